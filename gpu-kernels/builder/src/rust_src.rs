@@ -1,0 +1,37 @@
+//! Finds the source of `core`, which has to be compiled for the GPU.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Error, run};
+
+const LIBRARY: &str = "lib/rustlib/src/rust/library";
+
+/// `None` if the toolchain has rust-src. Otherwise a copy from conda-forge, fetched into `target_dir` once.
+pub fn outside_sysroot(target_dir: &Path) -> Result<Option<PathBuf>, Error> {
+    let rustc = |args: &[&str]| run(Command::new("rustc").args(args))?.map_err(Error::Compile);
+    if Path::new(&rustc(&["--print", "sysroot"])?).join(LIBRARY).is_dir() {
+        return Ok(None);
+    }
+    let banner = rustc(&["--version"])?;
+    let version = banner.split_whitespace().nth(1).unwrap_or_default();
+    let prefix = target_dir.join(format!("rust-src-{version}"));
+    let library = prefix.join(LIBRARY);
+    if !library.is_dir() {
+        let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok());
+        let mut fetch = Command::new(conda.ok_or(Error::NoRustSrc(String::new()))?);
+        fetch.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--no-deps",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+        ]);
+        fetch.arg("--prefix").arg(&prefix).arg(format!("rust-src={version}"));
+        run(&mut fetch)?
+            .map_err(|log| Error::NoRustSrc(format!(", and conda-forge didn't supply it ({log})")))?;
+    }
+    Ok(Some(library))
+}

@@ -1,0 +1,4 @@
+//! Every kernel that warpwatch ships.
+#![no_std]
+
+pub mod support;

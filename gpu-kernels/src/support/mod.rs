@@ -1,0 +1,3 @@
+mod element;
+
+pub use element::Element;

@@ -1,0 +1,1 @@
+//! Reads bench files into comparisons.

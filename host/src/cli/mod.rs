@@ -1,0 +1,32 @@
+//! The command line: one module a command.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Result, Status};
+
+/// Is CUDA kernel B really faster than A, and why?
+#[derive(Parser)]
+#[command(name = "warpwatch", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+pub fn main() -> ExitCode {
+    let status = dispatch(Cli::parse()).unwrap_or_else(|error| {
+        anstream::eprintln!("error: {error}");
+        error.status()
+    });
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(cli: Cli) -> Result<Status> {
+    match cli.command {
+        None => Ok(Status::Done),
+    }
+}

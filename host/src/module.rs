@@ -1,0 +1,57 @@
+//! Compiled GPU code, as the driver loads it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Names a module by its contents, so that equal code is sent, loaded and analysed once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct ModuleId(u64);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Image {
+    /// One PTX module, free of banners and byte-order marks.
+    Ptx(String),
+    /// A cubin or a fatbin.
+    Binary(#[serde(with = "base64_bytes")] Vec<u8>),
+}
+
+impl Image {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Ptx(text) => text.as_bytes(),
+            Self::Binary(bytes) => bytes,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Module {
+    pub id: ModuleId,
+    /// Where the code came from, for messages.
+    pub origin: String,
+    pub image: Image,
+}
+
+impl Module {
+    pub fn new(origin: impl Into<String>, image: Image) -> Self {
+        Self { id: ModuleId(xxhash_rust::xxh3::xxh3_64(image.bytes())), origin: origin.into(), image }
+    }
+}
+
+pub(crate) type Modules = HashMap<ModuleId, Arc<Module>>;
+
+mod base64_bytes {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(from)?).map_err(D::Error::custom)
+    }
+}

@@ -1,6 +1,7 @@
 //! Is CUDA kernel B really faster than A, and why?
 
 mod benchfile;
+mod builtin;
 #[doc(hidden)]
 pub mod cli;
 mod code;

@@ -49,4 +49,101 @@ impl Element {
     pub const fn is_signed_integer(self) -> bool {
         matches!(self, I8 | I16 | I32 | I64)
     }
+
+    /// The bits of the nearest float, or of the integer rounded down and wrapped.
+    #[inline(always)]
+    pub fn encode(self, value: f64) -> u64 {
+        match self {
+            F64 => value.to_bits(),
+            F32 => (value as f32).to_bits().into(),
+            F16 => HALF.encode(value),
+            Bf16 => BRAIN.encode(value),
+            _ if value >= 0.0 => value as u64 & self.mask(),
+            _ => (value as i64 - i64::from(value < value as i64 as f64)) as u64 & self.mask(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn decode(self, bits: u64) -> f64 {
+        let unused = 64 - 8 * self.size();
+        match self {
+            F64 => f64::from_bits(bits),
+            F32 => f32::from_bits(bits as u32).into(),
+            F16 => HALF.decode(bits),
+            Bf16 => BRAIN.decode(bits),
+            _ if self.is_signed_integer() => ((bits << unused) as i64 >> unused) as f64,
+            _ => bits as f64,
+        }
+    }
+
+    /// Ones in the element's bits.
+    #[inline(always)]
+    pub const fn mask(self) -> u64 {
+        u64::MAX >> (64 - 8 * self.size())
+    }
+
+    /// # Safety
+    /// `buffer` holds more than `index` elements of this type.
+    #[inline(always)]
+    pub unsafe fn read(self, buffer: *const u8, index: usize) -> u64 {
+        unsafe {
+            match self.size() {
+                1 => (*buffer.add(index)).into(),
+                2 => (*buffer.cast::<u16>().add(index)).into(),
+                4 => (*buffer.cast::<u32>().add(index)).into(),
+                _ => *buffer.cast::<u64>().add(index),
+            }
+        }
+    }
+
+    /// # Safety
+    /// `buffer` holds more than `index` elements of this type.
+    #[inline(always)]
+    pub unsafe fn write(self, buffer: *mut u8, index: usize, bits: u64) {
+        unsafe {
+            match self.size() {
+                1 => *buffer.add(index) = bits as u8,
+                2 => *buffer.cast::<u16>().add(index) = bits as u16,
+                4 => *buffer.cast::<u32>().add(index) = bits as u32,
+                _ => *buffer.cast::<u64>().add(index) = bits,
+            }
+        }
+    }
+}
+
+/// A 16-bit float format. Scaled by the difference in bias, its bits are a double's, subnormals included.
+#[derive(Clone, Copy)]
+struct Narrow {
+    mantissa_bits: u64,
+    bias: u64,
+}
+
+const HALF: Narrow = Narrow { mantissa_bits: 10, bias: 15 };
+const BRAIN: Narrow = Narrow { mantissa_bits: 7, bias: 127 };
+
+impl Narrow {
+    #[inline(always)]
+    const fn infinity(self) -> u64 {
+        (2 * self.bias + 1) << self.mantissa_bits
+    }
+
+    #[inline(always)]
+    fn encode(self, value: f64) -> u64 {
+        let (scaled, dropped) =
+            ((value.abs() * f64::from_bits(self.bias << 52)).to_bits(), 52 - self.mantissa_bits);
+        let nearest_even = (scaled + (1 << (dropped - 1)) - 1 + (scaled >> dropped & 1)) >> dropped;
+        nearest_even.min(self.infinity()) | u64::from(value.is_nan()) | value.to_bits() >> 63 << 15
+    }
+
+    #[inline(always)]
+    fn decode(self, bits: u64) -> f64 {
+        let size = match bits & 0x7fff {
+            finite if finite < self.infinity() => {
+                f64::from_bits(finite << (52 - self.mantissa_bits)) * f64::from_bits((2046 - self.bias) << 52)
+            }
+            special if special == self.infinity() => f64::INFINITY,
+            _ => f64::NAN,
+        };
+        if bits & 0x8000 == 0 { size } else { -size }
+    }
 }

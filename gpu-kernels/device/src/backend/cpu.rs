@@ -1,0 +1,148 @@
+//! The CPU's side of the library, on top of the executor. The public modules state the contracts.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use crate::cpu::{self, Image, Wait};
+use crate::warp::{Shuffle, lane_id};
+use crate::word::{from_lanes, to_lanes};
+use crate::{Float4, Word};
+
+pub fn thread_idx() -> [u32; 3] {
+    cpu::with_block(|block| block.thread_idx())
+}
+
+pub fn block_idx() -> [u32; 3] {
+    cpu::with_block(|block| block.index)
+}
+
+pub fn block_dim() -> [u32; 3] {
+    cpu::with_block(|block| block.shape)
+}
+
+pub fn grid_dim() -> [u32; 3] {
+    cpu::with_block(|block| block.grid)
+}
+
+pub fn nanoseconds() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64
+}
+
+pub use nanoseconds as clock;
+
+pub fn clock32() -> u32 {
+    clock() as u32
+}
+
+pub fn sync_threads() {
+    cpu::wait(Wait::Block);
+}
+
+pub fn no_unroll() {}
+
+pub fn keep(bits: u32) {
+    std::hint::black_box(bits);
+}
+
+pub fn shuffle(mode: Shuffle, value: u32, operand: u32) -> u32 {
+    let lane = lane_id();
+    let source = match mode {
+        Shuffle::Index => operand % 32,
+        Shuffle::Up => lane.wrapping_sub(operand),
+        Shuffle::Down => lane + operand,
+        Shuffle::Xor => lane ^ operand,
+    };
+    cpu::with_block(|block| block.offered[block.running] = value);
+    cpu::wait(Wait::Warp);
+    let taken = cpu::with_block(|block| {
+        let warp = block.offered.chunks(32).nth(block.running / 32)?;
+        warp.get(source as usize).copied()
+    });
+    // No lane may offer its next value before all have taken this one.
+    cpu::wait(Wait::Warp);
+    taken.unwrap_or(value)
+}
+
+/// A place in one of the running block's shared arrays.
+#[derive(Clone, Copy)]
+pub struct SharedRegion {
+    pub(crate) array: usize,
+    pub(crate) offset: usize,
+}
+
+pub fn offset_shared(region: SharedRegion, bytes: u32) -> SharedRegion {
+    SharedRegion { offset: region.offset + bytes as usize, ..region }
+}
+
+pub fn dynamic_shared() -> SharedRegion {
+    SharedRegion { array: 0, offset: 0 }
+}
+
+fn with_bytes<T, R>(at: SharedRegion, access: impl FnOnce(&mut [u8]) -> R) -> R {
+    cpu::with_block(|block| {
+        let bytes = block.shared[at.array].1.get_mut(at.offset..at.offset + size_of::<T>());
+        access(bytes.expect("a shared-memory access is out of bounds"))
+    })
+}
+
+pub unsafe fn load_shared<T: Word, const VOLATILE: bool>(at: SharedRegion) -> T {
+    let mut bytes = [[0; 4]; 4];
+    with_bytes::<T, _>(at, |held| bytes.as_flattened_mut()[..held.len()].copy_from_slice(held));
+    from_lanes(bytes.map(u32::from_ne_bytes))
+}
+
+pub unsafe fn store_shared<T: Word, const VOLATILE: bool>(at: SharedRegion, value: T) {
+    let bytes = to_lanes(value).map(u32::to_ne_bytes);
+    with_bytes::<T, _>(at, |held| held.copy_from_slice(&bytes.as_flattened()[..held.len()]));
+}
+
+pub unsafe fn copy_async(to: SharedRegion, from: *const Float4) {
+    unsafe { store_shared::<_, false>(to, *from) }
+}
+
+pub fn commit_copies() {}
+
+pub fn wait_for_copies<const PENDING: u32>() {}
+
+pub unsafe fn load4(from: *const Float4) -> Float4 {
+    unsafe { *from }
+}
+
+pub unsafe fn store4(to: *mut Float4, value: Float4) {
+    unsafe { *to = value }
+}
+
+/// The executor runs one thread at a time, so a plain addition is atomic.
+pub unsafe fn atomic_add(to: *mut f32, value: f32) {
+    unsafe { *to += value }
+}
+
+pub unsafe fn sample(texture: u64, x: f32, y: f32) -> f32 {
+    let Image { texels, width } = unsafe { &*(texture as *const Image) };
+    let clamped = |at: f32, len: usize| (at as usize).min(len - 1);
+    texels[clamped(y, texels.len() / width) * width + clamped(x, *width)]
+}
+
+pub unsafe fn fetch4(texture: u64, index: u32) -> Float4 {
+    let Image { texels, .. } = unsafe { &*(texture as *const Image) };
+    Float4(texels.as_chunks().0[index as usize])
+}
+
+pub fn fma(a: f32, b: f32, c: f32) -> f32 {
+    a.mul_add(b, c)
+}
+
+pub fn fma64(a: f64, b: f64, c: f64) -> f64 {
+    a.mul_add(b, c)
+}
+
+pub fn sqrt(x: f32) -> f32 {
+    x.sqrt()
+}
+
+/// Like the GPU's instruction, this sees and gives only the high 32 bits of a double.
+pub fn rough_reciprocal(x: f64) -> f64 {
+    let high_half = |x: f64| f64::from_bits(x.to_bits() >> 32 << 32);
+    high_half(1.0 / high_half(x))
+}

@@ -1,0 +1,258 @@
+//! The GPU's side of the library. The public modules state the contracts.
+
+use core::arch::{asm, global_asm, nvptx};
+use core::mem::transmute;
+use core::simd::f32x4;
+
+use crate::warp::Shuffle;
+use crate::word::{from_lanes, to_lanes};
+use crate::{Float4, Word};
+
+global_asm!(
+    ".extern .shared .align 16 .b8 shared_dynamic[];",
+    // The host could change these, so no compiler may assume their values.
+    ".visible .const .align 4 .b32 keep_key = 0x9e3779b9;",
+    ".visible .global .align 4 .b32 keep_sink;",
+);
+
+macro_rules! coordinates {
+    ($($name:ident: $x:ident $y:ident $z:ident;)*) => {$(
+        #[inline(always)]
+        pub fn $name() -> [u32; 3] {
+            unsafe { [nvptx::$x() as u32, nvptx::$y() as u32, nvptx::$z() as u32] }
+        }
+    )*};
+}
+
+coordinates! {
+    thread_idx: _thread_idx_x _thread_idx_y _thread_idx_z;
+    block_idx: _block_idx_x _block_idx_y _block_idx_z;
+    block_dim: _block_dim_x _block_dim_y _block_dim_z;
+    grid_dim: _grid_dim_x _grid_dim_y _grid_dim_z;
+}
+
+macro_rules! counters {
+    ($($name:ident: $type:ty = $read:literal in $class:ident;)*) => {$(
+        #[inline(always)]
+        pub fn $name() -> $type {
+            let value;
+            unsafe { asm!($read, out($class) value, options(nostack)) };
+            value
+        }
+    )*};
+}
+
+counters! {
+    clock: u64 = "mov.u64 {}, %clock64;" in reg64;
+    clock32: u32 = "mov.u32 {}, %clock;" in reg32;
+    nanoseconds: u64 = "mov.u64 {}, %globaltimer;" in reg64;
+}
+
+#[inline(always)]
+pub fn sync_threads() {
+    unsafe { nvptx::_syncthreads() }
+}
+
+/// warpwatch-builder moves the directives from this comment into the entry's header.
+#[inline(always)]
+pub fn launch_bounds<const THREADS: u32, const BLOCKS: u32>() {
+    unsafe { asm!("// launch bounds: .maxntid {}", const THREADS, options(nomem, nostack)) };
+    if BLOCKS > 0 {
+        unsafe { asm!("// launch bounds: .minnctapersm {}", const BLOCKS, options(nomem, nostack)) };
+    }
+}
+
+#[inline(always)]
+pub fn no_unroll() {
+    unsafe { asm!(".pragma \"nounroll\";", options(nomem, nostack)) }
+}
+
+#[inline(always)]
+pub fn keep(bits: u32) {
+    unsafe {
+        asm!(
+            "{{",
+            ".reg .pred %hit;",
+            ".reg .b32 %key;",
+            "ld.const.b32 %key, [keep_key];",
+            "setp.eq.b32 %hit, {0}, %key;",
+            "@%hit st.global.b32 [keep_sink], {0};",
+            "}}",
+            in(reg32) bits,
+            options(nomem, nostack),
+        )
+    }
+}
+
+#[inline(always)]
+pub fn shuffle(mode: Shuffle, value: u32, operand: u32) -> u32 {
+    let result;
+    macro_rules! shfl {
+        ($text:literal) => {
+            unsafe { asm!($text, out(reg32) result, in(reg32) value, in(reg32) operand, options(nomem, nostack)) }
+        };
+    }
+    match mode {
+        Shuffle::Index => shfl!("shfl.sync.idx.b32 {}, {}, {}, 31, -1;"),
+        Shuffle::Up => shfl!("shfl.sync.up.b32 {}, {}, {}, 0, -1;"),
+        Shuffle::Down => shfl!("shfl.sync.down.b32 {}, {}, {}, 31, -1;"),
+        Shuffle::Xor => shfl!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;"),
+    }
+    result
+}
+
+/// A byte address in the shared window.
+pub type SharedRegion = u32;
+
+#[inline(always)]
+pub fn offset_shared(region: SharedRegion, bytes: u32) -> SharedRegion {
+    region + bytes
+}
+
+#[inline(always)]
+pub fn dynamic_shared() -> SharedRegion {
+    let address;
+    unsafe { asm!("mov.u32 {}, shared_dynamic;", out(reg32) address, options(pure, nomem, nostack)) };
+    address
+}
+
+#[inline(always)]
+pub unsafe fn load_shared<T: Word, const VOLATILE: bool>(address: SharedRegion) -> T {
+    let [mut a, mut b, mut c, mut d] = [0u32; 4];
+    macro_rules! ld {
+        ($shape:literal $(, $lane:ident)*) => {
+            if VOLATILE {
+                asm!(concat!("ld.volatile.shared", $shape), $(out(reg32) $lane,)* in(reg32) address, options(nostack))
+            } else {
+                asm!(concat!("ld.shared", $shape), $(out(reg32) $lane,)* in(reg32) address, options(pure, readonly, nostack))
+            }
+        };
+    }
+    unsafe {
+        match size_of::<T>() {
+            1 => ld!(".u8 {}, [{}];", a),
+            2 => ld!(".u16 {}, [{}];", a),
+            4 => ld!(".b32 {}, [{}];", a),
+            8 => ld!(".v2.b32 {{{}, {}}}, [{}];", a, b),
+            _ => ld!(".v4.b32 {{{}, {}, {}, {}}}, [{}];", a, b, c, d),
+        }
+    }
+    from_lanes([a, b, c, d])
+}
+
+#[inline(always)]
+pub unsafe fn store_shared<T: Word, const VOLATILE: bool>(address: SharedRegion, value: T) {
+    let [a, b, c, d] = to_lanes(value);
+    macro_rules! st {
+        ($shape:literal, $($operands:tt)*) => {
+            if VOLATILE {
+                asm!(concat!("st.volatile.shared", $shape), in(reg32) address, $($operands)*, options(nostack))
+            } else {
+                asm!(concat!("st.shared", $shape), in(reg32) address, $($operands)*, options(nostack))
+            }
+        };
+    }
+    unsafe {
+        match size_of::<T>() {
+            // A narrow value stays in a 16-bit register, as widening it would cost an instruction.
+            1 => st!(".u8 [{}], {};", in(reg16) a as u16),
+            2 => st!(".u16 [{}], {};", in(reg16) a as u16),
+            4 => st!(".b32 [{}], {};", in(reg32) a),
+            8 => st!(".v2.b32 [{}], {{{}, {}}};", in(reg32) a, in(reg32) b),
+            _ => st!(".v4.b32 [{}], {{{}, {}, {}, {}}};", in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d),
+        }
+    }
+}
+
+const HAS_ASYNC_COPY: bool = cfg!(target_feature = "sm_80");
+
+#[inline(always)]
+pub unsafe fn copy_async(to: SharedRegion, from: *const Float4) {
+    if HAS_ASYNC_COPY {
+        unsafe {
+            asm!("cp.async.cg.shared.global [{}], [{}], 16;", in(reg32) to, in(reg64) in_global(from), options(nostack))
+        }
+    } else {
+        unsafe { store_shared::<_, false>(to, load4(from)) }
+    }
+}
+
+#[inline(always)]
+pub fn commit_copies() {
+    if HAS_ASYNC_COPY {
+        unsafe { asm!("cp.async.commit_group;", options(nostack)) }
+    }
+}
+
+#[inline(always)]
+pub fn wait_for_copies<const PENDING: u32>() {
+    if HAS_ASYNC_COPY {
+        unsafe { asm!("cp.async.wait_group {};", const PENDING, options(nostack)) }
+    }
+}
+
+#[inline(always)]
+fn in_global<T>(pointer: *const T) -> u64 {
+    let address;
+    unsafe {
+        asm!("cvta.to.global.u64 {}, {};", out(reg64) address, in(reg64) pointer.addr(), options(pure, nomem, nostack))
+    };
+    address
+}
+
+#[inline(always)]
+pub unsafe fn load4(from: *const Float4) -> Float4 {
+    unsafe { transmute(from.cast::<f32x4>().read()) }
+}
+
+#[inline(always)]
+pub unsafe fn store4(to: *mut Float4, value: Float4) {
+    unsafe { to.cast::<f32x4>().write(transmute(value)) }
+}
+
+#[inline(always)]
+pub unsafe fn atomic_add(to: *mut f32, value: f32) {
+    unsafe {
+        asm!("red.global.add.f32 [{}], {};", in(reg64) in_global(to), in(reg32) value, options(nostack))
+    }
+}
+
+#[inline(always)]
+pub unsafe fn sample(texture: u64, x: f32, y: f32) -> f32 {
+    let value;
+    unsafe {
+        asm!(
+            "tex.2d.v4.f32.f32 {{{}, {}, {}, {}}}, [{}, {{{}, {}}}];",
+            out(reg32) value, out(reg32) _, out(reg32) _, out(reg32) _,
+            in(reg64) texture, in(reg32) x, in(reg32) y,
+            options(pure, nomem, nostack),
+        )
+    };
+    value
+}
+
+#[inline(always)]
+pub unsafe fn fetch4(texture: u64, index: u32) -> Float4 {
+    let (a, b, c, d);
+    unsafe {
+        asm!(
+            "tex.1d.v4.f32.s32 {{{}, {}, {}, {}}}, [{}, {{{}}}];",
+            out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d,
+            in(reg64) texture, in(reg32) index,
+            options(pure, nomem, nostack),
+        )
+    };
+    Float4([a, b, c, d])
+}
+
+pub use core::f32::math::{mul_add as fma, sqrt};
+pub use core::f64::math::mul_add as fma64;
+
+#[inline(always)]
+pub fn rough_reciprocal(x: f64) -> f64 {
+    let reciprocal;
+    unsafe {
+        asm!("rcp.approx.ftz.f64 {}, {};", out(reg64) reciprocal, in(reg64) x, options(pure, nomem, nostack))
+    };
+    reciprocal
+}

@@ -1,0 +1,30 @@
+//! Global memory, where a plain dereference isn't enough.
+
+use crate::{Float4, backend};
+
+/// One 16-byte load. rustc splits a plain copy of an aligned struct into two 8-byte loads.
+///
+/// # Safety
+/// `from` is valid for reads, and aligned to 16 bytes.
+#[inline(always)]
+pub unsafe fn load4(from: *const Float4) -> Float4 {
+    unsafe { backend::load4(from) }
+}
+
+/// One 16-byte store.
+///
+/// # Safety
+/// `to` is valid for writes, and aligned to 16 bytes.
+#[inline(always)]
+pub unsafe fn store4(to: *mut Float4, value: Float4) {
+    unsafe { backend::store4(to, value) }
+}
+
+/// Adds to a float atomically. For integers, use `core::sync::atomic`.
+///
+/// # Safety
+/// `to` is valid for reads and writes, and other threads touch it only atomically.
+#[inline(always)]
+pub unsafe fn atomic_add(to: *mut f32, value: f32) {
+    unsafe { backend::atomic_add(to, value) }
+}

@@ -1,0 +1,26 @@
+//! Arithmetic that `core` lacks.
+
+mod large_angle;
+mod tan;
+
+pub use tan::tan;
+
+use crate::backend;
+
+/// `a * b + c` in one instruction, with one rounding. rustc never fuses the two by itself.
+#[inline(always)]
+pub fn fma(a: f32, b: f32, c: f32) -> f32 {
+    backend::fma(a, b, c)
+}
+
+/// [`fma`] for doubles.
+#[inline(always)]
+pub fn fma64(a: f64, b: f64, c: f64) -> f64 {
+    backend::fma64(a, b, c)
+}
+
+/// The correctly rounded square root.
+#[inline(always)]
+pub fn sqrt(x: f32) -> f32 {
+    backend::sqrt(x)
+}

@@ -1,0 +1,77 @@
+//! Where a thread is, its block's barrier, and its clocks. The names are those of `cuda_std::thread`.
+
+use crate::backend;
+
+macro_rules! coordinates {
+    ($($doc:literal $source:ident: $x:ident $y:ident $z:ident;)*) => {$(
+        #[doc = concat!($doc, ", along x.")]
+        #[inline(always)]
+        pub fn $x() -> u32 { backend::$source()[0] }
+        #[doc = concat!($doc, ", along y.")]
+        #[inline(always)]
+        pub fn $y() -> u32 { backend::$source()[1] }
+        #[doc = concat!($doc, ", along z.")]
+        #[inline(always)]
+        pub fn $z() -> u32 { backend::$source()[2] }
+    )*};
+}
+
+coordinates! {
+    "The thread's place in its block" thread_idx: thread_idx_x thread_idx_y thread_idx_z;
+    "The block's place in the grid" block_idx: block_idx_x block_idx_y block_idx_z;
+    "The threads in a block" block_dim: block_dim_x block_dim_y block_dim_z;
+    "The blocks in the grid" grid_dim: grid_dim_x grid_dim_y grid_dim_z;
+}
+
+/// The thread's place in the grid, along x.
+#[inline(always)]
+pub fn index_1d() -> u32 {
+    block_idx_x() * block_dim_x() + thread_idx_x()
+}
+
+/// A place in a flat grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Index2d {
+    pub x: u32,
+    pub y: u32,
+}
+
+/// The thread's place in the grid, along x and y.
+#[inline(always)]
+pub fn index_2d() -> Index2d {
+    Index2d { x: index_1d(), y: block_idx_y() * block_dim_y() + thread_idx_y() }
+}
+
+/// The threads in a warp.
+#[inline(always)]
+pub const fn warp_size() -> u32 {
+    32
+}
+
+/// Waits for every thread of the block, and makes their writes visible.
+#[inline(always)]
+pub fn sync_threads() {
+    backend::sync_threads();
+}
+
+/// The SM's cycle counter.
+#[inline(always)]
+pub fn clock() -> u64 {
+    backend::clock()
+}
+
+/// The low half of [`clock`], which is cheaper to poll.
+#[inline(always)]
+pub fn clock32() -> u32 {
+    backend::clock32()
+}
+
+/// The chip-wide timer, in nanoseconds. It advances in ticks of 32 ns on an H100.
+#[inline(always)]
+pub fn nanoseconds() -> u64 {
+    backend::nanoseconds()
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
+pub use backend::launch_bounds as __launch_bounds;

@@ -1,0 +1,205 @@
+//! Load, barrier, compute: a kernel whose shared memory decides how many blocks an SM holds, and its controls.
+//!
+//! The input is `depth` rows of `columns` vectors. A thread stages its own column in shared memory, and after
+//! the barrier folds the column of its partner in the next warp. Blocks are a multiple of 64 threads, `depth`
+//! is a multiple of [`BATCH`], and a block has `depth` vectors of dynamic shared memory for each thread.
+
+use warpwatch_device::global::load4;
+use warpwatch_device::math::fma;
+use warpwatch_device::shared::{commit_copies, wait_for_copies};
+use warpwatch_device::{Float4, Shared, Texture, kernel, no_unroll, thread};
+
+/// Multiply-adds for each float loaded.
+pub const ROUNDS: u32 = 32;
+/// Each round is `sum = sum * DECAY + value`.
+pub const DECAY: f32 = 0.999;
+/// A thread's partner has an index that differs in this bit.
+pub const PARTNER: u32 = 32;
+/// Rows that a thread handles between two loop branches.
+pub const BATCH: u32 = 4;
+
+#[inline(always)]
+fn absorb<const TIMES: u32>(mut sum: Float4, value: Float4) -> Float4 {
+    for _ in 0..TIMES {
+        sum = sum.zip(value, |sum, value| fma(sum, DECAY, value));
+    }
+    sum
+}
+
+#[inline(always)]
+fn tile_index(row: u32, thread: u32) -> u32 {
+    row * thread::block_dim_x() + thread
+}
+
+/// Copies the thread's column into the tile, with a batch of loads in flight at a time.
+#[inline(always)]
+unsafe fn stage(depth: u32, load: impl Fn(u32) -> Float4) {
+    for batch in 0..depth / BATCH {
+        let values: [Float4; BATCH as usize] = core::array::from_fn(|row| load(batch * BATCH + row as u32));
+        for (row, value) in (batch * BATCH..).zip(values) {
+            unsafe { Shared::dynamic().set(tile_index(row, thread::thread_idx_x()), value) };
+        }
+    }
+}
+
+/// Folds one batch of the tile column of thread `owner` into `sum`.
+#[inline(always)]
+unsafe fn fold_batch<const TIMES: u32>(sum: Float4, batch: u32, owner: u32) -> Float4 {
+    let values: [Float4; BATCH as usize] = core::array::from_fn(|row| unsafe {
+        Shared::dynamic().get(tile_index(batch * BATCH + row as u32, owner))
+    });
+    let [a, b, c, d] = values;
+    absorb::<TIMES>(absorb::<TIMES>(absorb::<TIMES>(absorb::<TIMES>(sum, a), b), c), d)
+}
+
+#[inline(always)]
+unsafe fn fold<const TIMES: u32>(depth: u32, owner: u32) -> f32 {
+    let mut sum = Float4::default();
+    for batch in 0..depth / BATCH {
+        no_unroll();
+        sum = unsafe { fold_batch::<TIMES>(sum, batch, owner) };
+    }
+    sum.sum()
+}
+
+#[inline(always)]
+unsafe fn load_barrier_compute<const TIMES: u32>(out: *mut f32, depth: u32, load: impl Fn(u32) -> Float4) {
+    unsafe {
+        stage(depth, load);
+        thread::sync_threads();
+        *out.add(thread::index_1d() as usize) = fold::<TIMES>(depth, thread::thread_idx_x() ^ PARTNER);
+    }
+}
+
+#[inline(always)]
+unsafe fn own_column(input: *const Float4, columns: u32) -> impl Fn(u32) -> Float4 {
+    move |row| unsafe { load4(input.add((row * columns + thread::index_1d()) as usize)) }
+}
+
+/// The whole kernel.
+///
+/// # Safety
+/// The launch is as the module describes, with a thread and an output for each column.
+#[kernel]
+pub unsafe fn staged(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    unsafe { load_barrier_compute::<ROUNDS>(out, depth, own_column(input, columns)) }
+}
+
+/// Every load, and one round in place of [`ROUNDS`], which is just enough to keep the loads alive.
+///
+/// # Safety
+/// As for [`staged`].
+#[kernel]
+pub unsafe fn staged_loads_only(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    unsafe { load_barrier_compute::<1>(out, depth, own_column(input, columns)) }
+}
+
+/// What [`staged_compute_only`] stages in place of a load.
+#[inline(always)]
+pub fn stand_in(row: u32, column: u32) -> Float4 {
+    let value = (row + column % 64) as f32;
+    Float4([value, value + 1.0, value + 2.0, value + 3.0])
+}
+
+/// Every round, on values that need no load.
+///
+/// # Safety
+/// As for [`staged`].
+#[kernel]
+pub unsafe fn staged_compute_only(_input: *const Float4, out: *mut f32, _columns: u32, depth: u32) {
+    unsafe { load_barrier_compute::<ROUNDS>(out, depth, |row| stand_in(row, thread::index_1d())) }
+}
+
+/// No barrier: a thread folds its own column, and writes its partner's output.
+///
+/// # Safety
+/// As for [`staged`].
+#[kernel]
+pub unsafe fn staged_no_barrier(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    unsafe {
+        stage(depth, own_column(input, columns));
+        *out.add((thread::index_1d() ^ PARTNER) as usize) = fold::<ROUNDS>(depth, thread::thread_idx_x());
+    }
+}
+
+/// Loads through a texture.
+///
+/// # Safety
+/// As for [`staged`], with the input as a 1D texture of four floats a texel.
+#[kernel]
+pub unsafe fn staged_texture(input: Texture, out: *mut f32, columns: u32, depth: u32) {
+    unsafe {
+        load_barrier_compute::<ROUNDS>(out, depth, |row| input.fetch4(row * columns + thread::index_1d()))
+    }
+}
+
+/// Loads scattered in memory: the input is column-major, so that no two lanes share a cache line.
+///
+/// # Safety
+/// As for [`staged`].
+#[kernel]
+pub unsafe fn staged_scattered(input: *const Float4, out: *mut f32, _columns: u32, depth: u32) {
+    unsafe {
+        let column = input.add((thread::index_1d() * depth) as usize);
+        load_barrier_compute::<ROUNDS>(out, depth, |row| load4(column.add(row as usize)));
+    }
+}
+
+/// Loads scattered through the code: each is followed by its own rounds, so that one at a time is in flight.
+///
+/// # Safety
+/// As for [`staged`].
+#[kernel]
+pub unsafe fn staged_interleaved(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    let load = unsafe { own_column(input, columns) };
+    let mut sum = Float4::default();
+    for row in 0..depth {
+        no_unroll();
+        sum = absorb::<ROUNDS>(sum, load(row));
+    }
+    unsafe { *out.add((thread::index_1d() ^ PARTNER) as usize) = sum.sum() };
+}
+
+/// The batches that [`staged_pipelined`] keeps in flight while it computes on another.
+pub const AHEAD: u32 = 3;
+
+/// The cure: one block an SM walks over the columns, and copies later batches while it computes on this one.
+///
+/// # Safety
+/// As for [`staged`], but with any grid of at most `columns` threads, `columns` a multiple of the block, and
+/// `(AHEAD + 1) * BATCH` vectors of shared memory for each thread.
+#[kernel]
+pub unsafe fn staged_pipelined(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    let (me, stride) = (thread::thread_idx_x(), thread::grid_dim_x() * thread::block_dim_x());
+    let (mut next_column, mut next_row) = (thread::index_1d(), 0);
+    let mut prefetch = |slot: u32| {
+        if next_column < columns {
+            for row in 0..BATCH {
+                let from = unsafe { input.add(((next_row + row) * columns + next_column) as usize) };
+                unsafe { Shared::dynamic().copy_async(tile_index(slot * BATCH + row, me), from) };
+            }
+        }
+        // Committing even when nothing is left keeps the count of groups in step.
+        commit_copies();
+        next_row += BATCH;
+        if next_row == depth {
+            (next_column, next_row) = (next_column + stride, 0);
+        }
+    };
+    (0..AHEAD).for_each(&mut prefetch);
+    let (mut column, mut slot) = (thread::index_1d(), 0);
+    while column < columns {
+        let mut sum = Float4::default();
+        for _ in 0..depth / BATCH {
+            no_unroll();
+            wait_for_copies::<{ AHEAD - 1 }>();
+            // Past this, the partner's copies have landed, and everyone is done with the slot before.
+            thread::sync_threads();
+            prefetch((slot + AHEAD) % (AHEAD + 1));
+            sum = unsafe { fold_batch::<ROUNDS>(sum, slot, me ^ PARTNER) };
+            slot = (slot + 1) % (AHEAD + 1);
+        }
+        unsafe { *out.add(column as usize) = sum.sum() };
+        column += stride;
+    }
+}

@@ -1,0 +1,115 @@
+//! The kernels that surround a timed launch, and those that calibrate the timer.
+
+use warpwatch_device::global::{load4, store4};
+use warpwatch_device::math::fma;
+use warpwatch_device::{Float4, keep, kernel, no_unroll, thread};
+
+/// Timed like any other kernel, this gives the floor.
+#[kernel]
+pub fn empty() {}
+
+/// Records the chip-wide timer. One runs before a timed launch, and one after.
+///
+/// # Safety
+/// `time` is writable.
+#[kernel]
+pub unsafe fn stamp(time: *mut u64) {
+    unsafe { *time = thread::nanoseconds() };
+}
+
+/// Holds the stream until the host has raised `opened` to `ticket`, or `patience_ns` has passed.
+///
+/// # Safety
+/// `opened` is host memory that is mapped for the device.
+#[kernel]
+pub unsafe fn gate(opened: *const u64, ticket: u64, patience_ns: u64) {
+    let start = thread::nanoseconds();
+    while unsafe { opened.read_volatile() } < ticket && thread::nanoseconds() - start < patience_ns {}
+}
+
+/// The vectors that one thread of [`evict`] reads.
+pub const EVICT_LOADS: u32 = 4;
+
+/// Reads `lines`, which pushes other data out of L2 and leaves nothing dirty behind.
+///
+/// # Safety
+/// `lines` holds [`EVICT_LOADS`] vectors for every thread.
+#[kernel]
+pub unsafe fn evict(lines: *const Float4) {
+    let first = thread::block_idx_x() * thread::block_dim_x() * EVICT_LOADS + thread::thread_idx_x();
+    let load = |step: u32| unsafe { load4(lines.add((first + step * thread::block_dim_x()) as usize)) };
+    keep((0..EVICT_LOADS).map(load).fold(Float4::default(), |sum, vector| sum + vector));
+}
+
+/// What [`watch`] saw.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Watched {
+    pub cycles: u64,
+    pub elapsed_ns: u64,
+    /// The timer's resolution.
+    pub shortest_step_ns: u64,
+    /// A long step means that the GPU ran another process in between.
+    pub longest_step_ns: u64,
+}
+
+/// Polls the timer for `duration_ns`, from one tick to another, and counts the SM's cycles meanwhile.
+///
+/// # Safety
+/// `seen` is writable, and one thread runs.
+#[kernel]
+pub unsafe fn watch(duration_ns: u64, seen: *mut Watched) {
+    let next_tick = |last: u64| loop {
+        let now = thread::nanoseconds();
+        if now != last {
+            break now;
+        }
+    };
+    let start = next_tick(thread::nanoseconds());
+    let first_cycle = thread::clock();
+    let (mut last, mut shortest_step_ns, mut longest_step_ns) = (start, u64::MAX, 0);
+    while last - start < duration_ns {
+        let now = next_tick(last);
+        shortest_step_ns = shortest_step_ns.min(now - last);
+        longest_step_ns = longest_step_ns.max(now - last);
+        last = now;
+    }
+    let cycles = thread::clock() - first_cycle;
+    unsafe { *seen = Watched { cycles, elapsed_ns: last - start, shortest_step_ns, longest_step_ns } };
+}
+
+/// A kernel of known duration: it ends once `cycles` SM cycles have passed.
+#[kernel]
+pub fn spin(cycles: u32) {
+    let start = thread::clock32();
+    while thread::clock32().wrapping_sub(start) < cycles {}
+}
+
+/// A memory-bound kernel for calibration: one vector a thread.
+///
+/// # Safety
+/// Both buffers hold a vector for every thread.
+#[kernel]
+pub unsafe fn copy_vectors(from: *const Float4, to: *mut Float4) {
+    let i = thread::index_1d() as usize;
+    unsafe { store4(to.add(i), load4(from.add(i))) };
+}
+
+/// The multiply-adds in one round of [`saturate_fma`].
+pub const FMA_PER_ROUND: u32 = 128;
+
+/// Keeps the single-precision units full, to measure their peak.
+///
+/// # Safety
+/// `out` holds a float for every thread.
+#[kernel]
+pub unsafe fn saturate_fma(out: *mut f32, rounds: u32) {
+    let mut chains = Float4([0.0, 1.0, 2.0, 3.0].map(|chain| chain + thread::thread_idx_x() as f32));
+    for _ in 0..rounds {
+        no_unroll();
+        for _ in 0..FMA_PER_ROUND / 4 {
+            chains = Float4(chains.0.map(|value| fma(value, 0.5, 1.0)));
+        }
+    }
+    unsafe { *out.add(thread::index_1d() as usize) = chains.sum() };
+}

@@ -1,0 +1,72 @@
+//! Compiles `gpu-kernels` into the PTX files that `host` embeds.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use warpwatch_builder::Build;
+use xshell::{Shell, cmd};
+
+use crate::root;
+
+/// Each module's file name, feature and target. Asynchronous copies need sm_80.
+const MODULES: [(&str, &str, &str); 6] = [
+    ("support", "support", "sm_75"),
+    ("launch_order", "launch_order", "sm_75"),
+    ("dead_code", "dead_code", "sm_75"),
+    ("bank_conflicts", "bank_conflicts", "sm_75"),
+    ("block_size", "block_size", "sm_80"),
+    ("block_size_sm_75", "block_size", "sm_75"),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Change nothing, and fail if a committed file is stale
+    #[arg(long)]
+    check: bool,
+    /// Also write the machine code's listings to target/sass
+    #[arg(long)]
+    sass: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let mut stale = Vec::new();
+    for (name, feature, arch) in MODULES {
+        eprintln!("building {name} for {arch}");
+        let ptx = Build {
+            manifest: &root().join("gpu-kernels/Cargo.toml"),
+            target_dir: &root().join("target/ptx"),
+            arch,
+            cargo_args: &["--locked", "--no-default-features", "--features", feature].map(String::from),
+            rustc_args: &[],
+        }
+        .ptx()?;
+        let path = root().join(format!("host/ptx/{name}.ptx"));
+        if fs::read_to_string(&path).ok().as_ref() != Some(&ptx) {
+            if args.check { stale.push(path.display().to_string()) } else { replace(&path, &ptx)? }
+        }
+    }
+    if !stale.is_empty() {
+        bail!("stale PTX; run `cargo xtask build-ptx` and commit:\n{}", stale.join("\n"));
+    }
+    if args.sass { write_listings() } else { Ok(()) }
+}
+
+fn write_listings() -> anyhow::Result<()> {
+    let shell = Shell::new()?;
+    shell.change_dir(root());
+    let folder = shell.create_dir("target/sass")?;
+    for (name, ..) in MODULES {
+        let listing = cmd!(shell, "cargo run --quiet -- inspect --sass host/ptx/{name}.ptx").read()?;
+        replace(&folder.join(format!("{name}.sass")), &listing)?;
+    }
+    eprintln!("the listings are in {}", folder.display());
+    Ok(())
+}
+
+fn replace(path: &Path, contents: &str) -> anyhow::Result<()> {
+    let draft = path.with_extension("draft");
+    fs::write(&draft, contents)
+        .and_then(|()| fs::rename(&draft, path))
+        .with_context(|| path.display().to_string())
+}

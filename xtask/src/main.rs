@@ -1,6 +1,7 @@
 //! Build tasks: `cargo xtask --help`.
 
 mod build_ptx;
+mod setup;
 
 use std::path::Path;
 
@@ -11,11 +12,14 @@ use clap::Parser;
 enum Task {
     /// Compile gpu-kernels to host/ptx
     BuildPtx(build_ptx::Args),
+    /// Install NVIDIA's compilers and binary tools for this user
+    Setup,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(args),
+        Task::Setup => setup::run(),
     }
 }
 

@@ -1,0 +1,209 @@
+//! How many blocks of a kernel one SM holds at once, as the driver counts them.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Arch, Shape};
+use crate::units::Dim3;
+
+/// An SM's registers are split evenly between its four schedulers.
+const SCHEDULERS: u32 = 4;
+/// A warp is given registers in multiples of this.
+const REGISTER_GRANULE: u32 = 256;
+
+/// What a kernel needs, whatever its launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Resources {
+    /// For each thread.
+    pub registers: u32,
+    /// Bytes for each block.
+    pub static_shared: u32,
+    pub barriers: u32,
+}
+
+/// The blocks and warps resident on one SM.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// Zero if the block can't launch.
+    pub blocks_per_sm: u32,
+    pub warps_per_sm: u32,
+    /// The warps that an SM can hold.
+    pub max_warps: u32,
+    pub limiter: Limiter,
+    /// The smallest change that makes more warps resident, if there is one.
+    pub next_step: Option<String>,
+}
+
+/// What runs out first on an SM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Limiter {
+    Warps,
+    Blocks,
+    Registers,
+    SharedMemory,
+    Barriers,
+}
+
+pub(crate) fn occupancy(arch: Arch, resources: Resources, shape: &Shape) -> Occupancy {
+    let (blocks_per_sm, limiter) = tightest(arch, resources, shape);
+    let warps_per_sm = resident_warps(arch, resources, shape);
+    let max_warps = arch.limits().warps_per_sm;
+    let next_step = (warps_per_sm < max_warps)
+        .then(|| leaner(arch, resources, shape).or_else(|| reshaped(arch, resources, shape)))
+        .flatten();
+    Occupancy { blocks_per_sm, warps_per_sm, max_warps, limiter, next_step }
+}
+
+fn warps_per_block(shape: &Shape) -> u32 {
+    shape.block.count().div_ceil(32).clamp(1, 1 << 16) as u32
+}
+
+fn shared_bytes(resources: Resources, shape: &Shape) -> u64 {
+    u64::from(resources.static_shared) + u64::from(shape.dynamic_shared)
+}
+
+/// The blocks that each resource has room for.
+fn room(arch: Arch, resources: Resources, shape: &Shape) -> [(u32, Limiter); 5] {
+    let limits = arch.limits();
+    let warps = warps_per_block(shape);
+    let by_warps = if warps * 32 > limits.threads_per_block { 0 } else { limits.warps_per_sm / warps };
+    let per_warp = (resources.registers.clamp(1, 1 << 16) * 32).next_multiple_of(REGISTER_GRANULE);
+    let by_registers = limits.registers_per_sm / SCHEDULERS / per_warp * SCHEDULERS / warps;
+    let allocated = (shared_bytes(resources, shape) + u64::from(limits.shared_reserved))
+        .next_multiple_of(limits.shared_granule.into());
+    let by_shared = u64::from(limits.shared_per_sm).checked_div(allocated).map_or(u32::MAX, |n| n as u32);
+    let by_barriers = limits.barriers_per_sm.and_then(|all| all.checked_div(resources.barriers));
+    [
+        (by_warps, Limiter::Warps),
+        (limits.blocks_per_sm, Limiter::Blocks),
+        (by_registers, Limiter::Registers),
+        (by_shared, Limiter::SharedMemory),
+        (by_barriers.unwrap_or(u32::MAX), Limiter::Barriers),
+    ]
+}
+
+fn tightest(arch: Arch, resources: Resources, shape: &Shape) -> (u32, Limiter) {
+    let [first, rest @ ..] = room(arch, resources, shape);
+    rest.into_iter().fold(first, |least, next| if next.0 < least.0 { next } else { least })
+}
+
+fn resident_warps(arch: Arch, resources: Resources, shape: &Shape) -> u32 {
+    tightest(arch, resources, shape).0 * warps_per_block(shape)
+}
+
+/// What a block has to give up for one more to fit. Several resources may be short at once.
+fn leaner(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
+    let limits = arch.limits();
+    let blocks = tightest(arch, resources, shape).0 + 1;
+    let warps = blocks * warps_per_block(shape);
+    let mut cuts = Vec::new();
+    for (_, limiter) in room(arch, resources, shape).into_iter().filter(|&(room, _)| room < blocks) {
+        cuts.push(match limiter {
+            Limiter::Warps | Limiter::Blocks => return None,
+            Limiter::Registers => {
+                let per_warp = limits.registers_per_sm / SCHEDULERS / warps.div_ceil(SCHEDULERS);
+                let most = per_warp / REGISTER_GRANULE * REGISTER_GRANULE / 32;
+                format!("{most} registers a thread (now {})", resources.registers)
+            }
+            Limiter::SharedMemory => {
+                let allocated = limits.shared_per_sm / blocks / limits.shared_granule * limits.shared_granule;
+                let (most, now) = (allocated - limits.shared_reserved, shared_bytes(resources, shape));
+                format!("{most} bytes of shared memory a block (now {now})")
+            }
+            Limiter::Barriers => {
+                format!("{} barriers (now {})", limits.barriers_per_sm? / blocks, resources.barriers)
+            }
+        });
+    }
+    Some(format!("at most {} would make room for {}", cuts.join(" and "), super::count(blocks, "block")))
+}
+
+/// The nearest block size that packs the SM better.
+fn reshaped(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
+    let now = resident_warps(arch, resources, shape);
+    let sizes = (32..=arch.limits().threads_per_block).step_by(32);
+    let (threads, warps) = sizes
+        .map(|threads| {
+            (threads, resident_warps(arch, resources, &Shape { block: Dim3::x(threads), ..*shape }))
+        })
+        .filter(|&(_, warps)| warps > now)
+        .min_by_key(|&(threads, warps)| (u32::MAX - warps, shape.block.count().abs_diff(threads.into())))?;
+    Some(format!("blocks of {threads} threads would make {warps} warps resident"))
+}
+
+impl fmt::Display for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Warps => "warp slots",
+            Self::Blocks => "block slots",
+            Self::Registers => "registers",
+            Self::SharedMemory => "shared memory",
+            Self::Barriers => "barriers",
+        })
+    }
+}
+
+/// One sentence, without its full stop.
+impl fmt::Display for Occupancy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { blocks_per_sm, warps_per_sm, max_warps, limiter, next_step } = self;
+        if *blocks_per_sm == 0 {
+            write!(f, "no block fits on an SM, for lack of {limiter}")?;
+        } else {
+            let blocks = super::count(*blocks_per_sm, "block");
+            let percent = f64::from(*warps_per_sm) * 100.0 / f64::from(*max_warps);
+            write!(f, "an SM holds {blocks}, {warps_per_sm} of {max_warps} warps ({percent:.0}%)")?;
+            if warps_per_sm < max_warps {
+                write!(f, ", limited by {limiter}")?;
+            }
+        }
+        next_step.iter().try_for_each(|step| write!(f, "; {step}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_h100(registers: u32, threads: u32, dynamic_shared: u32) -> Occupancy {
+        let resources = Resources { registers, static_shared: 0, barriers: 1 };
+        occupancy(Arch::new(9, 0), resources, &Shape { block: Dim3::x(threads), dynamic_shared })
+    }
+
+    #[test]
+    fn the_reserved_kibibyte_costs_a_block() {
+        assert_eq!(on_h100(32, 256, 115_712).blocks_per_sm, 2);
+        assert_eq!(
+            on_h100(32, 256, 115_713).to_string(),
+            "an SM holds 1 block, 8 of 64 warps (12%), limited by shared memory; \
+             at most 115712 bytes of shared memory a block (now 115713) would make room for 2 blocks"
+        );
+    }
+
+    #[test]
+    fn the_next_step_is_the_largest_register_count_that_helps() {
+        let now = on_h100(70, 256, 0);
+        assert_eq!((now.blocks_per_sm, now.limiter), (3, Limiter::Registers));
+        assert!(now.next_step.unwrap().contains("at most 64 registers"));
+        assert_eq!((on_h100(64, 256, 0).blocks_per_sm, on_h100(65, 256, 0).blocks_per_sm), (4, 3));
+    }
+
+    #[test]
+    fn small_blocks_run_out_of_slots() {
+        let now = on_h100(16, 32, 0);
+        assert_eq!((now.warps_per_sm, now.limiter), (32, Limiter::Blocks));
+        assert_eq!(now.next_step.unwrap(), "blocks of 64 threads would make 64 warps resident");
+    }
+
+    #[test]
+    fn what_cannot_launch_has_no_blocks() {
+        for beyond in [on_h100(16, 1025, 0), on_h100(65, 1024, 0), on_h100(16, 32, u32::MAX)] {
+            assert_eq!(beyond.blocks_per_sm, 0, "{beyond}");
+        }
+    }
+}

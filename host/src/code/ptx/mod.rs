@@ -1,0 +1,124 @@
+//! Reads a PTX module from any producer.
+
+mod body;
+pub(super) mod classify;
+pub(super) mod declaration;
+mod kernel;
+mod statements;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use declaration::{Declaration, Header, declarations, header};
+use statements::{Statement, Statements};
+
+use super::Arch;
+use super::instruction::Function;
+
+/// Starts a comment that ties a C++ name, as a user spelt it, to its symbol: `SYMBOL NAME`.
+pub(crate) const INSTANCE_NOTE: &str = "// warpwatch instance: ";
+
+/// Why some text isn't PTX.
+#[derive(Debug)]
+pub(super) struct Problem {
+    pub line: u32,
+    pub message: String,
+}
+
+impl Problem {
+    fn at(line: u32, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+
+    fn cut_short(line: u32, inside: &str) -> Self {
+        Self::at(line, format!("the file is cut short inside {inside}, which starts here; generate it again"))
+    }
+}
+
+/// Source files by their number.
+type Files = HashMap<String, Arc<str>>;
+
+#[derive(Debug, Default)]
+pub(super) struct Ptx {
+    pub target: Option<Arch>,
+    /// The target asks for debug code.
+    pub debug: bool,
+    pub kernels: Vec<Header>,
+    pub functions: HashMap<String, Arc<Function>>,
+    /// Declared outside any function, in order.
+    pub variables: indexmap::IndexMap<String, Declaration>,
+    /// Declared inside each function.
+    private: HashMap<String, Vec<Declaration>>,
+}
+
+pub(super) fn parse(text: &str) -> Result<Ptx, Problem> {
+    let files = files(text);
+    let mut statements = Statements::new(text);
+    let mut ptx = Ptx::default();
+    // Debug output can put a label or a source line between a header and its brace.
+    while let Some((line, statement)) = statements.next()? {
+        match statement {
+            Statement::Open(text) if text.starts_with(".section") => statements.skip_section()?,
+            Statement::Open(text) => {
+                let header =
+                    header(&text).ok_or_else(|| Problem::at(line, "this brace opens no function"))?;
+                let body = body::read(&mut statements, &files, &header.symbol, line)?;
+                ptx.define(header, body);
+            }
+            Statement::Close => return Err(Problem::at(line, "this brace closes nothing")),
+            Statement::Label(_) => {}
+            Statement::Text(text) => ptx.directive(text.trim_end(), line)?,
+        }
+    }
+    Ok(ptx)
+}
+
+impl Ptx {
+    fn define(&mut self, header: Header, body: body::Body) {
+        let names = |list: &[Declaration]| list.iter().map(|item| item.name.clone()).collect();
+        let function = Function {
+            symbol: header.symbol.clone(),
+            instructions: body.instructions,
+            params: names(&header.params),
+            results: names(&header.results),
+        };
+        self.private.insert(header.symbol.clone(), body.variables);
+        self.functions.insert(header.symbol.clone(), Arc::new(function));
+        if header.is_kernel {
+            self.kernels.push(header);
+        }
+    }
+
+    fn directive(&mut self, text: &str, line: u32) -> Result<(), Problem> {
+        if let Some(list) = text.strip_prefix(".target") {
+            self.target = list.split(',').find_map(Arch::named);
+            self.debug = list.split(',').any(|word| word.trim() == "debug");
+        } else if !text.is_empty() && !text.starts_with(['.', '@']) {
+            let start: String = text.chars().take(40).collect();
+            return Err(Problem::at(line, format!("{start:?} is not PTX: a directive should stand here")));
+        } else if header(text).is_none() && !text.starts_with(".file") {
+            self.variables.extend(declarations(text).into_iter().map(|item| (item.name.clone(), item)));
+        }
+        Ok(())
+    }
+}
+
+/// Files are often numbered after the code that refers to them.
+fn files(text: &str) -> Files {
+    let file = |line: &str| {
+        let mut parts = line.trim_start().strip_prefix(".file")?.split('"');
+        let number = parts.next()?.trim().to_owned();
+        let path: Vec<_> = parts.step_by(2).collect();
+        Some((number, path.join("/").into()))
+    };
+    text.lines().filter_map(file).collect()
+}
+
+/// The `.target` of a module, without reading the rest.
+pub(super) fn target(text: &str) -> Option<Arch> {
+    let mut statements = Statements::new(text);
+    std::iter::from_fn(|| statements.next().ok()?).take(4).find_map(|(_, statement)| match statement {
+        Statement::Text(text) => text.strip_prefix(".target")?.split(',').find_map(Arch::named),
+        _ => None,
+    })
+}

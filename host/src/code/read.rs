@@ -1,0 +1,201 @@
+//! Puts a module's facts together from its PTX, its cubin and the tools.
+
+use std::collections::HashMap;
+
+use super::facts::{Gap, KernelFacts, ModuleFacts, Spills, Variable};
+use super::instruction::{Code, Dialect};
+use super::ptx::declaration::Space;
+use super::{Arch, cubin, ptx, sass};
+use crate::error::{Error, Result};
+use crate::module::{Image, Module};
+use crate::source::Tools;
+
+/// Everything that the tools at hand can tell. [`ModuleFacts::gap`] says why there is no SASS.
+pub(crate) fn read(module: &Module, arch: Arch, tools: &Tools) -> Result<ModuleFacts> {
+    Reader { origin: &module.origin, arch, tools, with_sass: true }.image(&module.image)
+}
+
+/// Names, parameters and launch bounds, without assembling or disassembling anything.
+pub(crate) fn signatures(module: &Module, arch: Arch, tools: &Tools) -> Result<ModuleFacts> {
+    Reader { origin: &module.origin, arch, tools, with_sass: false }.image(&module.image)
+}
+
+/// `preferred` if the module runs on it, or else an architecture that it was built for.
+pub(crate) fn arch_for(module: &Module, preferred: Arch, tools: &Tools) -> Arch {
+    let images = if is_fatbin(&module.image) {
+        tools.unpack(module.image.bytes()).unwrap_or_default()
+    } else {
+        vec![module.image.clone()]
+    };
+    if images.iter().any(|image| runs_on(image, preferred)) {
+        return preferred;
+    }
+    images.iter().filter_map(target).max().unwrap_or(preferred)
+}
+
+fn is_fatbin(image: &Image) -> bool {
+    matches!(image, Image::Binary(bytes) if !bytes.starts_with(b"\x7fELF"))
+}
+
+fn target(image: &Image) -> Option<Arch> {
+    match image {
+        Image::Ptx(text) => ptx::target(text),
+        Image::Binary(bytes) => cubin::target(bytes),
+    }
+}
+
+fn runs_on(image: &Image, gpu: Arch) -> bool {
+    let runs = if matches!(image, Image::Ptx(_)) { Arch::ptx_runs_on } else { Arch::cubin_runs_on };
+    target(image).is_none_or(|own| runs(own, gpu))
+}
+
+struct Reader<'a> {
+    origin: &'a str,
+    arch: Arch,
+    tools: &'a Tools,
+    with_sass: bool,
+}
+
+impl Reader<'_> {
+    fn image(&self, image: &Image) -> Result<ModuleFacts> {
+        match image {
+            _ if is_fatbin(image) => self.fatbin(image.bytes()),
+            _ if !runs_on(image, self.arch) => Err(self.wrong_arch(std::slice::from_ref(image))),
+            Image::Ptx(text) => self.ptx(text),
+            Image::Binary(bytes) => self.cubin(bytes, &HashMap::new()),
+        }
+    }
+
+    fn ptx(&self, text: &str) -> Result<ModuleFacts> {
+        let mut facts = self.ptx_alone(text)?;
+        if !self.with_sass || facts.kernels.is_empty() {
+            return Ok(facts);
+        }
+        let arch = self.arch.with_features_of(ptx::target(text).unwrap_or(self.arch));
+        match self.tools.assemble(text, arch, self.origin) {
+            Ok((cubin, log)) => facts.absorb(self.cubin(&cubin, &spills_in_log(&log))?),
+            Err(gap) => facts.gap = Some(gap),
+        }
+        Ok(facts)
+    }
+
+    fn ptx_alone(&self, text: &str) -> Result<ModuleFacts> {
+        let ptx = ptx::parse(text).map_err(|problem| {
+            Error::Input(format!("{}:{}: {}", self.origin, problem.line, problem.message))
+        })?;
+        let mut kernels: Vec<_> = ptx.kernels.iter().map(|header| ptx.kernel(header, self.arch)).collect();
+        let notes =
+            text.lines().rev().map_while(|line| line.strip_prefix(ptx::INSTANCE_NOTE)?.split_once(' '));
+        for (symbol, alias) in notes {
+            kernels
+                .iter_mut()
+                .filter(|each| each.symbol == symbol)
+                .for_each(|each| each.aliases.push(alias.into()));
+        }
+        let variables =
+            ptx.variables.values().filter(|each| matches!(each.space, Space::Global | Space::Constant));
+        let variables = variables.map(|each| Variable::new(&each.name, each.bytes)).collect();
+        Ok(ModuleFacts { kernels, variables, gap: None })
+    }
+
+    fn cubin(&self, bytes: &[u8], logged: &HashMap<&str, Spills>) -> Result<ModuleFacts> {
+        let cubin = cubin::parse(bytes).map_err(|problem| self.error(problem))?;
+        let mut facts = ModuleFacts { kernels: cubin.kernels, variables: cubin.variables, gap: None };
+        for kernel in &mut facts.kernels {
+            kernel.spills = logged.get(kernel.symbol.as_str()).copied();
+            kernel.arch = self.arch;
+        }
+        if !self.with_sass || facts.kernels.is_empty() {
+            return Ok(facts);
+        }
+        match self.tools.disassemble(bytes, self.origin) {
+            Ok(listing) => {
+                let sass = sass::parse(&listing);
+                for kernel in &mut facts.kernels {
+                    kernel.externs = cubin.externs.get(&kernel.symbol).cloned().unwrap_or_default();
+                    kernel.attach(&sass);
+                }
+            }
+            Err(gap) => facts.gap = Some(gap),
+        }
+        Ok(facts)
+    }
+
+    /// Picks what the driver would: the best cubin for the GPU, or else the newest PTX.
+    fn fatbin(&self, bytes: &[u8]) -> Result<ModuleFacts> {
+        let images = self.tools.unpack(bytes).map_err(|problem| self.error(problem))?;
+        let best = |is_ptx: bool| {
+            let fitting = images.iter().filter(|image| runs_on(image, self.arch));
+            fitting.filter(|image| matches!(image, Image::Ptx(_)) == is_ptx).max_by_key(|image| target(image))
+        };
+        match (best(true), best(false)) {
+            (Some(Image::Ptx(text)), Some(cubin)) => {
+                let mut facts = self.ptx_alone(text)?;
+                facts.absorb(self.cubin(cubin.bytes(), &HashMap::new())?);
+                Ok(facts)
+            }
+            (Some(only), None) | (_, Some(only)) => self.image(only),
+            (None, None) => Err(self.wrong_arch(&images)),
+        }
+    }
+
+    fn wrong_arch(&self, images: &[Image]) -> Error {
+        let mut own: Vec<_> = images.iter().filter_map(target).map(String::from).collect();
+        own.dedup();
+        let (own, arch) = (own.join(" and "), self.arch);
+        self.error(format!(
+            "this code is for {own}, and can't run on {arch}; build it for {arch}, or change --arch"
+        ))
+    }
+
+    fn error(&self, problem: String) -> Error {
+        Error::Input(format!("{}: {problem}", self.origin))
+    }
+}
+
+impl ModuleFacts {
+    /// Adds what the machine code tells to the facts from its PTX.
+    fn absorb(&mut self, machine: Self) {
+        self.gap = machine.gap;
+        let mut built: indexmap::IndexMap<_, _> =
+            machine.kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect();
+        for kernel in &mut self.kernels {
+            let Some(built) = built.swap_remove(&kernel.symbol) else { continue };
+            kernel.static_shared_bytes = built.static_shared_bytes;
+            kernel.local_bytes = built.local_bytes;
+            kernel.barriers = built.barriers;
+            kernel.registers = built.registers;
+            kernel.spills = built.spills;
+            kernel.debug |= built.debug;
+            kernel.externs = built.externs;
+            kernel.sass = built.sass;
+        }
+        self.kernels.extend(built.into_values());
+    }
+}
+
+impl KernelFacts {
+    fn attach(&mut self, sass: &sass::Sass) {
+        let Some(function) = sass.functions.get(&self.symbol) else { return };
+        let code = Code::gather(Dialect::Sass, function, &sass.functions);
+        let marked = code.functions.iter().filter_map(|function| sass.spills.get(&function.symbol));
+        let marked = marked.fold(Spills::default(), |sum, each| Spills {
+            stores: sum.stores.saturating_add(each.stores),
+            loads: sum.loads.saturating_add(each.loads),
+        });
+        // The log leaves out what callees spill, and older cubins mark nothing.
+        self.spills = Some(self.spills.filter(|logged| logged.stores >= marked.stores).unwrap_or(marked));
+        self.sass = Some(code);
+    }
+}
+
+/// Reads the line that follows each "Function properties for NAME" in the log of `ptxas -v`.
+fn spills_in_log(log: &str) -> HashMap<&str, Spills> {
+    let reports = log.split("Function properties for ").skip(1).filter_map(|report| {
+        let mut lines = report.lines();
+        let (symbol, figures) = (lines.next()?.trim(), lines.next()?);
+        let bytes = |what| figures.split(',').find_map(|part| part.strip_suffix(what)?.trim().parse().ok());
+        Some((symbol, Spills { stores: bytes("bytes spill stores")?, loads: bytes("bytes spill loads")? }))
+    });
+    reports.collect()
+}

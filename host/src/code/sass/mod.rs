@@ -1,0 +1,80 @@
+//! Reads nvdisasm's listing of machine code.
+
+pub(super) mod classify;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::facts::Spills;
+use super::instruction::{Flow, Function, Instruction, SourceLine};
+use super::summary::Class;
+
+#[derive(Default)]
+pub(super) struct Sass {
+    pub functions: HashMap<String, Arc<Function>>,
+    /// For each function whose spill instructions the listing marks.
+    pub spills: HashMap<String, Spills>,
+}
+
+pub(super) fn parse(listing: &str) -> Sass {
+    let mut sass = Sass::default();
+    let (mut function, mut labels) = (Function::default(), HashMap::new());
+    let (mut announced, mut source) = ("", None);
+    for line in listing.lines().map(str::trim) {
+        if let Some((address, text)) = line.strip_prefix("/*").and_then(|rest| rest.split_once("*/")) {
+            let Ok(address) = u32::from_str_radix(address, 16) else { continue };
+            let (text, remark) = text.split_once("(*").unwrap_or((text, ""));
+            let text = text.trim_end_matches(';').split_whitespace().collect::<Vec<_>>().join(" ");
+            let mut instruction = Instruction::new(&text.replace(" ,", ","), address);
+            instruction.source = source.clone();
+            instruction.class = classify::class(&instruction);
+            if remark.contains("Spill") && instruction.class == Class::Local {
+                let spills = sass.spills.entry(function.symbol.clone()).or_default();
+                let total = if instruction.stem() == "STL" { &mut spills.stores } else { &mut spills.loads };
+                *total = total.saturating_add(classify::access_bytes(&instruction));
+            }
+            function.instructions.push(instruction);
+        } else if let Some(place) = line.strip_prefix("//## File \"") {
+            source = source_line(place).or(source);
+        } else if let Some(symbol) =
+            line.strip_prefix(".type").and_then(|rest| rest.strip_suffix(",@function"))
+        {
+            announced = symbol.trim();
+        } else if let Some(label) = line.strip_suffix(':') {
+            if label == announced {
+                let next = Function { symbol: label.to_owned(), ..Function::default() };
+                sass.finish(std::mem::replace(&mut function, next), &std::mem::take(&mut labels));
+                source = None;
+            }
+            labels.insert(label, function.instructions.len());
+        }
+    }
+    sass.finish(function, &labels);
+    sass
+}
+
+impl Sass {
+    fn finish(&mut self, mut function: Function, labels: &HashMap<&str, usize>) {
+        for instruction in &mut function.instructions {
+            instruction.flow = classify::flow(instruction, &function.symbol, labels);
+        }
+        // Code is padded with a branch to itself and NOPs, none of which ever runs.
+        while let Some(last) = function.instructions.last()
+            && (last.stem() == "NOP"
+                || last.guard().is_none()
+                    && last.flow == Flow::Jump(vec![function.instructions.len() - 1])
+                    && function.instructions.len() > 1)
+        {
+            function.instructions.pop();
+        }
+        self.functions.insert(function.symbol.clone(), Arc::new(function));
+    }
+}
+
+fn source_line(place: &str) -> Option<SourceLine> {
+    let (file, rest) = place.split_once("\", line ")?;
+    Some(SourceLine {
+        file: file.into(),
+        line: rest.split(' ').next()?.parse().ok().filter(|&line| line > 0)?,
+    })
+}

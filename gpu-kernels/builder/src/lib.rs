@@ -2,6 +2,7 @@
 
 mod launch_bounds;
 mod rust_src;
+mod symbols;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -65,7 +66,8 @@ impl Build<'_> {
         let messages = run(&mut cargo)?.map_err(Error::Compile)?;
         let assembly = assembly_path(&messages)
             .ok_or_else(|| Error::Compile("cargo built no library; the crate needs a src/lib.rs".into()))?;
-        Ok(launch_bounds::apply(&fs::read_to_string(&assembly).map_err(file_error(&assembly))?))
+        let ptx = fs::read_to_string(&assembly).map_err(file_error(&assembly))?;
+        Ok(symbols::renumber(&launch_bounds::apply(&ptx)))
     }
 
     /// A panic becomes a bare trap, which keeps formatting code and source paths out of the PTX.

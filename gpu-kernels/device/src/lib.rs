@@ -40,7 +40,7 @@ mod word;
 
 pub use shared::Shared;
 pub use texture::Texture;
-pub use warpwatch_device_macros::kernel;
+pub use warpwatch_device_macros::{kernel, shared_array};
 pub use word::{Float4, Word};
 
 /// Makes the compiler compute `value`, all the way down to the machine code.

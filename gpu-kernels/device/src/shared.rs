@@ -14,30 +14,16 @@ pub struct Shared<T> {
     element: PhantomData<T>,
 }
 
-/// A static array in shared memory: `let tile = shared_array![f32; 256];`.
-///
-/// Each use in the source is one array, told from the others by its line and column.
-#[macro_export]
-macro_rules! shared_array {
-    ($element:ty; $len:expr) => {
-        $crate::__shared_array!(
-            concat!("shared_", line!(), "_", column!()),
-            $element,
-            $len * ::core::mem::size_of::<$element>()
-        )
-    };
-}
-
 #[cfg(target_arch = "nvptx64")]
 #[doc(hidden)]
 #[macro_export]
 #[allow_internal_unstable(asm_experimental_arch)]
 macro_rules! __shared_array {
-    ($symbol:expr, $element:ty, $bytes:expr) => {{
+    ([$symbol:literal] $element:ty; $len:expr) => {{
         mod declaration {
             #[allow(unused_imports)]
             use super::*;
-            ::core::arch::global_asm!(concat!(".shared .align 16 .b8 ", $symbol, "[{}];"), const $bytes);
+            ::core::arch::global_asm!(concat!(".shared .align 16 .b8 ", $symbol, "[{}];"), const $len * size_of::<$element>());
         }
         let address: u32;
         #[allow(unused_unsafe)]
@@ -52,8 +38,8 @@ macro_rules! __shared_array {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __shared_array {
-    ($symbol:expr, $element:ty, $bytes:expr) => {
-        $crate::Shared::<$element>::__at($crate::cpu::__static_shared($symbol, $bytes))
+    ([$symbol:literal] $element:ty; $len:expr) => {
+        $crate::Shared::<$element>::__at($crate::cpu::__static_shared($symbol, $len * size_of::<$element>()))
     };
 }
 

@@ -4,7 +4,6 @@ use super::fma64 as fma;
 use super::tan::{QUARTER_TURN, Reduced};
 
 /// The bits of 2/π, after one word for the zeros before the point.
-#[unsafe(export_name = "two_over_pi")]
 #[rustfmt::skip]
 static TWO_OVER_PI: [u64; 20] = [
     0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,

@@ -42,7 +42,6 @@ pub fn tan(x: f64) -> f64 {
 
 #[cold]
 #[inline(never)]
-#[unsafe(export_name = "tan_of_unusual")]
 fn unusual(x: f64) -> f64 {
     if x.abs() < 1.0 {
         x

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 /// Names a module by its contents, so that equal code is sent, loaded and analysed once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct ModuleId(u64);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

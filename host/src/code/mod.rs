@@ -23,7 +23,7 @@ pub(crate) use arch::Arch;
 pub(crate) use banks::conflict_degree;
 pub(crate) use cubin::target as cubin_target;
 pub(crate) use diff::{differences, listing_diff};
-pub(crate) use facts::{FindError, Gap, KernelFacts, ModuleFacts, Param, ParamKind};
+pub(crate) use facts::{FindError, Gap, KernelFacts, ModuleFacts, Param, ParamKind, Variable};
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use occupancy::{Resources, occupancy};
 pub(crate) use ptx::INSTANCE_NOTE;

@@ -1,0 +1,122 @@
+//! `[params]`: their order of evaluation, and the configurations that their lists make.
+
+use super::document::Entry;
+use super::expression::is_name;
+use super::mistake::{Checked, Mistake, Span, choices};
+use super::number::{Number, Scope};
+
+pub(super) struct ParamTable {
+    pub names: Vec<String>,
+    /// For each param, the values that it takes. More than one is a sweep.
+    values: Vec<Vec<Number>>,
+    /// Every param comes after those that it names.
+    order: Vec<usize>,
+}
+
+impl ParamTable {
+    pub fn read(entries: &[Entry]) -> Checked<Self> {
+        let names: Vec<String> = entries.iter().map(|entry| entry.key.to_owned()).collect();
+        let mut values = Vec::new();
+        for Entry { key, key_span, node } in entries {
+            if !is_name(key) {
+                let mistake = Mistake::at(key_span, format!("`{key}` can't be used in an expression"));
+                return Err(mistake.help("name a param with letters, digits and `_`, starting with a letter"));
+            }
+            let items = node.items();
+            if items.is_empty() {
+                return Err(node.mistake(format!("`{key}` has no values")).help("list at least one"));
+            }
+            values.push(items.iter().map(|item| Number::read(item, &names)).collect::<Checked<_>>()?);
+        }
+        let mut table = Self { names, values, order: Vec::new() };
+        for param in 0..table.names.len() {
+            table.place(param, &mut Vec::new())?;
+        }
+        Ok(table)
+    }
+
+    /// Puts `param` in the order of evaluation, after all that it needs. `waiting` need it in turn.
+    fn place(&mut self, param: usize, waiting: &mut Vec<usize>) -> Checked<()> {
+        if self.order.contains(&param) {
+            return Ok(());
+        }
+        if let Some(start) = waiting.iter().position(|&other| other == param) {
+            let cycle: Vec<&str> =
+                waiting[start..].iter().chain([&param]).map(|&step| &*self.names[step]).collect();
+            let message = format!("`{}` depends on itself: {}", cycle[0], cycle.join(" → "));
+            return Err(Mistake::at(self.span(param), message).help("give one of these a number"));
+        }
+        waiting.push(param);
+        for needed in self.needs(param) {
+            self.place(needed, waiting)?;
+        }
+        waiting.pop();
+        self.order.push(param);
+        Ok(())
+    }
+
+    fn needs(&self, param: usize) -> Vec<usize> {
+        self.values[param].iter().flat_map(Number::params).collect()
+    }
+
+    pub fn span(&self, param: usize) -> &Span {
+        &self.values[param][0].span
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.names.iter().position(|known| known == name)
+    }
+
+    /// Replaces a param's values with those from the command line.
+    pub fn set(&mut self, name: &str, values: &[f64]) -> Result<(), String> {
+        let param = self.find(name).ok_or_else(|| {
+            format!("there is no param `{name}`; {}", choices(name, self.names.iter().map(String::as_str)))
+        })?;
+        if values.is_empty() || !values.iter().all(|value| value.is_finite()) {
+            return Err(format!("`{name}` needs one or more finite numbers"));
+        }
+        self.values[param] = values.iter().map(|&value| Number::constant(value, self.span(param))).collect();
+        Ok(())
+    }
+
+    pub fn configurations(&self) -> usize {
+        self.values.iter().fold(1, |count, values| count.saturating_mul(values.len()))
+    }
+
+    /// The swept params, in file order.
+    pub fn swept(&self) -> Vec<usize> {
+        (0..self.names.len()).filter(|&param| self.values[param].len() > 1).collect()
+    }
+
+    /// The swept params among `params` and all that they depend on.
+    pub fn swept_behind(&self, params: &[usize]) -> Vec<usize> {
+        let mut reached = vec![false; self.names.len()];
+        params.iter().for_each(|&param| reached[param] = true);
+        for &param in self.order.iter().rev() {
+            if reached[param] {
+                self.needs(param).into_iter().for_each(|needed| reached[needed] = true);
+            }
+        }
+        self.swept().into_iter().filter(|&param| reached[param]).collect()
+    }
+
+    /// The values in one configuration. The last list in the file varies fastest.
+    /// `pinned` gives one param another value, which those that depend on it follow.
+    pub fn scope(&self, configuration: usize, pinned: Option<(usize, f64)>) -> Checked<Scope<'_>> {
+        let mut chosen = Vec::with_capacity(self.names.len());
+        let mut rest = configuration;
+        for values in self.values.iter().rev() {
+            chosen.push(&values[rest % values.len()]);
+            rest /= values.len();
+        }
+        chosen.reverse();
+        let mut scope = Scope { names: &self.names, values: vec![0.0; self.names.len()] };
+        for &param in &self.order {
+            scope.values[param] = match pinned {
+                Some((which, value)) if which == param => value,
+                _ => chosen[param].real(&scope, &self.names[param])?,
+            };
+        }
+        Ok(scope)
+    }
+}

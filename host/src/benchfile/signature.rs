@@ -1,0 +1,151 @@
+//! Checks `args` and `symbols` against what the compiled kernel declares.
+
+use super::argument::{Argument, Kind, WORD};
+use super::kernel::Named;
+use super::mistake::{Checked, Mistake, Span};
+use super::warnings::Warnings;
+use crate::code::{KernelFacts, ModuleFacts, Param, ParamKind, Variable, count};
+use crate::plan::{Buffer, Contents, Symbol, Value};
+
+/// One value for each of the kernel's parameters. `span` is the whole list's.
+pub(super) fn arguments(
+    args: &[Argument],
+    span: &Span,
+    kernel: &KernelFacts,
+    buffers: &[Buffer],
+) -> Checked<Vec<Value>> {
+    let shown = |mistake: Mistake| mistake.note(format!("the signature is {}", signature(kernel)));
+    let mut given: Vec<Argument> = Vec::new();
+    for argument in args {
+        // rustc passes a slice as one parameter, and Rust-CUDA as an address and a length.
+        match kernel.params.get(given.len()) {
+            Some(param) if argument.kind == Kind::Slice && param.bytes as usize == WORD => {
+                given.extend(argument.halves())
+            }
+            _ => given.push(argument.clone()),
+        }
+    }
+    let slice_hint = || {
+        given.iter().zip(&kernel.params).find_map(|(argument, param)| slice_cure(argument, param, buffers))
+    };
+    if given.len() != kernel.params.len() {
+        let (wanted, name) = (count(kernel.params.len() as u32, "parameter"), &kernel.name);
+        let message = format!("`{name}` takes {wanted}, but `args` gives {}", given.len());
+        let cure = slice_hint().unwrap_or_else(|| count_cure(kernel, given.len()).to_owned());
+        return Err(shown(Mistake::at(span, message)).help(cure));
+    }
+    let fitted = given.into_iter().zip(&kernel.params).enumerate().map(|(index, (mut argument, param))| {
+        if argument.kind == Kind::Struct {
+            argument.pad_to(param.align as usize);
+        }
+        if fits(&argument, param) {
+            return Ok(argument.value);
+        }
+        let (name, wanted, found) = (&kernel.name, describe(param), argument.describe());
+        let message = format!("parameter {} of `{name}` is `{wanted}`, but this is {found}", index + 1);
+        let cure = slice_cure(&argument, param, buffers).unwrap_or_else(|| cure(param));
+        Err(shown(Mistake::at(&argument.span, message)).help(cure))
+    });
+    fitted.collect()
+}
+
+fn fits(argument: &Argument, param: &Param) -> bool {
+    let is_float = matches!(argument.kind, Kind::Scalar(element) if element.is_float());
+    let suits = match param.kind {
+        _ if argument.kind == Kind::Struct => true,
+        ParamKind::Float => is_float,
+        // Compilers carry f16 and bf16 as 16-bit integers.
+        ParamKind::Integer => !is_float || argument.size == 2,
+        ParamKind::Pointer => !matches!(argument.kind, Kind::Scalar(_) | Kind::Texture),
+        ParamKind::Aggregate | ParamKind::Unknown => true,
+    };
+    suits && argument.size == param.bytes as usize
+}
+
+fn slice_cure(argument: &Argument, param: &Param, buffers: &[Buffer]) -> Option<String> {
+    let Kind::Buffer(buffer) = argument.kind else { return None };
+    let name = &buffers[buffer].name;
+    (param.bytes as usize == 2 * WORD).then(|| {
+        format!(
+            "for a Rust slice write {{ slice = {name:?} }}, and for a struct list its fields: [{name:?}, …]"
+        )
+    })
+}
+
+fn count_cure(kernel: &KernelFacts, given: usize) -> &'static str {
+    let missing = kernel.params.get(given..).unwrap_or_default();
+    if matches!(missing.len(), 1 | 2) && missing.iter().all(|param| param.bytes as usize == WORD) {
+        "give one value for each; Triton adds scratch pointers to the end of a kernel's own, and each takes \"null\""
+    } else {
+        "give one value for each, in order"
+    }
+}
+
+fn cure(param: &Param) -> String {
+    let bits = 8 * u64::from(param.bytes);
+    match param.kind {
+        ParamKind::Float => format!("write \"f{bits}:VALUE\""),
+        ParamKind::Pointer => "name a buffer, or write \"null\"".to_owned(),
+        ParamKind::Integer => format!("write \"u{bits}:VALUE\" or \"i{bits}:VALUE\""),
+        ParamKind::Aggregate => {
+            format!("list all its fields, which take {} bytes, as in [\"x\", \"u32:n\"]", param.bytes)
+        }
+        ParamKind::Unknown if bits == 64 => "name a buffer, or write a value of a 64-bit type".to_owned(),
+        ParamKind::Unknown => format!("write a value of a {bits}-bit type"),
+    }
+}
+
+fn describe(param: &Param) -> String {
+    if let Some(written) = &param.cpp_type {
+        return written.clone();
+    }
+    let bits = 8 * u64::from(param.bytes);
+    match param.kind {
+        ParamKind::Float => format!("f{bits}"),
+        ParamKind::Pointer => "pointer".to_owned(),
+        ParamKind::Integer => format!("int{bits}"),
+        ParamKind::Aggregate | ParamKind::Unknown => format!("{} bytes", param.bytes),
+    }
+}
+
+pub(super) fn signature(kernel: &KernelFacts) -> String {
+    format!("{}({})", kernel.name, kernel.params.iter().map(describe).collect::<Vec<_>>().join(", "))
+}
+
+pub(super) fn variable<'a>(symbol: &Named<Argument>, module: &'a ModuleFacts) -> Checked<&'a Variable> {
+    let found = module
+        .variables
+        .iter()
+        .find(|variable| variable.symbol == symbol.name || variable.name == symbol.name);
+    let known = module.variables.iter().map(|variable| &*variable.name);
+    found.ok_or_else(|| Mistake::unknown(&symbol.span, "constant or global variable", &symbol.name, known))
+}
+
+pub(super) fn symbol(
+    symbol: &Named<Argument>,
+    variable: &Variable,
+    buffers: &[Buffer],
+    warnings: &mut Warnings,
+) -> Checked<Symbol> {
+    let Named { name, value: argument, .. } = symbol;
+    let (contents, size) = match argument.kind {
+        Kind::Buffer(buffer) => (Contents::Buffer(buffers[buffer].name.clone()), buffers[buffer].size().0),
+        _ => (Contents::Value(argument.value.clone()), argument.size as u64),
+    };
+    let room = variable.bytes;
+    let may_be_short = matches!(argument.kind, Kind::Buffer(_) | Kind::Struct);
+    if size > room || size < room && !may_be_short {
+        let mistake =
+            Mistake::at(&argument.span, format!("`{name}` holds {room} bytes, but this has {size}"));
+        return Err(
+            mistake.help("a buffer's name stands for its contents; for its address, put the name in a list")
+        );
+    }
+    if size < room {
+        warnings.add(Mistake::at(
+            &argument.span,
+            format!("this sets only the first {size} of the {room} bytes of `{name}`"),
+        ));
+    }
+    Ok(Symbol { name: variable.symbol.clone(), contents })
+}

@@ -1,0 +1,121 @@
+//! A whole bench file, read and with every name in it resolved.
+
+use std::path::Path;
+
+use super::buffer::BufferSpec;
+use super::document::{self, Fields, Node};
+use super::kernel::KernelSpec;
+use super::limits::MAX_ITEMS;
+use super::mistake::{BenchText, Checked, Mistake, Span};
+use super::number::{Number, Scope};
+use super::params::ParamTable;
+use super::recipe::Settings;
+use crate::plan::{Comparison, Tolerance};
+
+const KEYS: [&str; 12] = [
+    "name", "work", "bytes", "flops", "rtol", "atol", "include", "defines", "flags", "params", "buffers",
+    "kernel",
+];
+
+pub(super) struct Spec {
+    pub name: String,
+    pub params: ParamTable,
+    /// The param that run time should grow with, and where the file says so.
+    pub work: Option<(usize, Span)>,
+    bytes: Option<Number>,
+    flops: Option<Number>,
+    rtol: Option<Number>,
+    atol: Option<Number>,
+    pub buffers: Vec<BufferSpec>,
+    pub kernels: Vec<KernelSpec>,
+}
+
+impl Spec {
+    /// Data files that need converting are written to `scratch`.
+    pub fn read(file: &BenchText, scratch: &Path) -> Checked<Self> {
+        let document = document::parse(&file.text)?;
+        let fields = Node::new(&document).fields(&KEYS)?;
+        let params = ParamTable::read(&fields.table("params")?)?;
+        let (names, folder) = (&params.names, file.folder());
+        let number = |key| fields.optional(key, |node| Number::read(node, names));
+        let work = fields.optional("work", |node| {
+            let name = node.text()?.trim();
+            let unknown = || Mistake::unknown(&node.span, "param", name, names.iter().map(String::as_str));
+            Ok((params.find(name).ok_or_else(unknown)?, node.span.clone()))
+        })?;
+        let stem = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let buffers = fields.table("buffers")?;
+        let buffers: Vec<_> = buffers
+            .iter()
+            .map(|entry| BufferSpec::read(entry, names, folder, scratch))
+            .collect::<Checked<_>>()?;
+        Ok(Self {
+            name: fields.optional("name", Node::text)?.map_or_else(stem, str::to_owned),
+            work,
+            bytes: number("bytes")?,
+            flops: number("flops")?,
+            rtol: number("rtol")?,
+            atol: number("atol")?,
+            kernels: kernels(&fields, names, &buffers, folder)?,
+            buffers,
+            params,
+        })
+    }
+
+    /// The swept params that change what is computed.
+    pub fn problem(&self) -> Vec<usize> {
+        // Scratch space and partial results may follow the launch's shape. With no inputs, they are the problem.
+        let has_inputs = self.buffers.iter().any(BufferSpec::is_filled);
+        let inputs = self.buffers.iter().filter(|buffer| buffer.is_filled() || !has_inputs);
+        let stated = self.bytes.iter().chain(&self.flops).flat_map(Number::params);
+        let work = self.work.iter().map(|work| work.0);
+        self.params
+            .swept_behind(&inputs.flat_map(BufferSpec::params).chain(stated).chain(work).collect::<Vec<_>>())
+    }
+
+    /// Fills in what the kernels of one configuration share.
+    pub fn set_up(&self, comparison: &mut Comparison, scope: &Scope) -> Checked<()> {
+        let amount = |number: &Option<Number>, what| {
+            let checked = number.as_ref().map(|number| match number.real(scope, what)? {
+                value if value < 0.0 => Err(number.wrong(scope, what, "it can't be negative")),
+                value => Ok(value),
+            });
+            checked.transpose()
+        };
+        comparison.bytes = amount(&self.bytes, "`bytes`")?;
+        comparison.flops = amount(&self.flops, "`flops`")?;
+        comparison.tolerance =
+            Tolerance { rtol: amount(&self.rtol, "`rtol`")?, atol: amount(&self.atol, "`atol`")? };
+        comparison.buffers =
+            self.buffers.iter().map(|buffer| buffer.resolve(scope)).collect::<Checked<_>>()?;
+        Ok(())
+    }
+}
+
+fn kernels(
+    fields: &Fields,
+    params: &[String],
+    buffers: &[BufferSpec],
+    folder: &Path,
+) -> Checked<Vec<KernelSpec>> {
+    let nodes = fields.get("kernel").map(Node::items).unwrap_or_default();
+    if nodes.is_empty() {
+        let cure = "add one, or let `warpwatch init FILE` write a bench file from your kernels";
+        return Err(Mistake::at(&fields.span, "this bench file has no [[kernel]]").help(cure));
+    }
+    if let Some(extra) = nodes.get(MAX_ITEMS) {
+        return Err(extra.mistake(format!("this file has {} kernels; the limit is {MAX_ITEMS}", nodes.len())));
+    }
+    let defaults = Settings::read(fields, params, folder)?;
+    let mut kernels: Vec<KernelSpec> = Vec::new();
+    for node in &nodes {
+        let kernel = KernelSpec::read(node, &defaults, params, buffers, folder)?;
+        if kernels.iter().any(|earlier| earlier.name == kernel.name) {
+            let mistake =
+                Mistake::at(&kernel.name_span, format!("an earlier kernel is named `{}` too", kernel.name));
+            return Err(mistake.help("give each kernel a `name` of its own; they may share an `entry`"));
+        }
+        kernels.push(kernel);
+    }
+    Ok(kernels)
+}

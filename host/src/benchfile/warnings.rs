@@ -1,0 +1,65 @@
+//! What is allowed in a bench file, but probably not meant.
+
+use std::collections::BTreeMap;
+
+use super::kernel::KernelSpec;
+use super::lighter::NoLighter;
+use super::mistake::{BenchText, Mistake};
+use super::spec::Spec;
+use crate::plan::{Buffer, Comparison, Fill};
+
+/// In file order, and each once, however many configurations give it.
+#[derive(Default)]
+pub(super) struct Warnings(BTreeMap<(usize, String), Mistake>);
+
+impl Warnings {
+    pub fn add(&mut self, warning: Mistake) {
+        self.0.entry((warning.start(), warning.reason())).or_insert(warning);
+    }
+
+    pub fn no_lighter(&mut self, spec: &Spec, kernel: &KernelSpec, why: NoLighter) {
+        let Some((param, span)) = &spec.work else { return };
+        let (work, name) = (&spec.params.names[*param], &kernel.name);
+        let (cause, cure) = match why {
+            NoLighter::Unchanged => {
+                ("is the same with less", "use it in `grid`, `args`, `symbols` or `defines`")
+            }
+            NoLighter::NoValue => ("isn't valid with less", "raise it, or round counts with ceil()"),
+        };
+        let message = format!("the launch of `{name}` {cause} `{work}`, so its scaling can't be checked");
+        self.add(Mistake::at(span, message).help(cure));
+    }
+
+    pub fn about_buffers(&mut self, spec: &Spec, comparisons: &[Comparison]) {
+        let used: Vec<usize> = spec.kernels.iter().flat_map(KernelSpec::buffers).collect();
+        for (index, buffer) in spec.buffers.iter().enumerate() {
+            let warning =
+                |problem: &str| Mistake::at(&buffer.span, format!("buffer `{}` {problem}", buffer.name));
+            let mut resolved = comparisons.iter().filter_map(|comparison| comparison.buffers.get(index));
+            if !used.contains(&index) {
+                self.add(warning("is used by no kernel").help("name it in `args`, or remove it"));
+            } else if !buffer.output && resolved.any(is_filled_with_zeros) {
+                let cure = "use `fill = \"random\"`, or leave `fill` out if it is scratch space";
+                self.add(warning("is an input of all zeros, which can run faster than real data").help(cure));
+            }
+        }
+        if !spec.buffers.iter().any(|buffer| buffer.output) {
+            let span = spec.buffers.first().map_or(&spec.kernels[0].name_span, |buffer| &buffer.span);
+            let warning =
+                Mistake::at(span, "no buffer is an output, so the kernels' results can't be checked");
+            self.add(warning.help("add `output = true` to those that they write"));
+        }
+    }
+
+    pub fn shown(&self, file: &BenchText) -> Vec<String> {
+        self.0.values().map(|warning| file.warning(warning)).collect()
+    }
+}
+
+fn is_filled_with_zeros(buffer: &Buffer) -> bool {
+    match buffer.fill {
+        Some(Fill::Ramp { start, step }) => start == 0.0 && step == 0.0,
+        Some(Fill::Random { low, high }) => !buffer.element.is_float() && low == 0.0 && high == 1.0,
+        Some(Fill::Data(_)) | None => false,
+    }
+}

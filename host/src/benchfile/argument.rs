@@ -12,6 +12,7 @@ use crate::plan::{Element, Part, Value};
 
 /// The size and alignment of an address, a length and a texture handle.
 pub(super) const WORD: usize = 8;
+pub(super) const MAX_ALIGN: u32 = 4096;
 
 pub(super) struct ArgumentSpec {
     form: Form,
@@ -146,7 +147,6 @@ impl ArgumentSpec {
         scope: &Scope,
         buffers: &[BufferSpec],
     ) -> Checked<Argument> {
-        const MAX_ALIGN: u32 = 4096;
         let span = self.span.clone();
         let mut whole = Argument { kind: Kind::Struct, value: Value(Vec::new()), size: 0, align: 1, span };
         if let Some(align) = align {

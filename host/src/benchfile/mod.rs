@@ -21,6 +21,7 @@ mod scalar;
 mod shape;
 mod signature;
 mod spec;
+mod starter;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ use tempfile::TempDir;
 use self::limits::MAX_LAUNCHES;
 use self::mistake::{BenchText, Mistake};
 use self::spec::Spec;
+pub(crate) use self::starter::starter;
 use self::sweep::Sweep;
 use self::warnings::Warnings;
 use crate::code::Arch;

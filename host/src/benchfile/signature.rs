@@ -1,6 +1,6 @@
 //! Checks `args` and `symbols` against what the compiled kernel declares.
 
-use super::argument::{Argument, Kind, WORD};
+use super::argument::{Argument, Kind, MAX_ALIGN, WORD};
 use super::kernel::Named;
 use super::mistake::{Checked, Mistake, Span};
 use super::warnings::Warnings;
@@ -36,7 +36,7 @@ pub(super) fn arguments(
     }
     let fitted = given.into_iter().zip(&kernel.params).enumerate().map(|(index, (mut argument, param))| {
         if argument.kind == Kind::Struct {
-            argument.pad_to(param.align as usize);
+            argument.pad_to(param.align.min(MAX_ALIGN) as usize);
         }
         if fits(&argument, param) {
             return Ok(argument.value);
@@ -95,7 +95,7 @@ fn cure(param: &Param) -> String {
     }
 }
 
-fn describe(param: &Param) -> String {
+pub(super) fn describe(param: &Param) -> String {
     if let Some(written) = &param.cpp_type {
         return written.clone();
     }
@@ -108,7 +108,7 @@ fn describe(param: &Param) -> String {
     }
 }
 
-pub(super) fn signature(kernel: &KernelFacts) -> String {
+fn signature(kernel: &KernelFacts) -> String {
     format!("{}({})", kernel.name, kernel.params.iter().map(describe).collect::<Vec<_>>().join(", "))
 }
 

@@ -1,5 +1,7 @@
 //! The command line: one module a command.
 
+mod init;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -15,7 +17,9 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Init(init::Args),
+}
 
 pub fn main() -> ExitCode {
     let status = dispatch(Cli::parse()).unwrap_or_else(|error| {
@@ -27,6 +31,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<Status> {
     match cli.command {
+        Some(Command::Init(args)) => init::run(args),
         None => Ok(Status::Done),
     }
 }

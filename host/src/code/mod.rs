@@ -18,6 +18,7 @@ mod ptx;
 mod read;
 mod sass;
 mod summary;
+mod usage;
 
 pub(crate) use arch::Arch;
 pub(crate) use banks::conflict_degree;
@@ -29,6 +30,7 @@ pub(crate) use occupancy::{Resources, occupancy};
 pub(crate) use ptx::INSTANCE_NOTE;
 pub(crate) use read::{arch_for, read, signatures};
 pub use summary::{Class, CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
+pub(crate) use usage::{Field, Usage};
 
 use crate::units::Dim3;
 

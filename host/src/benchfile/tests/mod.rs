@@ -4,6 +4,7 @@ mod arguments;
 mod buffers;
 mod expressions;
 mod mistakes;
+mod starter;
 mod sweeps;
 mod with_tools;
 

@@ -1,0 +1,64 @@
+//! `warpwatch init`.
+
+use std::path::{Path, PathBuf};
+
+use crate::benchfile;
+use crate::error::{Error, Result, Status};
+use crate::output::Output;
+use crate::source::Tools;
+use crate::text::inert;
+
+/// Write a commented bench file from the signatures of your kernels
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// PTX, a cubin, a fatbin, a .cu or .rs file, or a Rust crate's folder
+    file: PathBuf,
+    /// Where to write the bench file, or - for standard output
+    #[arg(short, long, value_name = "PATH", default_value = "bench.toml")]
+    output: PathBuf,
+    /// Only these kernels, in this order; name a template with its arguments, as in 'reduce<256>'
+    #[arg(long, value_name = "NAME", num_args = 1..)]
+    kernel: Vec<String>,
+    /// Replace the bench file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<Status> {
+    let output = Output::open(&args.output)?;
+    if !output.is_stdout() && !args.force && args.output.symlink_metadata().is_ok() {
+        return Err(Error::in_file(
+            &args.output,
+            "this file exists; replace it with --force, or name another with -o",
+        ));
+    }
+    let source = relative(&args.file, folder_of(&args.output))?;
+    output.write(benchfile::starter(&args.file, &source, &args.kernel, &Tools::find())?.as_bytes())?;
+    if !output.is_stdout() {
+        let path = inert(&args.output.to_string_lossy());
+        anstream::eprintln!("Wrote {path}. Check its guesses, and then run: warpwatch compare {path}");
+    }
+    Ok(Status::Done)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The way from `folder` to `file`. A file that is a link keeps its own name, since its extension matters.
+fn relative(file: &Path, folder: &Path) -> Result<String> {
+    let real = |path: &Path| {
+        path.canonicalize().map_err(|cause| {
+            Error::in_file(path, format!("can't be read ({}); check the path", cause.kind()))
+        })
+    };
+    let target = match file.file_name() {
+        Some(name) => real(folder_of(file))?.join(name),
+        None => real(file)?,
+    };
+    let way = pathdiff::diff_paths(&target, real(folder)?).unwrap_or(target);
+    let way = way
+        .to_str()
+        .ok_or_else(|| Error::in_file(file, "a bench file can hold only paths in UTF-8; rename it"))?;
+    Ok(if way.is_empty() { "." } else { way }.to_owned())
+}

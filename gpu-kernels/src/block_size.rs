@@ -36,8 +36,9 @@ fn tile_index(row: u32, thread: u32) -> u32 {
 unsafe fn stage(depth: u32, load: impl Fn(u32) -> Float4) {
     for batch in 0..depth / BATCH {
         let values: [Float4; BATCH as usize] = core::array::from_fn(|row| load(batch * BATCH + row as u32));
-        for (row, value) in (batch * BATCH..).zip(values) {
-            unsafe { Shared::dynamic().set(tile_index(row, thread::thread_idx_x()), value) };
+        for row in 0..BATCH {
+            let at = tile_index(batch * BATCH + row, thread::thread_idx_x());
+            unsafe { Shared::dynamic().set(at, values[row as usize]) };
         }
     }
 }

@@ -21,7 +21,14 @@
 #![cfg_attr(target_arch = "nvptx64", no_std, allow(internal_features))]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(allow_internal_unstable, asm_experimental_arch, core_float_math, portable_simd, stdarch_nvptx)
+    feature(
+        allow_internal_unstable,
+        asm_experimental_arch,
+        core_float_math,
+        core_intrinsics,
+        portable_simd,
+        stdarch_nvptx
+    )
 )]
 
 #[cfg_attr(target_arch = "nvptx64", path = "backend/ptx.rs")]

@@ -141,6 +141,14 @@ pub fn sqrt(x: f32) -> f32 {
     x.sqrt()
 }
 
+pub fn is_constant(_: f64) -> bool {
+    false
+}
+
+pub fn in_register(constant: f64) -> f64 {
+    constant
+}
+
 /// Like the GPU's instruction, this sees and gives only the high 32 bits of a double.
 pub fn rough_reciprocal(x: f64) -> f64 {
     let high_half = |x: f64| f64::from_bits(x.to_bits() >> 32 << 32);

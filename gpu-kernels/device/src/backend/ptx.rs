@@ -12,6 +12,7 @@ global_asm!(
     ".extern .shared .align 16 .b8 shared_dynamic[];",
     // The host could change these, so no compiler may assume their values.
     ".visible .const .align 4 .b32 keep_key = 0x9e3779b9;",
+    ".visible .const .align 8 .b64 unknown_zero = 0;",
     ".visible .global .align 4 .b32 keep_sink;",
 );
 
@@ -247,6 +248,18 @@ pub unsafe fn fetch4(texture: u64, index: u32) -> Float4 {
 
 pub use core::f32::math::{mul_add as fma, sqrt};
 pub use core::f64::math::mul_add as fma64;
+
+#[inline(always)]
+pub fn is_constant(x: f64) -> bool {
+    core::intrinsics::is_val_statically_known(x)
+}
+
+#[inline(always)]
+pub fn in_register(constant: f64) -> f64 {
+    let zero: u64;
+    unsafe { asm!("ld.const.b64 {}, [unknown_zero];", out(reg64) zero, options(pure, nomem, nostack)) };
+    f64::from_bits(constant.to_bits() ^ zero)
+}
 
 #[inline(always)]
 pub fn rough_reciprocal(x: f64) -> f64 {

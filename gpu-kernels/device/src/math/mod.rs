@@ -24,3 +24,12 @@ pub fn fma64(a: f64, b: f64, c: f64) -> f64 {
 pub fn sqrt(x: f32) -> f32 {
     backend::sqrt(x)
 }
+
+/// Gives `constant` back in a form that stays in a register across a loop.
+///
+/// ptxas rebuilds a 64-bit literal with two instructions at every use, which can cost more issue slots than
+/// the arithmetic itself.
+#[inline(always)]
+pub fn in_register(constant: f64) -> f64 {
+    backend::in_register(constant)
+}

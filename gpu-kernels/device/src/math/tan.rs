@@ -1,9 +1,10 @@
-//! The tangent of a double, with no call, no stack and no branch on the quadrant.
+//! The tangent of a double, with no stack and no branch on the quadrant.
 
+use core::convert::identity;
 use core::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
-use super::{fma64 as fma, large_angle};
-use crate::backend::rough_reciprocal;
+use super::{fma64 as fma, in_register, large_angle};
+use crate::backend::{is_constant, rough_reciprocal};
 
 /// π/2 as a sum of three doubles.
 pub(super) const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33];
@@ -34,10 +35,14 @@ pub(super) struct Reduced {
 #[inline(always)]
 pub fn tan(x: f64) -> f64 {
     // An integer test leaves the double-precision unit free, and covers both ends at once.
-    if magnitude(x).wrapping_sub(TINY) >= LARGE - TINY {
-        return unusual(x);
+    let usual = magnitude(x).wrapping_sub(TINY) < LARGE - TINY;
+    if is_constant(x) && usual {
+        // With no GPU instruction in it, rustc works this out at compile time.
+        return evaluate(reduce(x, identity), identity, f64::recip);
     }
-    evaluate(reduce(x))
+    // Computed ahead of the test, so that the constants leave a loop and neighbouring calls overlap.
+    let tangent = evaluate(reduce(x, in_register), in_register, rough_reciprocal);
+    if usual { tangent } else { unusual(x) }
 }
 
 #[cold]
@@ -46,42 +51,40 @@ fn unusual(x: f64) -> f64 {
     if x.abs() < 1.0 {
         x
     } else if x.is_finite() {
-        evaluate(large_angle::reduce(x.abs())) * x.signum()
+        evaluate(large_angle::reduce(x.abs()), identity, rough_reciprocal) * x.signum()
     } else {
         f64::NAN
     }
 }
 
 #[inline(always)]
-fn reduce(x: f64) -> Reduced {
+fn reduce(x: f64, hold: impl Fn(f64) -> f64) -> Reduced {
     // Adding this rounds to a whole number and leaves it in the low bits, with no conversion.
     const ROUNDER: f64 = (3u64 << 51) as f64;
-    let shifted = fma(x, FRAC_2_PI, ROUNDER);
+    let shifted = fma(x, hold(FRAC_2_PI), ROUNDER);
     let quarters = shifted - ROUNDER;
-    let exact = fma(quarters, -QUARTER_TURN[0], x);
-    let head = fma(quarters, -QUARTER_TURN[1], exact);
-    // Close to a zero or a pole the subtraction isn't exact, and there the rounding of `head` does no harm.
-    let rounded_off =
-        if magnitude(head) < CANCELLED { 0.0 } else { fma(quarters, -QUARTER_TURN[1], exact - head) };
-    Reduced {
-        odd_quarter: shifted.to_bits() & 1 == 1,
-        head,
-        tail: fma(quarters, -QUARTER_TURN[2], rounded_off),
-    }
+    let less_turns = |part: usize, angle| fma(quarters, hold(-QUARTER_TURN[part]), angle);
+    let exact = less_turns(0, x);
+    let head = less_turns(1, exact);
+    let rounded_off = less_turns(1, exact - head);
+    // Close to a zero or a pole that subtraction isn't exact, and there the rounding of `head` does no harm.
+    let tail = less_turns(2, if magnitude(head) < CANCELLED { 0.0 } else { rounded_off });
+    Reduced { odd_quarter: shifted.to_bits() & 1 == 1, head, tail }
 }
 
 #[inline(always)]
-fn evaluate(Reduced { odd_quarter, head: r, tail }: Reduced) -> f64 {
+fn evaluate(angle: Reduced, hold: impl Fn(f64) -> f64, invert: impl Fn(f64) -> f64) -> f64 {
+    let Reduced { odd_quarter, head: r, tail } = angle;
     let z = r * r;
-    let p = fma(fma(P[2], z, P[1]), z, P[0]);
-    let q = fma(fma(Q[2], z, Q[1]), z, Q[0]);
+    let polynomial = |[c0, c1, c2]: [f64; 3]| fma(fma(hold(c2), z, hold(c1)), z, hold(c0));
+    let (p, q) = (polynomial(P), polynomial(Q));
     // The tail enters through the numerator alone, weighted to approach the tangent's slope.
     let tail = fma(-(z * q), tail, tail);
     // Each side of the fraction stays a leading term and a small rest, so that its sum is never rounded.
     let (sine, cosine) = ((r, fma(r * z, p, tail)), (1.0, z * q));
     let (above, below) = if odd_quarter { (cosine, sine) } else { (sine, cosine) };
     let divisor = below.0 + below.1;
-    let rough = rough_reciprocal(divisor);
+    let rough = invert(divisor);
     let reciprocal = fma(rough, fma(-divisor, rough, 1.0), rough);
     let estimate = (above.0 + above.1) * reciprocal;
     let residual = fma(-estimate, below.0, above.0) + fma(-estimate, below.1, above.1);

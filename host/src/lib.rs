@@ -9,10 +9,13 @@ mod error;
 mod module;
 mod output;
 mod plan;
+mod render;
 pub mod results;
 mod source;
+mod stats;
 mod text;
 mod units;
 
 pub use error::{Error, Result};
+pub use results::Results;
 pub use units::{Bytes, Dim3, Micros};

@@ -1,5 +1,6 @@
 //! The command line: one module a command.
 
+mod exports;
 mod init;
 
 use std::process::ExitCode;

@@ -1,0 +1,3 @@
+//! Turns results into text. Nothing here does I/O or knows CUDA.
+
+pub(crate) mod terminal;

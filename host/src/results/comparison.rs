@@ -1,0 +1,162 @@
+//! One comparison's results.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Check, Finding, FindingCode, Kernel, Params};
+use crate::units::Micros;
+
+/// Kernels that were timed against each other, in one configuration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Comparison {
+    pub name: String,
+    pub experiment: Option<String>,
+    pub params: Params,
+    /// The parameters that change what is computed. Configurations compete only where these are equal.
+    #[serde(default)]
+    pub problem: Params,
+    /// The parameter that run time should grow with.
+    pub work: Option<String>,
+    /// What the timing took, in seconds, without loading and set-up.
+    pub wall_s: Option<f64>,
+    #[serde(default)]
+    pub cache: Cache,
+    /// An empty kernel, timed in the same rounds.
+    pub floor_us: Option<Micros>,
+    #[serde(default)]
+    pub floor_samples_us: Vec<Micros>,
+    #[serde(default)]
+    pub sm_clock: Vec<ClockReading>,
+    pub kernels: Vec<Kernel>,
+    pub pairs: Vec<Pair>,
+    /// The most serious first.
+    pub findings: Vec<Finding>,
+    /// What a reader should know about how this comparison was run.
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+/// What L2 holds when a timed launch starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Cache {
+    /// Nothing of the kernel's data: L2 is evicted by reading before every launch
+    #[default]
+    Cold,
+    /// Whatever the launch before left there
+    Warm,
+}
+
+/// The SM clock, read on the GPU between rounds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ClockReading {
+    /// How many rounds had been timed. A round launches every kernel once.
+    pub round: usize,
+    pub mhz: f64,
+}
+
+/// A candidate judged against a baseline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Pair {
+    pub baseline: String,
+    pub candidate: String,
+    /// Candidate over baseline, in net time. None if the pair is invalid or wasn't timed, or if the
+    /// baseline can't be told from the floor.
+    pub ratio: Option<f64>,
+    /// Holds the true ratio with at least 95% confidence.
+    pub interval: Option<[f64; 2]>,
+    pub verdict: Verdict,
+    /// What was seen to differ, the likeliest cause first; or why the pair is invalid or unclear.
+    #[serde(default)]
+    pub reasons: Vec<String>,
+    /// The whole interval lies past `--fail-if-slower`.
+    #[serde(default)]
+    pub regression: bool,
+    /// How the machine code differs from that of a saved baseline.
+    pub code_diff: Option<String>,
+}
+
+/// What the measurements say about a [`Pair`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    Faster,
+    Slower,
+    /// The whole interval lies within the margin.
+    Same,
+    Unclear,
+    /// One side failed, is dead code or gave other output.
+    Invalid,
+}
+
+impl Comparison {
+    /// The kernel of that name.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    /// The pair in which that kernel is the candidate.
+    pub fn pair(&self, candidate: &str) -> Option<&Pair> {
+        self.pairs.iter().find(|pair| pair.candidate == candidate)
+    }
+
+    /// That kernel's finding of one kind.
+    pub fn finding(&self, kernel: &str, code: FindingCode) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.code == code && finding.kernel.as_deref() == Some(kernel))
+    }
+
+    /// A kernel's net time, unless it failed, gave wrong output or is dead code.
+    pub(crate) fn ranked_time(&self, kernel: &Kernel) -> Option<Micros> {
+        let alive = self.finding(&kernel.name, FindingCode::DeadCode).is_none();
+        kernel.net_us.filter(|_| alive && matches!(kernel.check, Check::Ok | Check::Unchecked))
+    }
+
+    pub(crate) fn params_among(&self, names: &[&str]) -> Params {
+        let mut params = self.params.clone();
+        params.retain(|name, _| names.contains(&name.as_str()));
+        params
+    }
+}
+
+/// The verdict as a sentence, without its full stop.
+impl fmt::Display for Pair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { baseline, candidate, .. } = self;
+        let by = |factor: f64| match factor {
+            1.2..f64::INFINITY => format!("{factor:.2}× "),
+            1.0..1.2 => format!("{:.1}% ", (factor - 1.0) * 100.0),
+            _ => String::new(),
+        };
+        let ratio = self.ratio.unwrap_or(f64::NAN);
+        match self.verdict {
+            Verdict::Faster => write!(f, "{candidate} is {}faster than {baseline}", by(ratio.recip())),
+            Verdict::Slower => write!(f, "{candidate} is {}slower than {baseline}", by(ratio)),
+            Verdict::Same => write!(f, "{candidate} takes the same time as {baseline}"),
+            Verdict::Unclear => write!(f, "it is unclear whether {candidate} differs from {baseline}"),
+            Verdict::Invalid => write!(f, "comparing {candidate} with {baseline} is invalid"),
+        }?;
+        match self.interval {
+            Some([low, high]) => write!(f, " (ratio {ratio:.3}, interval {low:.3} to {high:.3})"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Cache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

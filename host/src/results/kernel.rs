@@ -1,0 +1,123 @@
+//! One kernel's results.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{CodeSummary, Occupancy};
+use crate::units::{Bytes, Dim3, Micros};
+
+/// What was measured and seen of one kernel. Every time is none where the kernel wasn't timed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Kernel {
+    pub name: String,
+    /// One launch, as measured.
+    pub time_us: Option<Micros>,
+    /// That, less the floor.
+    pub net_us: Option<Micros>,
+    /// The standard error of `net_us` within this run.
+    pub net_error_us: Option<Micros>,
+    pub check: Check,
+    /// The kernel failed without a launch, since its configuration breaks a limit.
+    pub refused: bool,
+    /// The largest absolute difference from the reference.
+    pub largest_error: Option<f64>,
+    /// None for a launch closure.
+    pub grid: Option<Dim3>,
+    pub block: Option<Dim3>,
+    pub dynamic_shared_bytes: Bytes,
+    /// The net time of a launch in a back-to-back batch. Only kernels near the floor have it.
+    pub batch_net_us: Option<Micros>,
+    /// The net time with a warm cache if the run was cold, and the other way round. Only data that fits
+    /// L2 has it.
+    pub other_cache_net_us: Option<Micros>,
+    pub less_work: Option<LessWork>,
+    /// Only a kernel's first use in a process has it.
+    pub first_launch: Option<FirstLaunch>,
+    /// In gigabytes a second, if `bytes` was stated.
+    pub bandwidth: Option<Throughput>,
+    /// In billions of operations a second, if `flops` was stated.
+    pub arithmetic: Option<Throughput>,
+    pub occupancy: Option<Occupancy>,
+    pub code: Option<CodeSummary>,
+    /// A key of the results' listings.
+    pub listing: Option<String>,
+    pub counters: Option<Counters>,
+    /// One raw time for each round, in the order taken.
+    pub samples_us: Vec<Micros>,
+}
+
+/// Whether a kernel's outputs are right.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Check {
+    Ok,
+    Mismatch,
+    /// It couldn't launch, crashed or hung.
+    Failed,
+    /// There was nothing to check it against.
+    #[default]
+    Unchecked,
+}
+
+/// A control run with a lower value of the `work` parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LessWork {
+    pub work: f64,
+    pub net_us: Micros,
+}
+
+/// The first use of a kernel, by the host's clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FirstLaunch {
+    /// The driver turning PTX into a module. Zero for machine code, and for a module's later kernels.
+    pub compile_us: Micros,
+    /// Loading the code onto the GPU.
+    pub load_us: Micros,
+    /// The first launch, and the wait for it.
+    pub launch_us: Micros,
+    /// A later launch, and the wait for it.
+    pub later_us: Micros,
+}
+
+/// The stated work over the net time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Throughput {
+    pub giga_per_s: f64,
+    /// Of the peak measured on this GPU, where 1 is all of it.
+    pub share_of_peak: Option<f64>,
+}
+
+/// Nsight Compute's figures, from a separate launch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Extra passes over shared memory, for loads and stores together.
+    pub bank_conflicts: Option<f64>,
+    pub achieved_occupancy_percent: Option<f64>,
+    pub dram_read_bytes: Option<Bytes>,
+    pub dram_written_bytes: Option<Bytes>,
+    /// The cycles that a warp waits for each instruction that it issues, by reason, the longest first.
+    pub stall_cycles: IndexMap<String, f64>,
+}
+
+impl FirstLaunch {
+    /// Everything that the first use cost.
+    pub fn total(&self) -> Micros {
+        self.compile_us + self.load_us + self.launch_us
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,108 @@
+//! Names the best of many, with those that can't be told from it.
+
+use indexmap::IndexMap;
+
+use super::{ERROR_RATE, critical_value};
+use crate::results::{Comparison, Contender, Kernel, Ranking, describe, swept};
+use crate::units::Micros;
+
+/// Configurations are timed one after another rather than interleaved, so drift between them doesn't cancel.
+const DRIFT_SHARE: f64 = 0.005;
+
+/// One ranking for each problem that has several configurations, or more than two kernels.
+/// The comparisons come from one model of GPU.
+pub(crate) fn rank(comparisons: &[Comparison], margin: f64) -> Vec<Ranking> {
+    let mut problems = IndexMap::<_, Vec<&Comparison>>::new();
+    for comparison in comparisons.iter().filter(|comparison| comparison.experiment.is_none()) {
+        let key = (&comparison.name, describe(&comparison.problem), comparison.cache.to_string());
+        problems.entry(key).or_default().push(comparison);
+    }
+    problems.values().filter_map(|group| rank_problem(group, margin)).collect()
+}
+
+fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
+    let mut field: Vec<(&Comparison, &Kernel, Micros)> = Vec::new();
+    for &comparison in group {
+        field.extend(
+            comparison
+                .kernels
+                .iter()
+                .filter_map(|kernel| Some((comparison, kernel, comparison.ranked_time(kernel)?))),
+        );
+    }
+    // Two kernels in one configuration already have their verdict.
+    if field.len() < if group.len() == 1 { 3 } else { 2 } {
+        return None;
+    }
+    field.sort_by(|a, b| a.2.0.total_cmp(&b.2.0));
+    let (home, best, best_time) = field[0];
+    // The data chose the best, so the error rate is shared among all pairs, not just the best's.
+    let miss = ERROR_RATE / (field.len() * (field.len() - 1) / 2) as f64;
+    let error = |kernel: &Kernel| kernel.net_error_us.unwrap_or_default().0;
+    let tied = |&&(comparison, kernel, time): &&(&Comparison, &Kernel, Micros)| {
+        let rounds = kernel.samples_us.len().min(best.samples_us.len());
+        let drift = if std::ptr::eq(comparison, home) { 0.0 } else { DRIFT_SHARE * best_time.0 };
+        let reach = critical_value(rounds, miss) * error(kernel).hypot(error(best)) + drift;
+        (time - best_time).0 <= reach.max(margin * best_time.0)
+    };
+    let swept = swept(group.iter().copied());
+    let contender = |&(comparison, kernel, net_us): &(&Comparison, &Kernel, Micros)| Contender {
+        kernel: kernel.name.clone(),
+        params: comparison.params_among(&swept),
+        net_us,
+    };
+    Some(Ranking {
+        name: home.name.clone(),
+        problem: home.problem.clone(),
+        contenders: field.len(),
+        best: contender(&field[0]),
+        tied: field[1..].iter().filter(tied).map(contender).collect(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::Check;
+
+    fn configuration(n: f64, block: f64, net: f64, check: Check) -> Comparison {
+        let kernel = Kernel {
+            net_us: Some(Micros(net)),
+            net_error_us: Some(Micros(0.1)),
+            samples_us: vec![Micros(net); 100],
+            check,
+            ..Kernel::default()
+        };
+        Comparison {
+            params: [("n".into(), n), ("block".into(), block)].into(),
+            problem: [("n".into(), n)].into(),
+            kernels: vec![kernel],
+            ..Comparison::default()
+        }
+    }
+
+    #[test]
+    fn wrong_outputs_and_other_problems_do_not_compete() {
+        let sweep = [
+            configuration(8.0, 32.0, 1.0, Check::Mismatch),
+            configuration(8.0, 64.0, 10.2, Check::Ok),
+            configuration(8.0, 128.0, 10.0, Check::Ok),
+            configuration(8.0, 256.0, 12.0, Check::Ok),
+            configuration(1.0, 64.0, 2.0, Check::Ok),
+        ];
+        let [ranking] = &rank(&sweep, 0.01)[..] else { panic!("one problem has several configurations") };
+        assert_eq!((ranking.contenders, describe(&ranking.best.params)), (3, "block = 128".into()));
+        assert_eq!(ranking.tied.iter().map(|each| each.params["block"]).collect::<Vec<_>>(), [64.0]);
+    }
+
+    #[test]
+    fn a_larger_field_needs_a_larger_gap() {
+        let ties_among = |size: u32| {
+            let net = |block| [10.0, 10.5].get(block as usize).copied().unwrap_or(50.0);
+            let field: Vec<_> =
+                (0..size).map(|block| configuration(8.0, block.into(), net(block), Check::Ok)).collect();
+            rank(&field, 0.01)[0].tied.len()
+        };
+        assert_eq!((ties_among(2), ties_among(200)), (0, 1));
+    }
+}

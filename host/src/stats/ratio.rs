@@ -1,0 +1,90 @@
+//! The ratio of two net times, its interval, and the verdict that follows.
+
+use super::{ERROR_RATE, LOOKS, Net, critical_value};
+use crate::results::Verdict;
+use crate::units::Micros;
+
+/// Where code and data happen to lie moves a time by a little that no number of samples averages away.
+/// Every interval is widened by this share, and by [`PLACEMENT`].
+const PLACEMENT_SHARE: f64 = 0.001;
+const PLACEMENT: Micros = Micros(0.004);
+
+/// Sampling doesn't try to know a time or a difference more finely than this.
+const FINEST: Micros = Micros(0.008);
+
+/// How intervals are made and judged in one comparison.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rule {
+    /// The share by which two times may differ and still be the same.
+    pub margin: f64,
+    /// A ratio that a gate has to place the pair on one side of.
+    pub threshold: Option<f64>,
+    /// The pairs that share the error rate.
+    pub pairs: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ratio {
+    /// The estimate and its interval. None where the baseline can't be told from the floor.
+    pub bounded: Option<(f64, [f64; 2])>,
+    pub verdict: Verdict,
+    /// More samples wouldn't change what can be said.
+    pub settled: bool,
+}
+
+impl Rule {
+    fn critical_value(&self, net: &Net) -> f64 {
+        critical_value(net.rounds(), ERROR_RATE / (LOOKS * self.pairs.max(1)) as f64)
+    }
+
+    /// Whether a kernel that is in no pair has been timed to within the margin.
+    pub fn is_precise(&self, net: &Net) -> bool {
+        self.critical_value(net) * net.error().0 <= (self.margin * net.time.0).max(2.0 * FINEST.0)
+    }
+
+    pub fn judge(&self, baseline: &Net, candidate: &Net) -> Ratio {
+        let t = self.critical_value(baseline);
+        let (a, b) = (baseline.time.0, candidate.time.0);
+        let [aa, ab, bb] = [(baseline, baseline), (baseline, candidate), (candidate, candidate)]
+            .map(|(x, y)| t * t * x.covariance(y));
+        let difference_reach = (aa - 2.0 * ab + bb).max(0.0).sqrt();
+        let exhausted = difference_reach <= FINEST.0;
+        if a <= aa.sqrt() + FINEST.0 {
+            let clear = (b - a).abs() > difference_reach + 4.0 * FINEST.0;
+            let verdict = if !clear {
+                Verdict::Unclear
+            } else if b > a {
+                Verdict::Slower
+            } else {
+                Verdict::Faster
+            };
+            // A baseline that is merely noisy may still rise above the floor.
+            return Ratio {
+                bounded: None,
+                verdict,
+                settled: aa.sqrt() <= 2.0 * FINEST.0 && (clear || exhausted),
+            };
+        }
+
+        // Fieller's interval: every r for which b - r a can't be told from zero.
+        let (square, cross) = (a * a - aa, a * b - ab);
+        let reach = (cross * cross - square * (b * b - bb)).max(0.0).sqrt() / square;
+        let ratio = b / a;
+        let allowance = PLACEMENT_SHARE * ratio.abs() + PLACEMENT.0 * ratio.abs().max(1.0) / a;
+        let (low, high) = (cross / square - reach - allowance, cross / square + reach + allowance);
+
+        let beyond_margin = (ratio - 1.0).abs() > self.margin;
+        let verdict = match () {
+            () if low >= 1.0 - self.margin && high <= 1.0 + self.margin => Verdict::Same,
+            () if beyond_margin && high < 1.0 => Verdict::Faster,
+            () if beyond_margin && low > 1.0 => Verdict::Slower,
+            () => Verdict::Unclear,
+        };
+        // A large difference needs its size to a twentieth, and a small one to the margin.
+        let precise = reach <= self.margin.max((ratio - 1.0).abs() / 20.0);
+        let gate_decided = self.threshold.is_none_or(|threshold| !(low..=high).contains(&threshold));
+        let settled =
+            verdict != Verdict::Unclear && precise && gate_decided || exhausted || reach <= allowance / 4.0;
+        Ratio { bounded: Some((ratio, [low, high])), verdict, settled }
+    }
+}

@@ -1,0 +1,89 @@
+//! A time from samples that hold outliers, and that a coarse timer has rounded.
+
+use crate::units::Micros;
+
+/// One kernel's samples, reduced to a mean within fences.
+///
+/// A median would stick to the timer's ticks, and a plain mean would follow every outlier. Here samples are
+/// clamped to Tukey's fences, widened by a tick, and then averaged, which resolves far less than a tick.
+pub(crate) struct Series {
+    pub time: Micros,
+    /// What each round contributes to the error of `time`.
+    residuals: Vec<f64>,
+}
+
+impl Series {
+    /// `samples` is not empty.
+    pub fn new(samples: &[Micros], tick: Micros) -> Self {
+        let mut sorted: Vec<_> = samples.iter().map(|sample| sample.0).collect();
+        sorted.sort_by(f64::total_cmp);
+        let quarter = sorted.len() / 4;
+        let (lower, upper) = (sorted[quarter], sorted[sorted.len() - 1 - quarter]);
+        let reach = 1.5 * (upper - lower) + tick.0;
+        let clamped: Vec<_> =
+            samples.iter().map(|sample| sample.0.clamp(lower - reach, upper + reach)).collect();
+        let mean = clamped.iter().sum::<f64>() / clamped.len() as f64;
+        // A clamped sample tells less than a free one, so the error grows as in Huber's estimator.
+        let free = samples.iter().zip(&clamped).filter(|(sample, kept)| sample.0 == **kept).count();
+        let inflation = samples.len() as f64 / free as f64;
+        Self { time: Micros(mean), residuals: clamped.iter().map(|kept| (kept - mean) * inflation).collect() }
+    }
+
+    pub fn error(&self) -> Micros {
+        Micros(covariance(&self.residuals, &self.residuals).sqrt())
+    }
+
+    /// This time less the floor's, paired round by round.
+    pub fn less(&self, floor: &Self) -> Net {
+        let residuals = self.residuals.iter().zip(&floor.residuals).map(|(own, floor)| own - floor).collect();
+        Net { time: self.time - floor.time, residuals }
+    }
+}
+
+/// A time less the floor.
+pub(crate) struct Net {
+    pub time: Micros,
+    residuals: Vec<f64>,
+}
+
+impl Net {
+    pub fn rounds(&self) -> usize {
+        self.residuals.len()
+    }
+
+    /// The standard error.
+    pub fn error(&self) -> Micros {
+        Micros(self.covariance(self).sqrt())
+    }
+
+    /// Of the two estimates. What moves both kernels in a round, such as drift, shows here and cancels.
+    pub(super) fn covariance(&self, other: &Self) -> f64 {
+        covariance(&self.residuals, &other.residuals)
+    }
+}
+
+fn covariance(a: &[f64], b: &[f64]) -> f64 {
+    let count = a.len() as f64;
+    a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / (count * (count - 1.0).max(1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn time_of(samples: impl Iterator<Item = f64>) -> f64 {
+        Series::new(&samples.map(Micros).collect::<Vec<_>>(), Micros(1.0)).time.0
+    }
+
+    #[test]
+    fn a_time_between_two_ticks_is_resolved() {
+        let time = time_of((0..100).map(|i| if i % 10 == 0 { 6.0 } else { 5.0 }));
+        assert!((time - 5.1).abs() < 1e-9, "{time}");
+    }
+
+    #[test]
+    fn an_outlier_counts_no_more_than_the_fence() {
+        let time = time_of((0..100).map(|i| if i == 7 { 5000.0 } else { 5.0 }));
+        assert!((time - 5.01).abs() < 1e-9, "{time}");
+    }
+}

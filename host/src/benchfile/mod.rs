@@ -32,8 +32,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use self::limits::MAX_LAUNCHES;
-use self::mistake::{BenchText, Mistake};
+use self::mistake::BenchText;
 use self::spec::Spec;
 pub(crate) use self::starter::starter;
 use self::sweep::Sweep;
@@ -76,20 +75,13 @@ pub(crate) fn load(path: &Path, options: &Options, tools: &Tools) -> Result<Benc
             .map_err(|problem| Error::in_file(path, inert(&format!("--set: {problem}"))))?;
     }
     let total = spec.params.configurations();
-    if let Some(&last) =
-        spec.params.swept().last().filter(|_| total.saturating_mul(spec.kernels.len()) > MAX_LAUNCHES)
-    {
-        let message =
-            format!("this sweep is too large: configurations × kernels may be at most {MAX_LAUNCHES}");
-        return Err(
-            file.error(Mistake::at(spec.params.span(last), message).help("shorten the lists in [params]"))
-        );
-    }
+    limits::check_sweep(&spec, &file).map_err(|mistake| file.error(mistake))?;
     let chosen = shard(total, options.shard)?;
 
     let mut sweep =
         Sweep { spec: &spec, arch: options.arch, modules: Modules::new(), warnings: Warnings::default() };
     let comparisons = sweep.comparisons(&chosen, tools).map_err(|mistake| file.error(mistake))?;
+    sweep.warnings.about_params(&spec);
     sweep.warnings.about_buffers(&spec, &comparisons);
     let mut warnings = sweep.warnings.shown(&file);
     if chosen.is_empty() {

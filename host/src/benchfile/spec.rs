@@ -62,6 +62,14 @@ impl Spec {
         })
     }
 
+    /// The top-level keys that take a number or a param, and that the file leaves out.
+    pub fn unset_keys(&self) -> impl Iterator<Item = &'static str> {
+        let numbers =
+            [("bytes", &self.bytes), ("flops", &self.flops), ("rtol", &self.rtol), ("atol", &self.atol)];
+        let unset = numbers.into_iter().filter(|(_, number)| number.is_none()).map(|(key, _)| key);
+        unset.chain(self.work.is_none().then_some("work"))
+    }
+
     /// The swept params that change what is computed.
     pub fn problem(&self) -> Vec<usize> {
         // Scratch space and partial results may follow the launch's shape. With no inputs, they are the problem.

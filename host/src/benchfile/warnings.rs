@@ -30,6 +30,14 @@ impl Warnings {
         self.add(Mistake::at(span, message).help(cure));
     }
 
+    /// In TOML, a key that follows `[params]` is a param, whatever it was meant to be.
+    pub fn about_params(&mut self, spec: &Spec) {
+        for (key, param) in spec.unset_keys().filter_map(|key| Some((key, spec.params.find(key)?))) {
+            let warning = Mistake::at(spec.params.span(param), format!("`{key}` is only a param here"));
+            self.add(warning.help("to set it, move it to the top of the file, before any [table]"));
+        }
+    }
+
     pub fn about_buffers(&mut self, spec: &Spec, comparisons: &[Comparison]) {
         let used: Vec<usize> = spec.kernels.iter().flat_map(KernelSpec::buffers).collect();
         for (index, buffer) in spec.buffers.iter().enumerate() {

@@ -61,7 +61,7 @@ impl Guess {
         self.kernels.push(KernelGuess {
             entry: entry.to_owned(),
             args,
-            block: own_block(entry, kernel),
+            block: own_block(entry, kernel, is_2d),
             is_2d,
             lanes,
             needs_shared: kernel.static_shared_bytes == 0 && usage.is_some_and(|usage| usage.touches_shared),
@@ -76,9 +76,13 @@ impl Guess {
     }
 }
 
-fn own_block(entry: &str, kernel: &KernelFacts) -> Option<[u32; 3]> {
+fn own_block(entry: &str, kernel: &KernelFacts, is_2d: bool) -> Option<[u32; 3]> {
     let in_template = entry.split(['<', ',', '>']).filter_map(|argument| argument.trim().parse::<u32>().ok());
     let threads = in_template.filter(|threads| threads.is_power_of_two() && (64..=1024).contains(threads));
     let threads = threads.take(1).chain(kernel.max_threads).min();
-    kernel.required_block.map(|block| block.0).or(threads.map(|threads| [threads.min(1024), 1, 1]))
+    let shaped = threads.map(|threads| threads.clamp(1, 1024)).map(|threads| match is_2d {
+        true => [threads >> (threads.ilog2() / 2), 1 << (threads.ilog2() / 2), 1],
+        false => [threads, 1, 1],
+    });
+    kernel.required_block.map(|block| block.0).or(shaped)
 }

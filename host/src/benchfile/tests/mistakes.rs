@@ -61,11 +61,20 @@ fn other_mistakes_name_their_cause() {
 }
 
 #[test]
+fn a_setting_among_the_params_gets_a_warning() {
+    let misplaced = edited(&[("n =", "bytes = '8 * n'\nn =")]);
+    assert!(loaded(&misplaced).warnings[0].contains("bench.toml:3: `bytes` is only a param here"));
+    assert!(loaded(&format!("bytes = 'bytes'{misplaced}")).warnings.is_empty());
+}
+
+#[test]
 fn limits_are_enforced() {
     let lists: String = (0..70).map(|index| format!("p{index} = [1, 2]\n")).collect();
     let params: String = (0..1001).map(|index| format!("p{index} = 1\n")).collect();
     refused(&edited(&[("n =", &format!("{lists}n ="))]), &["may be at most 100000"]);
     refused(&edited(&[("n =", &format!("{params}n ="))]), &["the limit is 1000"]);
+    let long = format!("#{}\n{}n =", "-".repeat(500_000), &lists[..lists.find("p10").unwrap()]);
+    refused(&edited(&[("n =", &long)]), &["may be at most 256 MiB"]);
     refused(&"[[kernel]]\n".repeat(1001), &["the limit is 1000"]);
     refused(&edited(&[("len = \"n\"", "len = 1e15")]), &["a buffer may take at most"]);
     refused(&"#".repeat(2 << 20), &["at most 1 MiB"]);

@@ -85,3 +85,26 @@ fn a_kernel_that_works_in_place_gets_a_filled_output_with_tools() {
     assert_eq!(buffers(&started(&folder, "cases.cu", &["decay"])), [("data", Element::F32, true, true)]);
     assert!(started(&folder, "cases.cu", &[]).comparisons[0].kernels.len() > 10);
 }
+
+#[test]
+fn the_built_in_kernels_load_as_written() {
+    let folder = Folder::new();
+    for file in fs::read_dir(fixtures().join("../ptx")).unwrap() {
+        folder.write("built.ptx", fs::read(file.unwrap().path()).unwrap());
+        assert!(!started(&folder, "built.ptx", &[]).comparisons[0].kernels.is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn awkward_cpp_loads_as_written_with_tools() {
+    let folder = Folder::new();
+    folder.write("awkward.cu", fs::read(fixtures().join("benchfile/awkward.cu")).unwrap());
+    let comparison = started(&folder, "awkward.cu", &[]).comparisons.remove(0);
+    let launch = |name| &comparison.kernels.iter().find(|kernel| kernel.name == name).unwrap().launch;
+    assert_eq!(comparison.kernels.len(), 8);
+    assert_eq!((launch("matmul").grid, launch("matmul").block), (Dim3::xy(64, 64), Dim3::xy(16, 16)));
+    assert!(launch("sums::partial").shared_bytes >= 4 * 256);
+    let ambiguous = super::calling("overloaded", "[]").replace("kernels.ptx", "awkward.cu");
+    folder.refuses(&ambiguous, &["several kernels are called `overloaded`", "overloaded(__half*"]);
+}

@@ -181,3 +181,40 @@ fn cpp_type(words: &[&str]) -> Option<(Element, u32)> {
     };
     Some((if scalar.starts_with('u') || words.contains(&"unsigned") { unsigned } else { signed }, lanes))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Form::{Pointer, Slice, Value};
+    use super::{Element, Form, declarations};
+
+    fn read(source: &str) -> Vec<(String, Option<Element>, u32, Form, bool)> {
+        let [params] = &declarations(source, "ns::add<4>")[..] else { panic!("not one declaration") };
+        params
+            .iter()
+            .map(|it| (it.name.clone().unwrap_or_default(), it.element, it.lanes, it.form, it.is_const))
+            .collect()
+    }
+
+    #[test]
+    fn a_rust_declaration_is_read() {
+        let source = "/// Not add(a, b).\n#[kernel]\npub unsafe fn add(x: &[f32], y: *mut f32x4, mut n: usize,) { add(1) }";
+        let expected = [
+            ("x".to_owned(), Some(Element::F32), 1, Slice, true),
+            ("y".to_owned(), Some(Element::F32), 4, Pointer, false),
+            ("n".to_owned(), Some(Element::U64), 1, Value, true),
+        ];
+        assert_eq!(read(source), expected);
+    }
+
+    #[test]
+    fn a_cpp_declaration_is_read() {
+        let source = "void add(int);\n__global__ void add(uchar4 const* x, std::int16_t y[], unsigned long long, Pair<int, int> p);";
+        let expected = [
+            ("x".to_owned(), Some(Element::U8), 4, Pointer, true),
+            ("y".to_owned(), Some(Element::I16), 1, Pointer, false),
+            (String::new(), Some(Element::U64), 1, Value, false),
+            ("p".to_owned(), None, 1, Value, false),
+        ];
+        assert_eq!(read(source), expected);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod exports;
 mod init;
+mod inspect;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Inspect(inspect::Args),
     Init(init::Args),
 }
 
@@ -32,6 +34,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<Status> {
     match cli.command {
+        Some(Command::Inspect(args)) => inspect::run(&args),
         Some(Command::Init(args)) => init::run(args),
         None => Ok(Status::Done),
     }

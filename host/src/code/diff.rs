@@ -23,7 +23,7 @@ pub(crate) fn differences(a: &CodeSummary, b: &CodeSummary) -> Vec<Difference> {
             found.extend(change(name, a, b, weight));
         }
     };
-    figure("ways of the worst bank conflict", &worst_ways, 1.0);
+    figure("ways of the worst bank conflict", &|code| code.ways().map(u64::from), 1.0);
     figure("bytes of spill stores", &|code| Some(code.spill_store_bytes?.0), 0.9);
     figure("bytes of local memory", &|code| Some(code.local_bytes.0), 0.5);
     figure("registers", &|code| code.registers.map(u64::from), 0.3);
@@ -35,12 +35,6 @@ pub(crate) fn differences(a: &CodeSummary, b: &CodeSummary) -> Vec<Difference> {
     }
     found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     found
-}
-
-/// Unknown unless there is a conflict, or every access is known to be free of one.
-fn worst_ways(code: &CodeSummary) -> Option<u64> {
-    let all_known = code.shared_accesses.iter().all(|access| access.ways.is_some());
-    code.worst_conflict().map_or(all_known.then_some(1), |worst| worst.ways.map(u64::from))
 }
 
 /// A change weighs in full when one side has none of the thing.

@@ -25,6 +25,7 @@ pub(crate) use banks::conflict_degree;
 pub(crate) use cubin::target as cubin_target;
 pub(crate) use diff::{differences, listing_diff};
 pub(crate) use facts::{FindError, Gap, KernelFacts, ModuleFacts, Param, ParamKind, Variable};
+pub(crate) use findings::CODE_FINDINGS;
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use occupancy::{Resources, occupancy};
 pub(crate) use ptx::INSTANCE_NOTE;
@@ -44,7 +45,8 @@ pub(crate) struct Shape {
 
 /// Such as "1 block" or "2 blocks".
 pub(crate) fn count(number: u32, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
 }
 
 /// Sizes past 32 bits come only from damaged files, and are beyond every limit anyway.

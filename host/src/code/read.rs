@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::facts::{Gap, KernelFacts, ModuleFacts, Spills, Variable};
+use super::facts::{KernelFacts, ModuleFacts, Spills, Variable};
 use super::instruction::{Code, Dialect};
 use super::ptx::declaration::Space;
 use super::{Arch, cubin, ptx, sass};

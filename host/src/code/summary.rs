@@ -103,6 +103,8 @@ pub enum Unknown {
     Data,
     /// No thread was seen to get there.
     Unreached,
+    /// The kernel is too large to follow.
+    TooLarge,
 }
 
 /// A kind of instruction.
@@ -147,6 +149,13 @@ impl CodeSummary {
         self.sass.as_ref().or(self.ptx.as_ref())
     }
 
+    /// The worst conflict's degree, or 1 if every access that runs is known to have none.
+    pub fn ways(&self) -> Option<u32> {
+        let settled = |access: &SharedAccess| access.unknown.is_none_or(|why| why == Unknown::Unreached);
+        let clear = self.shared_accesses.iter().all(settled).then_some(1);
+        self.worst_conflict().map_or(clear, |worst| worst.ways)
+    }
+
     /// The access with the most ways, if any has a conflict.
     pub fn worst_conflict(&self) -> Option<&SharedAccess> {
         self.shared_accesses.first().filter(|access| access.ways > Some(1))
@@ -189,6 +198,7 @@ impl fmt::Display for Unknown {
             Self::Parameter => "it depends on a parameter",
             Self::Data => "it depends on data",
             Self::Unreached => "no thread was seen to get there",
+            Self::TooLarge => "the kernel is too large to follow",
         })
     }
 }

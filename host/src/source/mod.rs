@@ -4,6 +4,7 @@ mod binutils;
 mod cuda;
 mod nvrtc;
 mod ptx_text;
+mod rust;
 mod tools;
 
 use std::fs;
@@ -40,6 +41,10 @@ pub(crate) fn load(path: &Path, options: &BuildOptions, tools: &Tools) -> Result
     let failed = |problem: String| Error::in_file(path, problem);
     options.check().map_err(failed)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    if path.is_dir() || path.ends_with("Cargo.toml") {
+        let manifest = if path.is_dir() { path.join("Cargo.toml") } else { path.to_owned() };
+        return ptx_text::modules(path, &rust::build_crate(&manifest, options).map_err(failed)?);
+    }
     let bytes = read(path).map_err(failed)?;
     let image = if cubin_target(&bytes).is_some() {
         Image::Binary(bytes)
@@ -52,6 +57,7 @@ pub(crate) fn load(path: &Path, options: &BuildOptions, tools: &Tools) -> Result
         let text = ptx_text::clean(&bytes);
         match extension.as_str() {
             "cu" | "cuh" => cuda::compile(path, &text, options, tools).map_err(failed)?,
+            "rs" => return ptx_text::modules(path, &rust::build_file(path, &text, options).map_err(failed)?),
             "cubin" | "fatbin" => {
                 return Err(failed(format!("this is not a whole {extension}; build it again")));
             }

@@ -1,12 +1,158 @@
-//! Findings that follow from the code alone.
+//! Findings that follow from the code alone. Each errs on the side of silence.
 
-use super::{KernelFacts, Shape};
+mod dead_code;
+mod fp64;
+mod pointers;
+
+use super::instruction::{Code, Flow, Instruction};
+use super::summary::{Class, SharedAccess, Unknown};
+use super::{KernelFacts, Shape, count};
 use crate::results::{Finding, FindingCode};
+use crate::units::Bytes;
+
+/// The findings that need no GPU.
+pub(crate) const CODE_FINDINGS: [FindingCode; 6] = [
+    FindingCode::DeadCode,
+    FindingCode::DebugBuild,
+    FindingCode::SharedRemoved,
+    FindingCode::BankConflict,
+    FindingCode::Spills,
+    FindingCode::Fp64Promotion,
+];
 
 impl KernelFacts {
     /// The findings for a launch of this shape, each about the kernel called `label`.
-    pub fn findings(&self, label: &str, _shape: Option<&Shape>) -> Vec<Finding> {
-        let debug = self.debug.then(|| Finding::new(FindingCode::DebugBuild, label, "Built with -G."));
-        debug.into_iter().collect()
+    pub fn findings(&self, label: &str, shape: Option<&Shape>) -> Vec<Finding> {
+        let for_any_launch = self.memo.findings.get_or_init(|| {
+            let checks = [
+                (FindingCode::DeadCode, dead_code::check(self)),
+                (FindingCode::DebugBuild, self.debug_build()),
+                (FindingCode::SharedRemoved, self.shared_removed()),
+                (FindingCode::Spills, self.spilling()),
+                (FindingCode::Fp64Promotion, fp64::check(self)),
+            ];
+            checks.into_iter().filter_map(|(code, message)| Some((code, message?))).collect()
+        });
+        let conflict = bank_conflict(&self.shared_accesses(shape), self.has_sass());
+        let all =
+            for_any_launch.iter().cloned().chain(conflict.map(|text| (FindingCode::BankConflict, text)));
+        let mut findings: Vec<_> = all.map(|(code, message)| Finding::new(code, label, message)).collect();
+        findings.sort_by_key(|finding| finding.code);
+        findings
     }
+
+    /// What is lacking to rule a finding out, where the user can supply it.
+    pub fn undecided(&self, code: FindingCode, shape: Option<&Shape>) -> Option<&'static str> {
+        let accesses = self.shared_accesses(shape);
+        let needs_sass = match code {
+            _ if self.ptx.is_none() => code != FindingCode::DebugBuild,
+            FindingCode::Spills => self.spills.is_none(),
+            FindingCode::SharedRemoved => !self.shared_variables.is_empty(),
+            _ => false,
+        };
+        let needs_block = accesses.iter().any(|access| access.unknown == Some(Unknown::BlockShape));
+        if needs_sass && !self.has_sass() {
+            return Some("the machine code");
+        }
+        (code == FindingCode::BankConflict && needs_block).then_some("--block")
+    }
+
+    fn debug_build(&self) -> Option<String> {
+        let evidence = match self.ptx.as_ref().and_then(stack_traffic) {
+            _ if self.debug => "The code is marked as a debug build, which ptxas doesn't optimise".to_owned(),
+            Some(accesses) => {
+                format!("The PTX is unoptimised: {accesses} loads and stores keep its variables on the stack")
+            }
+            None => return None,
+        };
+        Some(format!("{evidence}. Build with -O3 and without -G; -lineinfo gives source lines at no cost."))
+    }
+
+    fn shared_removed(&self) -> Option<String> {
+        let uses_shared = |code: &Code| code.instructions().any(may_touch_shared);
+        if self.declared_shared_bytes == 0 && self.shared_variables.is_empty()
+            || uses_shared(self.sass.as_ref()?)
+        {
+            return None;
+        }
+        let is_access = |each: &&Instruction| matches!(each.class, Class::SharedLoad | Class::SharedStore);
+        let evidence = match self.ptx.as_ref().map(|ptx| ptx.instructions().filter(is_access).count()) {
+            Some(accesses @ 1..) => {
+                format!("The PTX has {} to shared memory", count(accesses as u32, "access"))
+            }
+            _ if self.declared_shared_bytes == 0 => return None,
+            _ => format!("{} of shared memory is declared", Bytes(self.declared_shared_bytes.into())),
+        };
+        Some(format!(
+            "{evidence}, and the machine code never touches it: ptxas passes a thread's own values in registers, \
+             and drops what nothing reads. To time shared memory, read another thread's element after a \
+             barrier, or make the accesses volatile."
+        ))
+    }
+
+    fn spilling(&self) -> Option<String> {
+        let spills = self.spills.filter(|spills| spills.stores > 0 || spills.loads > 0)?;
+        let cure = match self.max_threads {
+            _ if self.registers >= Some(255) => "Keep fewer values live at once, or unroll less",
+            Some(_) => "Relax the launch bounds, or keep fewer values live at once",
+            None => "Raise any limit on registers, or keep fewer values live at once",
+        };
+        Some(format!(
+            "Values overflow the {} of a thread into local memory: {} bytes of spill stores and {} of spill \
+             loads. {cure}.",
+            count(self.registers?, "register"),
+            spills.stores,
+            spills.loads
+        ))
+    }
+}
+
+/// Copies, matrix instructions and barrier objects use shared memory without a load or a store.
+fn may_touch_shared(instruction: &Instruction) -> bool {
+    use Class::{AsyncCopy, Generic, Other, SharedLoad, SharedStore, Tensor};
+    matches!(instruction.class, SharedLoad | SharedStore | Generic | AsyncCopy | Tensor | Other)
+        || matches!(instruction.stem(), "ATOMS" | "ATOM" | "RED" | "REDAS" | "SYNCS" | "ARRIVES")
+        || instruction.flow == Flow::Call(None)
+}
+
+/// Without optimisation, LLVM stores every parameter and variable in the frame, and loads it for each use.
+fn stack_traffic(ptx: &Code) -> Option<usize> {
+    let kernel = &ptx.functions[0];
+    let in_frame = |stem| {
+        kernel.instructions.iter().filter(move |each| each.stem() == stem && each.text.contains("[%SP+"))
+    };
+    let (loads, stores) = (in_frame("ld").count(), in_frame("st").count());
+    // An optimiser would have passed these values on, unless they are volatile.
+    let plain = in_frame("ld").all(|each| !each.has("volatile"));
+    let calls = kernel.instructions.iter().filter(|each| each.stem() == "call").count();
+    let unoptimised = plain && calls * 4 < loads && stores >= kernel.params.len().max(2);
+    (unoptimised && (loads + stores) * 4 >= kernel.instructions.len()).then_some(loads + stores)
+}
+
+fn bank_conflict(accesses: &[SharedAccess], in_sass: bool) -> Option<String> {
+    let worst = accesses.first()?;
+    let ways = worst.ways.filter(|&ways| ways > 1)?;
+    let lanes = worst.lanes.as_deref().unwrap_or_default();
+    let steps: Vec<_> = lanes.windows(2).filter_map(|pair| Some(pair[1]?.abs_diff(pair[0]?))).collect();
+    let stride =
+        steps.first().filter(|&first| steps.iter().filter(|&step| step == first).count() * 2 > steps.len());
+    let evidence = match stride {
+        Some(stride @ 1..) => {
+            format!("neighbouring lanes are {stride} bytes apart, so {ways} of them queue for one bank")
+        }
+        _ => format!("lanes want {ways} different words from one bank"),
+    };
+    let total = |wanted: fn(&&SharedAccess) -> bool| {
+        accesses.iter().filter(wanted).map(|each| each.count).sum::<u32>()
+    };
+    Some(format!(
+        "{} at {} conflicts {ways} ways: {evidence}. Conflicts affect {} of {} to shared memory{}. \
+         Pad each row by {} bytes, or swizzle the index.",
+        worst.opcode,
+        worst.place,
+        total(|each| each.ways > Some(1)),
+        count(total(|each| each.unknown != Some(Unknown::Unreached)), "access"),
+        if in_sass { "" } else { " in the PTX, which ptxas may yet merge or remove" },
+        worst.bytes.max(4),
+    ))
 }

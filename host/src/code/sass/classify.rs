@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use crate::code::instruction::{Flow, Instruction};
 use crate::code::summary::Class;
 
+/// Starts nvdisasm's remark on where an indirect branch can go.
+pub(super) const BRANCH_TARGETS: &str = "BRANCH_TARGETS";
+
 /// The stem without the `U` of the uniform data path, whose instructions mirror the ordinary ones.
 pub(in crate::code) fn operation(instruction: &Instruction) -> &str {
     let stem = instruction.stem();
@@ -13,6 +16,8 @@ pub(in crate::code) fn operation(instruction: &Instruction) -> &str {
 
 pub(super) fn class(instruction: &Instruction) -> Class {
     match operation(instruction) {
+        // Never runs: ptxas uses it to wait.
+        _ if instruction.guard() == Some("!PT") => Class::Control,
         "LDG" => Class::GlobalLoad,
         "STG" => Class::GlobalStore,
         "LDS" | "LDSM" => Class::SharedLoad,
@@ -55,13 +60,13 @@ pub(super) fn flow(instruction: &Instruction, function: &str, labels: &HashMap<&
     let target = instruction.text.split_once("`(").map(|(_, rest)| rest.trim_end_matches(')'));
     let inside = target.and_then(|label| labels.get(label)).copied();
     match (instruction.stem(), inside) {
+        _ if instruction.guard() == Some("!PT") => Flow::Next,
         ("BRA" | "JMP", Some(at)) => Flow::Jump(vec![at]),
         // A call to a label of the same function is how ptxas leaves some long loops.
         ("CALL", Some(at)) if target != Some(function) => Flow::Jump(vec![at]),
         ("BRA" | "JMP" | "BRX" | "BRXU" | "JMX", _) => {
-            let mut every: Vec<_> = labels.values().copied().filter(|&at| at > 0).collect();
-            every.sort_unstable();
-            Flow::Jump(every)
+            let listed = instruction.text.split_once(BRANCH_TARGETS).map_or("", |(_, list)| list);
+            Flow::Jump(listed.split(',').filter_map(|label| labels.get(label.trim()).copied()).collect())
         }
         ("CALL", _) => Flow::Call(target.filter(|_| !instruction.text.contains(" R")).map(Into::into)),
         ("RET", _) => Flow::Return,

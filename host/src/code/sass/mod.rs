@@ -24,7 +24,9 @@ pub(super) fn parse(listing: &str) -> Sass {
         if let Some((address, text)) = line.strip_prefix("/*").and_then(|rest| rest.split_once("*/")) {
             let Ok(address) = u32::from_str_radix(address, 16) else { continue };
             let (text, remark) = text.split_once("(*").unwrap_or((text, ""));
-            let text = text.trim_end_matches(';').split_whitespace().collect::<Vec<_>>().join(" ");
+            let targets = remark.split('"').find(|part| part.starts_with(classify::BRANCH_TARGETS));
+            let text =
+                text.trim_end_matches(';').split_whitespace().chain(targets).collect::<Vec<_>>().join(" ");
             let mut instruction = Instruction::new(&text.replace(" ,", ","), address);
             instruction.source = source.clone();
             instruction.class = classify::class(&instruction);
@@ -57,6 +59,9 @@ impl Sass {
     fn finish(&mut self, mut function: Function, labels: &HashMap<&str, usize>) {
         for instruction in &mut function.instructions {
             instruction.flow = classify::flow(instruction, &function.symbol, labels);
+            if let Some((text, _)) = instruction.text.split_once(classify::BRANCH_TARGETS) {
+                instruction.text = text.trim_end().into();
+            }
         }
         // Code is padded with a branch to itself and NOPs, none of which ever runs.
         while let Some(last) = function.instructions.last()

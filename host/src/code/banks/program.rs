@@ -1,0 +1,252 @@
+//! A kernel reduced to the few steps that decide shared addresses, whichever dialect it came from.
+
+use std::collections::HashMap;
+
+use super::value::Mask;
+use crate::code::graph::Graph;
+use crate::code::instruction::{Code, Flow, Instruction};
+
+/// The high bits of a generic address that points into shared memory.
+pub(super) const SHARED_WINDOW: u64 = 0x5eed << 48;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Source {
+    Number(u64),
+    Slot(usize),
+    /// The same in every lane, and unknown: a parameter, or the block's index. The key tells them apart.
+    Uniform(u64),
+    ThreadIndex(usize),
+    BlockSide(usize),
+    Lane,
+    Data,
+}
+
+pub(super) enum Step {
+    Compute {
+        to: usize,
+        from: [Source; 4],
+        formula: Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>,
+    },
+    /// Predicate logic, by a truth table as in `lop3`.
+    Logic {
+        to: usize,
+        from: [Source; 3],
+        table: u8,
+    },
+    /// Some function of these sources, so uniform if they all are.
+    Opaque {
+        to: usize,
+        from: Vec<Source>,
+        key: u64,
+    },
+    /// `to` tests these two for equality. Against a guess, that singles out lanes that can't be named.
+    Equality {
+        to: usize,
+        from: [Source; 2],
+    },
+    Access(Access),
+    Barrier,
+}
+
+pub(super) struct Access {
+    pub address: Source,
+    pub bytes: u32,
+    /// The width that ptxas may give the access, by merging it with its neighbours.
+    pub merged_bytes: u32,
+    /// The lanes that supply an address.
+    pub lanes: Mask,
+    /// It counts only if the address lies in [`SHARED_WINDOW`].
+    pub is_generic: bool,
+}
+
+/// A predicate's slot, and the truth value that lets an instruction run.
+pub(super) type Guard = (usize, bool);
+
+#[derive(Default)]
+pub(super) struct Lowered {
+    pub guard: Option<Guard>,
+    pub steps: Vec<Step>,
+    /// For a branch with more to it than its guard: the predicate that decides it.
+    pub condition: Option<usize>,
+    /// For a call: the steps that take its results.
+    pub after_call: Vec<Step>,
+}
+
+pub(super) struct Routine {
+    pub lowered: Vec<Lowered>,
+    pub graph: Graph,
+    /// Each block's place in the graph's order.
+    pub rank: Vec<usize>,
+    /// For each block, the last rank in the loop that it heads.
+    pub last_rank: Vec<usize>,
+}
+
+pub(super) struct Program<'a> {
+    pub code: &'a Code,
+    pub routines: Vec<Routine>,
+    pub index: HashMap<&'a str, usize>,
+    pub slots: usize,
+}
+
+/// Collects the steps of one instruction at a time.
+#[derive(Default)]
+pub(super) struct Builder {
+    pub current: Lowered,
+    slots: HashMap<(usize, String), usize>,
+    temporaries: usize,
+}
+
+/// Each instruction may use the slots below this for values of its own.
+const TEMPORARIES: usize = 32;
+
+impl Builder {
+    /// The slot of a register. `scope` tells apart those of different PTX functions.
+    pub fn slot(&mut self, scope: usize, name: &str) -> usize {
+        let next = TEMPORARIES + self.slots.len();
+        *self.slots.entry((scope, name.to_owned())).or_insert(next)
+    }
+
+    pub fn temporary(&mut self) -> usize {
+        self.temporaries += 1;
+        self.temporaries % TEMPORARIES
+    }
+
+    pub fn push(&mut self, step: Step) {
+        self.current.steps.push(step);
+    }
+
+    pub fn set(
+        &mut self,
+        to: usize,
+        from: &[Source],
+        formula: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
+    ) {
+        let from = std::array::from_fn(|at| from.get(at).copied().unwrap_or(Source::Number(0)));
+        self.push(Step::Compute { to, from, formula: Box::new(formula) });
+    }
+
+    pub fn copy(&mut self, to: usize, from: Source) {
+        self.set(to, &[from], |[value, ..]| value);
+    }
+
+    /// A value on the way to an instruction's result.
+    pub fn derive(
+        &mut self,
+        from: &[Source],
+        formula: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
+    ) -> Source {
+        let to = self.temporary();
+        self.set(to, from, formula);
+        Source::Slot(to)
+    }
+
+    /// Compares two numbers by a relation such as `lt` or `NE`.
+    pub fn compare(&mut self, relation: &str, [a, b]: [Source; 2], number: Number) -> Source {
+        let to = self.temporary();
+        let relation = relation.to_ascii_lowercase();
+        // Whether the relation holds for less, equal and greater.
+        let holds = match relation.as_str() {
+            "eq" => [false, true, false],
+            "ne" => [true, false, true],
+            "lt" | "lo" => [true, false, false],
+            "le" | "ls" => [true, true, false],
+            "gt" | "hi" => [false, false, true],
+            "ge" | "hs" => [false, true, true],
+            _ => return Source::Data,
+        };
+        self.set(to, &[a, b], move |[a, b, ..]| {
+            holds[(number.read(a).cmp(&number.read(b)) as i8 + 1) as usize].into()
+        });
+        if holds[0] == holds[2] {
+            self.push(Step::Equality { to, from: [a, b] });
+        }
+        Source::Slot(to)
+    }
+
+    /// Joins two predicates by `or`, by `xor`, or else by `and`.
+    pub fn combine(&mut self, to: usize, operator: &str, [a, b]: [Source; 2]) {
+        let table = match operator {
+            "or" | "OR" => 0xf0 | 0xcc,
+            "xor" | "XOR" => 0xf0 ^ 0xcc,
+            _ => 0xf0 & 0xcc,
+        };
+        self.push(Step::Logic { to, from: [a, b, Source::Number(0)], table });
+    }
+
+    /// Runs `lower` on every instruction, with the place of its function in the code.
+    pub fn build<'a>(
+        code: &'a Code,
+        mut lower: impl FnMut(&mut Self, usize, &'a Instruction),
+    ) -> Program<'a> {
+        let mut builder = Self::default();
+        let mut routines = Vec::new();
+        for (scope, function) in code.functions.iter().enumerate() {
+            let lowered = function.instructions.iter().map(|instruction| {
+                lower(&mut builder, scope, instruction);
+                std::mem::take(&mut builder.current)
+            });
+            routines.push(Routine::new(lowered.collect(), Graph::new(function)));
+        }
+        Program { code, routines, index: code.index(), slots: TEMPORARIES + builder.slots.len() }
+    }
+}
+
+impl Routine {
+    fn new(lowered: Vec<Lowered>, graph: Graph) -> Self {
+        let mut rank = vec![0; graph.blocks.len()];
+        graph.order.iter().enumerate().for_each(|(place, &block)| rank[block] = place);
+        let mut last_rank = rank.clone();
+        for &block in graph.order.iter().rev() {
+            if let Some(header) = graph.blocks[block].enclosing {
+                last_rank[header] = last_rank[header].max(last_rank[block]);
+            }
+        }
+        Self { lowered, graph, rank, last_rank }
+    }
+}
+
+impl Program<'_> {
+    /// Whether a block ends the kernel with an error.
+    pub fn traps(&self, function: usize, block: usize) -> bool {
+        let end = self.routines[function].graph.blocks[block].instructions.end;
+        let last = &self.code.functions[function].instructions[end - 1];
+        last.flow == Flow::Trap && last.guard().is_none()
+    }
+}
+
+/// An integer type.
+#[derive(Clone, Copy)]
+pub(super) struct Number {
+    /// From 1 to 64.
+    pub bits: u32,
+    pub signed: bool,
+}
+
+impl Number {
+    pub fn read(self, raw: u64) -> i128 {
+        let top = raw << (64 - self.bits);
+        if self.signed { (top as i64 >> (64 - self.bits)).into() } else { (top >> (64 - self.bits)).into() }
+    }
+}
+
+/// Applies a `lop3` truth table to every bit.
+pub(super) fn by_table([a, b, c, table]: [u64; 4]) -> u64 {
+    let term = |row: u64, bit: u64, input: u64| if row & bit == 0 { !input } else { input };
+    let rows = (0..8).filter(|row| table >> row & 1 == 1);
+    rows.fold(0, |result, row| result | term(row, 4, a) & term(row, 2, b) & term(row, 1, c))
+}
+
+/// Picks four of the eight bytes of `low` and `high`, as `prmt` does.
+pub(super) fn permute([low, high, selector, _]: [u64; 4]) -> u64 {
+    let bytes = (high << 32 | low & 0xffff_ffff).to_le_bytes();
+    let picked = [0, 4, 8, 12].map(|shift| {
+        let byte = bytes[(selector >> shift & 7) as usize];
+        if selector >> shift & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
+    });
+    u32::from_le_bytes(picked).into()
+}
+
+/// A key for [`Source::Uniform`].
+pub(super) fn key(name: &str, offset: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), offset)
+}

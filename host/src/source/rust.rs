@@ -1,0 +1,148 @@
+//! Builds Rust kernels: a crate as it stands, or a single file in a crate made for it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, DirEntry, include_dir};
+use warpwatch_builder::Build;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::BuildOptions;
+
+/// The device library travels in the binary, since it is in no registry and the checkout may be gone.
+const SOURCES: [(&str, Dir); 2] = [
+    ("src", include_dir!("$CARGO_MANIFEST_DIR/../gpu-kernels/device/src")),
+    ("macros/src", include_dir!("$CARGO_MANIFEST_DIR/../gpu-kernels/device/macros/src")),
+];
+const MANIFESTS: [(&str, &str); 2] = [
+    ("Cargo.toml", include_str!("../../../gpu-kernels/device/Cargo.toml")),
+    ("macros/Cargo.toml", include_str!("../../../gpu-kernels/device/macros/Cargo.toml")),
+];
+
+pub(super) fn build_crate(manifest: &Path, options: &BuildOptions) -> Result<String, String> {
+    let Ok(text) = fs::read_to_string(manifest) else {
+        return Err(
+            "this folder has no Cargo.toml; give a kernel crate's folder, or a file in this one".into()
+        );
+    };
+    let cache = Cache::open()?;
+    // A patch that nothing uses would still be written to the user's lock file.
+    let from_registry = text.lines().any(|line| line.contains("warpwatch-device") && !line.contains("path"));
+    let patch = format!("patch.crates-io.warpwatch-device.path={}", quoted(&cache.device));
+    let cargo_args = if from_registry { vec!["--config".into(), patch] } else { Vec::new() };
+    cache.build(manifest, &cargo_args, options)
+}
+
+pub(super) fn build_file(path: &Path, text: &str, options: &BuildOptions) -> Result<String, String> {
+    let cache = Cache::open()?;
+    let path = path.canonicalize().map_err(|cause| cause.to_string())?;
+    let name = format!("kernel_{:016x}", xxhash_rust::xxh3::xxh3_64(path.as_os_str().as_encoded_bytes()));
+    let folder = cache.root.join("crates").join(&name);
+    // A file that isn't a crate root of its own becomes a module of one.
+    let root = if text.contains("no_std)]") || text.contains("no_std]") {
+        path.clone()
+    } else {
+        folder.join("lib.rs")
+    };
+    let features =
+        "#![feature(abi_ptx, asm_experimental_arch, core_float_math, portable_simd, stdarch_nvptx)]";
+    let wrapper = format!(
+        "#![no_std]\n{features}\n#![allow(unused_features)]\nextern crate warpwatch_device;\n#[path = {path:?}]\npub mod kernels;\n"
+    );
+    let manifest = format!(
+        "[package]\nname = \"{name}\"\nedition = \"2024\"\n[lib]\npath = {}\n[dependencies]\n\
+         warpwatch-device = {{ path = {}, default-features = {} }}\n[workspace]\n",
+        quoted(&root),
+        quoted(&cache.device),
+        !text.contains("#[panic_handler]"),
+    );
+    for (file, contents) in [("lib.rs", wrapper), ("Cargo.toml", manifest)] {
+        write_if_changed(&folder.join(file), contents.as_bytes())
+            .map_err(|cause| unwritable(&folder, &cause))?;
+    }
+    cache.build(&folder.join("Cargo.toml"), &[], options)
+}
+
+/// The user's cache folder, held by one build at a time, since builds of one crate share an output file.
+struct Cache {
+    root: PathBuf,
+    device: PathBuf,
+    _lock: File,
+}
+
+impl Cache {
+    fn open() -> Result<Self, String> {
+        let root = dirs::cache_dir().ok_or("there is no cache folder; set XDG_CACHE_HOME")?.join("warpwatch");
+        Self::fill(&root).map_err(|cause| unwritable(&root, &cause))
+    }
+
+    fn fill(root: &Path) -> io::Result<Self> {
+        fs::create_dir_all(root)?;
+        let lock = File::create(root.join("build.lock"))?;
+        lock.lock()?;
+        let files = device_files();
+        let mut hash = Xxh3::new();
+        files.iter().for_each(|(_, contents)| hash.update(contents));
+        let device = root.join(format!("device-{:016x}", hash.digest()));
+        files.iter().try_for_each(|(path, contents)| write_if_changed(&device.join(path), contents))?;
+        Ok(Self { root: root.to_owned(), device, _lock: lock })
+    }
+
+    fn build(
+        &self,
+        manifest: &Path,
+        cargo_args: &[String],
+        options: &BuildOptions,
+    ) -> Result<String, String> {
+        let defines = options.defines.iter().flat_map(|(name, value)| {
+            let value = toml::Value::from(value.as_str());
+            [
+                "--config".into(),
+                format!("env.{name}.value={value}"),
+                "--config".into(),
+                format!("env.{name}.force=true"),
+            ]
+        });
+        let build = Build {
+            manifest,
+            target_dir: &self.root.join("target"),
+            arch: &options.arch.to_string(),
+            cargo_args: &cargo_args.iter().cloned().chain(defines).collect::<Vec<_>>(),
+            rustc_args: &options.flags,
+        };
+        build.ptx().map_err(|cause| cause.to_string())
+    }
+}
+
+fn device_files() -> Vec<(PathBuf, &'static [u8])> {
+    let mut files: Vec<_> =
+        MANIFESTS.iter().map(|(path, text)| (PathBuf::from(path), text.as_bytes())).collect();
+    for (prefix, folder) in &SOURCES {
+        let mut pending: Vec<_> = folder.entries().iter().collect();
+        while let Some(entry) = pending.pop() {
+            match entry {
+                DirEntry::Dir(inner) => pending.extend(inner.entries()),
+                DirEntry::File(file) => files.push((Path::new(prefix).join(file.path()), file.contents())),
+            }
+        }
+    }
+    files
+}
+
+/// An untouched file spares cargo a rebuild. One left half-written is mended by the next call.
+fn write_if_changed(path: &Path, contents: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(path, contents)
+}
+
+fn quoted(path: &Path) -> toml::Value {
+    path.to_string_lossy().as_ref().into()
+}
+
+fn unwritable(folder: &Path, cause: &io::Error) -> String {
+    format!("can't write to {} ({cause}); set XDG_CACHE_HOME to a writable folder", folder.display())
+}

@@ -66,6 +66,7 @@ fn every_entry(units: &[Unit]) -> Vec<String> {
 
 /// The C++ or Rust that may declare the kernels. Compiled code has none.
 fn source_text(path: &Path) -> String {
+    let path = if path.ends_with("Cargo.toml") { &path.with_file_name(".") } else { path };
     let files: Vec<PathBuf> = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         _ if path.is_dir() => {
             let pattern = format!("{}/src/**/*.rs", glob::Pattern::escape(&path.to_string_lossy()));

@@ -11,6 +11,7 @@ mod output;
 mod plan;
 mod render;
 pub mod results;
+mod saved;
 mod source;
 mod stats;
 mod text;

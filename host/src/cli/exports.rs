@@ -1,36 +1,143 @@
 //! The flags that save results, shared by every command that has them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output::{self, Output};
+use crate::render::{bencher, csv, markdown, nvbench, terminal};
 use crate::results::Results;
 
 #[derive(clap::Args, Default)]
-#[command(next_help_heading = "Output")]
+#[command(next_help_heading = "Output (a PATH of - is standard output)")]
 pub struct ExportArgs {
-    /// Save the results as JSON; - is standard output
+    /// Save the results as JSON, which `warpwatch report` opens
     #[arg(long, value_name = "PATH")]
     json: Option<PathBuf>,
+    /// Write Markdown for a pull request
+    #[arg(long, value_name = "PATH")]
+    markdown: Option<PathBuf>,
+    /// Write CSV, with a row for each kernel
+    #[arg(long, value_name = "PATH")]
+    csv: Option<PathBuf>,
+    /// Write Bencher's metric format
+    #[arg(long, value_name = "PATH")]
+    bencher: Option<PathBuf>,
+    /// Write nvbench's JSON, for its compare scripts
+    #[arg(long, value_name = "PATH")]
+    nvbench: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Json,
+    Markdown,
+    Csv,
+    Bencher,
+    Nvbench,
+}
+
+struct Export {
+    flag: &'static str,
+    format: Format,
+    output: Output,
+    /// The same for every spelling of one file. None for standard output.
+    file: Option<PathBuf>,
 }
 
 /// Destinations that were found writable before any measuring began.
 pub struct Exports {
-    json: Option<Output>,
+    exports: Vec<Export>,
 }
 
 impl ExportArgs {
     pub fn open(&self) -> Result<Exports> {
-        Ok(Exports { json: self.json.as_deref().map(Output::open).transpose()? })
+        // JSON comes first, since every other format can be made again from it.
+        let asked = [
+            ("--json", Format::Json, &self.json),
+            ("--markdown", Format::Markdown, &self.markdown),
+            ("--csv", Format::Csv, &self.csv),
+            ("--bencher", Format::Bencher, &self.bencher),
+            ("--nvbench", Format::Nvbench, &self.nvbench),
+        ];
+        let mut exports: Vec<Export> = Vec::new();
+        for (flag, format, path) in asked {
+            let Some(path) = path else { continue };
+            let output = Output::open(path)?;
+            let file = (!output.is_stdout()).then(|| identity(path));
+            if let Some(Export { flag: other, .. }) = exports.iter().find(|other| other.file == file) {
+                let place =
+                    if file.is_some() { path.display().to_string() } else { "standard output".into() };
+                return Err(Error::Input(format!(
+                    "{other} and {flag} both write to {place}; give each its own file"
+                )));
+            }
+            exports.push(Export { flag, format, output, file });
+        }
+        Ok(Exports { exports })
+    }
+
+    /// For results that are read from `inputs`, which only `--json` may replace.
+    pub fn open_for_saved(&self, inputs: &[PathBuf]) -> Result<Exports> {
+        let Exports { exports } = self.open()?;
+        for input in inputs {
+            let file = Some(identity(input));
+            if let Some(export) = exports.iter().find(|each| each.format != Format::Json && each.file == file)
+            {
+                let problem = format!("{} would overwrite these results; name another file", export.flag);
+                return Err(Error::in_file(input, problem));
+            }
+        }
+        Ok(Exports { exports })
     }
 }
 
 impl Exports {
     /// Writes every export, and the terminal report unless an export has taken standard output.
+    /// One that fails doesn't stop the others.
     pub fn deliver(&self, results: &Results) -> Result<()> {
-        if !self.json.as_ref().is_some_and(Output::is_stdout) {
-            output::print(&crate::render::terminal::styled(results))?;
+        // Files go first: a pager on standard output may never read to the end.
+        let (files, piped): (Vec<_>, Vec<_>) = self.exports.iter().partition(|export| export.file.is_some());
+        let mut outcomes: Vec<_> = files.iter().chain(&piped).map(|export| export.write(results)).collect();
+        if piped.is_empty() {
+            outcomes.push(output::print(&terminal::styled(results)));
         }
-        self.json.iter().try_for_each(|json| json.write_json(results))
+        let failures: Vec<_> =
+            outcomes.into_iter().filter_map(Result::err).map(|it| it.to_string()).collect();
+        if failures.is_empty() { Ok(()) } else { Err(Error::Input(failures.join("\n"))) }
+    }
+}
+
+impl Export {
+    fn write(&self, results: &Results) -> Result<()> {
+        match self.format {
+            Format::Json => self.output.write_json(results),
+            Format::Markdown => self.output.write(markdown::comment(results).as_bytes()),
+            Format::Csv => self.output.write(&csv::table(results)),
+            Format::Bencher => self.output.write_json(&bencher::metrics(results)),
+            Format::Nvbench => self.output.write_json(&nvbench::document(results)),
+        }
+    }
+}
+
+/// The path without links or dots. The file itself need not exist yet.
+fn identity(path: &Path) -> PathBuf {
+    let by_folder = || Some(Path::new(".").join(path).parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(by_folder).unwrap_or_else(|| path.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_vanishes_during_the_run_loses_only_its_own_export() {
+        let (kept, lost) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (json, csv) = (lost.path().join("results.json"), kept.path().join("results.csv"));
+        let exports = ExportArgs { json: Some(json), csv: Some(csv.clone()), ..ExportArgs::default() };
+        let exports = exports.open().unwrap();
+        drop(lost);
+        let message = exports.deliver(&Results::default()).unwrap_err().to_string();
+        assert!(message.contains("results.json: can't be written"), "{message}");
+        assert!(std::fs::read_to_string(csv).unwrap().starts_with("device,"));
     }
 }

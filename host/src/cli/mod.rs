@@ -3,6 +3,8 @@
 mod exports;
 mod init;
 mod inspect;
+mod manual;
+mod report;
 
 use std::process::ExitCode;
 
@@ -22,6 +24,9 @@ struct Cli {
 enum Command {
     Inspect(inspect::Args),
     Init(init::Args),
+    Report(report::Args),
+    #[command(hide = true)]
+    Manual(manual::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -36,6 +41,8 @@ fn dispatch(cli: Cli) -> Result<Status> {
     match cli.command {
         Some(Command::Inspect(args)) => inspect::run(&args),
         Some(Command::Init(args)) => init::run(args),
+        Some(Command::Report(args)) => report::run(args),
+        Some(Command::Manual(args)) => manual::run(args),
         None => Ok(Status::Done),
     }
 }

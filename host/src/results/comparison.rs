@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Finding, FindingCode, Kernel, Params};
+use super::{Check, Device, Finding, FindingCode, Kernel, Params};
 use crate::units::Micros;
 
 /// Kernels that were timed against each other, in one configuration.
@@ -14,6 +14,9 @@ use crate::units::Micros;
 pub struct Comparison {
     pub name: String,
     pub experiment: Option<String>,
+    /// The card that measured it. Only results that were merged from several cards have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<Device>,
     pub params: Params,
     /// The parameters that change what is computed. Configurations compete only where these are equal.
     #[serde(default)]
@@ -116,6 +119,11 @@ impl Comparison {
     pub(crate) fn ranked_time(&self, kernel: &Kernel) -> Option<Micros> {
         let alive = self.finding(&kernel.name, FindingCode::DeadCode).is_none();
         kernel.net_us.filter(|_| alive && matches!(kernel.check, Check::Ok | Check::Unchecked))
+    }
+
+    /// The model of GPU, where the results hold several cards.
+    pub(crate) fn model(&self) -> Option<&str> {
+        self.device.as_ref().map(|device| device.name.as_str())
     }
 
     pub(crate) fn params_among(&self, names: &[&str]) -> Params {

@@ -30,7 +30,8 @@ pub type Params = IndexMap<String, f64>;
 #[non_exhaustive]
 pub struct Results {
     pub format: u32,
-    /// None if there was no GPU, and then nothing was timed.
+    /// None if there was no GPU, and then nothing was timed. Results that were merged from several cards
+    /// have the first here, and each comparison has its own.
     pub device: Option<Device>,
     /// Repeats the order of the launches when given to `--seed`.
     #[serde(default)]
@@ -46,6 +47,9 @@ pub struct Results {
     /// The run was stopped early.
     #[serde(default)]
     pub interrupted: bool,
+    /// What a reader should know about the results as a whole, such as how they were merged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// One for each experiment that ran.
     #[serde(default)]
     pub answers: Vec<Answer>,
@@ -100,6 +104,9 @@ pub struct Peaks {
 #[non_exhaustive]
 pub struct Answer {
     pub experiment: String,
+    /// The model of GPU. Only results that were merged from several cards have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
     pub question: String,
     pub sentences: Vec<String>,
     pub tables: Vec<Table>,
@@ -119,6 +126,9 @@ pub struct Table {
 #[non_exhaustive]
 pub struct Ranking {
     pub name: String,
+    /// The model of GPU. Only results that were merged from several cards have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
     pub problem: Params,
     /// How many were ranked. Those that failed or gave wrong output are not.
     pub contenders: usize,

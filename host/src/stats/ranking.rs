@@ -10,12 +10,12 @@ use crate::units::Micros;
 const DRIFT_SHARE: f64 = 0.005;
 
 /// One ranking for each problem that has several configurations, or more than two kernels.
-/// The comparisons come from one model of GPU.
+/// Different models of GPU never compete.
 pub(crate) fn rank(comparisons: &[Comparison], margin: f64) -> Vec<Ranking> {
     let mut problems = IndexMap::<_, Vec<&Comparison>>::new();
     for comparison in comparisons.iter().filter(|comparison| comparison.experiment.is_none()) {
         let key = (&comparison.name, describe(&comparison.problem), comparison.cache.to_string());
-        problems.entry(key).or_default().push(comparison);
+        problems.entry((comparison.model(), key)).or_default().push(comparison);
     }
     problems.values().filter_map(|group| rank_problem(group, margin)).collect()
 }
@@ -53,6 +53,7 @@ fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
     };
     Some(Ranking {
         name: home.name.clone(),
+        device: home.model().map(str::to_owned),
         problem: home.problem.clone(),
         contenders: field.len(),
         best: contender(&field[0]),

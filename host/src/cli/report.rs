@@ -1,0 +1,23 @@
+//! `warpwatch report`.
+
+use std::path::PathBuf;
+
+use super::exports::ExportArgs;
+use crate::error::{Result, Status};
+use crate::saved;
+
+/// Show saved results, merge shards, or turn them into another format. Needs no GPU
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Files saved by `run --json` or `compare --json`
+    #[arg(required = true, value_name = "RESULTS.json")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    exports: ExportArgs,
+}
+
+pub(super) fn run(args: Args) -> Result<Status> {
+    let exports = args.exports.open_for_saved(&args.files)?;
+    exports.deliver(&saved::open(&args.files)?)?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,84 @@
+//! Sorts results into what a report has a section for.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::wording::{on, title};
+use crate::results::{Answer, Cache, Comparison, Ranking, Results};
+
+/// One comparison, or the configurations of one sweep, on one model of GPU. It is never empty.
+pub(crate) struct Group<'a> {
+    pub comparisons: Vec<&'a Comparison>,
+}
+
+/// One question, and the comparisons that answer it.
+pub(crate) enum Topic<'a> {
+    Experiment(&'a Answer, Vec<Group<'a>>),
+    Bench(Group<'a>, Vec<&'a Ranking>),
+}
+
+impl<'a> Group<'a> {
+    pub fn first(&self) -> &'a Comparison {
+        self.comparisons[0]
+    }
+
+    /// Too many configurations for each to have a section.
+    pub fn is_long(&self) -> bool {
+        self.comparisons.len() > 3
+    }
+
+    pub fn title(&self) -> String {
+        match self.comparisons.len() {
+            1 => title(self.first()),
+            count => format!("{}{}: {count} configurations", self.first().name, on(self.first().model())),
+        }
+    }
+
+    /// A name for other tools to follow from run to run, so it holds no parameter.
+    pub fn key(&self, with_model: bool) -> String {
+        let first = self.first();
+        let experiment = first.experiment.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
+        let cache = if first.cache == Cache::Warm { " (warm cache)" } else { "" };
+        format!("{experiment}{}{cache}{}", first.name, on(first.model().filter(|_| with_model)))
+    }
+}
+
+pub(crate) fn groups(results: &Results) -> Vec<Group<'_>> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for each in &results.comparisons {
+        let key = (each.model(), &each.experiment, &each.name, each.cache == Cache::Warm);
+        groups.entry(key).or_default().push(each);
+    }
+    groups.into_values().map(|comparisons| Group { comparisons }).collect()
+}
+
+/// The experiments, and then every other group. An experiment that was stopped before its answer counts
+/// among those.
+pub(crate) fn topics(results: &Results) -> Vec<Topic<'_>> {
+    let mut experiments = IndexMap::new();
+    for answer in &results.answers {
+        experiments.insert((answer.device.as_deref(), answer.experiment.as_str()), (answer, Vec::new()));
+    }
+    let mut rankings = IndexMap::<_, Vec<_>>::new();
+    for ranking in &results.rankings {
+        rankings.entry((ranking.device.as_deref(), ranking.name.as_str())).or_default().push(ranking);
+    }
+    let mut benches = Vec::new();
+    for group in groups(results) {
+        let first = group.first();
+        match first.experiment.as_deref().and_then(|name| experiments.get_mut(&(first.model(), name))) {
+            Some((_, own)) => own.push(group),
+            None => {
+                let own = rankings.swap_remove(&(first.model(), first.name.as_str()));
+                benches.push(Topic::Bench(group, own.unwrap_or_default()));
+            }
+        }
+    }
+    experiments.into_values().map(|(answer, own)| Topic::Experiment(answer, own)).chain(benches).collect()
+}
+
+/// Each model of GPU, once.
+pub(crate) fn models(results: &Results) -> Vec<&str> {
+    let first = results.device.iter().map(|device| device.name.as_str());
+    let all: IndexSet<_> = first.chain(results.comparisons.iter().filter_map(Comparison::model)).collect();
+    all.into_iter().collect()
+}

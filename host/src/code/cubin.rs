@@ -1,6 +1,6 @@
 //! Reads a cubin's ELF tables, which hold each kernel's parameters and resources.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolIndex};
@@ -10,6 +10,8 @@ use super::{Arch, narrow};
 use crate::units::Dim3;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
+
+const ABI_VERSION_AT: usize = 8;
 
 // Attributes in the `.nv.info` sections.
 const MAX_THREADS: u8 = 0x05;
@@ -21,12 +23,25 @@ const REGISTERS: u8 = 0x2f;
 /// Takes the place of `PARAM` when the parameters fill more than 4 KiB.
 const LARGE_PARAM: u8 = 0x45;
 const BARRIERS: u8 = 0x4c;
+/// Pairs of a kind and an instruction's address.
+const ANNOTATIONS: u8 = 0x55;
+const SPILL_KIND: u32 = 1;
 
 pub(super) struct Cubin {
     pub kernels: Vec<KernelFacts>,
     pub variables: Vec<Variable>,
-    /// The library functions that each kernel calls, by its symbol.
-    pub externs: HashMap<String, Vec<String>>,
+    /// By each kernel's symbol.
+    pub marks: HashMap<String, Marks>,
+}
+
+/// What the tables say of a kernel's instructions.
+pub(super) struct Marks {
+    /// The library functions that it calls.
+    pub externs: Vec<String>,
+    /// The addresses of its spill stores and loads.
+    pub spills: HashSet<u32>,
+    /// Older tools spill without saying where.
+    pub lists_spills: bool,
 }
 
 /// The architecture, if the bytes start as a cubin does.
@@ -35,7 +50,7 @@ pub(crate) fn target(bytes: &[u8]) -> Option<Arch> {
     let header =
         bytes.get(..64).filter(|header| header.starts_with(b"\x7fELF") && header[18..20] == CUDA_MACHINE)?;
     // The number moved up a byte of the flags in version 8 of the ABI.
-    let number = u32::from(header[if header[8] < 8 { 48 } else { 49 }]);
+    let number = u32::from(header[if header[ABI_VERSION_AT] < 8 { 48 } else { 49 }]);
     Some(Arch::new(number / 10, number % 10))
 }
 
@@ -56,7 +71,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Cubin, String> {
     let by_function: HashMap<_, _> = attributes(&sections, ".nv.info")
         .filter_map(|(code, value)| Some(((code, *value.first()?), *value.get(1)?)))
         .collect();
-    let mut cubin = Cubin { kernels: Vec::new(), variables: Vec::new(), externs: HashMap::new() };
+    let mut cubin = Cubin { kernels: Vec::new(), variables: Vec::new(), marks: HashMap::new() };
     for symbol in elf.symbols() {
         let name = symbol.name().unwrap_or_default();
         if is_kernel(&symbol) {
@@ -66,11 +81,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Cubin, String> {
             // Recursion leaves the stack's size unknown, which is written as all ones.
             kernel.local_bytes = own(STACK_BYTES).filter(|&bytes| bytes != u32::MAX).unwrap_or(0);
             kernel.barriers = kernel.barriers.max(barriers_in_flags(&elf, &symbol).unwrap_or(0));
-            let externs = attributes(&sections, &format!(".nv.info.{name}"))
-                .filter(|(code, _)| *code == EXTERNS)
-                .flat_map(|(_, indices)| indices)
-                .filter_map(|index| elf.symbol_by_index(SymbolIndex(index as usize)).ok()?.name().ok());
-            cubin.externs.insert(name.to_owned(), externs.map(Into::into).collect());
+            cubin.marks.insert(name.to_owned(), marks(&elf, name, &sections));
             cubin.kernels.push(kernel);
         } else if symbol.size() > 0 && is_variable(&elf, &symbol) == Some(true) {
             cubin.variables.push(Variable::new(name, symbol.size()));
@@ -99,6 +110,22 @@ fn kernel(symbol: &str, sections: &Sections, arch: Arch) -> KernelFacts {
     kernel.declared_shared_bytes = kernel.static_shared_bytes;
     kernel.debug = sections.contains_key(".nv_debug_info_reg_sass");
     kernel
+}
+
+fn marks(elf: &Elf, symbol: &str, sections: &Sections) -> Marks {
+    let values = |wanted| -> Vec<_> {
+        let all = attributes(sections, &format!(".nv.info.{symbol}"));
+        all.filter(|(code, _)| *code == wanted).flat_map(|(_, value)| value).collect()
+    };
+    let name =
+        |index: u32| Some(elf.symbol_by_index(SymbolIndex(index as usize)).ok()?.name().ok()?.to_owned());
+    let annotations = values(ANNOTATIONS);
+    let spills = annotations.as_chunks().0.iter().filter(|[kind, _]| *kind == SPILL_KIND);
+    Marks {
+        externs: values(EXTERNS).into_iter().filter_map(name).collect(),
+        spills: spills.map(|&[_, address]| address).collect(),
+        lists_spills: elf.data()[ABI_VERSION_AT] >= 8,
+    }
 }
 
 /// A parameter and its place in the list.

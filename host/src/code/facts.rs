@@ -18,6 +18,8 @@ pub(crate) struct ModuleFacts {
     pub variables: Vec<Variable>,
     /// Why [`read`](super::read) gave no SASS.
     pub gap: Option<Gap>,
+    /// What a reader should know about how the SASS was made.
+    pub caveat: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -177,6 +179,11 @@ impl KernelFacts {
     pub fn resources(&self) -> Option<Resources> {
         let registers = self.registers?;
         Some(Resources { registers, static_shared: self.static_shared_bytes, barriers: self.barriers })
+    }
+
+    /// Whether the PTX refers to any shared variable.
+    pub fn names_shared(&self) -> bool {
+        !self.shared_variables.is_empty()
     }
 
     pub fn has_sass(&self) -> bool {

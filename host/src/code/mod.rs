@@ -28,7 +28,7 @@ pub(crate) use facts::{FindError, Gap, KernelFacts, ModuleFacts, Param, ParamKin
 pub(crate) use findings::CODE_FINDINGS;
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use occupancy::{Resources, occupancy};
-pub(crate) use ptx::INSTANCE_NOTE;
+pub(crate) use ptx::notes::Note;
 pub(crate) use read::{arch_for, read, signatures};
 pub use summary::{Class, CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
 pub(crate) use usage::{Field, Usage};
@@ -53,3 +53,6 @@ pub(crate) fn count(number: u32, noun: &str) -> String {
 fn narrow(size: u64) -> u32 {
     size.try_into().unwrap_or(u32::MAX)
 }
+
+#[cfg(test)]
+mod tests;

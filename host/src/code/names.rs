@@ -24,7 +24,11 @@ pub(super) fn param_types(symbol: &str) -> Option<Vec<String>> {
 fn cpp(symbol: &str, options: DemangleOptions) -> Option<String> {
     // Without the prefix, a kernel called `f` would be read as the type `float`.
     let symbol = Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?;
-    symbol.demangle_with_options(&options.no_return_type()).ok()
+    let tagged = symbol.demangle_with_options(&options.no_return_type()).ok()?;
+    // Numba's ABI tags are longer than a line.
+    let mut parts = tagged.split("[abi:");
+    let start = parts.next();
+    Some(start.into_iter().chain(parts.filter_map(|part| Some(part.split_once(']')?.1))).collect())
 }
 
 /// One spelling for comparing names: `k<(unsigned int)4>`, `k<4u>` and `k< 4 >` all give `k<4>`.

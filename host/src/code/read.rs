@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::facts::{KernelFacts, ModuleFacts, Spills, Variable};
 use super::instruction::{Code, Dialect};
 use super::ptx::declaration::Space;
-use super::{Arch, cubin, ptx, sass};
+use super::{Arch, Class, Note, cubin, ptx, sass};
 use crate::error::{Error, Result};
 use crate::module::{Image, Module};
 use crate::source::Tools;
@@ -73,7 +73,10 @@ impl Reader<'_> {
         }
         let arch = self.arch.with_features_of(ptx::target(text).unwrap_or(self.arch));
         match self.tools.assemble(text, arch, self.origin) {
-            Ok((cubin, log)) => facts.absorb(self.cubin(&cubin, &spills_in_log(&log))?),
+            Ok(assembled) => {
+                facts.absorb(self.cubin(&assembled.cubin, &spills_in_log(&assembled.log))?);
+                facts.caveat = assembled.caveat;
+            }
             Err(gap) => facts.gap = Some(gap),
         }
         Ok(facts)
@@ -84,23 +87,23 @@ impl Reader<'_> {
             Error::Input(format!("{}:{}: {}", self.origin, problem.line, problem.message))
         })?;
         let mut kernels: Vec<_> = ptx.kernels.iter().map(|header| ptx.kernel(header, self.arch)).collect();
-        let notes =
-            text.lines().rev().map_while(|line| line.strip_prefix(ptx::INSTANCE_NOTE)?.split_once(' '));
-        for (symbol, alias) in notes {
-            kernels
-                .iter_mut()
-                .filter(|each| each.symbol == symbol)
-                .for_each(|each| each.aliases.push(alias.into()));
+        for (symbol, note) in ptx::notes::read(text) {
+            let Some(kernel) = kernels.iter_mut().find(|kernel| kernel.symbol == symbol) else { continue };
+            match note {
+                Note::Instance(name) => kernel.aliases.push(name.into()),
+                Note::DroppedShared(bytes) => kernel.declared_shared_bytes = bytes,
+            }
         }
         let variables =
             ptx.variables.values().filter(|each| matches!(each.space, Space::Global | Space::Constant));
         let variables = variables.map(|each| Variable::new(&each.name, each.bytes)).collect();
-        Ok(ModuleFacts { kernels, variables, gap: None })
+        Ok(ModuleFacts { kernels, variables, gap: None, caveat: None })
     }
 
     fn cubin(&self, bytes: &[u8], logged: &HashMap<&str, Spills>) -> Result<ModuleFacts> {
         let cubin = cubin::parse(bytes).map_err(|problem| self.error(problem))?;
-        let mut facts = ModuleFacts { kernels: cubin.kernels, variables: cubin.variables, gap: None };
+        let mut facts =
+            ModuleFacts { kernels: cubin.kernels, variables: cubin.variables, gap: None, caveat: None };
         for kernel in &mut facts.kernels {
             kernel.spills = logged.get(kernel.symbol.as_str()).copied();
             kernel.arch = self.arch;
@@ -112,8 +115,7 @@ impl Reader<'_> {
             Ok(listing) => {
                 let sass = sass::parse(&listing);
                 for kernel in &mut facts.kernels {
-                    kernel.externs = cubin.externs.get(&kernel.symbol).cloned().unwrap_or_default();
-                    kernel.attach(&sass);
+                    kernel.attach(&sass, &cubin.marks[&kernel.symbol]);
                 }
             }
             Err(gap) => facts.gap = Some(gap),
@@ -175,16 +177,20 @@ impl ModuleFacts {
 }
 
 impl KernelFacts {
-    fn attach(&mut self, sass: &sass::Sass) {
-        let Some(function) = sass.functions.get(&self.symbol) else { return };
-        let code = Code::gather(Dialect::Sass, function, &sass.functions);
-        let marked = code.functions.iter().filter_map(|function| sass.spills.get(&function.symbol));
-        let marked = marked.fold(Spills::default(), |sum, each| Spills {
-            stores: sum.stores.saturating_add(each.stores),
-            loads: sum.loads.saturating_add(each.loads),
-        });
-        // The log leaves out what callees spill, and older cubins mark nothing.
-        self.spills = Some(self.spills.filter(|logged| logged.stores >= marked.stores).unwrap_or(marked));
+    fn attach(&mut self, sass: &sass::Sass, marks: &cubin::Marks) {
+        let Some(function) = sass.get(&self.symbol) else { return };
+        let code = Code::gather(Dialect::Sass, function, sass);
+        let local: Vec<_> = code.instructions().filter(|each| each.class == Class::Local).collect();
+        let marked = |stem| {
+            let spills =
+                local.iter().filter(|each| each.stem() == stem && marks.spills.contains(&each.position));
+            spills.map(|each| sass::classify::access_bytes(each)).sum()
+        };
+        let marked = (marks.lists_spills || local.is_empty())
+            .then(|| Spills { stores: marked("STL"), loads: marked("LDL") });
+        // The log leaves out what callees spill.
+        self.spills = [marked, self.spills].into_iter().flatten().max_by_key(|spills| spills.stores);
+        self.externs = marks.externs.clone();
         self.sass = Some(code);
     }
 }

@@ -11,21 +11,26 @@ use super::{HOW_TO_GET_TOOLS, Tools, ptx_text};
 use crate::code::{Arch, Gap};
 use crate::module::Image;
 
+pub(crate) struct Assembled {
+    pub cubin: Vec<u8>,
+    /// What `ptxas -v` printed.
+    pub log: String,
+    pub caveat: Option<String>,
+}
+
 impl Tools {
-    /// The cubin that ptxas makes of some PTX, and its log.
-    pub fn assemble(&self, ptx: &str, arch: Arch, origin: &str) -> Result<(Vec<u8>, String), Gap> {
+    pub fn assemble(&self, ptx: &str, arch: Arch, origin: &str) -> Result<Assembled, Gap> {
         let ptxas = self.program("ptxas").ok_or(Gap::NoTools)?;
-        let folder = scratch("in.ptx", ptx.as_bytes()).map_err(Gap::Refused)?;
-        let mut command = Command::new(&ptxas);
-        command.current_dir(&folder).args(["-v", &format!("-arch={arch}"), "in.ptx", "-o", "out.cubin"]);
-        let printed = run(&mut command).or_else(|log| {
-            // Code that is meant to be linked to more can still be assembled on its own.
-            if log.contains("Unresolved extern") { run(command.arg("--compile-only")) } else { Err(log) }
-        });
-        let printed = printed.map_err(|log| refusal(&log, origin, &ptxas))?;
-        let cubin =
-            fs::read(folder.path().join("out.cubin")).map_err(|cause| Gap::Refused(cause.to_string()))?;
-        Ok((cubin, printed.stderr + &printed.stdout))
+        run_ptxas(&ptxas, ptx, arch).or_else(|log| {
+            // Producers stamp their own version on PTX that seldom needs it.
+            let as_older = minor_versions(&log).and_then(|(stated, known)| {
+                let assembled = run_ptxas(&ptxas, &restamped(ptx, known), arch).ok()?;
+                let caveat =
+                    format!("{origin} is PTX {stated}, newer than ptxas, which assembled it as {known}");
+                Some(Assembled { caveat: Some(caveat), ..assembled })
+            });
+            as_older.ok_or_else(|| refusal(&log, origin, &ptxas))
+        })
     }
 
     /// nvdisasm's listing of a cubin, with source lines.
@@ -64,6 +69,30 @@ impl Tools {
         }
         Ok(images)
     }
+}
+
+fn run_ptxas(ptxas: &Path, ptx: &str, arch: Arch) -> Result<Assembled, String> {
+    let folder = scratch("in.ptx", ptx.as_bytes())?;
+    let mut command = Command::new(ptxas);
+    command.current_dir(&folder).args(["-v", &format!("-arch={arch}"), "in.ptx", "-o", "out.cubin"]);
+    let printed = run(&mut command).or_else(|log| {
+        // Code that is meant to be linked to more can still be assembled on its own.
+        if log.contains("Unresolved extern") { run(command.arg("--compile-only")) } else { Err(log) }
+    })?;
+    let cubin = fs::read(folder.path().join("out.cubin")).map_err(|cause| cause.to_string())?;
+    Ok(Assembled { cubin, log: printed.stderr + &printed.stdout, caveat: None })
+}
+
+/// The version that ptxas refused and the newest that it knows, if they differ only after the point.
+fn minor_versions(log: &str) -> Option<(&str, &str)> {
+    let (stated, rest) = log.split_once("Unsupported .version ")?.1.split_once(';')?;
+    let known = rest.split('\'').nth(1)?;
+    (stated.split('.').next() == known.split('.').next()).then_some((stated, known))
+}
+
+fn restamped(ptx: &str, version: &str) -> String {
+    let stamp = format!(".version {version}");
+    ptx.lines().flat_map(|line| [if ptx_text::is_version(line) { &stamp } else { line }, "\n"]).collect()
 }
 
 /// A temporary folder that holds one file.

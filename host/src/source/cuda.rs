@@ -7,8 +7,8 @@ use std::process::Command;
 
 use super::binutils::scratch;
 use super::tools::run;
-use super::{BuildOptions, HOW_TO_GET_TOOLS, Tools, nvrtc, ptx_text};
-use crate::code::INSTANCE_NOTE;
+use super::{BuildOptions, HOW_TO_GET_TOOLS, Tools, dropped_shared, nvrtc, ptx_text};
+use crate::code::Note;
 use crate::module::Image;
 
 /// Names the variables through which nvcc reveals each instance's symbol.
@@ -20,6 +20,16 @@ pub(super) fn compile(
     options: &BuildOptions,
     tools: &Tools,
 ) -> Result<Image, String> {
+    let mut image = build(path, text, options, tools)?;
+    if let Image::Ptx(ptx) = &mut image {
+        let debug =
+            BuildOptions { flags: [options.flags.clone(), vec!["-G".into()]].concat(), ..options.clone() };
+        *ptx += &dropped_shared::notes(text, ptx, options.arch, || build(path, text, &debug, tools).ok());
+    }
+    Ok(image)
+}
+
+fn build(path: &Path, text: &str, options: &BuildOptions, tools: &Tools) -> Result<Image, String> {
     let source = with_defines(path, text, options);
     let home = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let includes: Vec<_> = std::iter::once(home.to_owned()).chain(options.includes.iter().cloned()).collect();
@@ -54,11 +64,6 @@ pub(super) fn line_info(options: &BuildOptions) -> Option<&'static str> {
 /// Whether a flag acts after PTX, so that it would be lost unless the result is a cubin.
 pub(super) fn needs_cubin(options: &BuildOptions) -> bool {
     options.flags.iter().any(|flag| flag.contains("maxrregcount") || flag.contains("ptxas"))
-}
-
-/// The comments that let the reader find each instance under the name that the user gave.
-pub(super) fn instance_note(symbol: &str, name: &str) -> String {
-    format!("{INSTANCE_NOTE}{symbol} {name}\n")
 }
 
 fn by_nvcc(nvcc: &Path, source: &str, includes: &[PathBuf], options: &BuildOptions) -> Result<Image, String> {
@@ -111,7 +116,7 @@ fn probes_as_notes(ptx: &str, options: &BuildOptions) -> String {
     for line in ptx.lines() {
         let probe = line.split_once(" = ").and_then(|(declared, value)| {
             let name = options.instances.get(declared.split_once(PROBE)?.1.parse::<usize>().ok()?)?;
-            Some((declared, instance_note(value.trim_end_matches(';'), name)))
+            Some((declared, Note::Instance(name).line(value.trim_end_matches(';'))))
         });
         match probe {
             Some((declared, note)) => {

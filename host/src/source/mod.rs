@@ -2,6 +2,7 @@
 
 mod binutils;
 mod cuda;
+mod dropped_shared;
 mod nvrtc;
 mod ptx_text;
 mod rust;

@@ -7,7 +7,8 @@ use std::ptr::{null, null_mut};
 use libloading::Library;
 
 use super::BuildOptions;
-use super::cuda::{instance_note, line_info, needs_cubin};
+use super::cuda::{line_info, needs_cubin};
+use crate::code::Note;
 use crate::module::Image;
 
 type Handle = *mut c_void;
@@ -63,7 +64,8 @@ pub(super) fn compile(
     if needs_cubin(options) {
         return program.output("CUBIN").map(Image::Binary);
     }
-    let notes = symbols.iter().zip(&options.instances).map(|(symbol, name)| instance_note(symbol, name));
+    let notes =
+        symbols.iter().zip(&options.instances).map(|(symbol, name)| Note::Instance(name).line(symbol));
     Ok(Image::Ptx(super::ptx_text::clean(&program.output("PTX")?) + "\n" + &notes.collect::<String>()))
 }
 

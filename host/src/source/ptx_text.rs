@@ -44,7 +44,7 @@ fn is_banner(line: &str) -> bool {
     line.starts_with("Fatbin ") || line.starts_with("member ") && line.ends_with(':')
 }
 
-fn is_version(line: &str) -> bool {
+pub(super) fn is_version(line: &str) -> bool {
     line.rsplit("*/").next().is_some_and(|code| code.trim_start().starts_with(".version"))
 }
 

@@ -77,3 +77,46 @@ fn a_compile_error_names_the_users_file_and_line() {
     let message = load(&path, &options, &Tools::find()).unwrap_err().to_string();
     assert!(message.contains("-fill.CU(4)") && message.contains("SIGN"), "{message}");
 }
+
+fn run_nvcc(arguments: &[&str], source: &str) -> Vec<u8> {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/inspect").join(source);
+    let output = tempfile::NamedTempFile::new().unwrap();
+    let mut nvcc = std::process::Command::new(Tools::find().program("nvcc").unwrap());
+    tools::run(nvcc.args(arguments).arg(source).arg("-o").arg(output.path())).unwrap();
+    fs::read(output).unwrap()
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_fatbin_gives_what_the_driver_would_pick() {
+    let targets =
+        ["-fatbin", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=compute_90"];
+    let module = Module::new("fat", Image::Binary(run_nvcc(&targets, "producers/kernels.cu")));
+    for (arch, has_ptx) in [(Arch::new(8, 6), false), (Arch::new(12, 0), true)] {
+        let summary =
+            code::read(&module, arch, &Tools::find()).unwrap().find("spread<8>").unwrap().summary(None);
+        assert_eq!(
+            (summary.ways(), summary.shared_bytes, summary.ptx.is_some()),
+            (Some(8), Bytes(8192), has_ptx)
+        );
+    }
+    let refusal = code::read(&module, Arch::new(7, 5), &Tools::find()).unwrap_err().to_string();
+    assert!(refusal.contains("sm_80 and sm_90"), "{refusal}");
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn ptx_alone_gives_the_degrees_of_the_machine_code() {
+    let ptx = ptx_text::clean(&run_nvcc(&["-ptx", "-arch=sm_90"], "conflicts.cu"));
+    let shape = code::Shape { block: crate::Dim3::xy(32, 8), dynamic_shared: 0 };
+    let degrees = |tools: Tools| -> Vec<_> {
+        let facts =
+            code::read(&Module::new("conflicts", Image::Ptx(ptx.clone())), Arch::default(), &tools).unwrap();
+        facts
+            .kernels
+            .iter()
+            .map(|kernel| (kernel.name.clone(), kernel.summary(Some(&shape)).ways()))
+            .collect()
+    };
+    assert_eq!(degrees(Tools::none()), degrees(Tools::find()));
+}

@@ -155,6 +155,7 @@ impl Reader<'_> {
         for module in modules {
             let arch = self.args.arch.unwrap_or_else(|| code::arch_for(module, self.arch, &self.tools));
             let facts = code::read(module, arch, &self.tools)?;
+            facts.caveat.iter().for_each(|caveat| tell("note: ", caveat));
             self.gaps.extend(facts.gap.filter(|gap| !self.gaps.contains(gap)));
             all.extend(facts.kernels.into_iter().map(|kernel| (module, kernel)));
         }

@@ -141,7 +141,8 @@ pub(super) struct Registers(Vec<Rc<[Value; PAGE]>>);
 
 impl Registers {
     pub fn new(slots: usize) -> Self {
-        Self(vec![Rc::new([Value::UNKNOWN; PAGE]); slots.div_ceil(PAGE)])
+        let blank = Rc::new([Value::UNKNOWN; PAGE]);
+        Self(vec![blank; slots.div_ceil(PAGE)])
     }
 
     pub fn get(&self, slot: usize) -> &Value {

@@ -4,6 +4,7 @@
 //! Deliberate sums in double have no literal, and the slow paths of sine and cosine widen no float.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use crate::code::instruction::{Code, Function, Instruction, words};
 use crate::code::summary::Class;
@@ -13,7 +14,8 @@ pub(super) fn check(kernel: &KernelFacts) -> Option<String> {
     let code = kernel.ptx.as_ref().or(kernel.sass.as_ref())?;
     let last_word = kernel.sass.as_ref().unwrap_or(code);
     let doubles = last_word.instructions().filter(|each| each.class == Class::Fp64).count();
-    let culprit = code.functions.iter().filter(|_| doubles > 0).find_map(|function| promoted(function))?;
+    let widens = |function: &&Arc<Function>| doubles > 0 && function.instructions.iter().any(is_widening);
+    let culprit = code.functions.iter().filter(widens).find_map(|function| promoted(function))?;
     Some(message(
         code,
         culprit,
@@ -46,9 +48,11 @@ fn promoted(function: &Function) -> Option<&Instruction> {
     let arithmetic = function.instructions.iter().filter(|each| each.class == Class::Fp64);
     let accumulators: HashSet<_> =
         arithmetic.filter_map(written).filter(|name| name.starts_with('%')).collect();
-    if accumulators.is_empty() && function.instructions.iter().all(|each| each.class != Class::Fp64) {
-        return None;
-    }
+    // Where results are kept in double, a comparison in double is no accident.
+    let keeps_doubles = function.instructions.iter().any(|each| {
+        matches!(each.class, Class::GlobalStore | Class::Generic | Class::Atomic)
+            && ["f64", "b64", "64", "F64", "128"].iter().any(|wide| each.has(wide))
+    });
     let mut origins = HashMap::new();
     for instruction in &function.instructions {
         let Some(to) = written(instruction) else { continue };
@@ -62,11 +66,13 @@ fn promoted(function: &Function) -> Option<&Instruction> {
         let inherited = inputs.iter().copied().find(|origin| matches!(origin, Origin::Promoted(_)));
         let widened = any(|origin| matches!(origin, Origin::Widened));
         let literal = any(|origin| matches!(origin, Origin::Literal));
+        // A sum of a float and some other double is meant to be a double.
+        let all_traced = inputs.len() + 1 == operands.len();
         let opcode = instruction.opcode().to_ascii_lowercase();
         let origin = match instruction.class {
-            Class::Convert if opcode.contains(".f64.f32") => Some(Origin::Widened),
+            _ if is_widening(instruction) => Some(Origin::Widened),
             Class::Fp64 if widened && literal => inherited.or(Some(Origin::Promoted(instruction))),
-            Class::Fp64 => inherited.or(widened.then_some(Origin::Widened)),
+            Class::Fp64 => inherited.or((widened && all_traced).then_some(Origin::Widened)),
             Class::Move if literal && !widened && !accumulators.contains(to) => {
                 inherited.or(Some(Origin::Literal))
             }
@@ -75,8 +81,7 @@ fn promoted(function: &Function) -> Option<&Instruction> {
         };
         match origin {
             Some(Origin::Promoted(culprit)) if opcode.contains(".f32.f64") => return Some(culprit),
-            // Library code tests the range of its own doubles, so only a direct comparison counts.
-            Some(Origin::Promoted(culprit)) if opcode.contains("setp") && inherited.is_none() => {
+            Some(Origin::Promoted(culprit)) if opcode.contains("setp") && !keeps_doubles => {
                 return Some(culprit);
             }
             Some(origin) => origins.insert(to, origin),
@@ -84,6 +89,10 @@ fn promoted(function: &Function) -> Option<&Instruction> {
         };
     }
     None
+}
+
+fn is_widening(instruction: &Instruction) -> bool {
+    instruction.class == Class::Convert && instruction.opcode().to_ascii_lowercase().contains(".f64.f32")
 }
 
 /// Zero doesn't count: it is where a sum starts.

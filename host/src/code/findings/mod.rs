@@ -3,12 +3,12 @@
 mod dead_code;
 mod fp64;
 mod pointers;
+mod shared_removed;
 
-use super::instruction::{Code, Flow, Instruction};
-use super::summary::{Class, SharedAccess, Unknown};
+use super::instruction::Code;
+use super::summary::{SharedAccess, Unknown};
 use super::{KernelFacts, Shape, count};
 use crate::results::{Finding, FindingCode};
-use crate::units::Bytes;
 
 /// The findings that need no GPU.
 pub(crate) const CODE_FINDINGS: [FindingCode; 6] = [
@@ -24,12 +24,13 @@ impl KernelFacts {
     /// The findings for a launch of this shape, each about the kernel called `label`.
     pub fn findings(&self, label: &str, shape: Option<&Shape>) -> Vec<Finding> {
         let for_any_launch = self.memo.findings.get_or_init(|| {
+            let dead = dead_code::check(self);
             let checks = [
-                (FindingCode::DeadCode, dead_code::check(self)),
                 (FindingCode::DebugBuild, self.debug_build()),
-                (FindingCode::SharedRemoved, self.shared_removed()),
+                (FindingCode::SharedRemoved, shared_removed::check(self, dead.is_some())),
                 (FindingCode::Spills, self.spilling()),
                 (FindingCode::Fp64Promotion, fp64::check(self)),
+                (FindingCode::DeadCode, dead),
             ];
             checks.into_iter().filter_map(|(code, message)| Some((code, message?))).collect()
         });
@@ -47,12 +48,15 @@ impl KernelFacts {
         let needs_sass = match code {
             _ if self.ptx.is_none() => code != FindingCode::DebugBuild,
             FindingCode::Spills => self.spills.is_none(),
-            FindingCode::SharedRemoved => !self.shared_variables.is_empty(),
+            FindingCode::SharedRemoved => self.names_shared(),
             _ => false,
         };
         let needs_block = accesses.iter().any(|access| access.unknown == Some(Unknown::BlockShape));
         if needs_sass && !self.has_sass() {
             return Some("the machine code");
+        }
+        if code == FindingCode::Spills && self.spills.is_none() {
+            return Some("its PTX, or a cubin from newer tools");
         }
         (code == FindingCode::BankConflict && needs_block).then_some("--block")
     }
@@ -66,28 +70,6 @@ impl KernelFacts {
             None => return None,
         };
         Some(format!("{evidence}. Build with -O3 and without -G; -lineinfo gives source lines at no cost."))
-    }
-
-    fn shared_removed(&self) -> Option<String> {
-        let uses_shared = |code: &Code| code.instructions().any(may_touch_shared);
-        if self.declared_shared_bytes == 0 && self.shared_variables.is_empty()
-            || uses_shared(self.sass.as_ref()?)
-        {
-            return None;
-        }
-        let is_access = |each: &&Instruction| matches!(each.class, Class::SharedLoad | Class::SharedStore);
-        let evidence = match self.ptx.as_ref().map(|ptx| ptx.instructions().filter(is_access).count()) {
-            Some(accesses @ 1..) => {
-                format!("The PTX has {} to shared memory", count(accesses as u32, "access"))
-            }
-            _ if self.declared_shared_bytes == 0 => return None,
-            _ => format!("{} of shared memory is declared", Bytes(self.declared_shared_bytes.into())),
-        };
-        Some(format!(
-            "{evidence}, and the machine code never touches it: ptxas passes a thread's own values in registers, \
-             and drops what nothing reads. To time shared memory, read another thread's element after a \
-             barrier, or make the accesses volatile."
-        ))
     }
 
     fn spilling(&self) -> Option<String> {
@@ -105,14 +87,6 @@ impl KernelFacts {
             spills.loads
         ))
     }
-}
-
-/// Copies, matrix instructions and barrier objects use shared memory without a load or a store.
-fn may_touch_shared(instruction: &Instruction) -> bool {
-    use Class::{AsyncCopy, Generic, Other, SharedLoad, SharedStore, Tensor};
-    matches!(instruction.class, SharedLoad | SharedStore | Generic | AsyncCopy | Tensor | Other)
-        || matches!(instruction.stem(), "ATOMS" | "ATOM" | "RED" | "REDAS" | "SYNCS" | "ARRIVES")
-        || instruction.flow == Flow::Call(None)
 }
 
 /// Without optimisation, LLVM stores every parameter and variable in the frame, and loads it for each use.

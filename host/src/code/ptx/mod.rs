@@ -4,6 +4,7 @@ mod body;
 pub(super) mod classify;
 pub(super) mod declaration;
 mod kernel;
+pub(super) mod notes;
 mod statements;
 
 use std::collections::HashMap;
@@ -14,9 +15,6 @@ use statements::{Statement, Statements};
 
 use super::Arch;
 use super::instruction::Function;
-
-/// Starts a comment that ties a C++ name, as a user spelt it, to its symbol: `SYMBOL NAME`.
-pub(crate) const INSTANCE_NOTE: &str = "// warpwatch instance: ";
 
 /// Why some text isn't PTX.
 #[derive(Debug)]
@@ -55,7 +53,7 @@ pub(super) fn parse(text: &str) -> Result<Ptx, Problem> {
     let files = files(text);
     let mut statements = Statements::new(text);
     let mut ptx = Ptx::default();
-    // Debug output can put a label or a source line between a header and its brace.
+
     while let Some((line, statement)) = statements.next()? {
         match statement {
             Statement::Open(text) if text.starts_with(".section") => statements.skip_section()?,

@@ -5,16 +5,10 @@ pub(super) mod classify;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::facts::Spills;
 use super::instruction::{Flow, Function, Instruction, SourceLine};
-use super::summary::Class;
 
-#[derive(Default)]
-pub(super) struct Sass {
-    pub functions: HashMap<String, Arc<Function>>,
-    /// For each function whose spill instructions the listing marks.
-    pub spills: HashMap<String, Spills>,
-}
+/// Functions by their symbols.
+pub(super) type Sass = HashMap<String, Arc<Function>>;
 
 pub(super) fn parse(listing: &str) -> Sass {
     let mut sass = Sass::default();
@@ -30,11 +24,6 @@ pub(super) fn parse(listing: &str) -> Sass {
             let mut instruction = Instruction::new(&text.replace(" ,", ","), address);
             instruction.source = source.clone();
             instruction.class = classify::class(&instruction);
-            if remark.contains("Spill") && instruction.class == Class::Local {
-                let spills = sass.spills.entry(function.symbol.clone()).or_default();
-                let total = if instruction.stem() == "STL" { &mut spills.stores } else { &mut spills.loads };
-                *total = total.saturating_add(classify::access_bytes(&instruction));
-            }
             function.instructions.push(instruction);
         } else if let Some(place) = line.strip_prefix("//## File \"") {
             source = source_line(place).or(source);
@@ -45,35 +34,33 @@ pub(super) fn parse(listing: &str) -> Sass {
         } else if let Some(label) = line.strip_suffix(':') {
             if label == announced {
                 let next = Function { symbol: label.to_owned(), ..Function::default() };
-                sass.finish(std::mem::replace(&mut function, next), &std::mem::take(&mut labels));
+                sass.extend([finished(std::mem::replace(&mut function, next), &std::mem::take(&mut labels))]);
                 source = None;
             }
             labels.insert(label, function.instructions.len());
         }
     }
-    sass.finish(function, &labels);
+    sass.extend([finished(function, &labels)]);
     sass
 }
 
-impl Sass {
-    fn finish(&mut self, mut function: Function, labels: &HashMap<&str, usize>) {
-        for instruction in &mut function.instructions {
-            instruction.flow = classify::flow(instruction, &function.symbol, labels);
-            if let Some((text, _)) = instruction.text.split_once(classify::BRANCH_TARGETS) {
-                instruction.text = text.trim_end().into();
-            }
+fn finished(mut function: Function, labels: &HashMap<&str, usize>) -> (String, Arc<Function>) {
+    for instruction in &mut function.instructions {
+        instruction.flow = classify::flow(instruction, &function.symbol, labels);
+        if let Some((text, _)) = instruction.text.split_once(classify::BRANCH_TARGETS) {
+            instruction.text = text.trim_end().into();
         }
-        // Code is padded with a branch to itself and NOPs, none of which ever runs.
-        while let Some(last) = function.instructions.last()
-            && (last.stem() == "NOP"
-                || last.guard().is_none()
-                    && last.flow == Flow::Jump(vec![function.instructions.len() - 1])
-                    && function.instructions.len() > 1)
-        {
-            function.instructions.pop();
-        }
-        self.functions.insert(function.symbol.clone(), Arc::new(function));
     }
+    // Code is padded with a branch to itself and NOPs, none of which ever runs.
+    while let Some(last) = function.instructions.last()
+        && (last.stem() == "NOP"
+            || last.guard().is_none()
+                && last.flow == Flow::Jump(vec![function.instructions.len() - 1])
+                && function.instructions.len() > 1)
+    {
+        function.instructions.pop();
+    }
+    (function.symbol.clone(), Arc::new(function))
 }
 
 fn source_line(place: &str) -> Option<SourceLine> {

@@ -1,0 +1,119 @@
+//! `warpwatch inspect` with the real compilers and binary tools.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::{check_producers, codes, fixture, inspect, kernels, ways};
+use crate::{HEAD, assert_refused, file, name};
+
+fn family(kernel: &Value) -> &str {
+    kernel["name"].as_str().unwrap().split('_').next().unwrap()
+}
+
+fn check_degrees(found: &[Value], context: &str) {
+    let source = fs::read_to_string(fixture("conflicts.cu")).unwrap();
+    assert_eq!(found.len(), source.matches("\nKERNEL ").count() + source.matches("\nPROBE(").count());
+    for kernel in found {
+        let expected = family(kernel).strip_prefix("ways").map(|ways| ways.parse().unwrap());
+        assert_eq!(ways(kernel), expected, "{} in {context}", kernel["name"]);
+        assert_eq!(codes(kernel).contains(&"bank-conflict"), expected > Some(1), "{}", kernel["name"]);
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn every_producer_is_assembled() {
+    check_producers(true);
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn conflict_degrees_hold_on_every_generation() {
+    for arch in ["sm_75", "sm_86", "sm_90", "sm_100", "sm_120"] {
+        check_degrees(&kernels(true, &["conflicts.cu", "--block", "32x8", "--arch", arch]), arch);
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn the_padded_transpose_is_the_one_without_conflicts() {
+    let found = kernels(true, &["../cases/cases.cu", "--block", "32x8"]);
+    let flagged = found.iter().filter(|kernel| !codes(kernel).is_empty());
+    let flagged: Vec<_> =
+        flagged.map(|kernel| (kernel["name"].as_str().unwrap(), codes(kernel), ways(kernel))).collect();
+    assert_eq!(
+        flagged,
+        [("churn_dropped", vec!["dead-code"], None), ("flip_plain", vec!["bank-conflict"], Some(32))]
+    );
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn each_kernel_gets_its_own_finding_and_no_other() {
+    // A flag for ptxas leaves a cubin and no PTX, and a cubin doesn't record what nvcc dropped.
+    for (flag, cubin) in [("--flag=-w", false), ("--flag=-Xptxas=-O3", true)] {
+        let found = kernels(true, &["findings.cu", flag]);
+        assert!(found.len() > 20 && found.iter().all(|kernel| kernel["code"]["ptx"].is_null() == cubin));
+        for kernel in found.iter().filter(|kernel| !cubin || kernel["name"] != "removed_unread") {
+            let expected: &[_] = match family(kernel) {
+                "dead" => &["dead-code"],
+                "removed" => &["shared-removed"],
+                "promoted" => &["fp64-promotion"],
+                "spills" => &["spills"],
+                _ => &[],
+            };
+            assert_eq!(codes(kernel), expected, "{} with {flag}", kernel["name"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn twins_have_identical_machine_code() {
+    let diff = |other: &str| inspect(true, &["../cases/cases.cu", "--diff", "churn_stored", other]).stdout;
+    assert!(diff("churn_again").ends_with("  identical machine code\n"));
+    let dropped = diff("churn_dropped");
+    assert!(
+        dropped.contains("global-store instructions: 1 → 0") && dropped.contains("\n-FFMA R, R,"),
+        "{dropped}"
+    );
+    let builds = inspect(true, &["--diff", "producers/nvcc-lineinfo.ptx", "producers/nvcc.cubin"]).stdout;
+    assert_eq!(builds.matches("identical machine code").count(), 2, "{builds}");
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn ptx_that_ptxas_refuses_still_shows_its_own_half() {
+    let unseen = file(".ptx", format!("{HEAD}.entry k() {{\nteleport.b32 1;\n}}\n"));
+    let outcome = inspect(true, &[name(&unseen)]);
+    assert!(outcome.status == 0 && outcome.stdout.contains("other"), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains(".ptx:5: ptxas refuses"), "{}", outcome.stderr);
+    let newer = file(".ptx", "\n.version 99.0\n.target sm_90\n.address_size 64\n.entry k() { ret; }\n");
+    assert_refused(inspect(true, &[name(&newer)]), &[".ptx:2: this PTX is newer", "99.0"]);
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_rust_file_builds_with_its_defines() {
+    for (define, expected) in [("STRIDE=2", 2), ("STRIDE=8", 8)] {
+        let found = kernels(true, &["producers/rust_kernel.rs", "-k", "gather", "-D", define]);
+        assert_eq!((ways(&found[0]), &found[0]["params"][0]["bytes"]), (Some(expected), &16.into()));
+    }
+    assert_refused(
+        inspect(true, &[name(&file(".rs", "\nfn broken() -> u32 { \"\" }"))]),
+        &[".rs:2", "mismatched"],
+    );
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_crate_gets_the_device_library_by_its_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let manifest = "[package]\nname = 'mine'\nedition = '2024'\n[dependencies]\nwarpwatch-device = '0.1'\n";
+    let source = fs::read_to_string(fixture("producers/rust_kernel.rs")).unwrap();
+    fs::create_dir(folder.path().join("src")).unwrap();
+    fs::write(folder.path().join("Cargo.toml"), manifest).unwrap();
+    fs::write(folder.path().join("src/lib.rs"), format!("#![no_std]\n{source}")).unwrap();
+    assert_eq!(ways(&kernels(true, &[folder.path().to_str().unwrap(), "-k", "gather"])[0]), Some(4));
+}

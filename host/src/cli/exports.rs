@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::output::{self, Output};
-use crate::render::{bencher, csv, markdown, nvbench, terminal};
+use crate::render::{Origin, bencher, csv, html, markdown, nvbench, terminal};
 use crate::results::Results;
 
 #[derive(clap::Args, Default)]
@@ -13,6 +13,9 @@ pub struct ExportArgs {
     /// Save the results as JSON, which `warpwatch report` opens
     #[arg(long, value_name = "PATH")]
     json: Option<PathBuf>,
+    /// Write one self-contained web page, with charts
+    #[arg(long, value_name = "PATH")]
+    html: Option<PathBuf>,
     /// Write Markdown for a pull request
     #[arg(long, value_name = "PATH")]
     markdown: Option<PathBuf>,
@@ -30,6 +33,7 @@ pub struct ExportArgs {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Format {
     Json,
+    Html,
     Markdown,
     Csv,
     Bencher,
@@ -47,6 +51,7 @@ struct Export {
 /// Destinations that were found writable before any measuring began.
 pub struct Exports {
     exports: Vec<Export>,
+    origin: Origin,
 }
 
 impl ExportArgs {
@@ -54,6 +59,7 @@ impl ExportArgs {
         // JSON comes first, since every other format can be made again from it.
         let asked = [
             ("--json", Format::Json, &self.json),
+            ("--html", Format::Html, &self.html),
             ("--markdown", Format::Markdown, &self.markdown),
             ("--csv", Format::Csv, &self.csv),
             ("--bencher", Format::Bencher, &self.bencher),
@@ -73,12 +79,12 @@ impl ExportArgs {
             }
             exports.push(Export { flag, format, output, file });
         }
-        Ok(Exports { exports })
+        Ok(Exports { exports, origin: Origin::Measured })
     }
 
     /// For results that are read from `inputs`, which only `--json` may replace.
     pub fn open_for_saved(&self, inputs: &[PathBuf]) -> Result<Exports> {
-        let Exports { exports } = self.open()?;
+        let Exports { exports, .. } = self.open()?;
         for input in inputs {
             let file = Some(identity(input));
             if let Some(export) = exports.iter().find(|each| each.format != Format::Json && each.file == file)
@@ -87,7 +93,7 @@ impl ExportArgs {
                 return Err(Error::in_file(input, problem));
             }
         }
-        Ok(Exports { exports })
+        Ok(Exports { exports, origin: Origin::Saved })
     }
 }
 
@@ -97,7 +103,8 @@ impl Exports {
     pub fn deliver(&self, results: &Results) -> Result<()> {
         // Files go first: a pager on standard output may never read to the end.
         let (files, piped): (Vec<_>, Vec<_>) = self.exports.iter().partition(|export| export.file.is_some());
-        let mut outcomes: Vec<_> = files.iter().chain(&piped).map(|export| export.write(results)).collect();
+        let mut outcomes: Vec<_> =
+            files.iter().chain(&piped).map(|export| export.write(results, self.origin)).collect();
         if piped.is_empty() {
             outcomes.push(output::print(&terminal::styled(results)));
         }
@@ -108,9 +115,10 @@ impl Exports {
 }
 
 impl Export {
-    fn write(&self, results: &Results) -> Result<()> {
+    fn write(&self, results: &Results, origin: Origin) -> Result<()> {
         match self.format {
             Format::Json => self.output.write_json(results),
+            Format::Html => self.output.write(html::page(results, origin).as_bytes()),
             Format::Markdown => self.output.write(markdown::comment(results).as_bytes()),
             Format::Csv => self.output.write(&csv::table(results)),
             Format::Bencher => self.output.write_json(&bencher::metrics(results)),

@@ -1,0 +1,87 @@
+//! Points and lines over two axes.
+
+use plotters::element::DashedPathElement;
+use plotters::prelude::*;
+use plotters::style::text_anchor::HPos;
+
+use super::{Axis, Ink, Svg, WIDTH, anchored, draw, font};
+
+const LEFT: u32 = 112;
+const TOP: u32 = 52;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mark {
+    /// A line with a dot at each point.
+    Line,
+    /// A bare line.
+    Trace,
+    Dashes,
+    Ring,
+    /// A square one unit wide and one high.
+    Cell,
+}
+
+pub(crate) struct Series {
+    pub ink: Ink,
+    pub mark: Mark,
+    pub points: Vec<(f64, f64)>,
+}
+
+pub(crate) struct Plot {
+    pub x: Axis,
+    pub y: Axis,
+    /// None for a plot that stands on another with the same x axis.
+    pub x_name: Option<String>,
+    pub y_name: String,
+    /// Of the area inside the axes.
+    pub height: u32,
+    pub series: Vec<Series>,
+}
+
+impl Plot {
+    pub fn svg(&self) -> Svg {
+        let bottom = if self.x_name.is_some() { 84 } else { 14 };
+        draw(TOP + self.height + bottom, |canvas| {
+            let mut chart = ChartBuilder::on(canvas)
+                .margin_top(TOP)
+                .margin_right(24)
+                .y_label_area_size(LEFT)
+                .x_label_area_size(bottom)
+                .build_cartesian_2d(self.x.clone(), self.y.clone())?;
+            chart
+                .configure_mesh()
+                .bold_line_style(Ink::Grid.colour().stroke_width(2))
+                .axis_style(TRANSPARENT)
+                .label_style(font(Ink::Muted))
+                .set_all_tick_mark_size(6)
+                .x_label_formatter(&|&x| self.x_name.as_ref().map(|_| self.x.label(x)).unwrap_or_default())
+                .y_label_formatter(&|&y| self.y.label(y))
+                .draw()?;
+            let y_name = format!("{}{}", self.y_name, if self.y.is_log() { " (log)" } else { "" });
+            canvas.draw_text(&y_name, &anchored(Ink::Muted, HPos::Left), (0, 18))?;
+            if let Some(name) = &self.x_name {
+                let name = format!("{name}{}", if self.x.is_log() { " (log)" } else { "" });
+                let place = ((WIDTH + LEFT) as i32 / 2, (TOP + self.height + 66) as i32);
+                canvas.draw_text(&name, &anchored(Ink::Muted, HPos::Center), place)?;
+            }
+            for Series { ink, mark, points } in &self.series {
+                let (colour, each) = (ink.colour(), points.iter().copied());
+                match mark {
+                    Mark::Line => chart
+                        .draw_series(LineSeries::new(each, colour.filled().stroke_width(4)).point_size(6)),
+                    Mark::Trace => chart.draw_series(LineSeries::new(each, colour.stroke_width(3))),
+                    Mark::Dashes => {
+                        chart.draw_series([DashedPathElement::new(each, 12, 9, colour.stroke_width(3))])
+                    }
+                    Mark::Ring => {
+                        chart.draw_series(each.map(|at| Circle::new(at, 9, colour.stroke_width(4))))
+                    }
+                    Mark::Cell => chart.draw_series(each.map(|(x, y)| {
+                        Rectangle::new([(x - 0.45, y + 0.45), (x + 0.45, y - 0.45)], colour.filled())
+                    })),
+                }?;
+            }
+            Ok(())
+        })
+    }
+}

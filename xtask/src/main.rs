@@ -1,6 +1,7 @@
 //! Build tasks: `cargo xtask --help`.
 
 mod build_ptx;
+mod dist;
 mod setup;
 
 use std::path::Path;
@@ -14,12 +15,15 @@ enum Task {
     BuildPtx(build_ptx::Args),
     /// Install NVIDIA's compilers and binary tools for this user
     Setup,
+    /// Build the release archive, and print its path
+    Dist,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(args),
         Task::Setup => setup::run(),
+        Task::Dist => dist::run(),
     }
 }
 

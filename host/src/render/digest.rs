@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::wording::{counters, flaw};
+use super::wording::{counters, flaw, outcome, some_of};
 use crate::results::{Check, Comparison, Finding, FindingCode, Kernel, Table, Throughput, describe, swept};
 use crate::units::{Micros, figures};
 
@@ -66,6 +66,26 @@ pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
         remark
     }));
     remarks
+}
+
+/// A sentence for each pair of kernels in a sweep, which counts its verdicts.
+pub(crate) fn tallies(group: &[&Comparison]) -> Vec<String> {
+    let mut verdicts = IndexMap::<_, IndexMap<_, usize>>::new();
+    for pair in group.iter().flat_map(|comparison| &comparison.pairs) {
+        let counts = verdicts.entry((&pair.candidate, &pair.baseline)).or_default();
+        *counts
+            .entry(outcome(pair).replace("same", "the same").replace("regression", "a regression"))
+            .or_default() += 1;
+    }
+    let sentence = |((candidate, baseline), counts): (_, IndexMap<_, _>)| {
+        let counts = counts.iter().map(|(verdict, count)| format!("{verdict} in {count}"));
+        format!(
+            "Against {baseline}, {candidate} is {} of {} configurations.",
+            some_of(counts, ", "),
+            group.len()
+        )
+    };
+    verdicts.into_iter().map(sentence).collect()
 }
 
 /// What went wrong in an experiment, as against what it set out to show.

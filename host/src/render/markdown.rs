@@ -42,6 +42,7 @@ fn bench(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
     let mut blocks = vec![format!("### {}", text(&group.title()))];
     blocks.extend(rankings.iter().take(MOST_ROWS).map(|ranking| text(&best(ranking))));
     if group.is_long() {
+        blocks.extend(digest::tallies(&group.comparisons).iter().take(MOST_ROWS).map(|tally| text(tally)));
         blocks.extend(evidence(&group.comparisons));
         return blocks;
     }

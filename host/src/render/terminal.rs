@@ -71,6 +71,7 @@ fn section(comparison: &Comparison) -> String {
 
 fn sweep(group: &Group) -> String {
     let mut page = format!("\n{}", heading(&group.title()));
+    page.extend(digest::tallies(&group.comparisons).iter().take(MOST_ROWS).map(|tally| paragraph("", tally)));
     let times = digest::times(&group.comparisons, MOST_ROWS);
     if !times.title.is_empty() {
         page += &paragraph("", &times.title);

@@ -36,6 +36,17 @@ fn the_answer_comes_before_the_pictures() {
 }
 
 #[test]
+fn a_sweep_over_sizes_starts_with_a_count_of_its_verdicts() {
+    let size = |n: u32| {
+        let kernels = [made_up::kernel("old", 25.0), made_up::kernel("new", f64::from(n * 10))];
+        made_up::comparison("scale", json!({ "n": n }), &kernels)
+    };
+    let page = export(made_up::results((1..=5).map(size)), "html");
+    let answer = "Against old, new is faster in 2, slower in 3 of 5 configurations.";
+    assert_says(&page[..page.find("<svg").unwrap()], answer);
+}
+
+#[test]
 fn names_add_no_markup() {
     let tags = |name| {
         let page = export(made_up::named(name), "html");

@@ -7,11 +7,11 @@ mod topic;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::outline::{Topic, models, topics};
-use super::wording::{best, notices, provenance, subject};
+use super::wording::{notices, provenance, subject};
 use super::{Origin, chart};
 use crate::results::{Device, Results};
 use crate::units::figures;
-use topic::Writer;
+use topic::{Writer, conclusions};
 
 const MOST_TOPICS: usize = 100;
 
@@ -91,7 +91,7 @@ fn overview(topics: &[Topic]) -> Markup {
         Topic::Experiment(answer, _) => answer.sentences.first().cloned(),
         Topic::Bench(group, rankings) => {
             let verdict = || group.comparisons.last()?.pairs.first().map(|pair| format!("{pair}."));
-            rankings.last().map(|ranking| best(ranking)).or_else(verdict)
+            conclusions(group, rankings).into_iter().next().or_else(verdict)
         }
     };
     html! {

@@ -8,13 +8,14 @@ use crate::render::digest;
 use crate::render::outline::{Group, Topic};
 use crate::render::pictures::{Kind, of_comparison, of_sweep};
 use crate::render::wording::{best, method, title};
-use crate::results::{Answer, Comparison, Ranking, Results};
+use crate::results::{Answer, Comparison, Ranking, Results, describe, swept};
 
 /// How many pictures stand open in an experiment's section.
 const MOST_LEADING: usize = 4;
 /// How many configurations of a sweep are shown in full.
 const MOST_DETAILED: usize = 8;
-const MOST_RANKINGS: usize = 12;
+const MOST_CONCLUSIONS: usize = 4;
+const MOST_NOTES: usize = 20;
 /// How many comparisons on a page have pictures. It keeps the page to a few megabytes.
 const MOST_ILLUSTRATED: usize = 100;
 
@@ -70,11 +71,13 @@ impl<'a> Writer<'a> {
     }
 
     fn bench(&mut self, group: &Group<'a>, rankings: &[&Ranking]) -> Markup {
-        let (first, rest) = rankings.split_at(rankings.len().min(MOST_RANKINGS));
-        let sentences = |rankings: &[&Ranking]| html! { @for each in rankings.iter().take(MOST_ROWS) { p { (best(each)) } } };
+        let sentences = conclusions(group, rankings);
+        let (first, rest) = sentences.split_at(sentences.len().min(MOST_CONCLUSIONS));
+        let paragraphs =
+            |sentences: &[String]| html! { @for each in sentences.iter().take(MOST_ROWS) { p { (each) } } };
         html! {
-            @if !first.is_empty() { div.answer { (sentences(first)) } }
-            @if !rest.is_empty() { (fold("The best at other sizes", "", sentences(rest))) }
+            @if !first.is_empty() { div.answer { (paragraphs(first)) } }
+            @if !rest.is_empty() { (fold(&format!("{} more like these", rest.len()), "", paragraphs(rest))) }
             (self.group(group))
             div.folds { (self.evidence.of(&detailed(group))) }
         }
@@ -124,8 +127,21 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// What a bench comes to, beyond its pairs' own verdicts. The last problem, usually the largest, leads.
+pub(super) fn conclusions(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
+    let mut sentences = if group.is_long() { digest::tallies(&group.comparisons) } else { Vec::new() };
+    sentences.extend(rankings.iter().rev().map(|ranking| best(ranking)));
+    let last = group.comparisons[group.comparisons.len() - 1];
+    if let ([], [kernel]) = (&sentences[..], &last.kernels[..]) {
+        let at = describe(&last.params_among(&swept(group.comparisons.iter().copied())));
+        let at = if at.is_empty() { at } else { format!(" at {at}") };
+        sentences.extend(last.ranked_time(kernel).map(|net| format!("{} takes {net} net{at}.", kernel.name)));
+    }
+    sentences
+}
+
 fn notes(group: &[&Comparison]) -> Markup {
-    html! { @for note in digest::notes(group).iter().take(MOST_RANKINGS) { p.note { (note) } } }
+    html! { @for note in digest::notes(group).iter().take(MOST_NOTES) { p.note { (note) } } }
 }
 
 fn size(group: &Group) -> String {

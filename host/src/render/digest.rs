@@ -107,19 +107,29 @@ pub(crate) fn notes(group: &[&Comparison]) -> IndexSet<String> {
     counted.chain(group.iter().flat_map(|comparison| comparison.notes.iter().cloned())).collect()
 }
 
-/// A row for each kernel of one comparison or of a sweep. Past `most` rows the fastest are kept, and the
-/// table's title says so.
+/// A row for each kernel of one comparison or of a sweep. Past `most` rows the fastest of each problem are
+/// kept, and the table's title says so.
 pub(crate) fn times(group: &[&Comparison], most: usize) -> Table {
     let mut rows: Vec<_> =
         group.iter().flat_map(|&each| each.kernels.iter().map(move |kernel| (each, kernel))).collect();
-    let mut title = String::new();
-    if rows.len() > most {
+    let (count, mut title) = (rows.len(), String::new());
+    if count > most {
+        let mut problems = IndexMap::<_, Vec<_>>::new();
+        for row in rows.drain(..) {
+            problems.entry(describe(&row.0.problem)).or_default().push(row);
+        }
+        let share = (most / problems.len()).max(1);
         let rank = |&(comparison, kernel): &(&Comparison, &Kernel)| {
             comparison.ranked_time(kernel).map_or(f64::MAX, |net| net.0)
         };
-        rows.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
-        title = format!("The {most} fastest of {} rows; --json and --csv hold them all.", rows.len());
-        rows.truncate(most);
+        for rivals in problems.values_mut() {
+            rivals.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+            rows.extend(rivals.iter().take(share.min(most - rows.len())));
+        }
+        title = match problems.len() {
+            1 => format!("The {most} fastest of {count} rows"),
+            _ => format!("{} of {count} rows, the fastest for each problem", rows.len()),
+        } + "; --json and --csv hold them all.";
     }
     Table { title, ..kernels(&swept(group.iter().copied()), rows) }
 }

@@ -72,5 +72,6 @@ fn a_large_sweep_has_a_picture_for_each_free_parameter_on_a_small_page() {
     assert_eq!(kinds(&page)[..5], ["fastest", "scaling", "occupancy", "parameter", "launches"]);
     assert_says(pictures(&page)[0].1, "of 100 at n = 512000");
     assert_says(pictures(&page)[1].1, "Held at block = 96, unroll = 0.");
+    assert_eq!(page.matches(">512000</td>").count(), 20, "each size has its share of the table");
     assert!(page.len() < 1 << 20, "{} bytes", page.len());
 }

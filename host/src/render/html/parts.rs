@@ -110,7 +110,7 @@ pub(super) fn remarks(remarks: &[Remark]) -> Markup {
 /// The first items stand open, the next are folded, and the rest are counted.
 fn list<T>(items: &[T], name: &str, item: impl Fn(&T) -> Markup) -> Markup {
     let shown = &items[..items.len().min(MOST_ROWS)];
-    let (open, rest) = shown.split_at(shown.len().min(MOST_OPEN));
+    let (open, rest) = shown.split_at(if shown.len() > MOST_OPEN { MOST_OPEN / 2 } else { shown.len() });
     let list = |items: &[T]| html! { ul class={ "tagged " (name) } { @for each in items { (item(each)) } } };
     html! {
         @if !open.is_empty() { (list(open)) }

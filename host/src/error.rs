@@ -16,6 +16,9 @@ pub enum Error {
     /// The driver refused a call, or a kernel failed.
     #[error("{0}")]
     Gpu(String),
+    /// Ctrl-C.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 /// The result of a call that can end in an [`Error`].
@@ -31,6 +34,7 @@ impl Error {
         match self {
             Self::Input(_) => Status::BadInput,
             Self::NoGpu(_) | Self::Gpu(_) => Status::Failed,
+            Self::Interrupted => Status::Interrupted,
         }
     }
 }

@@ -28,12 +28,60 @@ pub(crate) struct Comparison {
     pub flops: Option<f64>,
 }
 
+impl Comparison {
+    /// The indices of the outputs that a kernel has to write: its own, or else the baseline's.
+    pub fn outputs_of(&self, kernel: &Kernel) -> Vec<usize> {
+        let used_by = |kernel: &Kernel| -> Vec<usize> {
+            let is_used = |buffer: &Buffer| buffer.output && kernel.launch.uses(&buffer.name);
+            (0..self.buffers.len()).filter(|&index| is_used(&self.buffers[index])).collect()
+        };
+        match used_by(kernel) {
+            _ if kernel.reference == Reference::Nothing => Vec::new(),
+            own if own.is_empty() => used_by(&self.kernels[0]),
+            own => own,
+        }
+    }
+
+    /// The size of the buffers that a launch is given.
+    pub fn footprint(&self, launch: &Launch) -> Bytes {
+        Bytes(
+            self.buffers
+                .iter()
+                .filter(|buffer| launch.uses(&buffer.name))
+                .map(|buffer| buffer.size().0)
+                .sum(),
+        )
+    }
+
+    /// The launches of the kernels that will run, their lighter ones included.
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        let running = self.kernels.iter().filter(|kernel| kernel.refused.is_none());
+        running.flat_map(|kernel| {
+            [&kernel.launch].into_iter().chain(kernel.lighter.iter().map(|lighter| &lighter.launch))
+        })
+    }
+}
+
 /// An element passes when `|got - expected| <= atol + rtol * |expected|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tolerance {
     /// `None` takes the default of each output's element type.
     pub rtol: Option<f64>,
     pub atol: Option<f64>,
+}
+
+impl Tolerance {
+    /// `rtol` and `atol`. The defaults let a sum be taken in another order.
+    pub fn of(self, element: Element) -> [f64; 2] {
+        let (rtol, atol) = match element {
+            Element::F64 => (1e-10, 1e-12),
+            Element::F32 => (1e-4, 1e-6),
+            Element::F16 => (5e-3, 1e-4),
+            Element::Bf16 => (2e-2, 1e-4),
+            _ => (0.0, 0.0),
+        };
+        [self.rtol.unwrap_or(rtol), self.atol.unwrap_or(atol)]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +100,11 @@ pub(crate) struct Buffer {
 impl Buffer {
     pub fn size(&self) -> Bytes {
         Bytes(self.len * self.element.size() as u64)
+    }
+
+    /// Random contents follow from the name, so that every run and every shard sees the same.
+    pub fn seed(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(self.name.as_bytes())
     }
 }
 
@@ -122,6 +175,23 @@ pub(crate) struct Launch {
     pub args: Vec<Value>,
     /// Constant or global variables, set before every launch.
     pub symbols: Vec<Symbol>,
+}
+
+impl Launch {
+    /// Whether the kernel is given this buffer, in any way.
+    pub fn uses(&self, buffer: &str) -> bool {
+        let holds = |value: &Value| {
+            value.0.iter().any(|part| match part {
+                Part::Bytes(_) => false,
+                Part::Address(name) | Part::Texture(Texture { buffer: name, .. }) => name == buffer,
+            })
+        };
+        self.args.iter().any(holds)
+            || self.symbols.iter().any(|symbol| match &symbol.contents {
+                Contents::Value(value) => holds(value),
+                Contents::Buffer(name) => name == buffer,
+            })
+    }
 }
 
 /// A parameter's bytes, padding included, as parts laid end to end.

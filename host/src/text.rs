@@ -42,3 +42,14 @@ pub(crate) fn table(header: &[impl AsRef<str>], rows: impl IntoIterator<Item = V
     table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| inert(cell)).collect::<Vec<_>>()));
     table.trim_fmt() + "\n"
 }
+
+/// The start of a long text, and a line that names the command that shows the rest.
+pub(crate) fn first_lines(text: String, most: usize, command: &str) -> String {
+    match text.lines().count().saturating_sub(most) {
+        0 => text,
+        rest => {
+            let shown: String = text.split_inclusive('\n').take(most).collect();
+            format!("{shown}… and {rest} more lines; {command} shows them all\n")
+        }
+    }
+}

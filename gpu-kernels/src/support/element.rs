@@ -59,7 +59,7 @@ impl Element {
             F16 => HALF.encode(value),
             Bf16 => BRAIN.encode(value),
             _ if value >= 0.0 => value as u64 & self.mask(),
-            _ => (value as i64 - i64::from(value < value as i64 as f64)) as u64 & self.mask(),
+            _ => (value as i64).saturating_sub(i64::from(value < value as i64 as f64)) as u64 & self.mask(),
         }
     }
 

@@ -60,7 +60,7 @@ pub(crate) struct Bench {
     /// One line each, starting with the file and line.
     pub warnings: Vec<String>,
     /// Holds converted data files, so it must outlive the comparisons.
-    pub scratch: TempDir,
+    pub _scratch: TempDir,
 }
 
 pub(crate) fn load(path: &Path, options: &Options, tools: &Tools) -> Result<Bench> {
@@ -88,7 +88,7 @@ pub(crate) fn load(path: &Path, options: &Options, tools: &Tools) -> Result<Benc
         warnings
             .push(inert(&format!("{}: this shard has none of the {total} configurations", path.display())));
     }
-    Ok(Bench { comparisons, modules: sweep.modules, warnings, scratch })
+    Ok(Bench { comparisons, modules: sweep.modules, warnings, _scratch: scratch })
 }
 
 fn shard(configurations: usize, shard: Option<(u32, u32)>) -> Result<Vec<usize>> {

@@ -1,10 +1,14 @@
 //! The command line: one module a command.
 
+mod compare;
+mod doctor;
 mod exports;
 mod init;
 mod inspect;
 mod manual;
+mod measuring;
 mod report;
+mod run;
 
 use std::process::ExitCode;
 
@@ -14,17 +18,27 @@ use crate::error::{Result, Status};
 
 /// Is CUDA kernel B really faster than A, and why?
 #[derive(Parser)]
-#[command(name = "warpwatch", version, max_term_width = 100)]
+#[command(name = "warpwatch", version, max_term_width = 100, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Inspect(inspect::Args),
+    Compare(compare::Args),
     Init(init::Args),
     Report(report::Args),
+    Doctor(doctor::Args),
+    /// The child process that does the GPU work
+    #[command(hide = true)]
+    Worker {
+        device: u32,
+    },
     #[command(hide = true)]
     Manual(manual::Args),
 }
@@ -38,11 +52,14 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<Status> {
-    match cli.command {
-        Some(Command::Inspect(args)) => inspect::run(&args),
-        Some(Command::Init(args)) => init::run(args),
-        Some(Command::Report(args)) => report::run(args),
-        Some(Command::Manual(args)) => manual::run(args),
-        None => Ok(Status::Done),
+    match cli.command.unwrap_or(Command::Run(cli.run)) {
+        Command::Run(args) => run::run(args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Compare(args) => compare::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Worker { device } => crate::worker::serve(device).map(|()| Status::Done),
+        Command::Manual(args) => manual::run(args),
     }
 }

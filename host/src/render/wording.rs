@@ -11,7 +11,7 @@ use crate::units::Bytes;
 /// Where the figures come from, in a sentence.
 pub(crate) fn provenance(results: &Results) -> String {
     let Some(device) = &results.device else {
-        return "No GPU: nothing was timed. The kernels ran on the CPU at small sizes, to check their outputs.".into();
+        return "No GPU was used, so nothing was timed.".into();
     };
     if let [_, _, ..] = models(results)[..] {
         return format!("Measured on {}.", some_of(models(results), ", "));

@@ -133,9 +133,9 @@ impl Comparison {
     }
 }
 
-/// The verdict as a sentence, without its full stop.
-impl fmt::Display for Pair {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Pair {
+    /// The verdict as a clause, without the interval.
+    pub(crate) fn claim(&self) -> String {
         let Self { baseline, candidate, .. } = self;
         let by = |factor: f64| match factor {
             1.2..f64::INFINITY => format!("{factor:.2}× "),
@@ -144,14 +144,21 @@ impl fmt::Display for Pair {
         };
         let ratio = self.ratio.unwrap_or(f64::NAN);
         match self.verdict {
-            Verdict::Faster => write!(f, "{candidate} is {}faster than {baseline}", by(ratio.recip())),
-            Verdict::Slower => write!(f, "{candidate} is {}slower than {baseline}", by(ratio)),
-            Verdict::Same => write!(f, "{candidate} takes the same time as {baseline}"),
-            Verdict::Unclear => write!(f, "it is unclear whether {candidate} differs from {baseline}"),
-            Verdict::Invalid => write!(f, "comparing {candidate} with {baseline} is invalid"),
-        }?;
-        match self.interval {
-            Some([low, high]) => write!(f, " (ratio {ratio:.3}, interval {low:.3} to {high:.3})"),
+            Verdict::Faster => format!("{candidate} is {}faster than {baseline}", by(ratio.recip())),
+            Verdict::Slower => format!("{candidate} is {}slower than {baseline}", by(ratio)),
+            Verdict::Same => format!("{candidate} takes the same time as {baseline}"),
+            Verdict::Unclear => format!("it is unclear whether {candidate} differs from {baseline}"),
+            Verdict::Invalid => format!("{candidate} can't be compared with {baseline}"),
+        }
+    }
+}
+
+/// The verdict as a sentence, without its full stop.
+impl fmt::Display for Pair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.claim())?;
+        match self.ratio.zip(self.interval) {
+            Some((ratio, [low, high])) => write!(f, " (ratio {ratio:.3}, interval {low:.3} to {high:.3})"),
             None => Ok(()),
         }
     }

@@ -155,6 +155,12 @@ pub struct Listing {
     pub sass: Option<String>,
 }
 
+impl Device {
+    pub(crate) fn arch(&self) -> crate::code::Arch {
+        crate::code::Arch::new(self.compute_capability[0], self.compute_capability[1])
+    }
+}
+
 impl Results {
     /// The exit status that these results call for.
     pub(crate) fn status(&self) -> Status {

@@ -5,7 +5,9 @@ mod ratio;
 mod series;
 
 pub(crate) use ranking::rank;
-pub(crate) use ratio::{Ratio, Rule};
+#[cfg(test)]
+pub(crate) use ratio::Ratio;
+pub(crate) use ratio::Rule;
 pub(crate) use series::{Net, Series};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 

@@ -39,14 +39,14 @@ impl Rule {
 
     /// Whether a kernel that is in no pair has been timed to within the margin.
     pub fn is_precise(&self, net: &Net) -> bool {
-        self.critical_value(net) * net.error().0 <= (self.margin * net.time.0).max(2.0 * FINEST.0)
+        self.critical_value(net) * net.error().0 <= (self.margin * net.time().0).max(2.0 * FINEST.0)
     }
 
     pub fn judge(&self, baseline: &Net, candidate: &Net) -> Ratio {
         let t = self.critical_value(baseline);
-        let (a, b) = (baseline.time.0, candidate.time.0);
-        let [aa, ab, bb] = [(baseline, baseline), (baseline, candidate), (candidate, candidate)]
-            .map(|(x, y)| t * t * x.covariance(y));
+        let (a, b) = (baseline.time().0, candidate.time().0);
+        let [aa, bb] = [baseline, candidate].map(|net| (t * net.error().0).powi(2));
+        let ab = t * t * baseline.covariance(candidate);
         let difference_reach = (aa - 2.0 * ab + bb).max(0.0).sqrt();
         let exhausted = difference_reach <= FINEST.0;
         if a <= aa.sqrt() + FINEST.0 {

@@ -10,6 +10,8 @@ pub(crate) struct Series {
     pub time: Micros,
     /// What each round contributes to the error of `time`.
     residuals: Vec<f64>,
+    /// Samples that all fall on one tick show no spread, yet the next might fall on another.
+    unseen_variance: f64,
 }
 
 impl Series {
@@ -26,39 +28,48 @@ impl Series {
         // A clamped sample tells less than a free one, so the error grows as in Huber's estimator.
         let free = samples.iter().zip(&clamped).filter(|(sample, kept)| sample.0 == **kept).count();
         let inflation = samples.len() as f64 / free as f64;
-        Self { time: Micros(mean), residuals: clamped.iter().map(|kept| (kept - mean) * inflation).collect() }
+        Self {
+            time: Micros(mean),
+            residuals: clamped.iter().map(|kept| (kept - mean) * inflation).collect(),
+            unseen_variance: (tick.0 / samples.len() as f64).powi(2),
+        }
     }
 
+    /// The standard error.
     pub fn error(&self) -> Micros {
-        Micros(covariance(&self.residuals, &self.residuals).sqrt())
+        Micros((covariance(&self.residuals, &self.residuals) + self.unseen_variance).sqrt())
     }
 
     /// This time less the floor's, paired round by round.
     pub fn less(&self, floor: &Self) -> Net {
         let residuals = self.residuals.iter().zip(&floor.residuals).map(|(own, floor)| own - floor).collect();
-        Net { time: self.time - floor.time, residuals }
+        Net(Self {
+            time: self.time - floor.time,
+            residuals,
+            unseen_variance: self.unseen_variance + floor.unseen_variance,
+        })
     }
 }
 
 /// A time less the floor.
-pub(crate) struct Net {
-    pub time: Micros,
-    residuals: Vec<f64>,
-}
+pub(crate) struct Net(Series);
 
 impl Net {
-    pub fn rounds(&self) -> usize {
-        self.residuals.len()
+    pub fn time(&self) -> Micros {
+        self.0.time
     }
 
-    /// The standard error.
+    pub fn rounds(&self) -> usize {
+        self.0.residuals.len()
+    }
+
     pub fn error(&self) -> Micros {
-        Micros(self.covariance(self).sqrt())
+        self.0.error()
     }
 
     /// Of the two estimates. What moves both kernels in a round, such as drift, shows here and cancels.
     pub(super) fn covariance(&self, other: &Self) -> f64 {
-        covariance(&self.residuals, &other.residuals)
+        covariance(&self.0.residuals, &other.0.residuals)
     }
 }
 

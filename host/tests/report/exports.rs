@@ -41,7 +41,8 @@ fn no_name_is_a_formula_in_csv() {
 #[test]
 fn names_stay_text_in_markdown() {
     let read = |name: &str| {
-        let (markdown, mut tags, mut text) = (export(made_up::named(name), "markdown"), Vec::new(), String::new());
+        let (markdown, mut tags, mut text) =
+            (export(made_up::named(name), "markdown"), Vec::new(), String::new());
         for event in Parser::new_ext(&markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
             match event {
                 Event::Text(piece) => text += &piece,
@@ -62,7 +63,8 @@ fn a_diff_cannot_leave_its_fence() {
     let mut results = made_up::two_kernels();
     results["comparisons"][0]["pairs"][0]["code_diff"] = json!("- FADD\n````\n<b>\n+ FFMA");
     let markdown = export(results, "markdown");
-    let mut from_fence = Parser::new(&markdown).skip_while(|it| !matches!(it, Event::Start(Tag::CodeBlock(_))));
+    let mut from_fence =
+        Parser::new(&markdown).skip_while(|it| !matches!(it, Event::Start(Tag::CodeBlock(_))));
     assert_eq!(from_fence.nth(1), Some(Event::Text("- FADD\n````\n<b>\n+ FFMA\n".into())));
 }
 
@@ -105,7 +107,10 @@ fn flawed_kernels_are_never_exported_as_valid_times() {
     let states = document["benchmarks"][0]["states"].as_array().unwrap();
     assert_eq!((states.len(), &states[0]["is_skipped"]), (5, &json!(false)));
     for (state, flaw) in states[1..].iter().zip(flaws) {
-        assert_eq!([&state["is_skipped"], &state["skip_reason"], &state["summaries"]], [&json!(true), &json!(flaw), &json!([])]);
+        assert_eq!(
+            [&state["is_skipped"], &state["skip_reason"], &state["summaries"]],
+            [&json!(true), &json!(flaw), &json!([])]
+        );
     }
     assert_eq!(rows(made_up::flawed())[1..].iter().map(|row| &row["invalid"]).collect::<Vec<_>>(), flaws);
 }

@@ -84,7 +84,8 @@ pub fn flawed() -> Value {
     comparison["kernels"][1]["check"] = json!("mismatch");
     comparison["kernels"][3] = json!({ "name": "crashed", "check": "failed" });
     comparison["kernels"][4] = json!({ "name": "too-big", "check": "failed", "refused": true });
-    comparison["findings"] = json!([{ "code": "dead-code", "kernel": "dead", "message": "It stores nothing." }]);
+    comparison["findings"] =
+        json!([{ "code": "dead-code", "kernel": "dead", "message": "It stores nothing." }]);
     for pair in comparison["pairs"].as_array_mut().unwrap() {
         *pair = json!({ "baseline": "sound", "candidate": pair["candidate"], "verdict": "invalid" });
     }
@@ -93,6 +94,7 @@ pub fn flawed() -> Value {
 
 pub fn untimed() -> Value {
     let kernels = json!([{ "name": "old", "time_us": null, "net_us": null, "check": "ok" }]);
-    let comparison = json!({ "name": "scale", "params": {}, "kernels": kernels, "pairs": [], "findings": [] });
+    let comparison =
+        json!({ "name": "scale", "params": {}, "kernels": kernels, "pairs": [], "findings": [] });
     json!({ "format": 1, "device": null, "comparisons": [comparison] })
 }

@@ -53,7 +53,8 @@ fn a_shard_that_was_dealt_nothing_is_not_missing() {
 #[test]
 fn different_models_are_ranked_apart_and_named_in_every_export() {
     let folder = Folder::with(&[shard(1, 2), on(shard(2, 2), "Model B", "card-2")]);
-    let terminal = folder.text("1.json 2.json --json j --html h --markdown m --csv c --bencher b --nvbench n");
+    let terminal =
+        folder.text("1.json 2.json --json j --html h --markdown m --csv c --bencher b --nvbench n");
     for report in [&terminal, &folder.read("h"), &folder.read("m")] {
         assert_says(report, "come from different GPUs");
         assert_says(report, "Best of 4 on Model A");

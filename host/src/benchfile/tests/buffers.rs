@@ -65,7 +65,7 @@ fn an_npy_file_gives_the_type_and_length_and_is_used_in_place() {
     assert_eq!(contents(&folder, "fill = 'a.npy'"), (Element::I16, vec![1, 0, 2, 0, 3, 0, 4, 0]));
     let bench = folder.load(&with_x("output = true, expected = 'a.npy'"));
     assert!(bench.comparisons[0].buffers[0].expected.as_ref().unwrap().path.ends_with("a.npy"));
-    assert_eq!(bench.scratch.path().read_dir().unwrap().count(), 0);
+    assert_eq!(bench._scratch.path().read_dir().unwrap().count(), 0);
     folder.refuses(&with_x("len = 5, fill = 'a.npy'"), &["holds 4 elements, but `x` has 5"]);
     folder.refuses(&with_x("expected = 'a.npy'"), &["add `output = true`"]);
 }

@@ -52,7 +52,7 @@ pub struct Args {
 
 impl Args {
     pub(super) fn arch(&self) -> Arch {
-        self.arch.unwrap_or_default()
+        self.arch.or_else(|| crate::gpu::present_arch(0)).unwrap_or_default()
     }
 }
 

@@ -1,0 +1,157 @@
+//! `warpwatch compare`
+
+use std::path::PathBuf;
+
+use super::exports::ExportArgs;
+use super::measuring::{self, MeasureArgs, percent};
+use crate::baseline::{self, Stored};
+use crate::benchfile::{self, Bench};
+use crate::code::Arch;
+use crate::error::{Error, Result, Status};
+use crate::output::Output;
+use crate::results::{Results, describe};
+use crate::session::Session;
+use crate::text::{inert, paragraph};
+
+/// The profiler takes seconds for each configuration.
+const MOST_PROFILED: usize = 100;
+
+/// Check and time the kernels of a bench file, and explain the result
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "BENCH.toml")]
+    bench: PathBuf,
+    /// Check all that can be checked with no GPU, and launch nothing
+    #[arg(long, conflicts_with_all = ["save_baseline", "counters"])]
+    dry_run: bool,
+    /// The target of a dry run [default: the GPU present, else sm_90]
+    #[arg(long, requires = "dry_run")]
+    arch: Option<Arch>,
+    /// Replace a parameter's value; several values are swept
+    #[arg(long, value_name = "NAME=VALUE,…", value_parser = assignment)]
+    set: Vec<(String, Vec<f64>)>,
+    /// Run only part I of N of a sweep; `warpwatch report` joins the parts
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u32, u32)>,
+    /// Add Nsight Compute's counters, from a separate run
+    #[arg(long)]
+    counters: bool,
+    /// Store the compiled kernels with their results, if all went well
+    #[arg(long, value_name = "PATH", help_heading = "Regression gate")]
+    save_baseline: Option<PathBuf>,
+    /// Run the stored kernels again, interleaved with today's
+    #[arg(long, value_name = "PATH", help_heading = "Regression gate")]
+    baseline: Option<PathBuf>,
+    /// Exit with 1 if a kernel's whole interval lies more than this above its baseline
+    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Regression gate")]
+    fail_if_slower: Option<f64>,
+    #[command(flatten)]
+    measure: MeasureArgs,
+    #[command(flatten)]
+    exports: ExportArgs,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let exports = args.exports.open_for_saved(std::slice::from_ref(&args.bench))?;
+    let save_to = args.save_baseline.as_deref().map(Output::open).transpose()?;
+    let stored = args.baseline.as_deref().map(Stored::read).transpose()?;
+    let mut session = args.measure.session();
+    (session.counters, session.settings.threshold) =
+        (args.counters, args.fail_if_slower.map(|share| 1.0 + share));
+    // A missing GPU is reported only once the input has been found good.
+    let absent = if args.dry_run { None } else { measuring::connect(&mut session)? };
+    if args.dry_run {
+        session.arch =
+            args.arch.or_else(|| crate::gpu::present_arch(args.measure.device)).unwrap_or_default();
+    }
+    let bench = load(&args, &mut session)?;
+    let mut plans = bench.comparisons.clone();
+    if let Some(stored) = &stored {
+        session.add(stored.modules());
+        stored.interleave(&mut plans)?;
+    }
+
+    let progress = measuring::progress(plans.len());
+    let ran = plans.iter().try_for_each(|plan| {
+        progress.set_message(inert(&format!("{} {}", plan.name, describe(&plan.params))));
+        let changes = if stored.is_some() { baseline::code_changes(plan, &session) } else { Vec::new() };
+        baseline::annotate(session.measure(plan)?, changes);
+        progress.inc(1);
+        Ok(())
+    });
+    drop(progress);
+
+    let hint = session.tools.missing_hint();
+    let mut results = session.finish();
+    results.shard = args.shard.map(Into::into);
+    results.notes.extend(hint);
+    if stored.is_some() {
+        results.rankings.clear();
+    }
+    let delivered = exports.deliver(&results);
+    let status = results.status().max(refusal(&results, plans.len() > 1 || args.shard.is_some()));
+    match save_to {
+        Some(output) if status == Status::Done && absent.is_none() && ran.is_ok() => {
+            baseline::save(&output, &bench, &results)?
+        }
+        Some(_) => anstream::eprintln!("The baseline was not saved, since the run didn't pass."),
+        None => {}
+    }
+    delivered.and(measuring::unless_interrupted(ran))?;
+    match absent {
+        Some(why) if status != Status::BadInput => Err(why),
+        _ => Ok(status),
+    }
+}
+
+fn load(args: &Args, session: &mut Session) -> Result<Bench> {
+    let options = benchfile::Options { arch: session.arch, overrides: args.set.clone(), shard: args.shard };
+    let bench = benchfile::load(&args.bench, &options, &session.tools)?;
+    if args.counters && bench.comparisons.len() > MOST_PROFILED {
+        let problem =
+            format!("--counters takes at most {MOST_PROFILED} configurations; narrow the sweep with --set");
+        return Err(Error::in_file(&args.bench, problem));
+    }
+    for warning in &bench.warnings {
+        anstream::eprint!("{}", paragraph("warning: ", warning));
+    }
+    session.add(bench.modules.values().cloned());
+    // In a sweep, code that only some configurations use fails with those alone.
+    match session.rejected_code() {
+        Some(problem) if bench.comparisons.len() == 1 || args.dry_run => {
+            Err(Error::Input(problem.to_owned()))
+        }
+        _ => Ok(bench),
+    }
+}
+
+/// A launch that breaks a limit is a mistake in the file, unless it is part of a sweep whose rest can run.
+fn refusal(results: &Results, is_sweep: bool) -> Status {
+    let kernels: Vec<_> = results.comparisons.iter().flat_map(|comparison| &comparison.kernels).collect();
+    let refused = kernels.iter().filter(|kernel| kernel.refused).count();
+    if refused > 0 && (!is_sweep || refused == kernels.len() && results.shard.is_none()) {
+        Status::BadInput
+    } else {
+        Status::Done
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, Vec<f64>), String> {
+    let read = || {
+        let (name, values) = text.split_once('=')?;
+        let number = |value: &str| {
+            value.trim().replace('_', "").parse().ok().filter(|number: &f64| number.is_finite())
+        };
+        Some((name.trim().to_owned(), values.split(',').map(number).collect::<Option<_>>()?))
+    };
+    read().ok_or("write a name and numbers, such as n=4096 or block=128,256".into())
+}
+
+fn shard(text: &str) -> Result<(u32, u32), String> {
+    let read = || {
+        text.split_once('/').and_then(|(part, parts)| part.trim().parse().ok().zip(parts.trim().parse().ok()))
+    };
+    read()
+        .filter(|&(part, parts)| (1..=parts).contains(&part))
+        .ok_or("write a part and a count, from 1/N to N/N".into())
+}

@@ -1,0 +1,110 @@
+//! The flags and the progress bar of every command that measures.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::error::{Error, Result};
+use crate::measure::Settings;
+use crate::results::Cache;
+use crate::session::Session;
+use crate::source::Tools;
+use crate::worker::Spawn;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Measurement")]
+pub struct MeasureArgs {
+    /// The GPU, counted from 0
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    pub device: u32,
+    /// What L2 holds when a timed launch starts
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    cache: Cache,
+    /// Repeat the order of an earlier run's launches [default: random]
+    #[arg(long)]
+    seed: Option<u32>,
+    /// Stop sampling a comparison after this long, even if its verdict isn't settled
+    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
+    max_time: Duration,
+    /// Times that differ by less are the same
+    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = percent)]
+    margin: f64,
+    /// Give up on a kernel when one launch takes this long
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    timeout: Duration,
+}
+
+impl MeasureArgs {
+    /// A session that isn't connected to a GPU yet.
+    pub fn session(&self) -> Session {
+        let usual = Settings::default();
+        let Self { cache, max_time, margin, .. } = *self;
+        let settings = Settings { cache, max_time, margin, seed: self.seed.unwrap_or(usual.seed), ..usual };
+        Session::new(
+            Spawn { device: self.device, timeout: self.timeout, ..Spawn::default() },
+            settings,
+            Tools::find(),
+        )
+    }
+}
+
+/// Connects to the GPU. Returns why there is none, if so.
+pub fn connect(session: &mut Session) -> Result<Option<Error>> {
+    match session.connect() {
+        Err(absent @ Error::NoGpu(_)) => Ok(Some(absent)),
+        other => other.map(|()| None),
+    }
+}
+
+/// Ctrl-C ends the work without an error, so that what was measured is still reported.
+pub fn unless_interrupted(work: Result<()>) -> Result<()> {
+    work.or_else(|error| if matches!(error, Error::Interrupted) { Ok(()) } else { Err(error) })
+}
+
+/// Shows only where standard error is a terminal, and leaves nothing behind.
+pub fn progress(steps: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len} {wide_msg}")
+        .expect("the template is valid");
+    let bar =
+        ProgressBar::new(steps as u64).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(150));
+    bar
+}
+
+/// Such as `2`, `0.5s` or `200ms`.
+fn seconds(text: &str) -> Result<Duration, String> {
+    const LONGEST: f64 = 86_400.0;
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) =
+        text.strip_suffix("ms").map_or((text.trim_end_matches('s'), 1.0), |number| (number, 1e-3));
+    let seconds = number.trim().parse::<f64>().map(|number| number * unit).ok();
+    let valid = seconds.filter(|&seconds| seconds > 0.0 && seconds <= LONGEST);
+    valid
+        .map(Duration::from_secs_f64)
+        .ok_or(format!("write a time such as 2, 0.5s or 200ms, above 0 and up to {LONGEST} s"))
+}
+
+/// Such as `2%`. A bare number could be a share or a percentage, and is refused where both are likely.
+pub fn percent(text: &str) -> Result<f64, String> {
+    let text = text.trim();
+    match text.trim_end_matches('%').trim().parse::<f64>() {
+        Ok(number) if !text.ends_with('%') && number > 0.0 && number < 1.0 => {
+            Err(format!("write {number}% or {}%, whichever is meant", number * 100.0))
+        }
+        Ok(number) if (0.0..=1000.0).contains(&number) => Ok(number / 100.0),
+        _ => Err("write a percentage from 0% to 1000%, such as 2%".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_and_percentages_are_read_as_people_type_them() {
+        assert_eq!(["0.2", "0.2S", " 200 ms"].map(seconds), [const { Ok(Duration::from_millis(200)) }; 3]);
+        assert!(["0", "-1", "nan", "1e9", "soon"].map(seconds).iter().all(Result::is_err));
+        assert_eq!(["2", "2%", "2 %"].map(percent), [const { Ok(0.02) }; 3]);
+        assert_eq!(percent("0.02"), Err("write 0.02% or 2%, whichever is meant".into()));
+    }
+}

@@ -1,0 +1,108 @@
+//! Findings on how a launch fills the chip, and on what the chip can do.
+
+use super::{Case, Seen, Subject, shape};
+use crate::code::{self, Class, Resources};
+use crate::outcome::KernelOutcome;
+use crate::results::{Cache, FindingCode, Occupancy};
+use crate::units::figures;
+
+/// Below these shares, of an SM's warps and of the chip's block slots, there is a finding.
+const LOW_OCCUPANCY: f64 = 0.75;
+const LOW_WAVE_USE: f64 = 0.75;
+
+pub(super) fn occupancy(case: &Case, subject: &Subject, outcome: &KernelOutcome) -> Option<Occupancy> {
+    let (shape, from_code) = (shape(subject)?, subject.facts.and_then(|facts| facts.resources()));
+    let arch = case.arch;
+    let Some(loaded) = outcome.residency else {
+        return from_code
+            .filter(|_| outcome.failure.is_none())
+            .map(|resources| code::occupancy(arch, resources, &shape));
+    };
+    // The driver compiled what runs, so its counts are the ones that hold.
+    let barriers = subject.facts.map_or(1, |facts| facts.barriers);
+    let resources = Resources { registers: loaded.registers, static_shared: loaded.static_shared, barriers };
+    let worked_out = code::occupancy(arch, resources, &shape);
+    Some(if worked_out.blocks_per_sm == loaded.blocks_per_sm {
+        worked_out
+    } else {
+        let warps_per_sm = loaded.blocks_per_sm * shape.block.count().div_ceil(32) as u32;
+        Occupancy { blocks_per_sm: loaded.blocks_per_sm, warps_per_sm, next_step: None, ..worked_out }
+    })
+}
+
+pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<(FindingCode, String)> {
+    let is_low = |resident: &&Occupancy| {
+        f64::from(resident.warps_per_sm) < LOW_OCCUPANCY * f64::from(resident.max_warps)
+    };
+    let all = [
+        (
+            FindingCode::Occupancy,
+            seen.kernel
+                .occupancy
+                .as_ref()
+                .filter(is_low)
+                .map(|resident| format!("At this launch {resident}.")),
+        ),
+        (FindingCode::PartialWave, partial_wave(case, seen)),
+        (FindingCode::AbovePeak, above_memory_peak(case, seen)),
+        (FindingCode::AbovePeak, above_arithmetic_peak(case, seen)),
+    ];
+    all.into_iter().filter_map(|(code, message)| Some((code, message?))).collect()
+}
+
+fn partial_wave(case: &Case, seen: &Seen) -> Option<String> {
+    let (sms, blocks) = (u64::from(case.device?.sms), seen.kernel.grid?.count());
+    if blocks < sms {
+        let message =
+            format!("The grid has work for {blocks} of the {sms} SMs. Use more blocks, or smaller ones.");
+        return ((blocks as f64) < LOW_WAVE_USE * sms as f64).then_some(message);
+    }
+    // A grid that is resident all at once is spread over the SMs, so what counts is how evenly.
+    let resident = u64::from(seen.kernel.occupancy.as_ref()?.blocks_per_sm).max(1) * sms;
+    let wave = if blocks <= resident { sms } else { resident };
+    let (waves, last) = (blocks.div_ceil(wave), blocks % wave);
+    ((blocks as f64) < LOW_WAVE_USE * (waves * wave) as f64).then(|| {
+        format!(
+            "{blocks} blocks make {waves} waves of {wave}, and the last has only {last}, which leaves {:.0}% of it idle. \
+             A multiple of {wave} blocks would fill every wave.",
+            100.0 - 100.0 * last as f64 / wave as f64
+        )
+    })
+}
+
+fn above_memory_peak(case: &Case, seen: &Seen) -> Option<String> {
+    let (device, bytes, rate) = (case.device?, case.comparison.bytes?, seen.kernel.bandwidth?.giga_per_s);
+    // L2 can spare DRAM its own size: of anything when warm, and of writes when cold.
+    let written = case
+        .comparison
+        .buffers
+        .iter()
+        .filter(|buffer| buffer.output)
+        .map(|buffer| buffer.size().0)
+        .sum::<u64>();
+    let is_bounded = case.settings.cache == Cache::Cold && written > 0;
+    let spared = if is_bounded { written.min(device.l2_bytes.0) } else { device.l2_bytes.0 } as f64;
+    let limit = device.memory_limit_gb_per_s;
+    (limit > 0.0 && rate * (1.0 - spared / bytes) > limit).then(|| {
+        format!(
+            "`bytes` comes to {} GB/s, and this GPU's memory can move {} at most. Either `bytes` is too large, or the \
+             kernel skips work or reads data again from cache.",
+            figures(rate),
+            figures(limit)
+        )
+    })
+}
+
+fn above_arithmetic_peak(case: &Case, seen: &Seen) -> Option<String> {
+    let (peak, rate) = (case.device?.peaks?.fp32_gflop_per_s, seen.kernel.arithmetic?.giga_per_s);
+    let code = seen.kernel.code.as_ref()?.instructions().filter(|code| code.of(Class::Tensor) == 0)?;
+    let headroom = if code.of(Class::Fp16) > 0 { 4.0 } else { 1.1 };
+    (rate > peak * headroom).then(|| {
+        format!(
+            "`flops` comes to {} GFLOP/s with no tensor instruction, and this GPU's single-precision peak is {}. Either \
+             `flops` is too large, or the compiler removed work.",
+            figures(rate),
+            figures(peak)
+        )
+    })
+}

@@ -1,0 +1,152 @@
+//! Draws conclusions from an outcome and the facts about the code. Nothing here does I/O or knows CUDA.
+
+mod chip;
+mod clock;
+mod outputs;
+mod pairs;
+#[cfg(test)]
+mod tests;
+mod time;
+
+use crate::code::{Arch, KernelFacts, Shape};
+use crate::measure::{KernelTiming, Settings};
+use crate::outcome::{KernelOutcome, Outcome};
+use crate::plan;
+use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, LessWork, Results, Throughput};
+use crate::stats::{self, Net};
+use crate::units::Bytes;
+
+/// All that is known about one comparison.
+pub(crate) struct Case<'a> {
+    pub comparison: &'a plan::Comparison,
+    pub subjects: &'a [Subject<'a>],
+    pub outcome: &'a Outcome,
+    pub device: Option<&'a Device>,
+    pub arch: Arch,
+    pub settings: &'a Settings,
+}
+
+/// One kernel. A launch closure has neither a plan nor facts.
+pub(crate) struct Subject<'a> {
+    pub name: &'a str,
+    pub against: Option<usize>,
+    pub plan: Option<&'a plan::Kernel>,
+    pub facts: Option<&'a KernelFacts>,
+}
+
+/// One kernel, with all that was seen of it.
+struct Seen<'a> {
+    subject: &'a Subject<'a>,
+    outcome: &'a KernelOutcome,
+    timing: Option<&'a KernelTiming>,
+    net: Option<Net>,
+    kernel: Kernel,
+}
+
+pub(crate) fn diagnose(case: &Case) -> Comparison {
+    let Case { comparison: plan, outcome, .. } = case;
+    let seen: Vec<_> = (0..case.subjects.len()).map(|index| observe(case, index)).collect();
+    let mut findings = clock::findings(case);
+    findings.extend(outputs::zero_inputs(outcome));
+    for each in &seen {
+        findings.extend(outputs::findings(case, each));
+        if each.outcome.failure.is_none() {
+            findings.extend(
+                each.subject
+                    .facts
+                    .iter()
+                    .flat_map(|facts| facts.findings(each.subject.name, shape(each.subject).as_ref())),
+            );
+            let measured = time::findings(case, each).into_iter().chain(chip::findings(case, each));
+            findings.extend(measured.map(|(code, message)| Finding::new(code, each.subject.name, message)));
+        }
+    }
+    findings.sort_by_key(|finding| finding.code);
+    let timing = outcome.timing.as_ref();
+    Comparison {
+        name: plan.name.clone(),
+        experiment: plan.experiment.clone(),
+        params: plan.params.clone(),
+        // Other outputs make it another problem, with nothing to be ranked against.
+        problem: if outcome.differs_from_earlier { &plan.params } else { &plan.problem }.clone(),
+        work: plan.work.clone(),
+        wall_s: timing.map(|timing| timing.wall.as_secs_f64()),
+        cache: case.settings.cache,
+        floor_us: timing.map(|timing| timing.series(&timing.floor).time),
+        floor_samples_us: timing.map(|timing| timing.floor.clone()).unwrap_or_default(),
+        sm_clock: timing.map(|timing| timing.clock.clone()).unwrap_or_default(),
+        pairs: seen
+            .iter()
+            .filter_map(|each| Some(pairs::judge(case, &seen[each.subject.against?], each, &findings)))
+            .collect(),
+        kernels: seen.into_iter().map(|each| each.kernel).collect(),
+        findings,
+        notes: outputs::notes(case),
+        ..Comparison::default()
+    }
+}
+
+fn shape(subject: &Subject) -> Option<Shape> {
+    subject
+        .plan
+        .map(|kernel| Shape { block: kernel.launch.block, dynamic_shared: kernel.launch.shared_bytes })
+}
+
+fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
+    let (subject, outcome) = (&case.subjects[index], &case.outcome.kernels[index]);
+    let (all, launch) = (
+        case.outcome.timing.as_ref(),
+        subject.plan.filter(|plan| plan.refused.is_none()).map(|plan| &plan.launch),
+    );
+    let timing = all.and_then(|all| all.of(index));
+    let series = all.zip(timing).map(|(all, own)| all.series(&own.samples));
+    let net = all.zip(series.as_ref()).map(|(all, own)| own.less(&all.series(&all.floor)));
+    let net_us = net.as_ref().map(Net::time);
+    let peaks = case.device.and_then(|device| device.peaks);
+    let throughput = |work: Option<f64>, peak: Option<f64>| {
+        let giga_per_s = work? / net_us.filter(|net| net.0 > 0.0 && outcome.is_sound())?.0 / 1e3;
+        Some(Throughput { giga_per_s, share_of_peak: peak.map(|peak| giga_per_s / peak) })
+    };
+    let lighter = subject.plan.and_then(|plan| plan.lighter.as_ref());
+    let kernel = Kernel {
+        name: subject.name.to_owned(),
+        time_us: series.map(|series| series.time),
+        net_us,
+        net_error_us: net.as_ref().map(Net::error),
+        check: outcome.check(case.subjects.len() > 1),
+        refused: outcome.failure.as_ref().is_some_and(|failure| failure.refused),
+        largest_error: outputs::largest_error(outcome),
+        grid: launch.map(|launch| launch.grid),
+        block: launch.map(|launch| launch.block),
+        dynamic_shared_bytes: Bytes(launch.map_or(0, |launch| launch.shared_bytes.into())),
+        batch_net_us: timing.and_then(|timing| timing.batched),
+        other_cache_net_us: timing.and_then(|timing| timing.other_cache),
+        less_work: lighter
+            .zip(timing.and_then(|timing| timing.lighter))
+            .map(|(less, net_us)| LessWork { work: less.work, net_us }),
+        first_launch: outcome.first_launch,
+        bandwidth: throughput(case.comparison.bytes, peaks.map(|peaks| peaks.copy_gb_per_s)),
+        arithmetic: throughput(case.comparison.flops, peaks.map(|peaks| peaks.fp32_gflop_per_s)),
+        occupancy: chip::occupancy(case, subject, outcome),
+        code: subject.facts.map(|facts| facts.summary(shape(subject).as_ref())),
+        listing: None,
+        counters: outcome.counters.clone(),
+        samples_us: timing.map(|timing| timing.samples.clone()).unwrap_or_default(),
+    };
+    Seen { subject, outcome, timing, net, kernel }
+}
+
+impl Results {
+    pub(crate) fn of(device: Option<Device>, settings: &Settings, comparisons: Vec<Comparison>) -> Self {
+        Self {
+            format: FORMAT,
+            device,
+            seed: settings.seed,
+            margin: settings.margin,
+            versions: [("warpwatch".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into(),
+            rankings: stats::rank(&comparisons, settings.margin),
+            comparisons,
+            ..Self::default()
+        }
+    }
+}

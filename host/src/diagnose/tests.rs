@@ -1,0 +1,196 @@
+//! Findings and verdicts from outcomes that are written by hand.
+
+use super::*;
+use crate::experiments::plans::{self, address};
+use crate::measure::{Arm, Timing};
+use crate::module::ModuleId;
+use crate::outcome::{Against, OutputCheck, Residency};
+use crate::plan::{Element, Lighter};
+use crate::results::{Check, ClockReading, FindingCode, Verdict};
+use crate::units::{Dim3, Micros};
+
+const FLOOR: f64 = 1.5;
+const ROUNDS: usize = 40;
+
+/// Kernels `a` and `b`, of these net times, which fill an H100 and show nothing odd.
+struct Scene {
+    plan: plan::Comparison,
+    outcome: Outcome,
+}
+
+impl Scene {
+    fn new(nets: [f64; 2]) -> Self {
+        let launch = |name| {
+            plans::launch(ModuleId::default(), name, Dim3::x(132 * 8), Dim3::x(256), vec![address("y")])
+        };
+        let buffers = vec![plans::output("y", Element::F32, 1 << 20)];
+        let plan =
+            plans::comparison("scene", buffers, ["a", "b"].map(|name| plans::kernel(name, launch(name))));
+        let samples =
+            |net: f64| (0..ROUNDS).map(|round| Micros(FLOOR + net + (round % 3) as f64 * 0.01)).collect();
+        let timed = |kernel: usize| KernelTiming {
+            kernel,
+            samples: samples(nets[kernel]),
+            after: [Arm::Floor, Arm::Kernel(1 - kernel)].repeat(ROUNDS / 2),
+            ..KernelTiming::default()
+        };
+        let timing = Timing {
+            floor: samples(0.0),
+            kernels: vec![timed(0), timed(1)],
+            tick: Micros(0.032),
+            pairs: 1,
+            ..Timing::default()
+        };
+        let residency = Some(Residency { registers: 32, static_shared: 0, blocks_per_sm: 8 });
+        let kernels = vec![KernelOutcome { residency, ..KernelOutcome::default() }; 2];
+        Self { plan, outcome: Outcome { kernels, timing: Some(timing), ..Outcome::default() } }
+    }
+
+    fn timing(&mut self) -> &mut Timing {
+        self.outcome.timing.as_mut().unwrap()
+    }
+
+    fn diagnosed(&self) -> Comparison {
+        let device = Device {
+            compute_capability: [9, 0],
+            sms: 132,
+            l2_bytes: Bytes(50 << 20),
+            memory_limit_gb_per_s: 3352.0,
+            ..Device::default()
+        };
+        let subjects = self.plan.kernels.iter().map(|kernel| Subject {
+            name: &kernel.name,
+            against: kernel.against,
+            plan: Some(kernel),
+            facts: None,
+        });
+        let (subjects, settings) = (subjects.collect::<Vec<_>>(), Settings::default());
+        diagnose(&Case {
+            comparison: &self.plan,
+            subjects: &subjects,
+            outcome: &self.outcome,
+            device: Some(&device),
+            arch: device.arch(),
+            settings: &settings,
+        })
+    }
+
+    /// The message of the only finding, which has this code.
+    fn only(&self, code: FindingCode) -> String {
+        match &self.diagnosed().findings[..] {
+            [finding] if finding.code == code => finding.message.clone(),
+            other => panic!("expected only {code}, and found {other:#?}"),
+        }
+    }
+}
+
+#[test]
+fn a_plain_difference_has_no_finding_and_no_invented_cause() {
+    let results = Scene::new([80.0, 40.0]).diagnosed();
+    assert_eq!((results.findings.len(), results.pairs[0].verdict), (0, Verdict::Faster));
+    assert!((results.pairs[0].ratio.unwrap() - 0.5).abs() < 1e-9);
+    assert!(results.pairs[0].reasons[0].starts_with("the cause was not found"));
+}
+
+#[test]
+fn wrong_output_makes_a_pair_invalid_however_fast() {
+    let mut scene = Scene::new([80.0, 40.0]);
+    let (buffer, against) = ("y".into(), Against::Kernel(0));
+    let half = OutputCheck {
+        buffer,
+        len: 512,
+        against,
+        wrong: 256,
+        unwritten: 256,
+        nan: 0,
+        first_wrong: 17,
+        largest_error: 0.0,
+    };
+    scene.outcome.kernels[1].outputs.push(half);
+    assert!(
+        scene
+            .only(FindingCode::OutputsDiffer)
+            .starts_with("256 of the 512 elements of y differ from a's, the first at index 17.")
+    );
+    let results = scene.diagnosed();
+    assert_eq!(
+        (results.kernels[1].check, results.pairs[0].verdict, results.pairs[0].ratio),
+        (Check::Mismatch, Verdict::Invalid, None)
+    );
+}
+
+#[test]
+fn a_kernel_under_the_floor_is_told_how_much_work_it_needs() {
+    assert!(Scene::new([0.55, 20.0]).only(FindingCode::LaunchBound).contains("At least 25× the work"));
+}
+
+#[test]
+fn only_a_time_that_stays_put_is_not_scaling() {
+    let mut scene = Scene::new([60.0, 60.0]);
+    (scene.plan.work, scene.plan.params) = (Some("rounds".into()), [("rounds".into(), 2000.0)].into());
+    for (kernel, net) in [(0, 30.0), (1, 59.0)] {
+        scene.plan.kernels[kernel].lighter =
+            Some(Lighter { work: 500.0, launch: scene.plan.kernels[kernel].launch.clone() });
+        scene.timing().kernels[kernel].lighter = Some(Micros(net));
+    }
+    assert!(scene.only(FindingCode::WorkNotScaling).starts_with("It takes 59.00 µs with rounds = 500"));
+}
+
+#[test]
+fn data_that_fits_gets_both_times() {
+    let mut scene = Scene::new([8.0, 8.0]);
+    scene.timing().kernels[0].other_cache = Some(Micros(5.0));
+    assert!(
+        scene
+            .only(FindingCode::CacheSensitive)
+            .contains("4 MiB of data fits L2: it takes 5.000 µs warm and 8.000 µs cold")
+    );
+}
+
+#[test]
+fn a_time_that_follows_the_kernel_before_is_an_order_effect() {
+    let mut scene = Scene::new([8.0, 8.0]);
+    scene.timing().kernels[0].samples.iter_mut().skip(1).step_by(2).for_each(|sample| sample.0 += 2.0);
+    assert!(scene.only(FindingCode::OrderEffect).contains("after an empty kernel, and 11.51 µs after b"));
+}
+
+#[test]
+fn throughput_is_above_peak_only_beyond_what_l2_explains() {
+    let mut scene = Scene::new([10.0, 40.0]);
+    scene.plan.bytes = Some(36e6);
+    assert_eq!(scene.diagnosed().findings, []);
+    scene.plan.bytes = Some(80e6);
+    assert!(scene.only(FindingCode::AbovePeak).contains("8000 GB/s"));
+}
+
+#[test]
+fn a_block_too_many_is_a_partial_wave() {
+    let mut scene = Scene::new([80.0, 80.0]);
+    scene.plan.kernels[1].launch.grid = Dim3::x(132 * 8 + 1);
+    assert!(scene.only(FindingCode::PartialWave).contains("2 waves of 1056, and the last has only 1"));
+}
+
+#[test]
+fn few_resident_warps_are_found_and_lead_the_reasons() {
+    let mut scene = Scene::new([80.0, 160.0]);
+    scene.outcome.kernels[1].residency =
+        Some(Residency { registers: 128, static_shared: 0, blocks_per_sm: 2 });
+    assert!(scene.only(FindingCode::Occupancy).contains("limited by registers"));
+    assert_eq!(scene.diagnosed().pairs[0].reasons[0], "resident warps on an SM: 64 → 16");
+}
+
+#[test]
+fn a_shared_gpu_gives_no_verdict_on_long_kernels() {
+    let mut scene = Scene::new([800.0, 400.0]);
+    scene.timing().longest_pause = Micros(2200.0);
+    assert!(scene.only(FindingCode::Noisy).contains("2200 µs"));
+    assert_eq!(scene.diagnosed().pairs[0].verdict, Verdict::Unclear);
+}
+
+#[test]
+fn a_moving_clock_is_throttling() {
+    let mut scene = Scene::new([80.0, 80.0]);
+    scene.timing().clock =
+        vec![ClockReading { round: 0, mhz: 1980.0 }, ClockReading { round: 40, mhz: 1700.0 }];
+    assert!(scene.only(FindingCode::Throttled).contains("between 1700 and 1980 MHz"));
+}

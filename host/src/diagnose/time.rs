@@ -1,0 +1,120 @@
+//! Findings from a kernel's times and its control runs.
+
+use super::{Case, Seen};
+use crate::measure::Arm;
+use crate::results::{Cache, FindingCode};
+use crate::stats::critical_value;
+use crate::units::{Bytes, Micros};
+
+/// Control runs are short, and can't be trusted with smaller differences.
+const RESOLUTION: Micros = Micros(0.05);
+
+pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<(FindingCode, String)> {
+    let all = [
+        (FindingCode::ColdStart, cold_start(seen)),
+        (FindingCode::OrderEffect, order_effect(case, seen)),
+        (FindingCode::WorkNotScaling, work_not_scaling(case, seen)),
+        (FindingCode::LaunchBound, launch_bound(seen)),
+        (FindingCode::CacheSensitive, cache_sensitive(case, seen)),
+    ];
+    all.into_iter().filter_map(|(code, message)| Some((code, message?))).collect()
+}
+
+fn cold_start(seen: &Seen) -> Option<String> {
+    let first = seen.kernel.first_launch?;
+    let launch = Micros((first.launch_us - first.later_us).0.max(0.0));
+    let (compile, load) = (first.compile_us, first.load_us);
+    let extra = compile + load + launch;
+    (extra > first.later_us * 0.1).then(|| {
+        format!("The first launch cost {extra} more than later ones: compile {compile}, load {load}, launch {launch}. The times leave it out.")
+    })
+}
+
+fn order_effect(case: &Case, seen: &Seen) -> Option<String> {
+    const FEWEST_SAMPLES: usize = 4;
+    // Every pair of predecessors is a chance of a false alarm.
+    const MISS: f64 = 0.001;
+    let (all, own) = (case.outcome.timing.as_ref()?, seen.timing?);
+    let mut by_predecessor = indexmap::IndexMap::<Arm, Vec<Micros>>::new();
+    for (&after, &sample) in own.after.iter().zip(&own.samples) {
+        by_predecessor.entry(after).or_default().push(sample);
+    }
+    by_predecessor.retain(|_, samples| samples.len() >= FEWEST_SAMPLES);
+    let mut groups: Vec<_> =
+        by_predecessor.iter().map(|(&after, samples)| (after, all.series(samples), samples.len())).collect();
+    groups.sort_by(|a, b| a.1.time.0.total_cmp(&b.1.time.0));
+    let [(quick_after, quick, quick_count), .., (slow_after, slow, slow_count)] = &groups[..] else {
+        return None;
+    };
+    let reach = critical_value(quick_count + slow_count - 1, MISS) * quick.error().0.hypot(slow.error().0);
+    let notable = (2.0 * case.settings.margin * seen.kernel.net_us?.0).max(2.0 * RESOLUTION.0);
+    let name = |arm: &Arm| match *arm {
+        Arm::Kernel(kernel) | Arm::Lighter(kernel) => case.subjects[kernel].name,
+        Arm::Floor => "an empty kernel",
+    };
+    let cure = if case.settings.cache == Cache::Warm {
+        " --cache cold gives every launch the same start."
+    } else {
+        ""
+    };
+    ((slow.time - quick.time).0 > reach.max(notable)).then(|| {
+        format!(
+            "It takes {} after {}, and {} after {}.{cure}",
+            quick.time,
+            name(quick_after),
+            slow.time,
+            name(slow_after)
+        )
+    })
+}
+
+fn work_not_scaling(case: &Case, seen: &Seen) -> Option<String> {
+    let (less, net, name) = (seen.kernel.less_work?, seen.kernel.net_us?, case.comparison.work.as_ref()?);
+    let work = *case.comparison.params.get(name)?;
+    let share_removed = 1.0 - less.work / work;
+    // Fixed costs keep the time from falling in proportion, so only a fifth of that is asked for.
+    let least_saving = (net.0 * share_removed / 5.0).max(RESOLUTION.0);
+    (share_removed >= 0.2 && (net - less.net_us).0 < least_saving).then(|| {
+        format!(
+            "It takes {} with {name} = {} and {net} with {name} = {work}, so the time isn't spent on that work. See what \
+             is left of its loop with `warpwatch inspect`.",
+            less.net_us, less.work
+        )
+    })
+}
+
+fn launch_bound(seen: &Seen) -> Option<String> {
+    let (time, net) = (seen.kernel.time_us?, seen.kernel.net_us?);
+    let floor = time - net;
+    if net >= floor {
+        return None;
+    }
+    let share = format!("The launch is {:.0}% of the {time} measured.", (floor / time * 100.0).min(100.0));
+    Some(if net > RESOLUTION {
+        format!(
+            "{share} At least {:.0}× the work would bring that under a tenth.",
+            (floor * 9.0 / net).ceil()
+        )
+    } else {
+        format!(
+            "{share} It can't be told from an empty kernel, and needs {} of work to bring that under a tenth.",
+            floor * 9.0
+        )
+    })
+}
+
+fn cache_sensitive(case: &Case, seen: &Seen) -> Option<String> {
+    let (own, other) = (seen.kernel.net_us?, seen.kernel.other_cache_net_us?);
+    let (cold, warm) = if case.settings.cache == Cache::Cold { (own, other) } else { (other, own) };
+    let footprint = seen.subject.plan.map(|plan| case.comparison.footprint(&plan.launch));
+    // A closure's data can't be seen, so only a clear gain shows that it fits.
+    let notable = if footprint.is_some() { case.settings.margin } else { 0.1 };
+    let data = footprint.map_or("Its data".to_owned(), |size: Bytes| format!("Its {size} of data"));
+    (cold - warm > Micros((cold.0 * notable).max(RESOLUTION.0))).then(|| {
+        format!(
+            "{data} fits L2: it takes {warm} warm and {cold} cold, net. This run is {}; choose the --cache that is like \
+             your program.",
+            case.settings.cache
+        )
+    })
+}

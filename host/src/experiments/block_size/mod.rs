@@ -1,0 +1,155 @@
+//! A load, barrier, compute kernel at three block sizes, with controls that take it apart.
+
+mod plan;
+
+use self::plan::*;
+use super::{Lab, Sentences, Sizes, all_sound, cell, net, plans};
+use crate::error::Result;
+use crate::outcome::Wait;
+use crate::plan::{Comparison, Kernel};
+use crate::results::{self, Class, Verdict};
+use crate::units::Micros;
+
+const BLOCKS: [u32; 3] = [192, 256, 384];
+const SWEPT_BLOCKS: [u32; 6] = [64, 128, 192, 256, 320, 384];
+const VARIANTS: [(&str, &str); 7] = [
+    ("whole kernel", WHOLE),
+    ("loads only", LOADS_ONLY),
+    ("compute only", COMPUTE_ONLY),
+    ("no barrier", NO_BARRIER),
+    ("texture loads", TEXTURE),
+    ("loads scattered in memory", SCATTERED),
+    ("loads scattered in the code", INTERLEAVED),
+];
+/// The block size at which the cure is shown.
+const ALONE: u32 = 256;
+
+pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
+    let problem = Problem::new(lab, sizes.waves)?;
+    let mut variants = Vec::new();
+    for (name, entry) in VARIANTS {
+        variants
+            .push(lab.measure(&problem.comparison(name, BLOCKS.map(|block| problem.kernel(entry, block))))?);
+    }
+    let cure = lab.measure(&problem.comparison(
+        "the cure",
+        [WHOLE, PIPELINED, LOADS_ONLY, COMPUTE_ONLY].map(|entry| problem.kernel(entry, ALONE)),
+    ))?;
+    let mut sweep = Vec::new();
+    for block in SWEPT_BLOCKS.into_iter().filter(|&block| problem.columns.is_multiple_of(block)) {
+        let kernel = Kernel { name: WHOLE.into(), ..problem.kernel(WHOLE, block) };
+        sweep.push(lab.measure(&Comparison {
+            params: [("block".into(), block.into())].into(),
+            ..problem.comparison("block sizes", [kernel])
+        })?);
+    }
+
+    let mut rows: Vec<_> = variants.iter().map(variant_row).collect();
+    let pipelined = cure.kernel(&label(PIPELINED, ALONE));
+    rows.push(vec![
+        cell("pipelined"),
+        None,
+        pipelined.and_then(|kernel| kernel.net_us).and_then(cell),
+        None,
+        pipelined.and_then(work_kept),
+    ]);
+    if lab.has_gpu() {
+        let whole = problem.comparison("careless", BLOCKS.map(|block| problem.kernel(WHOLE, block)));
+        let machine_code = lab.session.assemble(whole.kernels[0].launch.module)?;
+        let careless =
+            lab.session.careless(&plans::with_module(&whole, machine_code), 1, Wait::AfterEach, &[])?;
+        rows.insert(
+            0,
+            [cell("careless: one call each")]
+                .into_iter()
+                .chain(careless.iter().map(|run| cell(run.mean())))
+                .chain([None])
+                .collect(),
+        );
+    }
+    let title = format!("The same work, with {} bytes of shared memory a thread", problem.shared_per_thread);
+    lab.table(&title, &["variant", "192 threads", "256 threads", "384 threads", "in the code"], rows);
+    let title = format!("The whole kernel by block size, on {}", lab.session.arch);
+    lab.table(
+        &title,
+        &["block", "blocks on an SM", "warps", "limited by", "net time"],
+        sweep.iter().map(sweep_row),
+    );
+
+    Ok(match () {
+        () if !all_sound(variants.iter().chain(&sweep).chain([&cure])) => None,
+        () if lab.has_gpu() => answer(&variants, &cure),
+        () => Some(
+            residency(&variants[0])
+                .into_iter()
+                .chain(["Which is faster, and why, can be seen only on a GPU.".into()])
+                .collect(),
+        ),
+    })
+}
+
+/// The counts that show that a control still does its part.
+fn work_kept(kernel: &results::Kernel) -> Option<String> {
+    let code = kernel.code.as_ref()?.instructions()?;
+    let loads = code.of(Class::GlobalLoad) + code.of(Class::Texture) + code.of(Class::AsyncCopy);
+    Some(format!("{loads} load, {} FP32, {} barrier", code.of(Class::Fp32), code.of(Class::Barrier)))
+}
+
+fn variant_row(variant: &results::Comparison) -> Vec<Option<String>> {
+    let times = variant.kernels.iter().map(|kernel| net(variant, &kernel.name).and_then(cell));
+    [cell(&variant.name)].into_iter().chain(times).chain([work_kept(&variant.kernels[0])]).collect()
+}
+
+fn sweep_row(comparison: &results::Comparison) -> Vec<Option<String>> {
+    let resident = comparison.kernels[0].occupancy.as_ref();
+    vec![
+        cell(comparison.params["block"]),
+        resident.and_then(|resident| cell(resident.blocks_per_sm)),
+        resident.map(|resident| format!("{} of {}", resident.warps_per_sm, resident.max_warps)),
+        resident.and_then(|resident| cell(resident.limiter)),
+        net(comparison, WHOLE).and_then(cell),
+    ]
+}
+
+fn residency(whole: &results::Comparison) -> Option<String> {
+    let held = |index: usize| {
+        let resident = whole.kernels[index].occupancy.as_ref()?;
+        Some(format!(
+            "{} × {} threads ({} warps)",
+            resident.blocks_per_sm, BLOCKS[index], resident.warps_per_sm
+        ))
+    };
+    Some(format!("Shared memory lets an SM hold {}, {} or {}.", held(0)?, held(1)?, held(2)?))
+}
+
+fn times(variant: &results::Comparison) -> Option<[Micros; 3]> {
+    let time = |index: usize| net(variant, &variant.kernels[index].name);
+    Some([time(0)?, time(1)?, time(2)?])
+}
+
+fn answer(variants: &[results::Comparison], cure: &results::Comparison) -> Sentences {
+    let (whole, [two, one_small, one_large]) = (&variants[0], times(&variants[0])?);
+    let mut sentences = vec![residency(whole)?, format!("They take {two}, {one_small} and {one_large}.")];
+    let (warps, overlap, gap) = (one_small - one_large, one_large - two, one_small - two);
+    sentences.push(if whole.pairs.iter().all(|pair| pair.verdict == Verdict::Slower) && warps.0 > 0.0 {
+        format!(
+            "Of the {gap} between 256 and 192, {:.0}% is resident warps, as 384 has as many as two of 192. The other {:.0}% \
+             is one block computing while the other waits for its loads.",
+            warps / gap * 100.0,
+            overlap / gap * 100.0
+        )
+    } else {
+        format!("That isn't the order of the question: more warps save {warps} here, and splitting them into two blocks saves {overlap}.")
+    });
+    let ([.., loads], [.., compute], [.., unbarred]) =
+        (times(&variants[1])?, times(&variants[2])?, times(&variants[3])?);
+    sentences.push(format!("With 384 threads, the loads alone take {loads} and the compute alone {compute}; without the barrier the whole takes {unbarred}."));
+    let alone = |entry| net(cure, &label(entry, ALONE));
+    let (pipelined, slower_part) =
+        (alone(PIPELINED)?, Micros(alone(LOADS_ONLY)?.0.max(alone(COMPUTE_ONLY)?.0)));
+    sentences.push(format!(
+        "One block of {ALONE} that copies ahead while it computes takes {pipelined}, {:.2}× the slower of its two parts.",
+        pipelined / slower_part
+    ));
+    Some(sentences)
+}

@@ -1,0 +1,220 @@
+//! A box filter through global memory and through a texture, timed carelessly and carefully.
+
+use std::ffi::OsString;
+use std::time::Instant;
+
+use gpu_kernels::launch_order::{STRIP_ROWS, STRIP_THREADS};
+
+use super::plans::{self, address, number, with_module};
+use super::{Lab, Picture, Sentences, Size, Sizes, all_sound, cell, net};
+use crate::builtin;
+use crate::error::Result;
+use crate::module::{Image, Module, ModuleId};
+use crate::outcome::{CarelessRun, Wait};
+use crate::plan::{Buffer, Comparison, Element, Fill, Tolerance};
+use crate::results::{self, FindingCode};
+use crate::units::{Dim3, Micros, figures};
+
+const GLOBAL: &str = "box_global";
+const TEXTURE: &str = "box_texture";
+const STRIPS: &str = "box_strips";
+/// Odd sides, so that the edges are tried.
+const ON_CPU: Size = Size { width: 70, height: 37 };
+const PASSES: usize = 50;
+/// How many times the crowded module holds each kernel.
+const COPIES: usize = 40;
+
+pub(super) fn run(lab: &mut Lab, sizes: &Sizes, own: Option<&Picture>) -> Result<Sentences> {
+    let size = if lab.has_gpu() { sizes.image_size } else { ON_CPU };
+    let picture = match own {
+        Some(own) if lab.has_gpu() => own,
+        Some(own) => &own.cropped(ON_CPU),
+        None => &Picture::generated(size),
+    };
+    let start = Instant::now();
+    let reference = picture.filtered();
+    let on_cpu = Micros::from(start.elapsed());
+    let plan = plan(lab, picture, &reference)?;
+    let careful = lab.measure(&plan)?;
+    careful_table(lab, &careful, on_cpu);
+    if !lab.has_gpu() {
+        let worst = careful.kernels.iter().filter_map(|kernel| kernel.largest_error).fold(0.0, f64::max);
+        return Ok(all_sound([&careful]).then(|| {
+            vec![
+                format!("All three filters agree with the CPU's to {worst:.1e}."),
+                "What a first launch costs, and whether order matters, can be seen only on a GPU.".into(),
+            ]
+        }));
+    }
+    let in_order = |name: &str, order: [usize; 2]| Comparison {
+        tolerance: plan.tolerance,
+        ..plans::comparison(name, plan.buffers.clone(), order.map(|index| plan.kernels[index].clone()))
+    };
+    let orders = [in_order("global first", [0, 1]), in_order("texture first", [1, 0])];
+    let reversed = lab.measure(&orders[1])?;
+
+    lab.progress.set_message("launch-order: fresh processes");
+    let ptx = plan.kernels[0].launch.module;
+    let machine_code = lab.session.assemble(ptx)?;
+    let waited = careless(lab, &orders, machine_code)?;
+    let loading = loading(lab, &orders[1], ptx, machine_code)?;
+    Ok(answer(&careful, &reversed, &waited, &loading))
+}
+
+fn plan(lab: &mut Lab, picture: &Picture, reference: &[f32]) -> Result<Comparison> {
+    let (module, size @ Size { width, height }) = (lab.load(builtin::launch_order()), picture.size);
+    let buffers = vec![
+        plans::input("image", Element::F32, size.pixels(), Fill::Data(lab.data(&picture.pixels)?)),
+        Buffer { expected: Some(lab.data(reference)?), ..plans::output("out", Element::F32, size.pixels()) },
+    ];
+    let kernel = |name, image, block: Dim3, [across, down]: [u32; 2]| {
+        let grid = Dim3::xy(width.div_ceil(block.0[0] * across), height.div_ceil(block.0[1] * down));
+        plans::kernel(
+            name,
+            plans::launch(
+                module,
+                name,
+                grid,
+                block,
+                vec![image, address("out"), number(width), number(height)],
+            ),
+        )
+    };
+    let kernels = [
+        kernel(GLOBAL, address("image"), Dim3::xy(32, 8), [1, 1]),
+        kernel(TEXTURE, plans::texture("image", width, Some(height), 1), Dim3::xy(32, 8), [1, 1]),
+        kernel(STRIPS, address("image"), Dim3::x(STRIP_THREADS), [4, STRIP_ROWS]),
+    ];
+    Ok(Comparison {
+        params: [("width".into(), width.into()), ("height".into(), height.into())].into(),
+        bytes: Some(8.0 * size.pixels() as f64),
+        tolerance: Tolerance { rtol: Some(1e-6), atol: Some(1e-9) },
+        ..plans::comparison("box filter", buffers, kernels)
+    })
+}
+
+fn careful_table(lab: &mut Lab, careful: &results::Comparison, on_cpu: Micros) {
+    let cpu = lab.has_gpu().then(|| vec![cell("CPU, one core"), cell(on_cpu), cell("1×"), None, None]);
+    let rows = careful.kernels.iter().map(|kernel| {
+        let net = net(careful, &kernel.name);
+        vec![
+            cell(&kernel.name),
+            net.and_then(cell),
+            net.map(|net| format!("{:.0}×", on_cpu / net)),
+            kernel.bandwidth.map(|rate| figures(rate.giga_per_s)),
+            kernel.largest_error.map(|error| format!("{error:.1e}")),
+        ]
+    });
+    lab.table(
+        if lab.has_gpu() { "The filters, measured carefully" } else { "The filters against the CPU's" },
+        &["filter", "net time", "speed-up", "GB/s", "largest error"],
+        cpu.into_iter().chain(rows),
+    );
+}
+
+/// Fills the careless table. Returns the texture kernel's runs with a wait: called second, and called first.
+fn careless(lab: &mut Lab, orders: &[Comparison; 2], module: ModuleId) -> Result<Vec<CarelessRun>> {
+    let (mut rows, mut waited) = (Vec::new(), Vec::new());
+    for (wait, clock) in [(Wait::Never, "no wait"), (Wait::AfterEach, "with a wait")] {
+        for (place, order) in orders.iter().enumerate() {
+            let mut runs = lab.session.careless(&with_module(order, module), PASSES, wait, &[])?;
+            runs.rotate_left(place);
+            let calls = runs.iter().flat_map(|run| [cell(run.first_call()), cell(run.typical())]);
+            rows.push([cell(clock), cell(&order.name)].into_iter().chain(calls).collect());
+            waited.extend(runs.pop().filter(|_| wait == Wait::AfterEach));
+        }
+    }
+    let header = ["host clock", "order", "global: first call", "later", "texture: first call", "later"];
+    lab.table("Measured carelessly, each row in a fresh process", &header, rows);
+    Ok(waited)
+}
+
+/// What loading costs before the first launch, with each thing that decides it changed in turn.
+struct Loading {
+    uncached: Micros,
+    cached: Micros,
+    /// Machine code: lazy and eager, with few kernels and with many.
+    few: [Micros; 2],
+    many: [Micros; 2],
+}
+
+fn loading(lab: &mut Lab, order: &Comparison, ptx: ModuleId, machine_code: ModuleId) -> Result<Loading> {
+    let crowded = lab.session.add_unread(crowded(&builtin::launch_order()));
+    let crowded = lab.session.assemble(crowded)?;
+    let cache = OsString::from(lab.scratch.path().join("compute-cache"));
+    let mut rows = Vec::new();
+    let mut probe = |what: &str, module, mode: &str| -> Result<Micros> {
+        let env = [
+            ("CUDA_MODULE_LOADING", mode.into()),
+            ("CUDA_CACHE_PATH", cache.clone()),
+            ("CUDA_CACHE_DISABLE", "0".into()),
+        ];
+        let run = lab.session.careless(&with_module(order, module), 5, Wait::AfterEach, &env)?.swap_remove(0);
+        let times = [run.module_load, run.function_load, run.launches[0], run.typical()];
+        rows.push([cell(what), cell(mode.to_lowercase())].into_iter().chain(times.map(cell)).collect());
+        Ok(run.module_load + run.function_load)
+    };
+    let many = format!("machine code, {} kernels", 3 * COPIES);
+    let loading = Loading {
+        uncached: probe("PTX, empty JIT cache", ptx, "LAZY")?,
+        cached: probe("PTX, in the JIT cache", ptx, "LAZY")?,
+        few: [
+            probe("machine code, 3 kernels", machine_code, "LAZY")?,
+            probe("machine code, 3 kernels", machine_code, "EAGER")?,
+        ],
+        many: [probe(&many, crowded, "LAZY")?, probe(&many, crowded, "EAGER")?],
+    };
+    let header = ["module", "loading", "module load", "kernel load", "first launch", "later"];
+    lab.table("The texture kernel's first call, split up, each row in a fresh process", &header, rows);
+    Ok(loading)
+}
+
+/// The module with its kernels repeated under other names, as in a program that has grown.
+fn crowded(module: &Module) -> Module {
+    let mut ptx = String::from_utf8_lossy(module.image.bytes()).into_owned();
+    let kernels = ptx[ptx.find(".visible .entry").unwrap_or(ptx.len())..].to_owned();
+    ptx.extend((1..COPIES).map(|copy| kernels.replace("box_", &format!("box_{copy}_"))));
+    Module::new("the crowded module", Image::Ptx(ptx))
+}
+
+fn answer(
+    careful: &results::Comparison,
+    reversed: &results::Comparison,
+    waited: &[CarelessRun],
+    loading: &Loading,
+) -> Sentences {
+    let [second, first] = waited else { return None };
+    let (listed_second, listed_first) = (net(careful, TEXTURE)?, net(reversed, TEXTURE)?);
+    let extra = first.first_call() - first.typical();
+    let ordered =
+        [careful, reversed].iter().any(|each| each.finding(TEXTURE, FindingCode::OrderEffect).is_some());
+    let steady = !ordered && (listed_first / listed_second - 1.0).abs() < 0.02;
+    let Loading { uncached, cached, few, many } = loading;
+    Some(vec![
+        format!(
+            "A careless timing includes one-off costs, and the order decides who pays them: the texture kernel's first call \
+             took {} when it came first and {} when it came second, against {} for later calls.",
+            first.first_call(),
+            second.first_call(),
+            first.typical()
+        ),
+        format!(
+            "Loading its machine code costs {}. From PTX that is {uncached}, or {cached} once the JIT cache has it. With \
+             {COPIES} times the kernels it is {} loaded lazily and {} eagerly.",
+            few[0], many[0], many[1]
+        ),
+        format!(
+            "It takes {:.0} passes to bring the first call's share of the mean under 1%.",
+            (extra / first.typical() * 100.0).max(1.0).ceil()
+        ),
+        format!(
+            "Once settled, its time {} on the order: {listed_first} listed first, and {listed_second} listed second.",
+            if steady { "doesn't depend" } else { "still depends" }
+        ),
+        format!(
+            "Measured carefully, {}, and {}.",
+            careful.pair(TEXTURE)?.claim(),
+            careful.pair(STRIPS)?.claim()
+        ),
+    ])
+}

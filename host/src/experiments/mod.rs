@@ -1,0 +1,180 @@
+//! The four experiments. Each is a question, some comparisons and a CPU reference. None has timing code or a
+//! verdict of its own: the answers are put together from results that any kernel could get.
+
+mod bank_conflicts;
+mod block_size;
+mod dead_code;
+mod launch_order;
+mod picture;
+pub(crate) mod plans;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::ProgressBar;
+use tempfile::TempDir;
+
+pub(crate) use self::picture::{Picture, Size};
+use crate::error::{Error, Result};
+use crate::module::{Module, ModuleId};
+use crate::plan::{Comparison, RawData};
+use crate::results::{self, Answer, Check, Table};
+use crate::session::Session;
+use crate::units::Micros;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Experiment {
+    /// The first launch and the call order decide a careless result
+    LaunchOrder,
+    /// The compiler deletes work whose result is unused
+    DeadCode,
+    /// A kernel too light to measure, and conflicts that aren't there
+    BankConflicts,
+    /// A block size that wins for no visible reason
+    BlockSize,
+}
+
+/// The sizes on a GPU. With none, the CPU runs small ones of its own.
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Sizes")]
+pub(crate) struct Sizes {
+    /// launch-order: filter this PNG or JPEG instead of a generated image
+    #[arg(long, value_name = "PATH", conflicts_with = "image_size")]
+    pub image: Option<PathBuf>,
+    /// launch-order: the generated image's size
+    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "4096x4096")]
+    pub image_size: Size,
+    /// dead-code: the values of N
+    #[arg(long, value_name = "N,…", value_delimiter = ',', default_value = "1000,10000,100000,1000000", value_parser = clap::value_parser!(u32).range(4..=10_000_000))]
+    pub iterations: Vec<u32>,
+    /// bank-conflicts: the side of the largest grid, in blocks
+    #[arg(long, value_name = "BLOCKS", default_value_t = 256, value_parser = clap::value_parser!(u32).range(16..=1024))]
+    pub tile_grid: u32,
+    /// bank-conflicts: the passes through the tile in the heavy kernels
+    #[arg(long, value_name = "COUNT", default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    pub tile_rounds: u32,
+    /// block-size: the total work, in units of 768 threads for each SM
+    #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=30))]
+    pub waves: u32,
+}
+
+impl Experiment {
+    pub const ALL: [Self; 4] = [Self::LaunchOrder, Self::DeadCode, Self::BankConflicts, Self::BlockSize];
+
+    fn question(self) -> &'static str {
+        match self {
+            Self::LaunchOrder => {
+                "Why does my texture kernel get 3× slower when I call it second, or add other kernels?"
+            }
+            Self::DeadCode => "Why does N = 1,000 take as long as N = 1,000,000?",
+            Self::BankConflicts => "I removed the conflicts, so why isn't it faster?",
+            Self::BlockSize => "Why do two blocks of 192 threads beat one of 256, and one of 384?",
+        }
+    }
+
+    /// `picture` is the user's own image, if there is one.
+    pub fn run(
+        self,
+        session: &mut Session,
+        sizes: &Sizes,
+        picture: Option<&Picture>,
+        progress: &ProgressBar,
+    ) -> Result<Answer> {
+        let scratch = tempfile::Builder::new().prefix("warpwatch").tempdir();
+        let scratch =
+            scratch.map_err(|cause| Error::in_file(&std::env::temp_dir(), format!("{cause}; set TMPDIR")))?;
+        let mut lab = Lab { experiment: self, session, progress, scratch, files: 0, tables: Vec::new() };
+        let sentences = match self {
+            Self::LaunchOrder => launch_order::run(&mut lab, sizes, picture),
+            Self::DeadCode => dead_code::run(&mut lab, sizes),
+            Self::BankConflicts => bank_conflicts::run(&mut lab, sizes),
+            Self::BlockSize => block_size::run(&mut lab, sizes),
+        }?;
+        let sentences = sentences.unwrap_or_else(|| {
+            vec!["There is no answer, since a kernel failed or gave wrong output.".into()]
+        });
+        Ok(Answer {
+            experiment: self.to_string(),
+            question: self.question().into(),
+            sentences,
+            tables: lab.tables,
+            device: None,
+        })
+    }
+}
+
+impl fmt::Display for Experiment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+/// An answer, or none if the measurements that it needs are missing.
+type Sentences = Option<Vec<String>>;
+
+/// What an experiment works with.
+struct Lab<'a> {
+    experiment: Experiment,
+    session: &'a mut Session,
+    progress: &'a ProgressBar,
+    scratch: TempDir,
+    files: usize,
+    tables: Vec<Table>,
+}
+
+impl Lab<'_> {
+    fn has_gpu(&self) -> bool {
+        self.session.device.is_some()
+    }
+
+    fn load(&mut self, module: Module) -> ModuleId {
+        let id = module.id;
+        self.session.add([Arc::new(module)]);
+        id
+    }
+
+    /// Puts inputs or a reference where the worker can read them.
+    fn data<T: bytemuck::Pod>(&mut self, elements: &[T]) -> Result<RawData> {
+        self.files += 1;
+        let path = self.scratch.path().join(format!("{}.bin", self.files));
+        std::fs::write(&path, bytemuck::cast_slice(elements))
+            .map_err(|cause| Error::in_file(&path, cause))?;
+        Ok(RawData { path, offset: 0 })
+    }
+
+    fn measure(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
+        self.progress.set_message(format!("{}: {}", self.experiment, comparison.name));
+        let comparison = Comparison { experiment: Some(self.experiment.to_string()), ..comparison.clone() };
+        self.session.measure(&comparison).cloned()
+    }
+
+    /// Adds a table to the evidence, without the columns and rows that have nothing in them.
+    fn table(&mut self, title: &str, header: &[&str], rows: impl IntoIterator<Item = Vec<Option<String>>>) {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let shown: Vec<_> =
+            (0..header.len()).filter(|&column| rows.iter().any(|row| row[column].is_some())).collect();
+        if shown.len() > 1 {
+            let cells = |row: &Vec<Option<String>>| {
+                shown.iter().map(|&column| row[column].clone().unwrap_or("-".into())).collect()
+            };
+            let header = shown.iter().map(|&column| header[column].to_owned()).collect();
+            self.tables.push(Table { title: title.into(), header, rows: rows.iter().map(cells).collect() });
+        }
+    }
+}
+
+/// A kernel's net time, if it ran and its output wasn't wrong.
+fn net(comparison: &results::Comparison, kernel: &str) -> Option<Micros> {
+    comparison.kernel(kernel).filter(|kernel| kernel.check != Check::Mismatch)?.net_us
+}
+
+fn all_sound<'a>(comparisons: impl IntoIterator<Item = &'a results::Comparison>) -> bool {
+    let mut kernels = comparisons.into_iter().flat_map(|comparison| &comparison.kernels);
+    kernels.all(|kernel| matches!(kernel.check, Check::Ok | Check::Unchecked))
+}
+
+fn cell(value: impl ToString) -> Option<String> {
+    Some(value.to_string())
+}

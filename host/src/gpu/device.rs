@@ -1,0 +1,80 @@
+//! Finds a GPU, and says what it is.
+
+use cust::device::{Device as Handle, DeviceAttribute::*};
+use cust::{CudaApiVersion, CudaFlags, sys};
+
+use super::driver::{self, Doing};
+use super::nvml;
+use crate::code::Arch;
+use crate::error::{Error, Result};
+use crate::results::Device;
+use crate::units::Bytes;
+
+/// The built-in PTX is for this and newer.
+const OLDEST: [u32; 2] = [7, 5];
+
+pub(super) fn find(ordinal: u32) -> Result<Handle> {
+    if !driver::is_installed() {
+        return Err(Error::NoGpu("the NVIDIA driver's libcuda.so.1 was not found".into()));
+    }
+    let count = cust::init(CudaFlags::empty()).and_then(|()| Handle::num_devices());
+    match count.doing("starting the driver").map_err(|cause| Error::NoGpu(cause.to_string()))? {
+        0 => Err(Error::NoGpu("the driver sees no device".into())),
+        count if ordinal >= count => {
+            Err(Error::Input(format!("there is no device {ordinal}; choose from 0 to {}", count - 1)))
+        }
+        _ => Handle::get_device(ordinal).doing("opening the device"),
+    }
+}
+
+/// The architecture of a GPU, found without making a context on it.
+pub(crate) fn present_arch(ordinal: u32) -> Option<Arch> {
+    let [major, minor] = compute_capability(find(ordinal).ok()?).ok()?;
+    Some(Arch::new(major, minor))
+}
+
+/// The processes that are using a GPU, found without becoming one of them.
+pub(crate) fn other_users(ordinal: u32) -> Option<Vec<String>> {
+    nvml::users(&describe(find(ordinal).ok()?).ok()?.uuid)
+}
+
+fn compute_capability(handle: Handle) -> Result<[u32; 2]> {
+    let part = |which| handle.get_attribute(which).doing("reading the compute capability");
+    Ok([part(ComputeCapabilityMajor)? as u32, part(ComputeCapabilityMinor)? as u32])
+}
+
+pub(super) fn describe(handle: Handle) -> Result<Device> {
+    const ASKING: &str = "reading the device's properties";
+    let number = |which| handle.get_attribute(which).doing(ASKING).map(|value| value as u32);
+    let (name, compute_capability) = (handle.name().doing(ASKING)?, compute_capability(handle)?);
+    if compute_capability < OLDEST {
+        return Err(Error::NoGpu(format!("{name} is older than sm_75, which the kernels need")));
+    }
+    let (mut uuid, mut shared_per_block) = (sys::CUuuid { bytes: [0; 16] }, 0);
+    let opt_in = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+    // SAFETY: both write one value of the type given. cust has neither call.
+    unsafe {
+        sys::cuDeviceGetUuid(&mut uuid, handle.as_raw()).doing(ASKING)?;
+        sys::cuDeviceGetAttribute(&mut shared_per_block, opt_in, handle.as_raw()).doing(ASKING)?;
+    }
+    let hex = |part: std::ops::Range<usize>| {
+        uuid.bytes[part].iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+    };
+    let cuda = CudaApiVersion::get().doing(ASKING)?;
+    let memory_transfers_per_s = 2e3 * f64::from(number(MemoryClockRate)?);
+    Ok(Device {
+        name,
+        uuid: format!("GPU-{}", [0..4, 4..6, 6..8, 8..10, 10..16].map(hex).join("-")),
+        compute_capability,
+        driver: nvml::driver_version(),
+        cuda: format!("{}.{}", cuda.major(), cuda.minor()),
+        sms: number(MultiprocessorCount)?,
+        memory_bytes: Bytes(handle.total_memory().doing(ASKING)? as u64),
+        l2_bytes: Bytes(number(L2CacheSize)?.into()),
+        shared_bytes_per_sm: Bytes(number(MaxSharedMemoryPerMultiprocessor)?.into()),
+        shared_bytes_per_block: Bytes(shared_per_block as u64),
+        max_sm_clock_mhz: f64::from(number(ClockRate)?) / 1e3,
+        memory_limit_gb_per_s: memory_transfers_per_s * f64::from(number(GlobalMemoryBusWidth)? / 8) / 1e9,
+        peaks: None,
+    })
+}

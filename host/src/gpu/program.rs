@@ -1,0 +1,189 @@
+//! Loaded modules and their kernels. cust's own types hide the compiler's log and opt-in shared memory.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::null_mut;
+
+use cust::link::Linker;
+use cust::stream::Stream;
+use cust::sys::{self, CUfunction_attribute::*, CUjit_option::*};
+
+use super::arena::Arena;
+use super::driver::Doing;
+use super::memory::Region;
+use crate::error::{Error, Result};
+use crate::module::{Image, Module};
+use crate::outcome::Residency;
+use crate::plan::Launch;
+use crate::units::{Bytes, Dim3};
+
+pub(super) struct Program(sys::CUmodule);
+
+/// A kernel of a [`Program`] that is still loaded.
+#[derive(Clone, Copy)]
+pub(super) struct Function(sys::CUfunction);
+
+/// A launch with its addresses filled in.
+#[derive(Clone)]
+pub(super) struct Call {
+    pub function: Function,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub shared_bytes: u32,
+    pub args: Vec<Vec<u8>>,
+}
+
+impl Program {
+    pub fn load(module: &Module) -> Result<Self> {
+        let image = [module.image.bytes(), b"\0"].concat();
+        let (mut handle, mut log) = (null_mut(), [0u8; 4096]);
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values = [log.as_mut_ptr().cast::<c_void>(), std::ptr::without_provenance_mut(log.len() - 1)];
+        // SAFETY: the image is terminated, and the log is as long as stated.
+        let loaded = unsafe {
+            sys::cuModuleLoadDataEx(
+                &mut handle,
+                image.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
+        };
+        loaded.doing(&format!("loading {}", module.origin)).map(|()| Self(handle)).map_err(|cause| {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            Error::Gpu(
+                format!("{cause} {}", log.lines().collect::<Vec<_>>().join("; ")).trim_end().to_owned(),
+            )
+        })
+    }
+
+    pub fn function(&self, entry: &str) -> Result<Function> {
+        let (mut handle, name) = (null_mut(), c_name(entry)?);
+        // SAFETY: the module is loaded, and the name is terminated.
+        unsafe { sys::cuModuleGetFunction(&mut handle, self.0, name.as_ptr()) }
+            .doing(&format!("loading {entry}"))?;
+        Ok(Function(handle))
+    }
+
+    pub fn variable(&self, symbol: &str) -> Result<Region> {
+        let (mut address, mut len, name) = (0, 0, c_name(symbol)?);
+        // SAFETY: the module is loaded, and the name is terminated.
+        unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut len, self.0, name.as_ptr()) }
+            .doing(&format!("finding {symbol}"))?;
+        Ok(Region { address, len })
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: this owns the module.
+        unsafe { sys::cuModuleUnload(self.0) };
+    }
+}
+
+fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| Error::Input(format!("{name:?} is not a symbol")))
+}
+
+/// Machine code for this GPU, from the driver's own compiler.
+pub(super) fn assemble(module: &Module) -> Result<Image> {
+    let mut linker = Linker::new().doing("starting the driver's compiler")?;
+    // cust doesn't terminate the text.
+    let ptx = format!("{}\0", String::from_utf8_lossy(module.image.bytes()));
+    linker
+        .add_ptx(ptx)
+        .and_then(|()| linker.complete())
+        .map(Image::Binary)
+        .doing(&format!("compiling {}", module.origin))
+}
+
+impl Function {
+    /// A launch whose parameters are each at most 8 bytes.
+    pub fn call(self, grid: Dim3, block: Dim3, args: &[u64]) -> Call {
+        let args = args.iter().map(|arg| arg.to_le_bytes().to_vec()).collect();
+        Call { function: self, grid, block, shared_bytes: 0, args }
+    }
+
+    fn attribute(self, which: sys::CUfunction_attribute) -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: the function's module is loaded.
+        unsafe { sys::cuFuncGetAttribute(&mut value, which, self.0) }
+            .doing("reading a kernel's attributes")?;
+        Ok(value as u32)
+    }
+
+    /// Opts in to the shared memory that a launch needs, and says how it fills an SM.
+    /// The inner error is the limit that the launch breaks.
+    pub fn admit(
+        self,
+        block: Dim3,
+        dynamic_shared: u32,
+        most_shared: Bytes,
+    ) -> Result<Result<Residency, String>> {
+        let (registers, static_shared) = (
+            self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+        );
+        let (threads, most_threads) =
+            (block.count(), self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
+        let shared = u64::from(static_shared) + u64::from(dynamic_shared);
+        if threads > most_threads.into() {
+            let limit = format!(
+                "with its {registers} registers a thread and its launch bounds, this kernel allows {most_threads}"
+            );
+            return Ok(Err(format!("a block of {threads} threads is too large: {limit}")));
+        }
+        if shared > most_shared.0 {
+            return Ok(Err(format!(
+                "a block needs {shared} bytes of shared memory, and this GPU allows {}",
+                most_shared.0
+            )));
+        }
+        let (opt_in, mut blocks) = (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 0);
+        if dynamic_shared > self.attribute(opt_in)? {
+            // SAFETY: the function's module is loaded.
+            unsafe { sys::cuFuncSetAttribute(self.0, opt_in, dynamic_shared as i32) }
+                .doing("raising the shared-memory limit")?;
+        }
+        // SAFETY: as above.
+        unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                self.0,
+                threads as i32,
+                dynamic_shared as usize,
+            )
+        }
+        .doing("asking for the occupancy")?;
+        Ok(Ok(Residency { registers, static_shared, blocks_per_sm: blocks as u32 }))
+    }
+}
+
+impl Call {
+    pub fn of(function: Function, launch: &Launch, arena: &mut Arena) -> Result<Self> {
+        let args = launch.args.iter().map(|arg| arena.resolve(arg)).collect::<Result<_>>()?;
+        Ok(Self { function, grid: launch.grid, block: launch.block, shared_bytes: launch.shared_bytes, args })
+    }
+
+    pub fn launch(&self, stream: &Stream) -> Result<()> {
+        let mut args: Vec<_> = self.args.iter().map(|arg| arg.as_ptr().cast_mut().cast::<c_void>()).collect();
+        let (Dim3([gx, gy, gz]), Dim3([bx, by, bz])) = (self.grid, self.block);
+        // SAFETY: plans are checked against their kernels' signatures, so there is an argument of the right size
+        // for each parameter. What a kernel then does wrong on the device ends in an error, not in host memory.
+        unsafe {
+            sys::cuLaunchKernel(
+                self.function.0,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                self.shared_bytes,
+                stream.as_inner(),
+                args.as_mut_ptr(),
+                null_mut(),
+            )
+        }
+        .doing("launching")
+    }
+}

@@ -1,0 +1,142 @@
+//! The support kernels, loaded, with the streams and scratch memory that they work on.
+
+use std::sync::atomic::Ordering;
+
+use cust::stream::{Stream, StreamFlags};
+use gpu_kernels::support::{EVICT_LOADS, FMA_PER_ROUND, Tally};
+
+use super::driver::Doing;
+use super::memory::{Memory, Region, SharedCounter};
+use super::program::{Call, Function, Program};
+use crate::builtin;
+use crate::error::Result;
+use crate::measure::Watch;
+use crate::plan::Element;
+use crate::results::Device;
+use crate::units::{Dim3, Micros};
+
+const ONE: Dim3 = Dim3::x(1);
+const THREADS: u32 = 256;
+
+pub(super) struct Rig {
+    /// Everything runs here.
+    pub stream: Stream,
+    /// Launches on this are recorded into graphs, while earlier graphs run on the other.
+    pub recording: Stream,
+    pub empty: Call,
+    pub evict: Call,
+    stamp: Function,
+    gate: Function,
+    opened: SharedCounter,
+    report: Memory,
+    /// Enough blocks to fill the chip.
+    wide: Dim3,
+    _eviction_lines: Memory,
+    program: Program,
+}
+
+impl Rig {
+    pub fn new(device: &Device) -> Result<Self> {
+        let program = Program::load(&builtin::support())?;
+        let stream = || Stream::new(StreamFlags::DEFAULT, None).doing("making a stream");
+        // L2 doesn't evict strictly the oldest line, so it takes more than its own size to clear it.
+        let block_bytes = u64::from(THREADS * EVICT_LOADS) * 16;
+        let blocks = (device.l2_bytes.0 * 3 / 2).div_ceil(block_bytes).max(1);
+        let lines = Memory::zeroed((blocks * block_bytes) as usize)?;
+        Ok(Self {
+            stream: stream()?,
+            recording: stream()?,
+            empty: program.function("empty")?.call(ONE, ONE, &[]),
+            evict: program.function("evict")?.call(
+                Dim3::x(blocks as u32),
+                Dim3::x(THREADS),
+                &[lines.region().address],
+            ),
+            stamp: program.function("stamp")?,
+            gate: program.function("gate")?,
+            opened: SharedCounter::new()?,
+            report: Memory::zeroed(size_of::<Tally>())?,
+            wide: Dim3::x(device.sms * 8),
+            _eviction_lines: lines,
+            program,
+        })
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.stream.synchronize().doing("running")
+    }
+
+    pub fn stamp(&self, address: u64) -> Call {
+        self.stamp.call(ONE, ONE, &[address])
+    }
+
+    /// Holds the stream until `enqueue` has returned, so that the host's delays can't fall between launches.
+    pub fn gated(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
+        // A profiler runs each launch to its end before the next, so the gate must open by itself too.
+        const PATIENCE_NS: u64 = 20_000_000;
+        let ticket = self.opened.value().load(Ordering::SeqCst) + 1;
+        self.gate.call(ONE, ONE, &[self.opened.device_address, ticket, PATIENCE_NS]).launch(&self.stream)?;
+        let enqueued = enqueue();
+        self.opened.value().store(ticket, Ordering::SeqCst);
+        enqueued
+    }
+
+    pub fn watch(&self, duration: Micros) -> Result<Watch> {
+        let args = [(duration.0 * 1e3) as u64, self.report.region().address];
+        self.program.function("watch")?.call(ONE, ONE, &args).launch(&self.stream)?;
+        let [cycles, elapsed_ns, shortest_ns, longest_ns] =
+            self.report.region().read()?.map(|count| count as f64);
+        Ok(Watch {
+            mhz: cycles / elapsed_ns * 1e3,
+            tick: Micros(shortest_ns / 1e3),
+            longest_pause: Micros(longest_ns / 1e3),
+        })
+    }
+
+    /// A support kernel over the whole chip.
+    fn across_chip(&self, entry: &str, args: &[u64]) -> Result<Call> {
+        Ok(self.program.function(entry)?.call(self.wide, Dim3::x(THREADS), args))
+    }
+
+    /// Runs `fill_random` or `fill_ramp`. `rest` are its parameters after the length.
+    pub fn fill(&self, entry: &str, buffer: Region, element: Element, rest: &[u64]) -> Result<()> {
+        let first = [buffer.address, element as u64, (buffer.len / element.size()) as u64];
+        self.across_chip(entry, &[&first, rest].concat())?.launch(&self.stream)
+    }
+
+    /// A hash of padded memory, and whether any bit of it is set.
+    pub fn digest(&self, memory: Region) -> Result<(u64, bool)> {
+        let report = self.report.region();
+        report.fill(0)?;
+        self.across_chip("digest_words", &[memory.address, memory.len.div_ceil(8) as u64, report.address])?
+            .launch(&self.stream)?;
+        let [hash, bits] = report.read()?;
+        Ok((hash, bits != 0))
+    }
+
+    /// `outputs` are the `got`, `earlier` and `expected` addresses of a `Comparand`.
+    pub fn compare(
+        &self,
+        outputs: [u64; 3],
+        element: Element,
+        len: u64,
+        [rtol, atol]: [f64; 2],
+    ) -> Result<Tally> {
+        let report = self.report.region();
+        report.fill(0)?;
+        let comparand = [&outputs[..], &[len, rtol.to_bits(), atol.to_bits(), element as u64]].concat();
+        let mut call = self.across_chip("compare_output", &[report.address])?;
+        call.args.insert(0, bytemuck::cast_slice(&comparand).to_vec());
+        call.launch(&self.stream)?;
+        let [wrong, unwritten, nan, first_inverted, largest_error] = report.read()?;
+        Ok(Tally { wrong, unwritten, nan, first_inverted, largest_error })
+    }
+
+    /// A launch that does nothing but multiply-adds, and how many operations that makes.
+    pub fn saturate_fma(&self, out: Region) -> Result<(Call, f64)> {
+        const ROUNDS: u64 = 500;
+        let threads = self.wide.count() * u64::from(THREADS);
+        let call = self.across_chip("saturate_fma", &[out.address, ROUNDS])?;
+        Ok((call, (2 * threads * ROUNDS * u64::from(FMA_PER_ROUND)) as f64))
+    }
+}

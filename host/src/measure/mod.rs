@@ -1,0 +1,158 @@
+//! Decides what to launch, in what order and for how long. It sees the GPU only through [`Timer`].
+
+mod controls;
+mod sampling;
+#[cfg(test)]
+mod simulation;
+mod warm_up;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::results::{Cache, ClockReading};
+use crate::stats::{Net, Rule, Series};
+use crate::units::Micros;
+pub(crate) use warm_up::settle_clock;
+
+/// What a user can choose about a measurement.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub cache: Cache,
+    pub seed: u32,
+    /// Sampling stops here even if the verdict isn't settled.
+    pub max_time: Duration,
+    pub margin: f64,
+    /// The ratio past which a gate fails.
+    pub threshold: Option<f64>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            cache: Cache::Cold,
+            seed: rand::random(),
+            max_time: Duration::from_secs(1),
+            margin: 0.01,
+            threshold: None,
+        }
+    }
+}
+
+impl Settings {
+    pub fn rule(&self, pairs: usize) -> Rule {
+        Rule { margin: self.margin, threshold: self.threshold, pairs }
+    }
+}
+
+/// Something that can be launched. Numbers are indices of the comparison's kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Arm {
+    Floor,
+    Kernel(usize),
+    /// The kernel with less work.
+    Lighter(usize),
+}
+
+/// One timed span.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot {
+    pub arm: Arm,
+    /// Back to back, with nothing restored or evicted between them.
+    pub launches: u32,
+}
+
+impl From<Arm> for Slot {
+    fn from(arm: Arm) -> Self {
+        Self { arm, launches: 1 }
+    }
+}
+
+/// What the GPU saw while it did nothing but watch its clocks.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Watch {
+    pub mhz: f64,
+    /// The timer's resolution.
+    pub tick: Micros,
+    pub longest_pause: Micros,
+}
+
+pub(crate) trait Timer {
+    /// Runs the slots in order, and gives each one's time.
+    fn time(&mut self, slots: &[Slot], cache: Cache) -> Result<Vec<Micros>>;
+    fn watch(&mut self, duration: Micros) -> Result<Watch>;
+    /// The host's clock, from any fixed moment.
+    fn now(&self) -> Duration;
+    /// The user wants what there is so far.
+    fn interrupted(&self) -> bool;
+}
+
+/// A kernel that is fit to be timed, and the control runs that make sense for it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Entrant {
+    pub kernel: usize,
+    /// The entrant that it is judged against, by its kernel's index.
+    pub against: Option<usize>,
+    pub has_lighter: bool,
+    pub fits_cache: bool,
+    /// It can run twice with nothing restored between.
+    pub repeatable: bool,
+}
+
+/// Everything that timing one comparison gave.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Timing {
+    pub floor: Vec<Micros>,
+    pub kernels: Vec<KernelTiming>,
+    pub clock: Vec<ClockReading>,
+    pub tick: Micros,
+    /// The longest time for which the GPU was seen to be taken away.
+    pub longest_pause: Micros,
+    /// How many pairs shared the error rate.
+    pub pairs: usize,
+    pub wall: Duration,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct KernelTiming {
+    pub kernel: usize,
+    /// One for each round.
+    pub samples: Vec<Micros>,
+    /// What ran just before each sample.
+    pub after: Vec<Arm>,
+    /// The control runs, as net times.
+    pub lighter: Option<Micros>,
+    pub other_cache: Option<Micros>,
+    pub batched: Option<Micros>,
+}
+
+impl Timing {
+    pub fn of(&self, kernel: usize) -> Option<&KernelTiming> {
+        self.kernels.iter().find(|timed| timed.kernel == kernel)
+    }
+
+    pub fn series(&self, samples: &[Micros]) -> Series {
+        Series::new(samples, self.tick)
+    }
+
+    /// The net time of each of `kernels`, in order.
+    pub fn nets(&self) -> Vec<Net> {
+        let floor = self.series(&self.floor);
+        self.kernels.iter().map(|timed| self.series(&timed.samples).less(&floor)).collect()
+    }
+}
+
+/// Warms up, samples until the verdicts are settled, and then makes the control runs.
+pub(crate) fn measure(timer: &mut impl Timer, entrants: &[Entrant], settings: &Settings) -> Result<Timing> {
+    let start = timer.now();
+    let arms: Vec<_> =
+        [Arm::Floor].into_iter().chain(entrants.iter().map(|entrant| Arm::Kernel(entrant.kernel))).collect();
+    let round_cost = warm_up::warm_up(timer, &arms, settings)?;
+    let mut timing = sampling::sample(timer, entrants, &arms, round_cost, settings)?;
+    if !timer.interrupted() {
+        controls::run(timer, entrants, &mut timing, settings.cache)?;
+    }
+    timing.wall = timer.now() - start;
+    Ok(timing)
+}

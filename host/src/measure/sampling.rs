@@ -1,0 +1,131 @@
+//! Takes rounds in a random, balanced order, and looks at them on a fixed schedule.
+
+use std::time::Duration;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+
+use super::warm_up::CLOCK_READING;
+use super::{Arm, Entrant, KernelTiming, Settings, Slot, Timer, Timing};
+use crate::error::Result;
+use crate::results::ClockReading;
+use crate::stats::LOOKS;
+use crate::units::Micros;
+
+/// Even past the time limit: fewer give no useful interval.
+const FEWEST_ROUNDS: usize = 6;
+/// Quick kernels take this many before the first look, since a variance from a handful is easily fooled.
+const USUAL_ROUNDS: usize = 20;
+/// The host hears from the GPU at least this often, so that limits and Ctrl-C take effect.
+const LONGEST_STRETCH: Duration = Duration::from_millis(50);
+/// Longer than the time slice that the driver gives each process, so that another user shows as a pause.
+const VIGIL: Micros = Micros(3000.0);
+const VIGIL_EVERY: Duration = Duration::from_millis(100);
+
+/// The rounds at which sampling may stop: half as many again each time, and always even.
+fn looks() -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(FEWEST_ROUNDS), |rounds| Some((rounds * 3 / 2).next_multiple_of(2)))
+        .take(LOOKS)
+}
+
+pub(super) fn sample(
+    timer: &mut impl Timer,
+    entrants: &[Entrant],
+    arms: &[Arm],
+    round_cost: Duration,
+    settings: &Settings,
+) -> Result<Timing> {
+    let deadline = timer.now() + settings.max_time;
+    let rounds_in = |span: Duration| (span.as_secs_f64() / round_cost.as_secs_f64().max(1e-6)) as usize;
+    let first_look = rounds_in(LONGEST_STRETCH).min(USUAL_ROUNDS);
+    let mut sampler = Sampler {
+        random: StdRng::seed_from_u64(settings.seed.into()),
+        last: arms[arms.len() - 1],
+        next_vigil: Duration::ZERO,
+        timing: Timing {
+            kernels: entrants
+                .iter()
+                .map(|entrant| KernelTiming { kernel: entrant.kernel, ..Default::default() })
+                .collect(),
+            pairs: entrants.iter().filter(|entrant| entrant.against.is_some()).count(),
+            ..Timing::default()
+        },
+    };
+    sampler.read_clock(timer)?;
+    for look in looks().filter(|&look| look >= first_look) {
+        while let missing @ 1.. = look - sampler.timing.floor.len() {
+            let stretch = LONGEST_STRETCH.min(deadline.saturating_sub(timer.now()));
+            let rounds = rounds_in(stretch).next_multiple_of(2).clamp(2, missing);
+            sampler.take(timer, arms, rounds, settings)?;
+            sampler.read_clock(timer)?;
+            if timer.interrupted() || timer.now() >= deadline && sampler.timing.floor.len() >= FEWEST_ROUNDS {
+                return Ok(sampler.timing);
+            }
+        }
+        if is_settled(&sampler.timing, entrants, settings) {
+            break;
+        }
+    }
+    Ok(sampler.timing)
+}
+
+struct Sampler {
+    random: StdRng,
+    last: Arm,
+    next_vigil: Duration,
+    timing: Timing,
+}
+
+impl Sampler {
+    fn take(
+        &mut self,
+        timer: &mut impl Timer,
+        arms: &[Arm],
+        rounds: usize,
+        settings: &Settings,
+    ) -> Result<()> {
+        let mut slots = Vec::new();
+        for _ in 0..rounds / 2 {
+            // A shuffle and then its mirror image give every arm the same mean position, which cancels drift.
+            let mut order = arms.to_vec();
+            order.shuffle(&mut self.random);
+            slots.extend(order.iter().chain(order.iter().rev()).map(|&arm| Slot::from(arm)));
+        }
+        for (slot, time) in slots.iter().zip(timer.time(&slots, settings.cache)?) {
+            let after = std::mem::replace(&mut self.last, slot.arm);
+            match self.timing.kernels.iter_mut().find(|timed| Arm::Kernel(timed.kernel) == slot.arm) {
+                Some(timed) => {
+                    timed.samples.push(time);
+                    timed.after.push(after);
+                }
+                None => self.timing.floor.push(time),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_clock(&mut self, timer: &mut impl Timer) -> Result<()> {
+        let vigil_is_due = timer.now() >= self.next_vigil;
+        let seen = timer.watch(if vigil_is_due { VIGIL } else { CLOCK_READING })?;
+        if vigil_is_due {
+            self.next_vigil = timer.now() + VIGIL_EVERY;
+            self.timing.tick = seen.tick;
+        }
+        self.timing.longest_pause = Micros(self.timing.longest_pause.0.max(seen.longest_pause.0));
+        self.timing.clock.push(ClockReading { round: self.timing.floor.len(), mhz: seen.mhz });
+        Ok(())
+    }
+}
+
+fn is_settled(timing: &Timing, entrants: &[Entrant], settings: &Settings) -> bool {
+    let (rule, nets) = (settings.rule(timing.pairs), timing.nets());
+    entrants.iter().zip(&nets).all(|(entrant, net)| {
+        match entrants.iter().position(|baseline| Some(baseline.kernel) == entrant.against) {
+            Some(baseline) => rule.judge(&nets[baseline], net).settled,
+            None => {
+                entrants.iter().any(|other| other.against == Some(entrant.kernel)) || rule.is_precise(net)
+            }
+        }
+    })
+}

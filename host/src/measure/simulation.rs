@@ -1,0 +1,197 @@
+//! The whole measuring loop on scripted clocks, where the truth is known.
+
+use std::time::Duration;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+use crate::results::Verdict;
+use crate::stats::Ratio;
+
+const FLOOR_US: f64 = 1.5;
+const OVERHEAD_US: f64 = 30.0;
+
+#[derive(Clone, Copy, Debug)]
+struct Script {
+    /// True net times.
+    kernels: [f64; 2],
+    /// The standard deviation of a sample, as a share of the first kernel's time.
+    noise: f64,
+    tick_us: f64,
+    /// The share of samples that are delayed by up to 100 µs.
+    outliers: f64,
+    /// What the clock multiplies net times by, at a moment in µs.
+    slowness: fn(f64) -> f64,
+}
+
+const QUIET: Script =
+    Script { kernels: [10.0, 10.0], noise: 0.01, tick_us: 0.032, outliers: 0.0, slowness: |_| 1.0 };
+
+const SCRIPTS: [(&str, Script); 6] = [
+    ("quiet", QUIET),
+    ("drift", Script { slowness: |at| 1.0 + at * 1e-5, ..QUIET }),
+    ("steps", Script { slowness: |at| if at % 2900.0 < 1900.0 { 1.0 } else { 1.05 }, ..QUIET }),
+    ("outliers", Script { outliers: 0.1, ..QUIET }),
+    ("coarse timer", Script { tick_us: 1.024, noise: 0.001, ..QUIET }),
+    (
+        "everything",
+        Script {
+            outliers: 0.05,
+            tick_us: 0.5,
+            slowness: |at| 1.0 + at * 1e-6 + (at / 5e3).floor() % 2.0 * 0.03,
+            ..QUIET
+        },
+    ),
+];
+
+struct Scripted {
+    script: Script,
+    random: StdRng,
+    now_us: f64,
+    launched: Vec<Arm>,
+}
+
+impl Scripted {
+    fn new(script: Script, seed: u32) -> Self {
+        let mut random = StdRng::seed_from_u64(!u64::from(seed));
+        Self { script, now_us: random.random_range(0.0..3000.0), random, launched: Vec::new() }
+    }
+
+    fn span(&mut self, slot: Slot) -> Micros {
+        let Script { kernels, noise, tick_us, outliers, slowness } = self.script;
+        let net = match slot.arm {
+            Arm::Floor => 0.0,
+            Arm::Kernel(kernel) => kernels[kernel],
+            Arm::Lighter(kernel) => kernels[kernel] / 4.0,
+        };
+        let bell = (0..3).map(|_| self.random.random_range(-1.0..1.0)).sum::<f64>();
+        let delay =
+            if self.random.random_bool(outliers) { self.random.random_range(0.0..100.0) } else { 0.0 };
+        let span = (FLOOR_US + net * slowness(self.now_us)) * f64::from(slot.launches)
+            + bell * noise * kernels[0]
+            + delay;
+        self.now_us += span + OVERHEAD_US;
+        self.launched.push(slot.arm);
+        Micros((span / tick_us + self.random.random::<f64>()).floor() * tick_us)
+    }
+}
+
+impl Timer for Scripted {
+    fn time(&mut self, slots: &[Slot], _: Cache) -> Result<Vec<Micros>> {
+        Ok(slots.iter().map(|&slot| self.span(slot)).collect())
+    }
+
+    fn watch(&mut self, duration: Micros) -> Result<Watch> {
+        self.now_us += duration.0;
+        let tick = Micros(self.script.tick_us);
+        Ok(Watch { mhz: 2000.0 / (self.script.slowness)(self.now_us), tick, longest_pause: tick })
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs_f64(self.now_us / 1e6)
+    }
+
+    fn interrupted(&self) -> bool {
+        false
+    }
+}
+
+fn settings(seed: u32) -> Settings {
+    Settings { seed, max_time: Duration::from_millis(100), ..Settings::default() }
+}
+
+fn run(script: Script, settings: Settings) -> (Ratio, Timing, Scripted) {
+    let entrants = [Entrant::default(), Entrant { kernel: 1, against: Some(0), ..Entrant::default() }];
+    let mut timer = Scripted::new(script, settings.seed);
+    let timing = measure(&mut timer, &entrants, &settings).unwrap();
+    let nets = timing.nets();
+    (settings.rule(1).judge(&nets[0], &nets[1]), timing, timer)
+}
+
+const TRIALS: u32 = 200;
+
+/// The share of trials in which `holds` is true of the ratio.
+fn share(script: Script, ratio: f64, holds: impl Fn(&Ratio) -> bool) -> f64 {
+    let script = Script { kernels: [script.kernels[0], script.kernels[0] * ratio], ..script };
+    (0..TRIALS).filter(|&seed| holds(&run(script, settings(seed)).0)).count() as f64 / f64::from(TRIALS)
+}
+
+#[test]
+fn intervals_hold_the_true_ratio_whenever_sampling_stops() {
+    for (name, script) in SCRIPTS {
+        // 1.01 lies on the margin, where sampling goes on the longest and looks the most often.
+        for truth in [1.01, 0.5] {
+            let held = share(script, truth, |seen| {
+                seen.bounded.is_some_and(|(_, [low, high])| (low..=high).contains(&truth))
+            });
+            assert!(held >= 0.95, "{name}: {held} of the intervals hold {truth}");
+        }
+    }
+}
+
+#[test]
+fn equal_kernels_are_seldom_told_apart() {
+    for (name, script) in SCRIPTS {
+        let wrong = share(script, 1.0, |seen| matches!(seen.verdict, Verdict::Faster | Verdict::Slower));
+        assert!(wrong <= 0.01, "{name}: {wrong} were called different");
+    }
+    assert!(share(QUIET, 1.0, |seen| seen.verdict == Verdict::Same) >= 0.95);
+}
+
+#[test]
+fn a_two_percent_difference_is_found() {
+    for (name, script) in SCRIPTS {
+        let found = share(script, 1.02, |seen| seen.verdict == Verdict::Slower);
+        assert!(found >= 0.95, "{name}: {found} were found");
+    }
+}
+
+#[test]
+fn a_gate_samples_until_its_threshold_is_outside_the_interval() {
+    for seed in 0..20 {
+        let (ratio, ..) = run(
+            Script { kernels: [10.0, 10.26], ..QUIET },
+            Settings { threshold: Some(1.02), ..settings(seed) },
+        );
+        assert!(ratio.bounded.unwrap().1[0] > 1.02, "{ratio:?}");
+    }
+}
+
+#[test]
+fn a_seed_repeats_the_order() {
+    let order = |seed| run(Script { noise: 0.0, ..QUIET }, settings(seed)).2.launched;
+    assert_eq!(order(7), order(7));
+    assert_ne!(order(7), order(8));
+}
+
+#[test]
+fn hopeless_noise_ends_unclear_at_the_time_limit() {
+    let (ratio, timing, _) = run(Script { noise: 0.3, ..QUIET }, settings(1));
+    assert_eq!(ratio.verdict, Verdict::Unclear);
+    assert!((100..135).contains(&timing.wall.as_millis()), "{:?}", timing.wall);
+}
+
+#[test]
+fn sampling_waits_for_a_clock_that_is_still_rising() {
+    let rising = Script { slowness: |at| (3.0 - at / 8000.0).max(1.0), ..QUIET };
+    let net = run(rising, settings(1)).1.nets()[0].time();
+    assert!((net.0 - 10.0).abs() < 0.15, "{net}");
+}
+
+#[test]
+fn kernels_at_the_floor_have_no_ratio() {
+    let (ratio, ..) = run(Script { kernels: [0.0, 0.0], ..QUIET }, settings(1));
+    assert!(ratio.bounded.is_none() && ratio.verdict == Verdict::Unclear, "{ratio:?}");
+}
+
+#[test]
+fn controls_give_the_net_time_of_one_launch() {
+    let entrant = Entrant { has_lighter: true, repeatable: true, ..Entrant::default() };
+    let timing =
+        measure(&mut Scripted::new(Script { kernels: [2.0, 0.0], ..QUIET }, 1), &[entrant], &settings(1))
+            .unwrap();
+    let KernelTiming { lighter, batched, other_cache, .. } = timing.kernels[0];
+    assert!((lighter.unwrap().0 - 0.5).abs() < 0.05 && (batched.unwrap().0 - 2.0).abs() < 0.01, "{timing:?}");
+    assert_eq!(other_cache, None);
+}

@@ -1,0 +1,222 @@
+//! Takes comparisons through a worker, the code reader and the diagnosis, and gathers the results.
+
+mod counters;
+mod recovery;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+
+use crate::code::{self, Arch, Gap, KernelFacts, ModuleFacts, Shape};
+use crate::diagnose::{Case, Subject, diagnose};
+use crate::error::{Error, Result};
+use crate::measure::Settings;
+use crate::module::{Module, ModuleId, Modules};
+use crate::outcome::{CarelessRun, KernelOutcome, Outcome, Wait};
+use crate::plan::{Comparison, Kernel, Launch};
+use crate::results::{self, Device, Listing, Results};
+use crate::source::Tools;
+use crate::text::first_lines;
+use crate::worker::{Request, Spawn, Worker};
+use crate::{gpu, interrupt};
+
+const MOST_LISTINGS: usize = 64;
+const MOST_LISTING_LINES: usize = 400;
+
+pub(crate) struct Session {
+    pub settings: Settings,
+    /// Adds Nsight Compute's figures, from a separate run.
+    pub counters: bool,
+    /// With none, built-in kernels run on the CPU and nothing is timed.
+    pub device: Option<Device>,
+    /// What code is compiled and read for: the device's own, if there is one.
+    pub arch: Arch,
+    pub tools: Tools,
+    spawn: Spawn,
+    worker: Option<Worker>,
+    modules: Modules,
+    facts: HashMap<ModuleId, ModuleFacts>,
+    comparisons: Vec<results::Comparison>,
+    listings: indexmap::IndexMap<String, Listing>,
+}
+
+impl Session {
+    /// A session that has no GPU until it connects.
+    pub fn new(spawn: Spawn, settings: Settings, tools: Tools) -> Self {
+        let (modules, facts, comparisons, listings) = Default::default();
+        Self {
+            settings,
+            counters: false,
+            device: None,
+            arch: Arch::default(),
+            tools,
+            spawn,
+            worker: None,
+            modules,
+            facts,
+            comparisons,
+            listings,
+        }
+    }
+
+    pub fn connect(&mut self) -> Result<()> {
+        interrupt::catch();
+        let device = self.worker()?.device.clone();
+        (self.arch, self.device) = (device.arch(), Some(device));
+        Ok(())
+    }
+
+    /// Reads the modules' code now, so that the compilers don't run while anything is being timed.
+    pub fn add(&mut self, modules: impl IntoIterator<Item = Arc<Module>>) {
+        let new: Vec<_> =
+            modules.into_iter().filter(|module| !self.modules.contains_key(&module.id)).collect();
+        let (arch, tools) = (self.arch, &self.tools);
+        // Code that the tools can't read may still load, and is then timed without its facts.
+        let read =
+            new.par_iter().filter_map(|module| Some((module.id, code::read(module, arch, tools).ok()?)));
+        self.facts.par_extend(read);
+        self.modules.extend(new.into_iter().map(|module| (module.id, module)));
+    }
+
+    /// Adds a module without reading its code.
+    pub fn add_unread(&mut self, module: Module) -> ModuleId {
+        self.modules.entry(module.id).or_insert(Arc::new(module)).id
+    }
+
+    /// Why ptxas refused one of the modules, if it did.
+    pub fn rejected_code(&self) -> Option<&str> {
+        self.facts
+            .values()
+            .find_map(|facts| if let Some(Gap::Refused(why)) = &facts.gap { Some(&**why) } else { None })
+    }
+
+    pub fn facts(&self, launch: &Launch) -> Option<&KernelFacts> {
+        self.facts.get(&launch.module)?.find(&launch.entry).ok()
+    }
+
+    /// Measures a comparison, and keeps its results for [`Self::finish`].
+    pub fn measure(&mut self, comparison: &Comparison) -> Result<&mut results::Comparison> {
+        let mut measured = self.examine(comparison)?;
+        for (kernel, planned) in measured.kernels.iter_mut().zip(&comparison.kernels) {
+            kernel.listing = self.keep_listing(&planned.launch);
+        }
+        Ok(self.comparisons.push_mut(measured))
+    }
+
+    /// Measures a comparison, and keeps nothing.
+    pub fn examine(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
+        if interrupt::presses() > 0 {
+            return Err(Error::Interrupted);
+        }
+        if comparison.bytes.or(comparison.flops).is_some() {
+            self.measure_peaks();
+        }
+        let mut outcome = match self.device {
+            Some(_) => self.run_recovering(comparison)?,
+            None if comparison.experiment.is_some() => gpu::emulate(comparison)?,
+            None => Outcome {
+                kernels: comparison.kernels.iter().map(|kernel| self.unlaunched(kernel)).collect(),
+                ..Outcome::default()
+            },
+        };
+        if self.counters && outcome.timing.is_some() && interrupt::presses() == 0 {
+            self.count(comparison, &mut outcome);
+        }
+        let subjects = comparison.kernels.iter().map(|kernel| Subject {
+            name: &kernel.name,
+            against: kernel.against,
+            plan: Some(kernel),
+            facts: self.facts(&kernel.launch),
+        });
+        let (subjects, device, arch) = (subjects.collect::<Vec<_>>(), self.device.as_ref(), self.arch);
+        Ok(diagnose(&Case {
+            comparison,
+            subjects: &subjects,
+            outcome: &outcome,
+            device,
+            arch,
+            settings: &self.settings,
+        }))
+    }
+
+    /// Without the memory to measure them, throughput is given with no share of a peak.
+    pub fn measure_peaks(&mut self) {
+        if self.device.as_ref().is_some_and(|device| device.peaks.is_none()) {
+            let peaks = self.ask(&Request::Peaks, []).ok();
+            self.device.iter_mut().for_each(|device| device.peaks = peaks);
+        }
+    }
+
+    /// Times kernels by the host's clock, in a fresh process with these environment variables.
+    pub fn careless(
+        &self,
+        comparison: &Comparison,
+        launches: usize,
+        wait: Wait,
+        env: &[(&'static str, OsString)],
+    ) -> Result<Vec<CarelessRun>> {
+        if interrupt::presses() > 0 {
+            return Err(Error::Interrupted);
+        }
+        let mut worker = Spawn { env: env.to_vec(), ..self.spawn.clone() }.start()?;
+        worker.supply(comparison.launches().map(|launch| launch.module), &self.modules)?;
+        Ok(worker.ask(&Request::Careless { comparison: comparison.clone(), launches, wait })?)
+    }
+
+    /// The same module as machine code, as nvcc would have left it in a program.
+    pub fn assemble(&mut self, module: ModuleId) -> Result<ModuleId> {
+        let image = self.ask(&Request::Assemble(module), [module])?;
+        Ok(self.add_unread(Module::new("machine code", image)))
+    }
+
+    fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        needs: impl IntoIterator<Item = ModuleId>,
+    ) -> Result<T> {
+        Ok(self.supplied(needs)?.ask(request)?)
+    }
+
+    pub fn finish(self) -> Results {
+        let mut results = Results::of(self.device, &self.settings, self.comparisons);
+        results.versions.extend(self.tools.versions().into_iter().map(|tool| (tool.name, tool.version)));
+        Results { listings: self.listings, interrupted: interrupt::presses() > 0, ..results }
+    }
+
+    /// With no GPU to ask, the machine code's needs say whether a launch would be refused.
+    fn unlaunched(&self, kernel: &Kernel) -> KernelOutcome {
+        let shape = Shape { block: kernel.launch.block, dynamic_shared: kernel.launch.shared_bytes };
+        let resident = self
+            .facts(&kernel.launch)
+            .and_then(|facts| Some(code::occupancy(self.arch, facts.resources()?, &shape)));
+        let too_big =
+            resident.filter(|resident| resident.blocks_per_sm == 0).map(|resident| resident.to_string());
+        kernel.refused.clone().or(too_big).map(|limit| KernelOutcome::failed(limit, true)).unwrap_or_default()
+    }
+
+    fn worker(&mut self) -> Result<&mut Worker> {
+        let worker = self.worker.take().filter(Worker::is_usable).map_or_else(|| self.spawn.start(), Ok)?;
+        Ok(self.worker.insert(worker))
+    }
+
+    fn supplied(&mut self, needs: impl IntoIterator<Item = ModuleId>) -> Result<&mut Worker> {
+        let wanted: Modules =
+            needs.into_iter().filter_map(|id| Some((id, self.modules.get(&id)?.clone()))).collect();
+        let worker = self.worker()?;
+        worker.supply(wanted.keys().copied(), &wanted)?;
+        Ok(worker)
+    }
+
+    fn keep_listing(&mut self, launch: &Launch) -> Option<String> {
+        let key = format!("{}@{}", launch.entry, launch.module);
+        if !self.listings.contains_key(&key) {
+            let (ptx, sass) = self.facts(launch).filter(|_| self.listings.len() < MOST_LISTINGS)?.listings();
+            let shortened = |listing| first_lines(listing, MOST_LISTING_LINES, "`warpwatch inspect`");
+            self.listings.insert(key.clone(), Listing { ptx: ptx.map(shortened), sass: sass.map(shortened) });
+        }
+        Some(key)
+    }
+}

@@ -20,17 +20,19 @@ impl KernelFacts {
 
     /// The part of the summary that holds for any launch.
     pub(super) fn counts(&self) -> &CodeSummary {
-        self.memo.summary.get_or_init(|| CodeSummary {
-            registers: self.registers,
-            shared_bytes: Bytes(self.static_shared_bytes.into()),
-            local_bytes: Bytes(self.local_bytes.into()),
-            spill_store_bytes: self.spills.map(|spills| Bytes(spills.stores.into())),
-            spill_load_bytes: self.spills.map(|spills| Bytes(spills.loads.into())),
-            barriers: self.barriers,
-            ptx: self.ptx.as_ref().map(census),
-            sass: self.sass.as_ref().map(census),
-            shared_accesses: Vec::new(),
-            fingerprint: self.sass.as_ref().map(listing::fingerprint),
+        self.memo.summary.get_or_init(|| {
+            Box::new(CodeSummary {
+                registers: self.registers,
+                shared_bytes: Bytes(self.static_shared_bytes.into()),
+                local_bytes: Bytes(self.local_bytes.into()),
+                spill_store_bytes: self.spills.map(|spills| Bytes(spills.stores.into())),
+                spill_load_bytes: self.spills.map(|spills| Bytes(spills.loads.into())),
+                barriers: self.barriers,
+                ptx: self.ptx.as_ref().map(census),
+                sass: self.sass.as_ref().map(census),
+                shared_accesses: Vec::new(),
+                fingerprint: self.sass.as_ref().map(listing::fingerprint),
+            })
         })
     }
 }

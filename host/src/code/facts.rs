@@ -80,7 +80,7 @@ pub(crate) struct KernelFacts {
 /// Analyses that a sweep asks for again and again.
 #[derive(Debug, Default)]
 pub(super) struct Memo {
-    pub summary: OnceLock<CodeSummary>,
+    pub summary: OnceLock<Box<CodeSummary>>,
     pub findings: OnceLock<Vec<(FindingCode, String)>>,
     pub accesses: Mutex<HashMap<Option<Dim3>, Arc<[SharedAccess]>>>,
 }

@@ -35,6 +35,8 @@ pub(super) struct SourceLine {
 pub(super) struct Instruction {
     /// With single spaces, and without the semicolon.
     pub text: Box<str>,
+    /// Where in the text the opcode starts, where its stem ends, and where it ends.
+    opcode: [u32; 3],
     /// The line in PTX, the byte address in SASS.
     pub position: u32,
     pub source: Option<SourceLine>,
@@ -44,28 +46,26 @@ pub(super) struct Instruction {
 
 impl Instruction {
     pub fn new(text: &str, position: u32) -> Self {
-        Self { text: text.into(), position, source: None, class: Class::Other, flow: Flow::Next }
+        let start = text.find(' ').filter(|_| text.starts_with('@')).map_or(0, |space| space + 1);
+        let end_at =
+            |marks: &[u8]| start + text.bytes().skip(start).take_while(|byte| !marks.contains(byte)).count();
+        let opcode = [start, end_at(b" ({[%."), end_at(b" ({[%")].map(|at| at as u32);
+        Self { text: text.into(), opcode, position, source: None, class: Class::Other, flow: Flow::Next }
     }
 
     /// The predicate after `@`, with its `!`.
     pub fn guard(&self) -> Option<&str> {
-        Some(self.text.strip_prefix('@')?.split_once(' ')?.0)
-    }
-
-    fn opcode_and_operands(&self) -> (&str, &str) {
-        let rest = self.guard().map_or(&*self.text, |guard| &self.text[guard.len() + 2..]);
-        rest.split_at(rest.find([' ', '(', '{', '[', '%']).unwrap_or(rest.len()))
+        self.text.get(1..(self.opcode[0] as usize).checked_sub(1)?)
     }
 
     /// Such as `ld.global.f32` or `LDG.E.128`.
     pub fn opcode(&self) -> &str {
-        self.opcode_and_operands().0
+        &self.text[self.opcode[0] as usize..self.opcode[2] as usize]
     }
 
     /// Such as `ld` or `LDG`.
     pub fn stem(&self) -> &str {
-        let opcode = self.opcode();
-        opcode.split_once('.').map_or(opcode, |(stem, _)| stem)
+        &self.text[self.opcode[0] as usize..self.opcode[1] as usize]
     }
 
     pub fn modifiers(&self) -> impl DoubleEndedIterator<Item = &str> {
@@ -77,7 +77,7 @@ impl Instruction {
     }
 
     pub fn operands(&self) -> Vec<&str> {
-        split_list(self.opcode_and_operands().1)
+        split_list(&self.text[self.opcode[2] as usize..])
     }
 
     /// Whether control may also go on to the next instruction.

@@ -9,8 +9,8 @@ use crate::text::{heading, inert, paragraph, table};
 /// More rows than this of one kind are left to the JSON.
 const ROWS: usize = 8;
 
-/// One row a kernel, then the findings.
-pub(super) fn overview(kernels: &[Inspected]) -> String {
+/// One row a kernel, and perhaps the findings in full.
+pub(super) fn overview(kernels: &[Inspected], with_messages: bool) -> String {
     let mut text = String::new();
     for group in kernels.chunk_by(|a, b| a.source == b.source) {
         let with_occupancy = group.iter().any(|kernel| kernel.occupancy.is_some());
@@ -36,6 +36,13 @@ pub(super) fn overview(kernels: &[Inspected]) -> String {
         text += &heading(&format!("{}, for {}", group[0].source, group[0].arch));
         text += &table(&header, group.iter().map(row));
         text += "\n";
+        for kernel in group.iter().filter(|_| with_messages) {
+            let messages = kernel
+                .findings
+                .iter()
+                .map(|each| format!("{} in {}: {}", each.code, kernel.name, each.message));
+            text.extend(messages.map(|message| paragraph("", &message) + "\n"));
+        }
     }
     text + "PTX and SASS count instructions. For a kernel's details and evidence, give --kernel NAME.\n"
 }

@@ -23,9 +23,19 @@ pub(crate) fn conflict_degree(
     addresses.chunks(lanes_together.max(1)).filter_map(turns).max().unwrap_or(1) as u32
 }
 
-/// The same on today's 32 banks, which serve 8-byte accesses by half-warps and 16-byte ones by quarters.
+/// The same for aligned accesses to 32 banks, which serve 8 bytes by half-warps and 16 by quarters.
 pub(super) fn warp_degree(addresses: &[Option<u32>], bytes: u32) -> u32 {
-    conflict_degree(addresses, bytes, 32, (32 * WORD / bytes.max(WORD)) as usize)
+    let together = (32 * WORD / bytes.max(WORD)) as usize;
+    // Most accesses have no conflict, and one pass shows it. Aligned lanes overlap wholly or not at all.
+    let is_clear = |lanes: &[Option<u32>]| {
+        let mut wanted = [None; 32];
+        lanes
+            .iter()
+            .flatten()
+            .map(|at| at / WORD)
+            .all(|word| *wanted[word as usize % 32].get_or_insert(word) == word)
+    };
+    if addresses.chunks(together).all(is_clear) { 1 } else { conflict_degree(addresses, bytes, 32, together) }
 }
 
 #[cfg(test)]

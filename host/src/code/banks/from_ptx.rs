@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::program::{Access, Builder, Number, Program, SHARED_WINDOW, Source, Step, by_table, key, permute};
+use super::arithmetic::{Number, by_table, permute};
+use super::program::{Access, Builder, Program, SHARED_WINDOW, Source, Step, key};
+use super::ptx_formulas;
 use crate::code::instruction::{Code, Flow, Function, Instruction, integer, split_list, words};
 use crate::code::ptx::classify::{access_bytes, address, space};
 use crate::code::ptx::declaration::{Space, type_bits};
@@ -224,11 +226,8 @@ impl Lowering<'_, '_> {
                     ((number.read(a).wrapping_mul(number.read(b)) >> shift) as u64).wrapping_add(c)
                 });
             }
-            _ => {
-                let formula = formula(stem).filter(|_| !has("sat"))?;
-                self.builder
-                    .set(to, &from, move |raw| formula(raw.map(|each| number.read(each)), number) as u64);
-            }
+            _ if has("sat") => return None,
+            _ => ptx_formulas::lower(self.builder, stem, number, to, &from)?,
         }
         Some(())
     }
@@ -236,33 +235,3 @@ impl Lowering<'_, '_> {
 
 /// More than any instruction has.
 const MAX_RESULTS: usize = 256;
-
-fn formula(stem: &str) -> Option<fn([i128; 4], Number) -> i128> {
-    Some(match stem {
-        "mov" | "cvta" => |[a, ..], _| a,
-        "add" => |[a, b, ..], _| a + b,
-        "sub" => |[a, b, ..], _| a - b,
-        "div" => |[a, b, ..], _| a.checked_div(b).unwrap_or(-1),
-        "rem" => |[a, b, ..], _| a.checked_rem(b).unwrap_or(-1),
-        "neg" => |[a, ..], _| -a,
-        "abs" => |[a, ..], _| a.abs(),
-        "min" => |[a, b, ..], _| a.min(b),
-        "max" => |[a, b, ..], _| a.max(b),
-        "and" => |[a, b, ..], _| a & b,
-        "or" => |[a, b, ..], _| a | b,
-        "xor" => |[a, b, ..], _| a ^ b,
-        "not" => |[a, ..], _| !a,
-        "shl" => |[a, by, ..], _| a << (by as u32).min(64),
-        "shr" => |[a, by, ..], _| a >> (by as u32).min(64),
-        "selp" => |[a, b, truth, _], _| if truth & 1 == 1 { a } else { b },
-        "bfe" => |[a, at, length, _], number| match length as u8 {
-            0 => 0,
-            bits => Number { bits: bits.min(64).into(), ..number }.read((a >> (at as u8).min(64)) as u64),
-        },
-        "bfi" => |[field, into, at, length], _| {
-            let (at, ones) = ((at as u8).min(64), (1 << (length as u8).min(64)) - 1);
-            into & !(ones << at) | (field & ones) << at
-        },
-        _ => return None,
-    })
-}

@@ -2,7 +2,8 @@
 
 use half::f16;
 
-use super::program::{Access, Builder, Number, Program, Source, Step, by_table, key};
+use super::arithmetic::{Number, by_table};
+use super::program::{Access, Builder, Program, Source, Step, key};
 use super::sass_operands::{Operands, is_predicate, register};
 use crate::code::Arch;
 use crate::code::instruction::{Code, Instruction, integer, words};

@@ -3,10 +3,13 @@
 //! Each warp of the block is traced with its real thread indices. What is loaded from memory stays unknown.
 //! Parameters are guessed in several ways, and a degree that changes with the guess is unknown too.
 
+mod arithmetic;
 mod degree;
 mod from_ptx;
 mod from_sass;
 mod program;
+mod prune;
+mod ptx_formulas;
 mod sass_formulas;
 mod sass_operands;
 mod trace;
@@ -27,7 +30,7 @@ use super::summary::{Class, SharedAccess, Unknown};
 use super::{KernelFacts, Shape};
 use crate::units::Dim3;
 
-const MAX_INSTRUCTIONS: usize = 100_000;
+const MAX_INSTRUCTIONS: usize = 50_000;
 
 /// The degree and the lanes' addresses, or why there are none.
 type Outcome = Result<(u32, [Option<u32>; 32]), Unknown>;
@@ -80,7 +83,7 @@ impl KernelFacts {
             };
             let blocks = block.map_or_else(|| self.likely_blocks(code), |block| vec![block]);
             outcomes.extend(common(
-                blocks.into_iter().map(|block| for_block(&program, block)),
+                blocks.iter().map(|&block| for_block(&program, block, blocks.len() > 1)),
                 Unknown::BlockShape,
             ));
         }
@@ -97,24 +100,27 @@ impl KernelFacts {
         };
         match self.max_threads {
             _ if reads(["%tid.z", "SR_TID.Z"]) => vec![Dim3([32, 2, 2]), Dim3([8, 8, 2]), Dim3([4, 4, 4])],
-            _ if reads(["%tid.y", "SR_TID.Y"]) => vec![Dim3::xy(32, 4), Dim3::xy(16, 16), Dim3::xy(8, 8)],
+            _ if reads(["%tid.y", "SR_TID.Y"]) => vec![Dim3::xy(32, 8), Dim3::xy(16, 16), Dim3::xy(8, 8)],
             Some(threads) => vec![Dim3::x(threads.clamp(1, 1024))],
             None => vec![Dim3::x(64), Dim3::x(256)],
         }
     }
 }
 
-fn for_block(program: &Program, block: Dim3) -> BTreeMap<Site, Outcome> {
+/// A block that is only a candidate is judged by its first and last warps.
+fn for_block(program: &Program, block: Dim3, is_candidate: bool) -> BTreeMap<Site, Outcome> {
+    let last = block.count().div_ceil(32) - 1;
+    let warps: Vec<_> = (0..=last).filter(|warp| !is_candidate || [0, last].contains(warp)).collect();
     let outcomes = |seen: std::collections::HashMap<Site, Seen>| {
         let outcome = |seen: Seen| {
             if seen.data && seen.ways < 2 { Err(Unknown::Data) } else { Ok((seen.ways, seen.lanes)) }
         };
         seen.into_iter().map(|(site, seen)| (site, outcome(seen))).collect()
     };
-    let first = trace::trace(program, block, Guess::Aligned);
+    let first = trace::trace(program, block, &warps, Guess::Aligned);
     let others: &[_] =
         if first.values().any(|seen| seen.guessed) { &[Guess::Odd, Guess::Small] } else { &[] };
-    let others = others.iter().map(|&guess| trace::trace(program, block, guess));
+    let others = others.iter().map(|&guess| trace::trace(program, block, &warps, guess));
     common(std::iter::once(first).chain(others).map(outcomes), Unknown::Parameter)
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::value::Mask;
+use super::arithmetic::Number;
+use super::prune::prune;
+use super::value::{Mask, Value};
 use crate::code::graph::Graph;
 use crate::code::instruction::{Code, Flow, Instruction};
 
@@ -21,11 +23,14 @@ pub(super) enum Source {
     Data,
 }
 
+/// Works on whole warps, so that the loop over lanes is compiled together with the arithmetic.
+pub(super) type Formula = Box<dyn Fn([&Value; 4]) -> Value>;
+
 pub(super) enum Step {
     Compute {
         to: usize,
         from: [Source; 4],
-        formula: Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>,
+        formula: Formula,
     },
     /// Predicate logic, by a truth table as in `lop3`.
     Logic {
@@ -66,6 +71,8 @@ pub(super) type Guard = (usize, bool);
 pub(super) struct Lowered {
     pub guard: Option<Guard>,
     pub steps: Vec<Step>,
+    /// Whether it can send control elsewhere than to the next instruction.
+    pub steers: bool,
     /// For a branch with more to it than its guard: the predicate that decides it.
     pub condition: Option<usize>,
     /// For a call: the steps that take its results.
@@ -97,7 +104,7 @@ pub(super) struct Builder {
 }
 
 /// Each instruction may use the slots below this for values of its own.
-const TEMPORARIES: usize = 32;
+pub(super) const TEMPORARIES: usize = 32;
 
 impl Builder {
     /// The slot of a register. `scope` tells apart those of different PTX functions.
@@ -115,14 +122,13 @@ impl Builder {
         self.current.steps.push(step);
     }
 
-    pub fn set(
-        &mut self,
-        to: usize,
-        from: &[Source],
-        formula: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
-    ) {
+    pub fn set(&mut self, to: usize, from: &[Source], formula: impl Fn([u64; 4]) -> u64 + 'static) {
         let from = std::array::from_fn(|at| from.get(at).copied().unwrap_or(Source::Number(0)));
-        self.push(Step::Compute { to, from, formula: Box::new(formula) });
+        self.push(Step::Compute {
+            to,
+            from,
+            formula: Box::new(move |inputs| Value::compute(inputs, &formula)),
+        });
     }
 
     pub fn copy(&mut self, to: usize, from: Source) {
@@ -130,11 +136,7 @@ impl Builder {
     }
 
     /// A value on the way to an instruction's result.
-    pub fn derive(
-        &mut self,
-        from: &[Source],
-        formula: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
-    ) -> Source {
+    pub fn derive(&mut self, from: &[Source], formula: impl Fn([u64; 4]) -> u64 + 'static) -> Source {
         let to = self.temporary();
         self.set(to, from, formula);
         Source::Slot(to)
@@ -183,11 +185,13 @@ impl Builder {
         for (scope, function) in code.functions.iter().enumerate() {
             let lowered = function.instructions.iter().map(|instruction| {
                 lower(&mut builder, scope, instruction);
-                std::mem::take(&mut builder.current)
+                Lowered { steers: instruction.flow != Flow::Next, ..std::mem::take(&mut builder.current) }
             });
             routines.push(Routine::new(lowered.collect(), Graph::new(function)));
         }
-        Program { code, routines, index: code.index(), slots: TEMPORARIES + builder.slots.len() }
+        let slots = TEMPORARIES + builder.slots.len();
+        prune(&mut routines, slots);
+        Program { code, routines, index: code.index(), slots }
     }
 }
 
@@ -212,38 +216,6 @@ impl Program<'_> {
         let last = &self.code.functions[function].instructions[end - 1];
         last.flow == Flow::Trap && last.guard().is_none()
     }
-}
-
-/// An integer type.
-#[derive(Clone, Copy)]
-pub(super) struct Number {
-    /// From 1 to 64.
-    pub bits: u32,
-    pub signed: bool,
-}
-
-impl Number {
-    pub fn read(self, raw: u64) -> i128 {
-        let top = raw << (64 - self.bits);
-        if self.signed { (top as i64 >> (64 - self.bits)).into() } else { (top >> (64 - self.bits)).into() }
-    }
-}
-
-/// Applies a `lop3` truth table to every bit.
-pub(super) fn by_table([a, b, c, table]: [u64; 4]) -> u64 {
-    let term = |row: u64, bit: u64, input: u64| if row & bit == 0 { !input } else { input };
-    let rows = (0..8).filter(|row| table >> row & 1 == 1);
-    rows.fold(0, |result, row| result | term(row, 4, a) & term(row, 2, b) & term(row, 1, c))
-}
-
-/// Picks four of the eight bytes of `low` and `high`, as `prmt` does.
-pub(super) fn permute([low, high, selector, _]: [u64; 4]) -> u64 {
-    let bytes = (high << 32 | low & 0xffff_ffff).to_le_bytes();
-    let picked = [0, 4, 8, 12].map(|shift| {
-        let byte = bytes[(selector >> shift & 7) as usize];
-        if selector >> shift & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
-    });
-    u32::from_le_bytes(picked).into()
 }
 
 /// A key for [`Source::Uniform`].

@@ -1,11 +1,11 @@
 //! The arithmetic of SASS instructions, as functions of their first four source operands.
 
-use super::program::{Number, by_table, permute};
+use super::arithmetic::{Number, by_table, permute};
 use super::sass_operands::WORD;
 use crate::code::instruction::Instruction;
 use crate::code::sass::classify::operation;
 
-type Formula = Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>;
+type Formula = Box<dyn Fn([u64; 4]) -> u64>;
 
 pub(super) fn formula(instruction: &Instruction) -> Option<Formula> {
     // With any other modifier, such as one for packed halves, the formula would be a guess.

@@ -15,11 +15,11 @@ const COUNTED_ROUNDS: u32 = 32;
 const OPEN_ROUNDS: u32 = 1;
 const MAX_CALL_DEPTH: usize = 8;
 
-/// Runs every warp of a block.
-pub(super) fn trace(program: &Program, block: Dim3, guess: Guess) -> HashMap<Site, Seen> {
+/// Runs these warps of a block.
+pub(super) fn trace(program: &Program, block: Dim3, warps: &[u64], guess: Guess) -> HashMap<Site, Seen> {
     let mut seen = HashMap::new();
     let size: usize = program.routines.iter().map(|routine| routine.lowered.len()).sum();
-    for number in 0..block.count().div_ceil(32) {
+    for &number in warps {
         let active = Mask::MAX >> (32 - (block.count() - number * 32).min(32));
         let state = State { active, registers: Registers::new(program.slots), in_doubt: false };
         let warp = Warp::new(block, number, guess, &mut seen);
@@ -60,7 +60,9 @@ impl Tracer<'_> {
         let mut frame =
             Frame { function, waiting, rounds_left: HashMap::new(), returned: None, thinned: in_doubt };
         while let Some(((_, _, Reverse(rank)), mut state)) = frame.waiting.pop_first() {
-            state.in_doubt &= frame.thinned || frame.waiting.values().any(|other| other.in_doubt);
+            // Doubt ends where the paths that data divided have all met again.
+            state.in_doubt =
+                state.in_doubt && (frame.thinned || frame.waiting.values().any(|other| other.in_doubt));
             self.block(&mut frame, routine.graph.order[rank], state, depth);
         }
         frame.returned.map(|state| State { in_doubt, ..state })
@@ -102,12 +104,15 @@ impl Tracer<'_> {
                 passed |= if may_pass && leaves(next) { state.active } else { 0 };
             }
         }
+        if taken == 0 {
+            return self.go(frame, block, next, state);
+        }
         if passed != 0 {
             self.go(frame, block, next, State { active: passed, ..state.clone() });
         }
         state.active = taken;
         match flow {
-            _ if taken == 0 => {}
+            Flow::Jump(targets) if targets.len() == 1 => self.go(frame, block, target, state),
             Flow::Jump(targets) => {
                 targets
                     .iter()

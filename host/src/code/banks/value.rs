@@ -1,6 +1,5 @@
 //! What a register holds across a warp, as far as the code tells.
 
-use std::array;
 use std::rc::Rc;
 
 /// One bit for each lane of a warp.
@@ -36,9 +35,14 @@ impl Value {
         Self { exact: 0, ..Self::exactly(number) }
     }
 
-    pub fn by_lane(number: impl FnMut(usize) -> u64) -> Self {
-        let each: [u64; 32] = array::from_fn(number);
-        let lanes = if each == [each[0]; 32] { Lanes::Same(each[0]) } else { Lanes::Each(Rc::new(each)) };
+    pub fn by_lane(number: impl Fn(usize) -> u64) -> Self {
+        let mut each = [0; 32];
+        each.iter_mut().enumerate().for_each(|(lane, own)| *own = number(lane));
+        let lanes = if each.iter().all(|&own| own == each[0]) {
+            Lanes::Same(each[0])
+        } else {
+            Lanes::Each(Rc::new(each))
+        };
         Self { lanes, known: !0, exact: !0 }
     }
 
@@ -67,10 +71,11 @@ impl Value {
         }
     }
 
-    pub fn compute(inputs: &[Self; 4], formula: &dyn Fn([u64; 4]) -> u64) -> Self {
+    pub fn compute(inputs: [&Self; 4], formula: &impl Fn([u64; 4]) -> u64) -> Self {
         let (known, exact) =
             inputs.iter().fold((!0, !0), |all, each| (all.0 & each.known, all.1 & each.exact));
-        let result = |lane| formula([0, 1, 2, 3].map(|input| inputs[input].at(lane)));
+        let [a, b, c, d] = inputs;
+        let result = |lane| formula([a.at(lane), b.at(lane), c.at(lane), d.at(lane)]);
         match known {
             0 => Self::UNKNOWN,
             _ if inputs.iter().all(|input| matches!(input.lanes, Lanes::Same(_))) => {
@@ -94,7 +99,10 @@ impl Value {
         };
         let settled = |trusted| can_be(0, trusted) ^ can_be(1, trusted);
         let truth = can_be(1, |input| input.known);
-        let result = Self::by_lane(|lane| (truth >> lane & 1).into());
+        let result = match truth {
+            0 | Mask::MAX => Self::exactly((truth & 1).into()),
+            _ => Self::by_lane(|lane| (truth >> lane & 1).into()),
+        };
         Self { known: settled(|input| input.known), exact: settled(|input| input.exact), ..result }
     }
 
@@ -155,11 +163,16 @@ impl Registers {
         }
     }
 
-    /// Replaces each value with `join` of it and its counterpart, on the pages that aren't shared.
+    /// Replaces each value that differs from its counterpart with `join` of the two.
     pub fn join(&mut self, other: &Self, join: impl Fn(&Value, &Value) -> Value) {
         for (own, others) in self.0.iter_mut().zip(&other.0).filter(|(own, others)| !Rc::ptr_eq(own, others))
         {
-            *own = Rc::new(array::from_fn(|at| join(&own[at], &others[at])));
+            for (at, b) in others.iter().enumerate() {
+                let a = &own[at];
+                if (a.known, a.exact) != (b.known, b.exact) || a.known != 0 && !a.shares_lanes(b) {
+                    Rc::make_mut(own)[at] = join(a, b);
+                }
+            }
         }
     }
 }

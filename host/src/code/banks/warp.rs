@@ -125,12 +125,15 @@ impl<'a> Warp<'a> {
     }
 
     pub fn execute(&mut self, steps: &[Step], guard: Option<Guard>, site: Site, state: &mut State) {
+        if steps.is_empty() {
+            return;
+        }
         let split = state.split(guard);
         for step in steps.iter().filter(|_| split.may_hold != 0) {
             let read = |source: &Source| self.read(*source, guard, state);
             let (to, value) = match step {
                 Step::Compute { to, from, formula } => {
-                    (to, Value::compute(&from.each_ref().map(read), formula))
+                    (to, formula([&read(&from[0]), &read(&from[1]), &read(&from[2]), &read(&from[3])]))
                 }
                 Step::Logic { to, from, table } => (to, Value::logic(&from.each_ref().map(read), *table)),
                 Step::Opaque { to, from, key } => {
@@ -205,7 +208,7 @@ impl<'a> Warp<'a> {
         // Hardware wants alignment, which only a guess can have broken.
         let aligned = |bytes: u32| -> [_; 32] {
             std::array::from_fn(|lane| {
-                (active >> lane & 1 == 1).then(|| address.at(lane) as u32 / bytes * bytes)
+                (active >> lane & 1 == 1).then(|| address.at(lane) as u32 & !(bytes - 1))
             })
         };
         let lanes = aligned(access.bytes);

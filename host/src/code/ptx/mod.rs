@@ -72,7 +72,9 @@ pub(super) fn parse(text: &str) -> Result<Ptx, Problem> {
 }
 
 impl Ptx {
-    fn define(&mut self, header: Header, body: body::Body) {
+    fn define(&mut self, mut header: Header, mut body: body::Body) {
+        header.params.shrink_to_fit();
+        body.instructions.shrink_to_fit();
         let names = |list: &[Declaration]| list.iter().map(|item| item.name.clone()).collect();
         let function = Function {
             symbol: header.symbol.clone(),

@@ -48,7 +48,10 @@ fn finished(mut function: Function, labels: &HashMap<&str, usize>) -> (String, A
     for instruction in &mut function.instructions {
         instruction.flow = classify::flow(instruction, &function.symbol, labels);
         if let Some((text, _)) = instruction.text.split_once(classify::BRANCH_TARGETS) {
-            instruction.text = text.trim_end().into();
+            let bare = Instruction::new(text.trim_end(), instruction.position);
+            let whole = std::mem::replace(instruction, bare);
+            (instruction.source, instruction.class, instruction.flow) =
+                (whole.source, whole.class, whole.flow);
         }
     }
     // Code is padded with a branch to itself and NOPs, none of which ever runs.

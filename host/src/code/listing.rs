@@ -6,14 +6,21 @@ use std::fmt::Write;
 use super::instruction::{Code, Dialect, Flow, Function, Instruction, is_name_char};
 use super::{KernelFacts, names};
 
+type Quote<'a> = &'a mut dyn FnMut(&str, u32) -> Option<String>;
+
 impl KernelFacts {
     /// The PTX and the SASS, each with the functions that the kernel calls.
     pub fn listings(&self) -> (Option<String>, Option<String>) {
-        (self.ptx.as_ref().map(listing), self.sass.as_ref().map(listing))
+        self.quoted_listings(&mut |_, _| None)
+    }
+
+    /// The same, with the text that `quote` gives for a source file and a line's number.
+    pub fn quoted_listings(&self, quote: Quote) -> (Option<String>, Option<String>) {
+        [&self.ptx, &self.sass].map(|code| Some(listing(code.as_ref()?, quote))).into()
     }
 }
 
-fn listing(code: &Code) -> String {
+fn listing(code: &Code, quote: Quote) -> String {
     let mut text = String::new();
     for function in &code.functions {
         // ptxas names its private copy of a callee `$kernel$callee`.
@@ -26,7 +33,9 @@ fn listing(code: &Code) -> String {
                 let _ = writeln!(text, "L{number}:");
             }
             if let Some(source) = instruction.source.as_ref().filter(|&source| Some(source) != shown) {
-                let _ = writeln!(text, "        // {source}");
+                let quoted =
+                    quote(&source.file, source.line).map(|line| format!(": {line}")).unwrap_or_default();
+                let _ = writeln!(text, "        // {source}{quoted}");
                 shown = Some(source);
             }
             let (position, line) = (instruction.position, relabelled(instruction, &labels));

@@ -3,6 +3,7 @@
 mod binutils;
 mod cuda;
 mod dropped_shared;
+mod lines;
 mod nvrtc;
 mod ptx_text;
 mod rust;
@@ -11,6 +12,7 @@ mod tools;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub(crate) use lines::SourceLines;
 pub use tools::ToolInfo;
 pub(crate) use tools::Tools;
 

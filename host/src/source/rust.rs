@@ -28,7 +28,9 @@ pub(super) fn build_crate(manifest: &Path, options: &BuildOptions) -> Result<Str
     };
     let cache = Cache::open()?;
     // A patch that nothing uses would still be written to the user's lock file.
-    let from_registry = text.lines().any(|line| line.contains("warpwatch-device") && !line.contains("path"));
+    let table = text.parse::<toml::Table>().unwrap_or_default();
+    let dependency = table.get("dependencies").and_then(|all| all.get("warpwatch-device"));
+    let from_registry = dependency.is_some_and(|own| own.get("path").is_none() && own.get("git").is_none());
     let patch = format!("patch.crates-io.warpwatch-device.path={}", quoted(&cache.device));
     let cargo_args = if from_registry { vec!["--config".into(), patch] } else { Vec::new() };
     cache.build(manifest, &cargo_args, options)
@@ -50,8 +52,10 @@ pub(super) fn build_file(path: &Path, text: &str, options: &BuildOptions) -> Res
     let wrapper = format!(
         "#![no_std]\n{features}\n#![allow(unused_features)]\nextern crate warpwatch_device;\n#[path = {path:?}]\npub mod kernels;\n"
     );
+    // Edition 2024 refuses this attribute unless it is marked unsafe.
+    let edition = if text.contains("#[no_mangle]") { 2021 } else { 2024 };
     let manifest = format!(
-        "[package]\nname = \"{name}\"\nedition = \"2024\"\n[lib]\npath = {}\n[dependencies]\n\
+        "[package]\nname = \"{name}\"\nedition = \"{edition}\"\n[lib]\npath = {}\n[dependencies]\n\
          warpwatch-device = {{ path = {}, default-features = {} }}\n[workspace]\n",
         quoted(&root),
         quoted(&cache.device),

@@ -111,6 +111,17 @@ fn labels_belong_to_their_braces_and_loops_nest() {
 }
 
 #[test]
+fn unusual_layouts_are_read() {
+    let text = ".version 8.0 .target sm_80 .address_size 64\n#line 9\n\
+        .entry k(.param .align 8 .b8 pair[16], .param .u64 .ptr .global .align 16 out) .maxntid 64\n\
+        begin: .pragma \"nounroll\"; {/* } */ @ !%p st.global .v2 .f32 [%rd1],{%a,%b};ret;}";
+    let kernel = &kernels(false, &[name(&file(".txt", text))])[0];
+    assert_eq!((&kernel["max_threads"], &kernel["params"][0]["bytes"]), (&json!(64), &json!(16)));
+    assert_eq!((&kernel["params"][1]["kind"], &kernel["params"][1]["align"]), (&json!("pointer"), &json!(8)));
+    assert_eq!(kernel["code"]["ptx"]["global_stores"], json!([{ "bytes": 8, "count": 1 }]));
+}
+
+#[test]
 fn a_degree_that_depends_on_the_block_waits_for_one() {
     assert_eq!(ways(&kernels(false, &["-k", "rounds_8_way", "--block", "16x16"])[0]), Some(8));
     let column = "mov.u32 %x, %tid.x; mov.u32 %y, %tid.y; mad.lo.u32 %a, %x, 32, %y; shl.b32 %b, %a, 2;";

@@ -70,6 +70,14 @@ fn each_kernel_gets_its_own_finding_and_no_other() {
 
 #[test]
 #[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_listing_quotes_its_source() {
+    let listing = inspect(true, &["producers/kernels.cu", "--sass", "-k", "spread<2>"]).stdout;
+    assert!(listing.contains("// kernels.cu:15: tile[TID * STRIDE] = data[TID];"), "{listing}");
+    assert!(listing.contains("spread<2>:") && listing.contains("STS") && !listing.contains("spread<8>"));
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
 fn twins_have_identical_machine_code() {
     let diff = |other: &str| inspect(true, &["../cases/cases.cu", "--diff", "churn_stored", other]).stdout;
     assert!(diff("churn_again").ends_with("  identical machine code\n"));

@@ -8,7 +8,7 @@ use super::{Args, Inspected, tell};
 use crate::code::{self, Arch, Gap, KernelFacts, Shape};
 use crate::error::{Error, Result, Status};
 use crate::module::Module;
-use crate::source::{self, BuildOptions, Tools};
+use crate::source::{self, BuildOptions, SourceLines, Tools};
 use crate::text::inert;
 use crate::units::Dim3;
 
@@ -102,7 +102,12 @@ impl<'a> Reader<'a> {
         let launch = |block| Shape { block, dynamic_shared: self.args.shared };
         let given = self.args.block.or(kernel.required_block).map(launch);
         let shape = given.or(kernel.max_threads.map(Dim3::x).map(launch));
-        let (ptx, sass) = if with_ptx || with_sass { kernel.listings() } else { (None, None) };
+        let mut lines = SourceLines::default();
+        let (ptx, sass) = if with_ptx || with_sass {
+            kernel.quoted_listings(&mut |file, line| lines.get(file, line))
+        } else {
+            (None, None)
+        };
         let undecided = |&code| Some((code, kernel.undecided(code, given.as_ref())?));
         Inspected {
             name: kernel.name.clone(),

@@ -12,14 +12,15 @@ use crate::code::summary::Class;
 
 pub(super) fn lower<'a>(code: &'a Code, shared: &[(String, u32)]) -> Program<'a> {
     let shared = shared.iter().map(|(name, offset)| (name.as_str(), u64::from(*offset))).collect();
-    let callees = code.index();
+    let (callees, generic) = (code.index(), has_generic_shared(code));
     let plain = |each: &&Instruction| matches!(each.stem(), "ld" | "st") && !each.has("volatile");
     let scalars = code.instructions().filter(|each| is_shared_access(each)).filter(plain);
     let neighbours = scalars.filter_map(|each| Some((each.opcode(), first_address(each)?))).collect();
     Builder::build(code, |builder, scope, instruction| {
         let (operands, shared, callees, neighbours) =
             (instruction.operands(), &shared, &callees, &neighbours);
-        Lowering { builder, code, scope, instruction, operands, shared, callees, neighbours }.lower();
+        Lowering { builder, code, generic, scope, instruction, operands, shared, callees, neighbours }
+            .lower();
     })
 }
 
@@ -31,6 +32,12 @@ pub(super) fn is_shared_access(instruction: &Instruction) -> bool {
     }
 }
 
+/// Whether any generic pointer can lead to shared memory.
+pub(super) fn has_generic_shared(code: &Code) -> bool {
+    code.instructions()
+        .any(|each| each.stem() == "cvta" && !each.has("to") && space(each) == Some(Space::Shared))
+}
+
 fn first_address(instruction: &Instruction) -> Option<(&str, u64)> {
     instruction.operands().into_iter().find_map(address)
 }
@@ -38,6 +45,8 @@ fn first_address(instruction: &Instruction) -> Option<(&str, u64)> {
 struct Lowering<'a, 'b> {
     builder: &'b mut Builder,
     code: &'a Code,
+    /// Whether generic accesses matter.
+    generic: bool,
     scope: usize,
     instruction: &'a Instruction,
     operands: Vec<&'a str>,
@@ -53,7 +62,7 @@ impl Lowering<'_, '_> {
         self.builder.current.guard = instruction
             .guard()
             .map(|guard| (self.slot(guard.trim_start_matches('!')), !guard.starts_with('!')));
-        if is_shared_access(instruction) || instruction.class == Class::Generic {
+        if is_shared_access(instruction) || self.generic && instruction.class == Class::Generic {
             self.access();
         }
         match (&instruction.flow, instruction.stem()) {
@@ -218,6 +227,8 @@ impl Lowering<'_, '_> {
                 let source = integer_type(last?)?;
                 self.builder.set(to, &from, move |[a, ..]| number.read(source.read(a) as u64) as u64);
             }
+            // Any other space is known not to be shared memory.
+            "cvta" if instruction.has("local") => self.builder.copy(to, Source::Uniform(0)),
             "lop3" => self.builder.set(to, &from, by_table),
             "prmt" if instruction.modifiers().count() == 1 => self.builder.set(to, &from, permute),
             "mul" | "mad" | "mul24" | "mad24" => {

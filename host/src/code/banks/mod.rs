@@ -52,7 +52,7 @@ impl KernelFacts {
             found = self.trace(sass, block, false);
         }
         if let Some(ptx) = self.ptx.as_ref().filter(|_| self.sass.as_ref().is_none_or(has_generic)) {
-            let traced = self.trace(ptx, block, !self.shared_variables.is_empty() && has_generic(ptx));
+            let traced = self.trace(ptx, block, from_ptx::has_generic_shared(ptx));
             found.extend(
                 traced.into_iter().filter(|each| self.sass.is_none() || each.1.class == Class::Generic),
             );

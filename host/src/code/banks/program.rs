@@ -60,7 +60,7 @@ pub(super) struct Access {
     pub merged_bytes: u32,
     /// The lanes that supply an address.
     pub lanes: Mask,
-    /// It counts only if the address lies in [`SHARED_WINDOW`].
+    /// It doesn't count if the address is known to lie outside [`SHARED_WINDOW`].
     pub is_generic: bool,
 }
 

@@ -195,9 +195,8 @@ impl<'a> Warp<'a> {
     fn note(&mut self, site: Site, access: &Access, address: &Value, active: Mask, in_doubt: bool) {
         let active = active & access.lanes;
         let first = address.at(active.trailing_zeros() as usize % 32);
-        if active == 0
-            || access.is_generic && (active & address.known == 0 || first >> 48 != SHARED_WINDOW >> 48)
-        {
+        let is_elsewhere = active & address.known != 0 && first >> 48 != SHARED_WINDOW >> 48;
+        if active == 0 || access.is_generic && is_elsewhere {
             return;
         }
         let seen = self.seen.entry(site).or_default();

@@ -122,6 +122,6 @@ fn parenthesised(text: &str) -> (Vec<Declaration>, &str) {
 
 fn block(directives: &str, name: &str) -> Option<Dim3> {
     let list = directives.split_once(name)?.1.split('.').next()?;
-    let mut sides = list.split(',').map(|side| integer(side.trim()).and_then(|side| side.try_into().ok()));
+    let mut sides = list.split(',').map(|side| integer(side.split_whitespace().next()?)?.try_into().ok());
     Some(Dim3([sides.next()??, sides.next().flatten().unwrap_or(1), sides.next().flatten().unwrap_or(1)]))
 }

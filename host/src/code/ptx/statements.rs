@@ -38,6 +38,10 @@ impl<'a> Statements<'a> {
             let plain = self.rest.find(|c: char| c.is_whitespace() || ";{}:\"/".contains(c));
             text.push_str(self.take(plain.unwrap_or(self.rest.len())));
             if self.skip_blanks(one_line)? {
+                // Directives may share a line, but a source location can name a section.
+                if one_line && first != ".loc" && self.rest.starts_with('.') {
+                    break Statement::Text(text);
+                }
                 if !text.ends_with(['@', '!']) && !self.rest.starts_with([';', ',', '.'])
                     || text.starts_with('.')
                 {
@@ -57,6 +61,10 @@ impl<'a> Statements<'a> {
                 '\n' => {
                     self.line += 1;
                     break Statement::Text(text);
+                }
+                // A pragma between a header and its brace doesn't end the header.
+                ';' if text.starts_with('.') && text.contains(".entry") && text.trim_end().ends_with('"') => {
+                    text.push(' ')
                 }
                 ';' => break Statement::Text(text),
                 '{' if depth == 0 && opens_a_block(&text) => break Statement::Open(text),
@@ -107,7 +115,9 @@ impl<'a> Statements<'a> {
             let bytes = match self.rest.chars().next() {
                 Some('\n') if stop_at_newline => break,
                 Some(c) if c.is_whitespace() => c.len_utf8(),
-                Some('/') if self.rest.starts_with("//") => self.rest.find('\n').unwrap_or(self.rest.len()),
+                Some('/' | '#') if self.rest.starts_with("//") || self.rest.starts_with("#line") => {
+                    self.rest.find('\n').unwrap_or(self.rest.len())
+                }
                 Some('/') if self.rest.starts_with("/*") => {
                     self.rest[2..].find("*/").ok_or_else(|| Problem::cut_short(self.line, "a comment"))? + 4
                 }

@@ -49,7 +49,11 @@ pub(super) fn class(instruction: &Instruction) -> Class {
         "IMAD" | "IMUL" | "IADD" | "IADD3" | "VIADD" | "ISETP" | "IABS" | "IMNMX" | "VIMNMX" | "VIMNMX3"
         | "VIADDMNMX" | "LEA" | "LOP" | "LOP3" | "PLOP3" | "SHF" | "SHL" | "SHR" | "POPC" | "FLO"
         | "BREV" | "BMSK" | "SGXT" | "IDP" | "VABSDIFF" | "VABSDIFF4" | "QSPC" => Class::Integer,
-        other if other.ends_with("MMA") || matches!(other, "MOVM" | "WARPGROUP" | "LDTM" | "STTM") => {
+        other
+            if other.ends_with("MMA")
+                || other.starts_with("TC")
+                || matches!(other, "MOVM" | "WARPGROUP" | "LDTM" | "STTM") =>
+        {
             Class::Tensor
         }
         _ => Class::Other,

@@ -7,7 +7,11 @@ use crate::module::{Image, Module};
 
 /// Text with plain line ends, and without a byte-order mark or a C string's terminator.
 pub(super) fn clean(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim_end_matches('\0').replace("\r\n", "\n")
+    String::from_utf8_lossy(bytes)
+        .trim_start_matches('\u{feff}')
+        .trim_end_matches('\0')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 pub(super) fn modules(path: &Path, text: &str) -> Result<Vec<Module>> {

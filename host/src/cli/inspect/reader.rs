@@ -119,7 +119,11 @@ impl<'a> Reader<'a> {
             block: shape.map(|shape| shape.block),
             occupancy: kernel
                 .resources()
-                .zip(shape)
+                .zip(
+                    shape.filter(|shape| {
+                        kernel.max_threads.is_none_or(|most| shape.block.count() <= most.into())
+                    }),
+                )
                 .map(|(needs, shape)| code::occupancy(kernel.arch, needs, &shape)),
             code: kernel.summary(given.as_ref()),
             findings: kernel.findings(&kernel.name, given.as_ref()),

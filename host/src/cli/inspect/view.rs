@@ -78,6 +78,8 @@ pub(super) fn details(kernel: &Inspected) -> String {
                 (None, _) => "unknown, since only machine code has a register count".into(),
             },
         );
+    } else if kernel.code.registers.is_some() {
+        text += &field("occupancy", "give --block, and --shared for any dynamic shared memory");
     }
     let sides = [("PTX", &kernel.code.ptx), ("SASS", &kernel.code.sass)];
     let sides: Vec<_> = sides.into_iter().filter_map(|(name, side)| Some((name, side.as_ref()?))).collect();

@@ -20,7 +20,7 @@ pub(super) fn lower(
         "div" => builder.set(to, from, move |[a, b, ..]| read(a).checked_div(read(b)).unwrap_or(-1) as u64),
         "rem" => builder.set(to, from, move |[a, b, ..]| read(a).checked_rem(read(b)).unwrap_or(-1) as u64),
         "neg" => builder.set(to, from, |[a, ..]| a.wrapping_neg()),
-        "abs" => builder.set(to, from, move |[a, ..]| read(a).abs() as u64),
+        "abs" => builder.set(to, from, move |[a, ..]| read(a).unsigned_abs() as u64),
         "min" => builder.set(to, from, move |[a, b, ..]| read(a).min(read(b)) as u64),
         "max" => builder.set(to, from, move |[a, b, ..]| read(a).max(read(b)) as u64),
         "and" => builder.set(to, from, |[a, b, ..]| a & b),

@@ -32,7 +32,7 @@ fn the_answer_comes_before_the_pictures() {
     let page = export(made_up::two_kernels(), "html");
     assert_says(&page[..page.find("<svg").unwrap()], "new is 2.00× faster than old");
     assert_says(&page, "shows saved results");
-    assert_eq!(kinds(&page), ["ratios", "launches", "distribution"]);
+    assert_eq!(kinds(&page), ["ratios", "distribution", "launches"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn names_add_no_markup() {
 #[test]
 fn flawed_kernels_have_no_ratio_and_dead_code_is_labelled() {
     let page = export(made_up::flawed(), "html");
-    assert_eq!(kinds(&page), ["launches", "distribution"]);
+    assert_eq!(kinds(&page), ["distribution", "launches"]);
     for (_, picture) in pictures(&page) {
         assert!(picture.contains("dead (dead code)") && !picture.contains("wrong"), "{picture}");
     }
@@ -69,7 +69,7 @@ fn flawed_kernels_have_no_ratio_and_dead_code_is_labelled() {
 #[test]
 fn a_large_sweep_has_a_picture_for_each_free_parameter_on_a_small_page() {
     let page = export(thousand_configurations(), "html");
-    assert_eq!(kinds(&page)[..5], ["fastest", "scaling", "occupancy", "parameter", "launches"]);
+    assert_eq!(kinds(&page)[..5], ["fastest", "scaling", "occupancy", "parameter", "distribution"]);
     assert_says(pictures(&page)[0].1, "of 100 at n = 512000");
     assert_says(pictures(&page)[1].1, "Held at block = 96, unroll = 0.");
     assert_eq!(page.matches(">512000</td>").count(), 20, "each size has its share of the table");

@@ -39,6 +39,11 @@ pub(crate) struct Plot {
 }
 
 impl Plot {
+    fn coincide(&self, a: &[(f64, f64)], b: &[(f64, f64)]) -> bool {
+        let close = |(a, b): (&(f64, f64), &(f64, f64))| (self.y.share(a.1) - self.y.share(b.1)).abs() < 0.01;
+        a.len() == b.len() && a.iter().zip(b).all(close)
+    }
+
     pub fn svg(&self) -> Svg {
         let bottom = if self.x_name.is_some() { 84 } else { 14 };
         draw(TOP + self.height + bottom, |canvas| {
@@ -64,15 +69,27 @@ impl Plot {
                 let place = ((WIDTH + LEFT) as i32 / 2, (TOP + self.height + 66) as i32);
                 canvas.draw_text(&name, &anchored(Ink::Muted, HPos::Center), place)?;
             }
-            for Series { ink, mark, points } in &self.series {
+            for (index, Series { ink, mark, points }) in self.series.iter().enumerate() {
+                // A line that a later one lies on is drawn wider, so that both show.
+                let extra =
+                    if self.series[index + 1..].iter().any(|later| self.coincide(points, &later.points)) {
+                        7
+                    } else {
+                        0
+                    };
                 let (colour, each) = (ink.colour(), points.iter().copied());
                 match mark {
-                    Mark::Line => chart
-                        .draw_series(LineSeries::new(each, colour.filled().stroke_width(4)).point_size(6)),
+                    Mark::Line => chart.draw_series(
+                        LineSeries::new(each, colour.filled().stroke_width(4 + extra))
+                            .point_size(6 + extra / 2),
+                    ),
                     Mark::Trace => chart.draw_series(LineSeries::new(each, colour.stroke_width(3))),
-                    Mark::Dashes => {
-                        chart.draw_series([DashedPathElement::new(each, 12, 9, colour.stroke_width(3))])
-                    }
+                    Mark::Dashes => chart.draw_series([DashedPathElement::new(
+                        each,
+                        12,
+                        9,
+                        colour.stroke_width(3 + 2 * extra),
+                    )]),
                     Mark::Ring => {
                         chart.draw_series(each.map(|at| Circle::new(at, 9, colour.stroke_width(4))))
                     }

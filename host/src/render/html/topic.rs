@@ -39,11 +39,12 @@ impl<'a> Writer<'a> {
 
     fn experiment(&mut self, answer: &Answer, groups: &[Group<'a>]) -> Markup {
         let all: Vec<_> = groups.iter().flat_map(|group| group.comparisons.iter().copied()).collect();
-        let sweeps = groups.iter().take(MOST_DETAILED).flat_map(|group| {
-            of_sweep(&group.comparisons)
-                .into_iter()
-                .map(|picture| (picture, Some(group.first().name.clone())))
-        });
+        let sweeps =
+            groups.iter().filter(|group| group.comparisons.len() > 1).take(MOST_DETAILED).flat_map(|group| {
+                of_sweep(&group.comparisons)
+                    .into_iter()
+                    .map(|picture| (picture, Some(group.first().name.clone())))
+            });
         let mut exhibits: Vec<_> = sweeps.collect();
         exhibits.extend(self.candidates(groups));
         html! {
@@ -115,10 +116,13 @@ impl<'a> Writer<'a> {
         let pictures = if has_room { of_comparison(self.results, comparison) } else { Vec::new() };
         let exhibits: Vec<_> = pictures.into_iter().map(|picture| (picture, None)).collect();
         let times = digest::times(&[comparison], MOST_ROWS);
+        let (serious, lesser): (Vec<_>, Vec<_>) =
+            digest::remarks(&[comparison]).into_iter().partition(|remark| remark.serious);
         html! {
             (verdicts(&comparison.pairs))
-            (remarks(&digest::remarks(&[comparison])))
+            (remarks(&serious))
             (gallery(&exhibits))
+            (remarks(&lesser))
             (folded_if_long(times.rows.len(), "The times, as a table", table(&times)))
             @if let Some(method) = method(comparison) { p.note { (method) } }
             @if !has_room { p.note { "The page has no room for more pictures. Report fewer files to see them." } }

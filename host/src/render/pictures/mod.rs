@@ -78,13 +78,9 @@ impl Key {
 /// Every picture that one comparison has the data for.
 pub(super) fn of_comparison(results: &Results, comparison: &Comparison) -> Vec<Picture> {
     let device = comparison.device.as_ref().or(results.device.as_ref());
-    let mut pictures = vec![
-        ratios::ratios(comparison, results.margin),
-        banks::bank_map(comparison),
-        samples::launches(comparison),
-    ];
+    let mut pictures = vec![ratios::ratios(comparison, results.margin), banks::bank_map(comparison)];
     pictures.extend(throughput::against_peaks(comparison, device.and_then(|device| device.peaks)));
-    pictures.push(samples::distribution(comparison));
+    pictures.extend([samples::distribution(comparison), samples::launches(comparison)]);
     pictures.into_iter().flatten().collect()
 }
 

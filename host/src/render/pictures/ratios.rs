@@ -26,8 +26,8 @@ pub(super) fn ratios(comparison: &Comparison, margin: f64) -> Option<Picture> {
             format!("{} ÷ {}", pair.candidate, pair.baseline)
         },
         figure: match interval[1] {
-            ratio @ 1e-9..0.01 => format!("{}, 1/{:.0}", pair.verdict, ratio.recip()),
-            ratio => format!("{}, {}×", pair.verdict, figures(ratio)),
+            ratio @ 1e-9..0.01 => format!("{}, ratio 1/{:.0}", pair.verdict, ratio.recip()),
+            ratio => format!("{}, ratio {}", pair.verdict, figures(ratio)),
         },
         ink: match pair.verdict {
             Verdict::Faster => Ink::Good,
@@ -39,8 +39,8 @@ pub(super) fn ratios(comparison: &Comparison, margin: f64) -> Option<Picture> {
     };
     let ends: Vec<_> = pairs.iter().flat_map(|&(_, interval)| interval).collect();
     let room = [1.0 - 2.0 * margin, 1.0 + 2.0 * margin];
-    // Near the floor an interval can reach past zero, where a log axis can't follow.
-    let axis = if ends.iter().all(|&end| end > 0.0) { Axis::log } else { Axis::linear };
+    // Near the floor a ratio can fall to zero, where a log axis can't follow. A whisker just runs to the edge.
+    let axis = if pairs.iter().all(|(_, [_, ratio, _])| *ratio > 0.0) { Axis::log } else { Axis::linear };
     let chart = Rows {
         x: axis(Unit::Ratio, ends.into_iter().chain(room)),
         x_name: "← faster · ratio of net times · slower →".into(),
@@ -53,7 +53,8 @@ pub(super) fn ratios(comparison: &Comparison, margin: f64) -> Option<Picture> {
         margin * 100.0
     );
     Some(Picture {
-        interest: pairs.len() as f64,
+        // Of those that compare several kernels, the first is the one that was asked about.
+        interest: pairs.len().min(2) as f64,
         ..Picture::new(Kind::Ratios, title, caption, vec![chart.svg()])
     })
 }

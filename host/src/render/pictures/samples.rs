@@ -57,7 +57,8 @@ pub(super) fn distribution(comparison: &Comparison) -> Option<Picture> {
     let count: usize = all.iter().map(Vec::len).sum();
     let outside = if beyond > 0 { format!(", {beyond} of them off the axis") } else { String::new() };
     let caption = format!("{count} launches as measured, with the floor in them{outside}.{cut}");
-    Some(Picture::new(Kind::Distribution, "How the samples spread", caption, vec![chart.svg()]))
+    let picture = Picture::new(Kind::Distribution, "How the samples spread", caption, vec![chart.svg()]);
+    Some(Picture { interest: count as f64, ..picture })
 }
 
 pub(super) fn launches(comparison: &Comparison) -> Option<Picture> {

@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod exports;
+mod format;
 mod made_up;
 mod merging;
+mod odd_numbers;
 mod page;
 
 use std::fs;

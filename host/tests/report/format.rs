@@ -1,0 +1,64 @@
+//! The published schema, and the promise that a format 1 file keeps opening.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::{Folder, export, made_up};
+
+const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/results.schema.json");
+
+/// Measured on an H100, and then trimmed. It never changes.
+pub fn fixture() -> Value {
+    serde_json::from_str(include_str!("format-1.json")).unwrap()
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let current = serde_json::to_string_pretty(&schemars::schema_for!(warpwatch::Results)).unwrap() + "\n";
+    let fresh = Path::new(env!("CARGO_TARGET_TMPDIR")).join("results.schema.json");
+    fs::write(&fresh, &current).unwrap();
+    let published = fs::read_to_string(SCHEMA).unwrap();
+    assert!(published == current, "the schema is stale; run: cp {} docs/", fresh.display());
+}
+
+#[test]
+fn real_and_merged_results_meet_the_schema() {
+    let mut schemas = boon::Schemas::new();
+    let schema = boon::Compiler::new().compile(SCHEMA, &mut schemas).unwrap();
+    let merged = Folder::with(&[fixture(), made_up::flawed()]).json("1.json 2.json --json -");
+    for results in [fixture(), merged, made_up::untimed()] {
+        schemas.validate(&results, schema).unwrap_or_else(|problem| panic!("{problem:#}"));
+    }
+    let mut wrong = fixture();
+    wrong["comparisons"][0]["kernels"][0]["check"] = json!("perhaps");
+    assert!(schemas.validate(&wrong, schema).is_err());
+}
+
+/// The JSON pointer of every value that holds no other.
+pub fn leaves(value: &Value) -> Vec<String> {
+    let children: Vec<_> = match value {
+        Value::Object(fields) => {
+            fields.iter().map(|(key, it)| (key.replace('~', "~0").replace('/', "~1"), it)).collect()
+        }
+        Value::Array(items) => items.iter().enumerate().map(|(index, it)| (index.to_string(), it)).collect(),
+        _ => Vec::new(),
+    };
+    if children.is_empty() {
+        return vec![String::new()];
+    }
+    let below =
+        |(step, child): (String, &Value)| leaves(child).into_iter().map(move |rest| format!("/{step}{rest}"));
+    children.into_iter().flat_map(below).collect()
+}
+
+#[test]
+fn every_field_of_format_1_survives_opening_and_saving() {
+    let (before, after) = (fixture(), export(fixture(), "json").parse::<Value>().unwrap());
+    let fields = leaves(&before);
+    assert!(fields.len() > 1000);
+    for field in fields {
+        assert_eq!(after.pointer(&field), before.pointer(&field), "{field}");
+    }
+}

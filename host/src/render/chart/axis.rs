@@ -105,7 +105,7 @@ impl Axis {
                 steps.iter().find(|(scale, _)| size >= *scale).unwrap_or(&steps[steps.len() - 1]);
             if value.abs() < 1e-12 { "0".to_owned() } else { short(value / scale) + suffix }
         };
-        let binary = value >= 1024.0 && value % 1024.0 == 0.0 && value % 1000.0 != 0.0;
+        let binary = size >= 8192.0 && value % 1024.0 == 0.0 && value % 1000.0 != 0.0;
         match self.unit {
             Unit::Micros => scaled(&[(1e6, " s"), (1e3, " ms"), (1.0, " µs")]),
             Unit::Count if binary => {

@@ -73,7 +73,7 @@ impl Plot {
                 // A line that a later one lies on is drawn wider, so that both show.
                 let extra =
                     if self.series[index + 1..].iter().any(|later| self.coincide(points, &later.points)) {
-                        7
+                        9
                     } else {
                         0
                     };

@@ -9,8 +9,8 @@ use crate::text::inert;
 const LABEL_HEIGHT: i32 = 40;
 /// Room for half of a tick's label.
 const SIDE: u32 = 30;
-/// How many characters fit across.
-const LINE: usize = 52;
+/// How many characters fit across, even in a wide font.
+const LINE: usize = 47;
 
 pub(crate) enum Shape {
     /// An estimate, between the ends of its interval.

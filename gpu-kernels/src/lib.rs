@@ -1,4 +1,4 @@
-//! Every kernel that warpwatch ships: one module for each experiment, and one for measuring and checking.
+//! Every kernel that warpwatch ships: one module for each experiment, one for timing and one for checking.
 #![no_std]
 
 #[cfg(feature = "bank_conflicts")]
@@ -11,3 +11,5 @@ pub mod dead_code;
 pub mod launch_order;
 #[cfg(feature = "support")]
 pub mod support;
+#[cfg(feature = "timing")]
+pub mod timing;

@@ -72,7 +72,7 @@ pub(crate) fn calibrate(
     copy_gb_per_s: f64,
     progress: &ProgressBar,
 ) -> Result<Calibration> {
-    let module = session.add_unread(builtin::support());
+    let module = session.add_unread(builtin::timing());
     let mut calibrator = Calibrator { session, progress, module, mhz };
     let known = KNOWN_US.iter().map(|&duration| calibrator.known(Micros(duration))).collect::<Result<_>>()?;
     let mut against_itself = Vec::new();
@@ -107,9 +107,8 @@ impl Calibrator<'_> {
 
     /// Two copies of a kernel that moves memory for about this long.
     fn copies(&self, duration: Micros, copy_gb_per_s: f64) -> Comparison {
-        const LATENCY: Micros = Micros(1.0);
         const BLOCK: u32 = 256;
-        let blocks = ((duration - LATENCY).0 * copy_gb_per_s * 1e3 / f64::from(2 * 16 * BLOCK)).ceil() as u32;
+        let blocks = (duration.0 * copy_gb_per_s * 1e3 / f64::from(2 * 16 * BLOCK)).ceil() as u32;
         let floats = u64::from(blocks) * u64::from(4 * BLOCK);
         let from = plans::input("from", Element::F32, floats, Fill::Random { low: 0.0, high: 1.0 });
         let launch = plans::launch(

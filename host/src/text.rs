@@ -28,7 +28,8 @@ pub(crate) fn paragraph(lead: &str, text: &str) -> String {
         .subsequent_indent(&hang)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&inert(text), options) + "\n"
+    // A no-break space keeps a time and its unit on one line.
+    textwrap::fill(&inert(text).replace(" µs", "\u{a0}µs"), options).replace("\u{a0}µs", " µs") + "\n"
 }
 
 /// A borderless table. Long cells wrap.

@@ -1,5 +1,6 @@
 //! Build tasks: `cargo xtask --help`.
 
+mod bench;
 mod build_ptx;
 mod dist;
 mod setup;
@@ -15,6 +16,8 @@ enum Task {
     BuildPtx(build_ptx::Args),
     /// Install NVIDIA's compilers and binary tools for this user
     Setup,
+    /// Prepare a folder whose run.sh measures the kernels and the timer beside their rivals
+    Bench,
     /// Build the release archive, and print its path
     Dist,
 }
@@ -23,6 +26,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(args),
         Task::Setup => setup::run(),
+        Task::Bench => bench::run(),
         Task::Dist => dist::run(),
     }
 }

@@ -3,6 +3,7 @@
 mod launch_bounds;
 mod rust_src;
 mod symbols;
+mod variables;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -67,7 +68,7 @@ impl Build<'_> {
         let assembly = assembly_path(&messages)
             .ok_or_else(|| Error::Compile("cargo built no library; the crate needs a src/lib.rs".into()))?;
         let ptx = fs::read_to_string(&assembly).map_err(file_error(&assembly))?;
-        Ok(symbols::renumber(&launch_bounds::apply(&ptx)))
+        Ok(symbols::renumber(&launch_bounds::apply(&variables::drop_unused(&ptx))))
     }
 
     /// A panic becomes a bare trap, which keeps formatting code and source paths out of the PTX.

@@ -5,7 +5,7 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use warpwatch_device::{kernel, math, thread, warp};
+use warpwatch_device::{kernel, thread, warp};
 
 use super::Element;
 
@@ -150,13 +150,4 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
             AtomicU64::from_ptr(&raw mut (*total).largest_error).fetch_max(largest, Relaxed);
         }
     }
-}
-
-/// Tangents for the test of their accuracy, since the GPU's reciprocal isn't the CPU's.
-///
-/// # Safety
-/// `values` holds `len` doubles.
-#[kernel]
-pub unsafe fn tan_in_place(values: *mut f64, len: u64) {
-    for_own_share(len, |i| unsafe { *values.add(i) = math::tan(*values.add(i)) });
 }

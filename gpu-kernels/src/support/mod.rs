@@ -1,9 +1,7 @@
-//! The kernels that measure and check other kernels.
+//! The kernels that fill buffers and check other kernels' outputs.
 
 mod buffers;
 mod element;
-mod timing;
 
 pub use buffers::*;
 pub use element::Element;
-pub use timing::*;

@@ -70,7 +70,7 @@ fn examine(session: &mut Session, calibrating: bool, report: &mut Report) -> Res
     session.measure_peaks();
     report.device = session.device.clone();
     let empty =
-        plans::launch(session.add_unread(builtin::support()), "empty", Dim3::x(1), Dim3::x(1), Vec::new());
+        plans::launch(session.add_unread(builtin::timing()), "empty", Dim3::x(1), Dim3::x(1), Vec::new());
     let seen = session.examine(&plans::comparison("floor", Vec::new(), [plans::kernel("empty", empty)]))?;
     (report.floor_us, report.sm_clock_mhz) =
         (seen.floor_us, seen.sm_clock.first().map(|reading| reading.mhz));

@@ -119,7 +119,8 @@ fn differences(case: &Case, a: &Seen, b: &Seen, findings: &[Finding]) -> Vec<Str
             .into_iter()
             .flat_map(|(a, b)| counted(a, b)),
     );
-    seen.retain(|&(weight, _)| weight > 0.0);
+    let weightiest = seen.iter().fold(0.0, |most, &(weight, _)| weight.max(most));
+    seen.retain(|&(weight, _)| weight > weightiest / 20.0);
     seen.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut reasons: Vec<_> = seen.into_iter().take(MOST_REASONS).map(|(_, text)| text).collect();
     if reasons.is_empty() {

@@ -9,11 +9,11 @@ use cust::stream::{Stream, StreamFlags};
 use super::arena::Arena;
 use super::driver::Doing;
 use super::program::{Call, Program};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::module::{Module, ModuleId};
 use crate::outcome::{CarelessRun, Wait};
 use crate::plan::{Comparison, Fill};
-use crate::units::Micros;
+use crate::units::{Bytes, Micros};
 
 /// Runs the kernels in order, each `launches` times. Only inputs from files are filled, since any other fill
 /// would be the process's first launch.
@@ -22,6 +22,7 @@ pub(super) fn run<'a>(
     module: impl Fn(ModuleId) -> Result<&'a Module>,
     launches: usize,
     wait: Wait,
+    most_shared: Bytes,
 ) -> Result<Vec<CarelessRun>> {
     let stream = Stream::new(StreamFlags::DEFAULT, None).doing("making a stream")?;
     let mut arena = Arena::unfilled(&comparison.buffers)?;
@@ -39,6 +40,7 @@ pub(super) fn run<'a>(
             Entry::Vacant(slot) => timed(|| Ok(slot.insert(Program::load(module(launch.module)?)?)))?,
         };
         let (function, function_load) = timed(|| program.function(&launch.entry))?;
+        function.admit(launch.block, launch.shared_bytes, most_shared)?.map_err(Error::Gpu)?;
         let call = Call::of(function, launch, &mut arena)?;
         let once = |number| {
             call.launch(&stream)?;

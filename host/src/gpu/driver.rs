@@ -70,6 +70,10 @@ forward! {
     cuDevicePrimaryCtxRetain(context: P, device: c_int);
     cuDevicePrimaryCtxRelease_v2(device: c_int);
     cuDevicePrimaryCtxSetFlags_v2(device: c_int, flags: c_uint);
+    cuCtxCreate_v2(context: P, flags: c_uint, device: c_int);
+    cuCtxDestroy_v2(context: P);
+    cuCtxPushCurrent_v2(context: P);
+    cuCtxPopCurrent_v2(context: P);
     cuCtxSetCurrent(context: P);
     cuCtxGetDevice(device: P);
     cuCtxSynchronize();

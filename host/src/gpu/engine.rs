@@ -72,7 +72,13 @@ impl Engine {
     }
 
     pub fn careless(&self, comparison: &Comparison, launches: usize, wait: Wait) -> Result<Vec<CarelessRun>> {
-        careless::run(comparison, |id| self.library.module(id), launches, wait)
+        careless::run(
+            comparison,
+            |id| self.library.module(id),
+            launches,
+            wait,
+            self.device.shared_bytes_per_block,
+        )
     }
 
     pub fn peaks(&mut self) -> Result<Peaks> {

@@ -8,6 +8,7 @@ mod driver;
 mod emulate;
 mod engine;
 mod memory;
+mod neighbour;
 mod nvml;
 mod peaks;
 mod program;

@@ -1,12 +1,15 @@
-//! The support kernels, loaded, with the streams and scratch memory that they work on.
+//! The timing and support kernels, loaded, with the streams and scratch memory that they work on.
 
+use std::cell::LazyCell;
 use std::sync::atomic::Ordering;
 
 use cust::stream::{Stream, StreamFlags};
-use gpu_kernels::support::{EVICT_LOADS, FMA_PER_ROUND, Tally};
+use gpu_kernels::support::Tally;
+use gpu_kernels::timing::{EVICT_LOADS, FMA_PER_ROUND};
 
 use super::driver::Doing;
 use super::memory::{Memory, Region, SharedCounter};
+use super::neighbour::Neighbour;
 use super::program::{Call, Function, Program};
 use crate::builtin;
 use crate::error::Result;
@@ -32,12 +35,15 @@ pub(super) struct Rig {
     /// Enough blocks to fill the chip.
     wide: Dim3,
     _eviction_lines: Memory,
-    program: Program,
+    timing: Program,
+    support: Program,
+    /// None where a second context can't be had, which costs only speed.
+    neighbour: LazyCell<Option<Neighbour>>,
 }
 
 impl Rig {
     pub fn new(device: &Device) -> Result<Self> {
-        let program = Program::load(&builtin::support())?;
+        let timing = Program::load(&builtin::timing())?;
         let stream = || Stream::new(StreamFlags::DEFAULT, None).doing("making a stream");
         // L2 doesn't evict strictly the oldest line, so it takes more than its own size to clear it.
         let block_bytes = u64::from(THREADS * EVICT_LOADS) * 16;
@@ -46,24 +52,31 @@ impl Rig {
         Ok(Self {
             stream: stream()?,
             recording: stream()?,
-            empty: program.function("empty")?.call(ONE, ONE, &[]),
-            evict: program.function("evict")?.call(
+            empty: timing.function("empty")?.call(ONE, ONE, &[]),
+            evict: timing.function("evict")?.call(
                 Dim3::x(blocks as u32),
                 Dim3::x(THREADS),
                 &[lines.region().address],
             ),
-            stamp: program.function("stamp")?,
-            gate: program.function("gate")?,
+            stamp: timing.function("stamp")?,
+            gate: timing.function("gate")?,
             opened: SharedCounter::new()?,
             report: Memory::zeroed(size_of::<Tally>())?,
             wide: Dim3::x(device.sms * 8),
             _eviction_lines: lines,
-            program,
+            timing,
+            support: Program::load(&builtin::support())?,
+            neighbour: LazyCell::new(|| Neighbour::new().ok()),
         })
     }
 
     pub fn wait(&self) -> Result<()> {
         self.stream.synchronize().doing("running")
+    }
+
+    /// Puts the GPU into the state in which launches are steadiest. See [`Neighbour`].
+    pub fn steady(&self) -> Result<()> {
+        self.neighbour.iter().try_for_each(Neighbour::visit)
     }
 
     pub fn stamp(&self, address: u64) -> Call {
@@ -83,7 +96,7 @@ impl Rig {
 
     pub fn watch(&self, duration: Micros) -> Result<Watch> {
         let args = [(duration.0 * 1e3) as u64, self.report.region().address];
-        self.program.function("watch")?.call(ONE, ONE, &args).launch(&self.stream)?;
+        self.timing.function("watch")?.call(ONE, ONE, &args).launch(&self.stream)?;
         let [cycles, elapsed_ns, shortest_ns, longest_ns] =
             self.report.region().read()?.map(|count| count as f64);
         Ok(Watch {
@@ -95,7 +108,7 @@ impl Rig {
 
     /// A support kernel over the whole chip.
     fn across_chip(&self, entry: &str, args: &[u64]) -> Result<Call> {
-        Ok(self.program.function(entry)?.call(self.wide, Dim3::x(THREADS), args))
+        Ok(self.support.function(entry)?.call(self.wide, Dim3::x(THREADS), args))
     }
 
     /// Runs `fill_random` or `fill_ramp`. `rest` are its parameters after the length.
@@ -136,7 +149,8 @@ impl Rig {
     pub fn saturate_fma(&self, out: Region) -> Result<(Call, f64)> {
         const ROUNDS: u64 = 500;
         let threads = self.wide.count() * u64::from(THREADS);
-        let call = self.across_chip("saturate_fma", &[out.address, ROUNDS])?;
+        let call =
+            self.timing.function("saturate_fma")?.call(self.wide, Dim3::x(THREADS), &[out.address, ROUNDS]);
         Ok((call, (2 * threads * ROUNDS * u64::from(FMA_PER_ROUND)) as f64))
     }
 }

@@ -19,10 +19,14 @@ use crate::units::Dim3;
 #[ignore = "needs a GPU"]
 fn on_gpu_tan_is_within_two_ulp_over_the_whole_range() {
     let _context = Context::new(device::find(0).unwrap()).unwrap();
-    let (program, angles) = (Program::load(&builtin::support()).unwrap(), tangent::hard_angles(6_000_000));
+    let (program, angles) = (Program::load(&builtin::dead_code()).unwrap(), tangent::hard_angles(6_000_000));
     let values = Memory::holding(bytemuck::cast_slice(&angles)).unwrap();
-    let args = [values.region().address, angles.len() as u64];
-    let call = program.function("tan_in_place").unwrap().call(Dim3::x(1024), Dim3::x(256), &args);
+    let args = [values.region().address, values.region().address, angles.len() as u64];
+    let call = program.function("tan_each").unwrap().call(
+        Dim3::x(angles.len().div_ceil(256) as u32),
+        Dim3::x(256),
+        &args,
+    );
     call.launch(&Stream::new(StreamFlags::DEFAULT, None).unwrap()).unwrap();
     let mut tangents = vec![0; angles.len()];
     values.region().read_into(&mut tangents).unwrap();

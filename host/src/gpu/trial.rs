@@ -154,6 +154,7 @@ impl Trial<'_, '_> {
         if !entrants.is_empty() {
             let (rig, observer) = (self.rig, self.observer);
             let mut stopwatch = Stopwatch::new(rig, self, observer, one_at_a_time)?;
+            rig.steady()?;
             outcome.timing = Some(measure::measure(&mut stopwatch, &entrants, settings)?);
         }
         Ok(())

@@ -40,7 +40,8 @@ impl fmt::Display for Results {
 
 fn experiment(answer: &Answer, groups: &[Group]) -> String {
     let mut page = format!("\n{}", heading(&format!("{}: {}", subject(answer), answer.question)));
-    page += &format!("\n{}", paragraph("", &answer.sentences.join(" ")));
+    page += "\n";
+    page.extend(answer.sentences.iter().map(|sentence| paragraph("- ", sentence)));
     for evidence in &answer.tables {
         page += &format!(
             "\n{}{}",

@@ -9,8 +9,8 @@ use crate::units::Micros;
 const PLACEMENT_SHARE: f64 = 0.001;
 const PLACEMENT: Micros = Micros(0.004);
 
-/// Sampling doesn't try to know a time or a difference more finely than this.
-const FINEST: Micros = Micros(0.008);
+/// Sampling doesn't try to know a time, or a difference that the margin is too fine for, better than this.
+const FINEST: Micros = Micros(0.016);
 
 /// How intervals are made and judged in one comparison.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,7 @@ impl Rule {
 
     /// Whether a kernel that is in no pair has been timed to within the margin.
     pub fn is_precise(&self, net: &Net) -> bool {
-        self.critical_value(net) * net.error().0 <= (self.margin * net.time().0).max(2.0 * FINEST.0)
+        self.critical_value(net) * net.error().0 <= (self.margin * net.time().0).max(FINEST.0)
     }
 
     pub fn judge(&self, baseline: &Net, candidate: &Net) -> Ratio {
@@ -48,9 +48,9 @@ impl Rule {
         let [aa, bb] = [baseline, candidate].map(|net| (t * net.error().0).powi(2));
         let ab = t * t * baseline.covariance(candidate);
         let difference_reach = (aa - 2.0 * ab + bb).max(0.0).sqrt();
-        let exhausted = difference_reach <= FINEST.0;
+        let exhausted = difference_reach <= FINEST.0 && self.margin * a < FINEST.0;
         if a <= aa.sqrt() + FINEST.0 {
-            let clear = (b - a).abs() > difference_reach + 4.0 * FINEST.0;
+            let clear = (b - a).abs() > difference_reach + 2.0 * FINEST.0;
             let verdict = if !clear {
                 Verdict::Unclear
             } else if b > a {
@@ -59,11 +59,7 @@ impl Rule {
                 Verdict::Faster
             };
             // A baseline that is merely noisy may still rise above the floor.
-            return Ratio {
-                bounded: None,
-                verdict,
-                settled: aa.sqrt() <= 2.0 * FINEST.0 && (clear || exhausted),
-            };
+            return Ratio { bounded: None, verdict, settled: aa.sqrt() <= FINEST.0 && (clear || exhausted) };
         }
 
         // Fieller's interval: every r for which b - r a can't be told from zero.

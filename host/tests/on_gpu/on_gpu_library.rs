@@ -8,7 +8,7 @@ use super::*;
 #[ignore = "needs a GPU"]
 fn closures_are_checked_timed_and_refused_when_they_cannot_be_recorded() {
     let _context = cust::quick_init().unwrap();
-    let module = Module::from_ptx(include_str!("../../ptx/support.ptx"), &[]).unwrap();
+    let module = Module::from_ptx(include_str!("../../ptx/timing.ptx"), &[]).unwrap();
     let copy = module.get_function("copy_vectors").unwrap();
     let (x, y) = (
         DeviceBuffer::from_slice(&vec![1.5f32; 1 << 24]).unwrap(),

@@ -10,10 +10,10 @@ use crate::{Float4, Word};
 
 global_asm!(
     ".extern .shared .align 16 .b8 shared_dynamic[];",
-    // The host could change these, so no compiler may assume their values.
-    ".visible .const .align 4 .b32 keep_key = 0x9e3779b9;",
-    ".visible .const .align 8 .b64 unknown_zero = 0;",
-    ".visible .global .align 4 .b32 keep_sink;",
+    // The host could change these, so no compiler may assume their values. warpwatch-builder reads the comments.
+    ".visible .const .align 4 .b32 keep_key = 0x9e3779b9; // if used",
+    ".visible .const .align 8 .b64 unknown_zero = 0; // if used",
+    ".visible .global .align 4 .b32 keep_sink; // if used",
 );
 
 macro_rules! coordinates {

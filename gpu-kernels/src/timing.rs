@@ -1,8 +1,10 @@
 //! The kernels that surround a timed launch, and those that calibrate the timer.
+//!
+//! This module must stay free of variables and tables: they lengthen every launch, and would skew the floor.
 
 use warpwatch_device::global::{load4, store4};
 use warpwatch_device::math::fma;
-use warpwatch_device::{Float4, keep, kernel, no_unroll, thread};
+use warpwatch_device::{Float4, kernel, no_unroll, thread};
 
 /// Timed like any other kernel, this gives the floor.
 #[kernel]
@@ -33,12 +35,16 @@ pub const EVICT_LOADS: u32 = 4;
 /// Reads `lines`, which pushes other data out of L2 and leaves nothing dirty behind.
 ///
 /// # Safety
-/// `lines` holds [`EVICT_LOADS`] vectors for every thread.
+/// `lines` holds [`EVICT_LOADS`] vectors of zeros for every thread.
 #[kernel]
-pub unsafe fn evict(lines: *const Float4) {
+pub unsafe fn evict(lines: *mut Float4) {
     let first = thread::block_idx_x() * thread::block_dim_x() * EVICT_LOADS + thread::thread_idx_x();
     let load = |step: u32| unsafe { load4(lines.add((first + step * thread::block_dim_x()) as usize)) };
-    keep((0..EVICT_LOADS).map(load).fold(Float4::default(), |sum, vector| sum + vector));
+    let sum = (0..EVICT_LOADS).map(load).fold(Float4::default(), |sum, vector| sum + vector);
+    // Never true. `keep` would give this module variables.
+    if sum.sum() != 0.0 {
+        unsafe { store4(lines, sum) };
+    }
 }
 
 /// What [`watch`] saw.

@@ -1,0 +1,35 @@
+"""Measures every figure in docs/benchmarks.md. `cargo xtask bench` prepares the script that runs this."""
+
+import argparse
+
+import kernels
+import rivals
+import timer_checks
+from common import warpwatch
+
+PARTS = {
+    "kernels": kernels.run,
+    "calibration": timer_checks.calibration,
+    "intervals": timer_checks.intervals,
+    "sweep": timer_checks.sweep,
+    "contention": timer_checks.contention,
+    "gate": timer_checks.gate,
+    "rivals": rivals.run,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    chosen = parser.parse_args().parts or list(PARTS)
+    if unknown := set(chosen) - set(PARTS):
+        parser.error(f"there is no part called {', '.join(unknown)}")
+    device = warpwatch("doctor")["device"]
+    if device is None:
+        parser.exit(3, "there is no GPU\n")
+    print(f"# {device['name']}, driver {device['driver']}, CUDA {device['cuda']}")
+    for part in chosen:
+        PARTS[part]()
+
+
+main()

@@ -1,0 +1,40 @@
+"""Runs warpwatch, and prints tables."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+BENCHES = Path(__file__).parent
+# Reading machine code plays no part in timing, and would be most of a short run.
+WITHOUT_TOOLS = {**os.environ, "WARPWATCH_CUDA": ""}
+
+Json = dict[str, Any]
+
+
+def warpwatch(*words: str | Path, tools: bool = False) -> Json:
+    """One fresh process. Status 1 is a result like any other."""
+    command = ["warpwatch", *map(str, words), "--json", "-"]
+    done = subprocess.run(command, capture_output=True, env=None if tools else WITHOUT_TOOLS, check=False)
+    if done.returncode > 1:
+        raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr.decode()}")
+    results: Json = json.loads(done.stdout)
+    return results
+
+
+def timer_bench(name: str, *flags: str | Path) -> Json:
+    """The only comparison of a file in benches/timer."""
+    comparison: Json = warpwatch("compare", BENCHES / "timer" / f"{name}.toml", *flags)["comparisons"][0]
+    return comparison
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n## {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
+
+
+def met(passed: bool) -> str:
+    return "met" if passed else "MISSED"

@@ -1,0 +1,36 @@
+"""The Rust kernels against their CUDA C++ twins, and against the hardware."""
+
+from collections.abc import Iterator
+
+from common import BENCHES, met, table, warpwatch
+
+
+def twin_rows() -> Iterator[list[object]]:
+    for bench in sorted((BENCHES / "nvcc").glob("*.toml")):
+        comparisons = warpwatch("compare", bench, "--margin", "0.5%", tools=True)["comparisons"]
+        for each in comparisons:
+            twin, rust = each["kernels"]
+            swept = [f"{name} = {value:g}" for name, value in each["params"].items() if any(other["params"][name] != value for other in comparisons)]
+            # Dead code has no net time to speak of.
+            ratio = each["pairs"][0]["ratio"] or rust["time_us"] / twin["time_us"]
+            most = 1 / 1.1 if bench.stem.startswith("tan-dependent") else 1.02
+            passed = ratio <= most and rust["check"] in ("ok", "unchecked")
+            yield [" ".join([bench.stem, *swept]), twin["net_us"], rust["net_us"], ratio, rust["check"], met(passed)]
+
+
+def hardware_rows() -> Iterator[list[object]]:
+    for cache in ("cold", "warm"):
+        for each in warpwatch("compare", BENCHES / "nvcc/box-strips.toml", "--cache", cache, tools=True)["comparisons"]:
+            rate = each["kernels"][1]["bandwidth"]
+            share = rate["share_of_peak"]
+            figure = f"{rate['giga_per_s']:.0f} GB/s, {share:.0%} of a copy"
+            yield [f"box filter at {each['params']['side']:g}², {cache}", figure, met(share >= 0.9)]
+    cure = next(each for each in warpwatch("run", "block-size")["comparisons"] if each["name"] == "the cure")
+    _, pipelined, *parts = (kernel["net_us"] for kernel in cure["kernels"])
+    ratio = pipelined / max(parts)
+    yield ["pipelined", f"{pipelined:.1f} µs, {ratio:.2f}× the slower part's {max(parts):.1f}", met(ratio <= 1.1)]
+
+
+def run() -> None:
+    table("Rust against nvcc", ["kernel", "nvcc, µs", "Rust, µs", "ratio", "check", "target"], twin_rows())
+    table("Rust against the hardware", ["kernel", "measured", "target"], hardware_rows())

@@ -1,0 +1,129 @@
+"""Other timers beside warpwatch, each at its defaults, on the same kernel of known duration."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from common import BENCHES, table, timer_bench, warpwatch
+
+DURATIONS_US = [1, 5, 20, 100]
+Launch = Callable[[int], None]
+
+
+def spinner(cycles: int) -> Launch:
+    """Launches the kernel on the stream with the handle given."""
+    import cupy
+
+    spin = cupy.RawModule(path=str(BENCHES.parent / "host/ptx/timing.ptx")).get_function("spin")
+    streams: dict[int, Any] = {}
+    args = (cupy.uint32(cycles),)
+
+    def launch(stream: int) -> None:
+        if stream not in streams:
+            streams[stream] = cupy.cuda.ExternalStream(stream)
+        spin((1,), (32,), args, stream=streams[stream])
+
+    return launch
+
+
+def on_torch(launch: Launch) -> Callable[[], None]:
+    import torch
+
+    return lambda: launch(torch.cuda.current_stream().cuda_stream)
+
+
+def do_bench(launch: Launch) -> float:
+    import triton.testing
+
+    return 1e3 * float(triton.testing.do_bench(on_torch(launch), return_mode="median"))
+
+
+def do_bench_cudagraph(launch: Launch) -> float:
+    import triton.testing
+
+    return 1e3 * float(triton.testing.do_bench_cudagraph(on_torch(launch), return_mode="median"))
+
+
+def cupy_benchmark(launch: Launch) -> float:
+    from cupyx.profiler import benchmark
+
+    return 1e6 * float(statistics.median(benchmark(lambda: launch(0)).gpu_times[0]))
+
+
+def cupti(launch: Launch) -> float:
+    """PyTorch's profiler hands over CUPTI's activity records."""
+    import torch
+
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(200):
+            launch(0)
+        torch.cuda.synchronize()
+    return float(statistics.median(event.device_time for event in profile.events() if event.name == "spin"))
+
+
+def nvbench(cycles: list[int]) -> list[list[object]]:
+    """nvbench takes over its process, so it gets one of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder, "nvbench.json")
+        subprocess.run([sys.executable, __file__, str(saved), *map(str, cycles)], check=True, stdout=subprocess.DEVNULL)
+        states = json.loads(saved.read_text())["benchmarks"][0]["states"]
+
+    def values(tag: str) -> list[float]:
+        summaries = [summary for state in states for summary in state["summaries"] if summary["tag"] == tag]
+        return [float(summary["data"][0]["value"]) for summary in summaries]
+
+    rows: list[list[object]] = []
+    for mode, tag in [("cold", "median"), ("batch", "mean")]:
+        times = [1e6 * seconds for seconds in values(f"nv/{mode}/time/gpu/{tag}")]
+        rows.append([f"nvbench, {mode}", *times, statistics.median(values(f"nv/{mode}/walltime"))])
+    return rows
+
+
+def serve_nvbench(saved: str, cycles: list[int]) -> None:
+    from cuda import bench
+
+    def spin(state: Any) -> None:
+        launch = spinner(state.get_int64("cycles"))
+        state.exec(lambda context: launch(context.get_stream().addressof()))
+
+    bench.register(spin).add_int64_axis("cycles", cycles)
+    bench.run_all_benchmarks(["nvbench", "--json", saved])
+
+
+def run() -> None:
+    mhz = warpwatch("doctor")["sm_clock_mhz"]
+    cycles = [round(duration * mhz) for duration in DURATIONS_US]
+    ours = [timer_bench("known", "--set", f"cycles={count}") for count in cycles]
+    # That is the time for two kernels and a verdict.
+    seconds = statistics.median(each["wall_s"] for each in ours)
+    rows: list[list[object]] = [
+        [f"warpwatch, {kind}", *(each["kernels"][0][key] for each in ours), seconds]
+        for kind, key in [("net", "net_us"), ("raw", "time_us")]
+    ]
+    rows += nvbench(cycles)
+    timers = [
+        ("Triton do_bench", do_bench),
+        ("Triton do_bench_cudagraph", do_bench_cudagraph),
+        ("CuPy benchmark", cupy_benchmark),
+        ("CUPTI activity records", cupti),
+    ]
+    for name, timer in timers:
+        # The first call pays for imports and set-up, which warpwatch's own figure leaves out too.
+        timer(spinner(cycles[0]))
+        times, walls = [], []
+        for launch in map(spinner, cycles):
+            start = time.monotonic()
+            times.append(timer(launch))
+            walls.append(time.monotonic() - start)
+        rows.append([name, *times, statistics.median(walls)])
+    table("Timers", ["timer", *(f"{duration} µs" for duration in DURATIONS_US), "seconds to a result"], rows)
+
+
+if __name__ == "__main__":
+    serve_nvbench(sys.argv[1], [int(count) for count in sys.argv[2:]])

@@ -10,17 +10,30 @@ def twin_rows() -> Iterator[list[object]]:
         comparisons = warpwatch("compare", bench, "--margin", "0.5%", tools=True)["comparisons"]
         for each in comparisons:
             twin, rust = each["kernels"]
-            swept = [f"{name} = {value:g}" for name, value in each["params"].items() if any(other["params"][name] != value for other in comparisons)]
+            swept = [
+                f"{name} = {value:g}"
+                for name, value in each["params"].items()
+                if any(other["params"][name] != value for other in comparisons)
+            ]
             # Dead code has no net time to speak of.
             ratio = each["pairs"][0]["ratio"] or rust["time_us"] / twin["time_us"]
             most = 1 / 1.1 if bench.stem.startswith("tan-dependent") else 1.02
             passed = ratio <= most and rust["check"] in ("ok", "unchecked")
-            yield [" ".join([bench.stem, *swept]), twin["net_us"], rust["net_us"], ratio, rust["check"], met(passed)]
+            yield [
+                " ".join([bench.stem, *swept]),
+                twin["net_us"],
+                rust["net_us"],
+                ratio,
+                rust["check"],
+                met(passed),
+            ]
 
 
 def hardware_rows() -> Iterator[list[object]]:
     for cache in ("cold", "warm"):
-        for each in warpwatch("compare", BENCHES / "nvcc/box-strips.toml", "--cache", cache, tools=True)["comparisons"]:
+        for each in warpwatch("compare", BENCHES / "nvcc/box-strips.toml", "--cache", cache, tools=True)[
+            "comparisons"
+        ]:
             rate = each["kernels"][1]["bandwidth"]
             share = rate["share_of_peak"]
             figure = f"{rate['giga_per_s']:.0f} GB/s, {share:.0%} of a copy"
@@ -28,7 +41,11 @@ def hardware_rows() -> Iterator[list[object]]:
     cure = next(each for each in warpwatch("run", "block-size")["comparisons"] if each["name"] == "the cure")
     _, pipelined, *parts = (kernel["net_us"] for kernel in cure["kernels"])
     ratio = pipelined / max(parts)
-    yield ["pipelined", f"{pipelined:.1f} µs, {ratio:.2f}× the slower part's {max(parts):.1f}", met(ratio <= 1.1)]
+    yield [
+        "pipelined",
+        f"{pipelined:.1f} µs, {ratio:.2f}× the slower part's {max(parts):.1f}",
+        met(ratio <= 1.1),
+    ]
 
 
 def run() -> None:

@@ -16,6 +16,16 @@ DURATIONS_US = [1, 5, 20, 100]
 Launch = Callable[[int], None]
 
 
+class Handle:
+    """A stream in the form that CUDA's Python libraries exchange."""
+
+    def __init__(self, address: int) -> None:
+        self.address = address
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.address
+
+
 def spinner(cycles: int) -> Launch:
     """Launches the kernel on the stream with the handle given."""
     import cupy
@@ -26,7 +36,7 @@ def spinner(cycles: int) -> Launch:
 
     def launch(stream: int) -> None:
         if stream not in streams:
-            streams[stream] = cupy.cuda.ExternalStream(stream)
+            streams[stream] = cupy.cuda.Stream.from_external(Handle(stream))
         spin((1,), (32,), args, stream=streams[stream])
 
     return launch
@@ -71,7 +81,9 @@ def nvbench(cycles: list[int]) -> list[list[object]]:
     """nvbench takes over its process, so it gets one of its own."""
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "nvbench.json")
-        subprocess.run([sys.executable, __file__, str(saved), *map(str, cycles)], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [sys.executable, __file__, str(saved), *map(str, cycles)], check=True, stdout=subprocess.DEVNULL
+        )
         states = json.loads(saved.read_text())["benchmarks"][0]["states"]
 
     def values(tag: str) -> list[float]:

@@ -31,10 +31,21 @@ def calibration() -> None:
     longest = max(1e3 * each["longest_wall_s"] for each in short)
     figure = f"medians of {min(medians):.0f} to {max(medians):.0f} ms; the longest of all {longest:.0f} ms"
     table("Calibration", HEADER, [*rows, ["time to a verdict, up to 20 µs", figure, met(max(medians) <= 50)]])
+    known = [[each["true_us"], each["time_us"], each["net_us"]] for each in report["calibration"]["known"]]
+    table("Known durations", ["true, µs", "raw, µs", "net, µs"], known)
     table(
         "A kernel against itself",
         ["kernel", "net, µs", "same", "median, ms", "longest, ms"],
-        [[each["kernel"], each["net_us"], each["same"], 1e3 * each["median_wall_s"], 1e3 * each["longest_wall_s"]] for each in short],
+        [
+            [
+                each["kernel"],
+                each["net_us"],
+                each["same"],
+                1e3 * each["median_wall_s"],
+                1e3 * each["longest_wall_s"],
+            ]
+            for each in short
+        ],
     )
 
 
@@ -68,9 +79,13 @@ def sweep() -> None:
                 most_mb = max(most_mb, resident_mb(process.pid))
                 time.sleep(0.05)
         seconds = time.monotonic() - start
-        nets = [each["kernels"][0]["net_us"] for each in json.loads(Path(saved.name).read_text())["comparisons"]]
+        nets = [
+            each["kernels"][0]["net_us"] for each in json.loads(Path(saved.name).read_text())["comparisons"]
+        ]
     check = f"{len(nets)} configurations of {min(nets):.1f} to {max(nets):.1f} µs"
-    table("Sweep", HEADER, [[check, f"{seconds:.1f} s, {most_mb:.0f} MB", met(seconds <= 30 and most_mb < 300)]])
+    table(
+        "Sweep", HEADER, [[check, f"{seconds:.1f} s, {most_mb:.0f} MB", met(seconds <= 30 and most_mb < 300)]]
+    )
 
 
 def contention() -> None:
@@ -88,7 +103,11 @@ def contention() -> None:
     wrong = len(results) - sum(right) - verdicts.count("unclear")
     figure = f"{sum(noisy)} noisy; {sum(right)} right, {verdicts.count('unclear')} unclear, {wrong} wrong"
     passed = wrong == 0 and all(map(max, noisy, right))
-    table("Another process on the GPU", HEADER, [[f"{len(results)} comparisons of 2 µs to 2 ms", figure, met(passed)]])
+    table(
+        "Another process on the GPU",
+        HEADER,
+        [[f"{len(results)} comparisons of 2 µs to 2 ms", figure, met(passed)]],
+    )
 
 
 def gate() -> None:
@@ -98,7 +117,9 @@ def gate() -> None:
 
         def regressions(runs: int, extra: int) -> list[list[bool]]:
             flags = ["--baseline", str(baseline), "--fail-if-slower", "2%", "--set", f"extra={extra}"]
-            return [[pair["regression"] for pair in timer_bench("gate", *flags)["pairs"]] for _ in range(runs)]
+            return [
+                [pair["regression"] for pair in timer_bench("gate", *flags)["pairs"]] for _ in range(runs)
+            ]
 
         alarms = sum(map(any, regressions(100, extra=0)))
         caught = regressions(20, extra=256).count([True, False])

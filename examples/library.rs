@@ -2,12 +2,13 @@
 
 use cust::prelude::*;
 
+const PTX: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/launch_order.ptx"));
 const SIDE: u32 = 4096;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // What the program has anyway: a context, kernels and buffers.
     let _context = cust::quick_init()?;
-    let module = Module::from_ptx(include_str!("../host/ptx/launch_order.ptx"), &[])?;
+    let module = Module::from_ptx(PTX, &[])?;
     let (pixels, strips) = (module.get_function("box_global")?, module.get_function("box_strips")?);
     let image: Vec<f32> = (0..SIDE * SIDE).map(|i| (i % 251) as f32).collect();
     let (image, out) = (DeviceBuffer::from_slice(&image)?, DeviceBuffer::<f32>::zeroed(image.len())?);

@@ -149,14 +149,19 @@ template <unsigned TIMES> DEVICE float4 absorb(float4 s, float4 v) {
     return s;
 }
 
+template <unsigned ROWS, class Load> DEVICE void stage_rows(unsigned first, Load load) {
+    float4 values[ROWS];
+#pragma unroll
+    for (unsigned row = 0; row < ROWS; row++) values[row] = load(first + row);
+#pragma unroll
+    for (unsigned row = 0; row < ROWS; row++) staging[(first + row) * blockDim.x + threadIdx.x] = values[row];
+}
+
+// Two batches of loads are in flight at a time.
 template <class Load> DEVICE void stage(unsigned depth, Load load) {
-    for (unsigned batch = 0; batch < depth / BATCH; batch++) {
-        float4 values[BATCH];
-#pragma unroll
-        for (unsigned row = 0; row < BATCH; row++) values[row] = load(batch * BATCH + row);
-#pragma unroll
-        for (unsigned row = 0; row < BATCH; row++) staging[(batch * BATCH + row) * blockDim.x + threadIdx.x] = values[row];
-    }
+#pragma unroll 1
+    for (unsigned pair = 0; pair < depth / (2 * BATCH); pair++) stage_rows<2 * BATCH>(pair * 2 * BATCH, load);
+    if (depth % (2 * BATCH)) stage_rows<BATCH>(depth - BATCH, load);
 }
 
 template <unsigned TIMES> DEVICE float4 fold_batch(float4 sum, unsigned batch, unsigned owner) {
@@ -177,7 +182,8 @@ template <unsigned TIMES, class Load> DEVICE void load_barrier_compute(float* ou
     out[index_1d()] = fold<TIMES>(depth, threadIdx.x ^ PARTNER);
 }
 
-#define STAGED(name) KERNEL name(const float4* __restrict__ input, float* __restrict__ out, unsigned columns, unsigned depth)
+#define BOUNDED KERNEL __launch_bounds__(384, 1)
+#define STAGED(name) BOUNDED name(const float4* __restrict__ input, float* __restrict__ out, unsigned columns, unsigned depth)
 #define OWN_COLUMN [=](unsigned row) { return input[row * columns + index_1d()]; }
 
 STAGED(staged) { load_barrier_compute<ROUNDS>(out, depth, OWN_COLUMN); }
@@ -195,7 +201,7 @@ STAGED(staged_no_barrier) {
     out[index_1d() ^ PARTNER] = fold<ROUNDS>(depth, threadIdx.x);
 }
 
-KERNEL staged_texture(cudaTextureObject_t input, float* __restrict__ out, unsigned columns, unsigned depth) {
+BOUNDED staged_texture(cudaTextureObject_t input, float* __restrict__ out, unsigned columns, unsigned depth) {
     load_barrier_compute<ROUNDS>(out, depth, [=](unsigned row) { return tex1Dfetch<float4>(input, row * columns + index_1d()); });
 }
 

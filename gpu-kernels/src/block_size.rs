@@ -4,7 +4,7 @@
 //! the barrier folds the column of its partner in the next warp. Blocks are a multiple of 64 threads, `depth`
 //! is a multiple of [`BATCH`], and a block has `depth` vectors of dynamic shared memory for each thread.
 
-use warpwatch_device::global::load4;
+use warpwatch_device::global::{load4, load4_read_only};
 use warpwatch_device::math::fma;
 use warpwatch_device::shared::{commit_copies, wait_for_copies};
 use warpwatch_device::{Float4, Shared, Texture, kernel, no_unroll, thread};
@@ -17,6 +17,8 @@ pub const DECAY: f32 = 0.999;
 pub const PARTNER: u32 = 32;
 /// Rows that a thread handles between two loop branches.
 pub const BATCH: u32 = 4;
+/// With this as their launch bound, ptxas spends registers on loads in flight rather than saving them.
+pub const LARGEST_BLOCK: u32 = 384;
 
 #[inline(always)]
 fn absorb<const TIMES: u32>(mut sum: Float4, value: Float4) -> Float4 {
@@ -31,15 +33,26 @@ fn tile_index(row: u32, thread: u32) -> u32 {
     row * thread::block_dim_x() + thread
 }
 
-/// Copies the thread's column into the tile, with a batch of loads in flight at a time.
+/// Copies the thread's column into the tile, with two batches of loads in flight at a time.
 #[inline(always)]
 unsafe fn stage(depth: u32, load: impl Fn(u32) -> Float4) {
-    for batch in 0..depth / BATCH {
-        let values: [Float4; BATCH as usize] = core::array::from_fn(|row| load(batch * BATCH + row as u32));
-        for row in 0..BATCH {
-            let at = tile_index(batch * BATCH + row, thread::thread_idx_x());
-            unsafe { Shared::dynamic().set(at, values[row as usize]) };
-        }
+    const TWO: u32 = 2 * BATCH;
+    for pair in 0..depth / TWO {
+        no_unroll();
+        unsafe { stage_rows::<{ TWO as usize }>(pair * TWO, &load) };
+    }
+    if !depth.is_multiple_of(TWO) {
+        unsafe { stage_rows::<{ BATCH as usize }>(depth - BATCH, &load) };
+    }
+}
+
+#[inline(always)]
+unsafe fn stage_rows<const ROWS: usize>(first: u32, load: impl Fn(u32) -> Float4) {
+    let values: [Float4; ROWS] = core::array::from_fn(|row| load(first + row as u32));
+    for row in 0..ROWS as u32 {
+        unsafe {
+            Shared::dynamic().set(tile_index(first + row, thread::thread_idx_x()), values[row as usize])
+        };
     }
 }
 
@@ -81,7 +94,7 @@ unsafe fn own_column(input: *const Float4, columns: u32) -> impl Fn(u32) -> Floa
 ///
 /// # Safety
 /// The launch is as the module describes, with a thread and an output for each column.
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
     unsafe { load_barrier_compute::<ROUNDS>(out, depth, own_column(input, columns)) }
 }
@@ -90,7 +103,7 @@ pub unsafe fn staged(input: *const Float4, out: *mut f32, columns: u32, depth: u
 ///
 /// # Safety
 /// As for [`staged`].
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_loads_only(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
     unsafe { load_barrier_compute::<1>(out, depth, own_column(input, columns)) }
 }
@@ -106,7 +119,7 @@ pub fn stand_in(row: u32, column: u32) -> Float4 {
 ///
 /// # Safety
 /// As for [`staged`].
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_compute_only(_input: *const Float4, out: *mut f32, _columns: u32, depth: u32) {
     unsafe { load_barrier_compute::<ROUNDS>(out, depth, |row| stand_in(row, thread::index_1d())) }
 }
@@ -115,7 +128,7 @@ pub unsafe fn staged_compute_only(_input: *const Float4, out: *mut f32, _columns
 ///
 /// # Safety
 /// As for [`staged`].
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_no_barrier(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
     unsafe {
         stage(depth, own_column(input, columns));
@@ -127,7 +140,7 @@ pub unsafe fn staged_no_barrier(input: *const Float4, out: *mut f32, columns: u3
 ///
 /// # Safety
 /// As for [`staged`], with the input as a 1D texture of four floats a texel.
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_texture(input: Texture, out: *mut f32, columns: u32, depth: u32) {
     unsafe {
         load_barrier_compute::<ROUNDS>(out, depth, |row| input.fetch4(row * columns + thread::index_1d()))
@@ -138,11 +151,11 @@ pub unsafe fn staged_texture(input: Texture, out: *mut f32, columns: u32, depth:
 ///
 /// # Safety
 /// As for [`staged`].
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_scattered(input: *const Float4, out: *mut f32, _columns: u32, depth: u32) {
     unsafe {
         let column = input.add((thread::index_1d() * depth) as usize);
-        load_barrier_compute::<ROUNDS>(out, depth, |row| load4(column.add(row as usize)));
+        load_barrier_compute::<ROUNDS>(out, depth, |row| load4_read_only(column.add(row as usize)));
     }
 }
 
@@ -150,7 +163,7 @@ pub unsafe fn staged_scattered(input: *const Float4, out: *mut f32, _columns: u3
 ///
 /// # Safety
 /// As for [`staged`].
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_interleaved(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
     let load = unsafe { own_column(input, columns) };
     let mut sum = Float4::default();
@@ -169,7 +182,7 @@ pub const AHEAD: u32 = 3;
 /// # Safety
 /// As for [`staged`], but with any grid of at most `columns` threads, `columns` a multiple of the block, and
 /// `(AHEAD + 1) * BATCH` vectors of shared memory for each thread.
-#[kernel]
+#[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_pipelined(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
     let (me, stride) = (thread::thread_idx_x(), thread::grid_dim_x() * thread::block_dim_x());
     let (mut next_column, mut next_row) = (thread::index_1d(), 0);

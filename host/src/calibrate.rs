@@ -13,11 +13,12 @@ use crate::session::Session;
 use crate::units::{Dim3, Micros};
 
 const KNOWN_US: [f64; 7] = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0];
+const KNOWN_REPEATS: usize = 10;
 /// Each is compared with itself [`REPEATS`] times as a light kernel, and as often as a memory-bound one.
 const SELF_US: [f64; 10] = [2.0, 3.0, 5.0, 8.0, 13.0, 20.0, 35.0, 60.0, 110.0, 200.0];
 const REPEATS: usize = 25;
 const DIFFERENCES: usize = 200;
-pub(crate) const STEPS: usize = KNOWN_US.len() + 2 * SELF_US.len() * REPEATS + DIFFERENCES;
+pub(crate) const STEPS: usize = KNOWN_US.len() * KNOWN_REPEATS + 2 * SELF_US.len() * REPEATS + DIFFERENCES;
 
 #[derive(Serialize)]
 pub(crate) struct Calibration {
@@ -28,7 +29,7 @@ pub(crate) struct Calibration {
 }
 
 /// A kernel that spins for a number of cycles.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Known {
     /// Its cycles over the clock that was measured beside it.
     pub true_us: Micros,
@@ -137,10 +138,17 @@ impl Calibrator<'_> {
         Ok((seen, time, net))
     }
 
+    /// The mean of several measurements, so that what shows is the timer's bias rather than its noise.
     fn known(&mut self, duration: Micros) -> Result<Known> {
-        let (seen, time_us, net_us) = self.examine(&self.spins([duration]))?;
-        let mhz = seen.sm_clock.first().map_or(self.mhz, |longest_reading| longest_reading.mhz);
-        Ok(Known { true_us: Micros(f64::from(self.cycles(duration)) / mhz), time_us, net_us })
+        let mut known = Known::default();
+        let share = (KNOWN_REPEATS as f64).recip();
+        for _ in 0..KNOWN_REPEATS {
+            let (seen, time, net) = self.examine(&self.spins([duration]))?;
+            let mhz = seen.sm_clock.first().map_or(self.mhz, |longest_reading| longest_reading.mhz);
+            known.true_us = known.true_us + Micros(f64::from(self.cycles(duration)) / mhz) * share;
+            (known.time_us, known.net_us) = (known.time_us + time * share, known.net_us + net * share);
+        }
+        Ok(known)
     }
 
     fn repeat(&mut self, comparison: &Comparison, comparisons: usize) -> Result<Series> {

@@ -11,6 +11,15 @@ pub unsafe fn load4(from: *const Float4) -> Float4 {
     unsafe { backend::load4(from) }
 }
 
+/// [`load4`] through the read-only path, which nvcc takes for a `const __restrict__` pointer.
+///
+/// # Safety
+/// As for [`load4`], and nothing writes the memory while the kernel runs.
+#[inline(always)]
+pub unsafe fn load4_read_only(from: *const Float4) -> Float4 {
+    unsafe { backend::load4_read_only(from) }
+}
+
 /// One 16-byte store.
 ///
 /// # Safety

@@ -85,7 +85,7 @@ impl DataFile {
 }
 
 fn unreadable(cause: &io::Error) -> String {
-    format!("can't be read ({})", cause.kind())
+    format!("can't be read ({cause})")
 }
 
 fn read_header(file: &mut File, size: u64) -> Result<Array, String> {

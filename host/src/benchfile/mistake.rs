@@ -103,9 +103,9 @@ pub(super) struct BenchText {
 impl BenchText {
     pub fn read(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(MAX_FILE_SIZE.0 + 1).read_to_end(&mut bytes)).map_err(
-            |cause| Error::in_file(path, format!("can't be read ({}); name a bench file", cause.kind())),
-        )?;
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE_SIZE.0 + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Error::in_file(path, format!("can't be read ({cause}); name a bench file")))?;
         if bytes.len() as u64 > MAX_FILE_SIZE.0 {
             let problem = format!("a bench file may hold at most {MAX_FILE_SIZE}; keep data in .npy files");
             return Err(Error::in_file(path, problem));

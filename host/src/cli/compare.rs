@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::exports::ExportArgs;
+use super::exports::{ExportArgs, identity, overwrites};
 use super::measuring::{self, MeasureArgs, percent};
 use crate::baseline::{self, Stored};
 use crate::benchfile::{self, Bench};
@@ -52,7 +52,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let exports = args.exports.open_for_saved(std::slice::from_ref(&args.bench))?;
+    let exports = args.exports.open()?;
+    [&args.bench]
+        .into_iter()
+        .chain(&args.baseline)
+        .chain(&args.save_baseline)
+        .try_for_each(|path| exports.spare(path))?;
+    if args.save_baseline.as_deref().map(identity) == Some(identity(&args.bench)) {
+        return Err(overwrites("--save-baseline", &args.bench));
+    }
     let save_to = args.save_baseline.as_deref().map(Output::open).transpose()?;
     let stored = args.baseline.as_deref().map(Stored::read).transpose()?;
     let mut session = args.measure.session();

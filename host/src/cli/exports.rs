@@ -89,8 +89,7 @@ impl ExportArgs {
             let file = Some(identity(input));
             if let Some(export) = exports.iter().find(|each| each.format != Format::Json && each.file == file)
             {
-                let problem = format!("{} would overwrite these results; name another file", export.flag);
-                return Err(Error::in_file(input, problem));
+                return Err(overwrites(export.flag, input));
             }
         }
         Ok(Exports { exports, origin: Origin::Saved })
@@ -98,6 +97,14 @@ impl ExportArgs {
 }
 
 impl Exports {
+    /// Refuses to write over a file that the command needs.
+    pub fn spare(&self, path: &Path) -> Result<()> {
+        match self.exports.iter().find(|export| export.file == Some(identity(path))) {
+            Some(export) => Err(overwrites(export.flag, path)),
+            None => Ok(()),
+        }
+    }
+
     /// Writes every export, and the terminal report unless an export has taken standard output.
     /// One that fails doesn't stop the others.
     pub fn deliver(&self, results: &Results) -> Result<()> {
@@ -127,8 +134,12 @@ impl Export {
     }
 }
 
+pub fn overwrites(flag: &str, path: &Path) -> Error {
+    Error::in_file(path, format!("{flag} would overwrite this file; name another"))
+}
+
 /// The path without links or dots. The file itself need not exist yet.
-fn identity(path: &Path) -> PathBuf {
+pub fn identity(path: &Path) -> PathBuf {
     let by_folder = || Some(Path::new(".").join(path).parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(by_folder).unwrap_or_else(|| path.to_owned())
 }

@@ -17,7 +17,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "PATH", default_value = "bench.toml")]
     output: PathBuf,
     /// Only these kernels, in this order; name a template with its arguments, as in 'reduce<256>'
-    #[arg(long, value_name = "NAME", num_args = 1..)]
+    #[arg(short, long, value_name = "NAME", num_args = 1..)]
     kernel: Vec<String>,
     /// Replace the bench file if it exists
     #[arg(long)]
@@ -48,9 +48,8 @@ fn folder_of(path: &Path) -> &Path {
 /// The way from `folder` to `file`. A file that is a link keeps its own name, since its extension matters.
 fn relative(file: &Path, folder: &Path) -> Result<String> {
     let real = |path: &Path| {
-        path.canonicalize().map_err(|cause| {
-            Error::in_file(path, format!("can't be read ({}); check the path", cause.kind()))
-        })
+        path.canonicalize()
+            .map_err(|cause| Error::in_file(path, format!("can't be read ({cause}); check the path")))
     };
     let target = match file.file_name() {
         Some(name) => real(folder_of(file))?.join(name),

@@ -51,6 +51,12 @@ pub fn run(args: Args) -> Result<Status> {
         )
     }));
     results.notes.extend(hint);
+    results.notes.extend(
+        ran.as_ref()
+            .err()
+            .filter(|_| !results.interrupted)
+            .map(|cause| format!("The run stopped early: {cause}.")),
+    );
     exports.deliver(&results)?;
     measuring::unless_interrupted(ran).map(|()| results.status())
 }

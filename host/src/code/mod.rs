@@ -23,7 +23,7 @@ mod usage;
 pub(crate) use arch::Arch;
 pub(crate) use banks::conflict_degree;
 pub(crate) use cubin::target as cubin_target;
-pub(crate) use diff::{differences, listing_diff};
+pub(crate) use diff::{Difference, differences, listing_diff};
 pub(crate) use facts::{FindError, Gap, KernelFacts, ModuleFacts, Param, ParamKind, Variable};
 pub(crate) use findings::CODE_FINDINGS;
 pub use occupancy::{Limiter, Occupancy};

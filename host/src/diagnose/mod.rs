@@ -4,6 +4,7 @@ mod chip;
 mod clock;
 mod outputs;
 mod pairs;
+mod reasons;
 #[cfg(test)]
 mod tests;
 mod time;

@@ -47,7 +47,7 @@ impl Rig {
         let stream = || Stream::new(StreamFlags::DEFAULT, None).doing("making a stream");
         // L2 doesn't evict strictly the oldest line, so it takes more than its own size to clear it.
         let block_bytes = u64::from(THREADS * EVICT_LOADS) * 16;
-        let blocks = (device.l2_bytes.0 * 3 / 2).div_ceil(block_bytes).max(1);
+        let blocks = (device.l2_bytes.0 * 5 / 4).div_ceil(block_bytes).max(1);
         let lines = Memory::zeroed((blocks * block_bytes) as usize)?;
         Ok(Self {
             stream: stream()?,

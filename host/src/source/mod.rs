@@ -72,7 +72,7 @@ pub(crate) fn load(path: &Path, options: &BuildOptions, tools: &Tools) -> Result
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
     use std::io::Read;
-    let unreadable = |cause: std::io::Error| format!("can't be read ({}); check the path", cause.kind());
+    let unreadable = |cause: std::io::Error| format!("can't be read ({cause}); check the path");
     let too_large =
         || format!("this file is larger than the limit of {MAX_FILE}; split it, or take out the kernels");
     let file = fs::File::open(path).map_err(unreadable)?;

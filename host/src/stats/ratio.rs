@@ -76,8 +76,9 @@ impl Rule {
             () if beyond_margin && low > 1.0 => Verdict::Slower,
             () => Verdict::Unclear,
         };
-        // A large difference needs its size to a twentieth, and a small one to the margin.
-        let precise = reach <= self.margin.max((ratio - 1.0).abs() / 20.0);
+        // A large difference needs its size to a twentieth, and a small one to half the margin.
+        let precise =
+            verdict == Verdict::Same || reach <= (self.margin / 2.0).max((ratio - 1.0).abs() / 20.0);
         let gate_decided = self.threshold.is_none_or(|threshold| !(low..=high).contains(&threshold));
         let settled =
             verdict != Verdict::Unclear && precise && gate_decided || exhausted || reach <= allowance / 4.0;

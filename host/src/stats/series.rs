@@ -5,7 +5,8 @@ use crate::units::Micros;
 /// One kernel's samples, reduced to a mean within fences.
 ///
 /// A median would stick to the timer's ticks, and a plain mean would follow every outlier. Here samples are
-/// clamped to Tukey's fences, widened by a tick, and then averaged, which resolves far less than a tick.
+/// clamped to half the interquartile range and a tick beyond the quartiles, and then averaged, which resolves
+/// far less than a tick.
 pub(crate) struct Series {
     pub time: Micros,
     /// What each round contributes to the error of `time`.
@@ -21,7 +22,7 @@ impl Series {
         sorted.sort_by(f64::total_cmp);
         let quarter = sorted.len() / 4;
         let (lower, upper) = (sorted[quarter], sorted[sorted.len() - 1 - quarter]);
-        let reach = 1.5 * (upper - lower) + tick.0;
+        let reach = (upper - lower) / 2.0 + tick.0;
         let clamped: Vec<_> =
             samples.iter().map(|sample| sample.0.clamp(lower - reach, upper + reach)).collect();
         let mean = clamped.iter().sum::<f64>() / clamped.len() as f64;

@@ -66,6 +66,8 @@ impl Spawn {
         let (socket, theirs) = UnixStream::pair().map_err(unstarted)?;
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).envs(self.env.clone()).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        // The worker runs one stream, and each further queue costs host memory and start-up time.
+        command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
         // Its own group keeps the terminal's Ctrl-C from it, and lets a wrapper be killed along with it.
         let child = command.process_group(0).spawn().map_err(unstarted)?;
         drop(command);

@@ -59,8 +59,8 @@ fn destinations_that_collide_or_cannot_be_written_are_refused_before_anything_is
     std::os::unix::fs::symlink("1.json", folder.0.path().join("link")).unwrap();
     folder.assert_refused("1.json --csv - --html -", "--html and --csv both write to standard output");
     folder.assert_refused("1.json --csv out --html ./out", "--html and --csv both write to out");
-    folder.assert_refused("1.json --html ./1.json", "--html would overwrite these results");
-    folder.assert_refused("1.json --csv link", "--csv would overwrite these results");
+    folder.assert_refused("1.json --html ./1.json", "--html would overwrite this file");
+    folder.assert_refused("1.json --csv link", "--csv would overwrite this file");
     folder.assert_refused("1.json --json out --csv absent/out", "absent/out: can't be written");
     assert_eq!(folder.0.path().read_dir().unwrap().count(), 2);
     assert_eq!(folder.read("1.json"), made_up::two_kernels().to_string());

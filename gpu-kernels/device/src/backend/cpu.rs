@@ -109,6 +109,8 @@ pub unsafe fn load4(from: *const Float4) -> Float4 {
     unsafe { *from }
 }
 
+pub use load4 as load4_read_only;
+
 pub unsafe fn store4(to: *mut Float4, value: Float4) {
     unsafe { *to = value }
 }

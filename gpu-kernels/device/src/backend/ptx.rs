@@ -207,6 +207,20 @@ pub unsafe fn load4(from: *const Float4) -> Float4 {
 }
 
 #[inline(always)]
+pub unsafe fn load4_read_only(from: *const Float4) -> Float4 {
+    let (a, b, c, d);
+    unsafe {
+        asm!(
+            "ld.global.nc.v4.f32 {{{}, {}, {}, {}}}, [{}];",
+            out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d,
+            in(reg64) in_global(from),
+            options(pure, readonly, nostack),
+        )
+    };
+    Float4([a, b, c, d])
+}
+
+#[inline(always)]
 pub unsafe fn store4(to: *mut Float4, value: Float4) {
     unsafe { to.cast::<f32x4>().write(transmute(value)) }
 }

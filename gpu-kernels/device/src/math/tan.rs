@@ -1,4 +1,4 @@
-//! The tangent of a double, with no stack and no branch on the quadrant.
+//! The tangent of a double, as a rational function of the reduced angle.
 
 use core::convert::identity;
 use core::f64::consts::{FRAC_2_PI, FRAC_PI_2};
@@ -12,17 +12,10 @@ pub(super) const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123233995736766e-17, -1.
 /// `tan r ≈ r (1 + z P(z)) / (1 + z Q(z))` with `z = r²`: a minimax fit on ±π/4, within 2.2e-17.
 const P: [f64; 3] = [-0.12828249079840834, 0.0028058090823782638, -7.482577003994416e-06];
 const Q: [f64; 3] = [-0.4616158241317397, 0.023344417126232524, -0.00020843236918997014];
+const P_LESS_Q: [f64; 3] = [P[0] - Q[0], P[1] - Q[1], P[2] - Q[2]];
 
-/// The high words of 2⁻²⁷, below which `tan x` rounds to `x`, and of 2³⁰, where three doubles of π run short.
-const TINY: u32 = (1023 - 27) << 20;
-const LARGE: u32 = (1023 + 30) << 20;
-const CANCELLED: u32 = (1023 - 20) << 20;
-
-/// The high word without the sign, which orders doubles by size.
-#[inline(always)]
-fn magnitude(x: f64) -> u32 {
-    (x.to_bits() >> 32) as u32 & !(1 << 31)
-}
+/// From here on, three doubles of π are too few.
+const LARGE: f64 = (1 << 30) as f64;
 
 /// An angle as a number of quarter turns plus `head + tail` radians.
 pub(super) struct Reduced {
@@ -34,24 +27,31 @@ pub(super) struct Reduced {
 /// The tangent, within 2 ulp for every finite `x`.
 #[inline(always)]
 pub fn tan(x: f64) -> f64 {
-    // An integer test leaves the double-precision unit free, and covers both ends at once.
-    let usual = magnitude(x).wrapping_sub(TINY) < LARGE - TINY;
-    if is_constant(x) && usual {
-        // With no GPU instruction in it, rustc works this out at compile time.
-        return evaluate(reduce(x, identity), identity, f64::recip);
-    }
-    // Computed ahead of the test, so that the constants leave a loop and neighbouring calls overlap.
-    let tangent = evaluate(reduce(x, in_register), in_register, rough_reciprocal);
-    if usual { tangent } else { unusual(x) }
+    // With no GPU instruction in it, rustc works out a constant's tangent at compile time.
+    if is_constant(x) { tan_by(x, identity, f64::recip) } else { tan_by(x, in_register, rough_reciprocal) }
+}
+
+/// `hold` is applied to each constant, and `invert` gives at least 19 bits of a reciprocal.
+#[inline(always)]
+fn tan_by(x: f64, hold: impl Fn(f64) -> f64, invert: impl Fn(f64) -> f64) -> f64 {
+    let angle = reduce(x, &hold);
+    // Taken ahead of the branches, so that they leave a caller's loop.
+    let coefficients = [P, Q, P_LESS_Q].map(|[c0, c1, c2]| [hold(c0), hold(c1), hold(c2)]);
+    if order(x) < order(LARGE) { evaluate(angle, coefficients, invert) } else { large(x) }
+}
+
+/// Compares as the size of `x` does, and doubles when that grows 256 times. Read as a float, a double's high word
+/// takes one single-precision instruction to test.
+#[inline(always)]
+fn order(x: f64) -> f32 {
+    f32::from_bits((x.to_bits() >> 32) as u32).abs()
 }
 
 #[cold]
 #[inline(never)]
-fn unusual(x: f64) -> f64 {
-    if x.abs() < 1.0 {
-        x
-    } else if x.is_finite() {
-        evaluate(large_angle::reduce(x.abs()), identity, rough_reciprocal) * x.signum()
+fn large(x: f64) -> f64 {
+    if x.is_finite() {
+        evaluate(large_angle::reduce(x.abs()), [P, Q, P_LESS_Q], rough_reciprocal) * x.signum()
     } else {
         f64::NAN
     }
@@ -66,28 +66,36 @@ fn reduce(x: f64, hold: impl Fn(f64) -> f64) -> Reduced {
     let less_turns = |part: usize, angle| fma(quarters, hold(-QUARTER_TURN[part]), angle);
     let exact = less_turns(0, x);
     let head = less_turns(1, exact);
-    let rounded_off = less_turns(1, exact - head);
-    // Close to a zero or a pole that subtraction isn't exact, and there the rounding of `head` does no harm.
-    let tail = less_turns(2, if magnitude(head) < CANCELLED { 0.0 } else { rounded_off });
+    let rounded_up = fma(-quarters, hold(-QUARTER_TURN[1]), head - exact);
+    // Within 2⁻⁴⁸ of a zero or a pole that subtraction isn't exact, and the rounding of `head` does no harm.
+    let excess = if order(head) * 64.0 > order(x) { rounded_up } else { 0.0 };
+    // Negated last, so that a zero tail is -0, which leaves the sign of a zero angle alone.
+    let tail = -fma(quarters, hold(QUARTER_TURN[2]), excess);
     Reduced { odd_quarter: shifted.to_bits() & 1 == 1, head, tail }
 }
 
 #[inline(always)]
-fn evaluate(angle: Reduced, hold: impl Fn(f64) -> f64, invert: impl Fn(f64) -> f64) -> f64 {
+fn evaluate(angle: Reduced, [p, q, p_less_q]: [[f64; 3]; 3], invert: impl Fn(f64) -> f64) -> f64 {
     let Reduced { odd_quarter, head: r, tail } = angle;
     let z = r * r;
-    let polynomial = |[c0, c1, c2]: [f64; 3]| fma(fma(hold(c2), z, hold(c1)), z, hold(c0));
-    let (p, q) = (polynomial(P), polynomial(Q));
+    let at_z = |[c0, c1, c2]: [f64; 3]| fma(fma(c2, z, c1), z, c0);
+    let q = at_z(q);
     // The tail enters through the numerator alone, weighted to approach the tangent's slope.
-    let tail = fma(-(z * q), tail, tail);
-    // Each side of the fraction stays a leading term and a small rest, so that its sum is never rounded.
-    let (sine, cosine) = ((r, fma(r * z, p, tail)), (1.0, z * q));
-    let (above, below) = if odd_quarter { (cosine, sine) } else { (sine, cosine) };
-    let divisor = below.0 + below.1;
-    let rough = invert(divisor);
-    let reciprocal = fma(rough, fma(-divisor, rough, 1.0), rough);
-    let estimate = (above.0 + above.1) * reciprocal;
-    let residual = fma(-estimate, below.0, above.0) + fma(-estimate, below.1, above.1);
-    let quotient = fma(residual, reciprocal, estimate);
-    f64::from_bits(quotient.to_bits() ^ u64::from(odd_quarter) << 63)
+    let tail = tail * fma(z, 0.625, 1.0);
+    let cosine = fma(z, q, 1.0);
+    if odd_quarter {
+        // Minus the cotangent: an estimate, corrected by a residual in which neither side's sum is rounded.
+        let sine_rest = fma(r * z, at_z(p), tail);
+        let sine = r + sine_rest;
+        let rough = invert(sine);
+        let reciprocal = fma(rough, fma(-sine, rough, 1.0), rough);
+        let estimate = -cosine * reciprocal;
+        let residual = fma(z, q, fma(estimate, sine_rest, fma(estimate, r, 1.0)));
+        fma(-residual, reciprocal, estimate)
+    } else {
+        // The angle plus a small quotient, whose rounding errors hardly reach the sum.
+        let rough = invert(cosine);
+        let error = fma(-cosine, rough, 1.0);
+        fma(fma(r * z, at_z(p_less_q), tail), fma(rough, fma(error, error, error), rough), r)
+    }
 }

@@ -39,6 +39,9 @@ pub struct Args {
     /// Write the facts as JSON; - is standard output
     #[arg(long, value_name = "PATH")]
     pub(super) json: Option<PathBuf>,
+    /// Save the compiled module of one FILE, to load from a program or on a machine with no compiler
+    #[arg(long, value_name = "PATH", requires = "files", conflicts_with = "diff")]
+    pub(super) emit: Option<PathBuf>,
     /// A folder to search for C++ headers
     #[arg(short = 'I', long, value_name = "FOLDER")]
     pub(super) include: Vec<PathBuf>,

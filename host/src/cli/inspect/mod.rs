@@ -5,12 +5,15 @@ mod diff;
 mod reader;
 mod view;
 
+use std::path::{Path, PathBuf};
+
 pub use args::Args;
 use reader::Reader;
 use serde::Serialize;
 
+use super::exports::{identity, overwrites};
 use crate::code::{self, Arch, CodeSummary, Occupancy, Param};
-use crate::error::{Result, Status};
+use crate::error::{Error, Result, Status};
 use crate::output::{self, Output};
 use crate::results::{Finding, FindingCode};
 use crate::text::paragraph;
@@ -52,12 +55,25 @@ struct Report<'a> {
 
 pub fn run(args: &Args) -> Result<Status> {
     let json = args.json.as_deref().map(Output::open).transpose()?;
+    let emit = args.emit.as_deref().map(|path| open_emitted(path, &args.files)).transpose()?;
     let mut reader = Reader::new(args);
     let (kernels, pairs) = match &args.diff[..] {
         [a, b] => diff::compare(&mut reader, a, b).map(|(kernels, pairs)| (kernels, Some(pairs)))?,
-        _ => (reader.kernels(&reader.modules(&args.kernel)?, &args.kernel, [args.ptx, args.sass])?, None),
+        _ => {
+            let modules = reader.modules(&args.kernel)?;
+            match (&emit, &modules[..]) {
+                (Some(output), [only]) => output.write(only.image.bytes())?,
+                (Some(_), _) => {
+                    return Err(Error::Input(
+                        "--emit saves one module, and there are several; name one file".into(),
+                    ));
+                }
+                (None, _) => {}
+            }
+            (reader.kernels(&modules, &args.kernel, [args.ptx, args.sass])?, None)
+        }
     };
-    if !json.as_ref().is_some_and(Output::is_stdout) {
+    if !json.iter().chain(&emit).any(Output::is_stdout) {
         output::print(&match &pairs {
             Some(pairs) => diff::view(pairs),
             None if args.ptx || args.sass => view::listings(&kernels),
@@ -72,6 +88,13 @@ pub fn run(args: &Args) -> Result<Status> {
     let lacks_listing =
         kernels.iter().any(|each| args.sass && each.sass.is_none() || args.ptx && each.ptx.is_none());
     Ok(reader.explain_gaps(lacks_listing).max(gate(&kernels, &args.deny)))
+}
+
+fn open_emitted(path: &Path, sources: &[PathBuf]) -> Result<Output> {
+    if sources.iter().any(|source| identity(source) == identity(path)) {
+        return Err(overwrites("--emit", path));
+    }
+    Output::open(path)
 }
 
 /// Names the denied findings. One that can't be decided fails too, as bad input.

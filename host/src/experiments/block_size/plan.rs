@@ -48,7 +48,7 @@ impl Problem {
         let reserved = per_sm - per_block;
         let vectors = (per_sm / 2 - reserved) / 192 / VECTOR_BYTES;
         let (columns, depth) =
-            if device.is_some() { (sms * 768 * waves, vectors / BATCH * BATCH) } else { (768, 2 * BATCH) };
+            if device.is_some() { (sms * 768 * waves, vectors / BATCH * BATCH) } else { (768, 3 * BATCH) };
         let input = plans::input(
             "input",
             Element::F32,

@@ -1,0 +1,134 @@
+//! The kernels that no experiment checks against a reference. The experiments' own run in `warpwatch`'s tests.
+
+use gpu_kernels::support::{self, Comparand, Element, Tally};
+use gpu_kernels::{dead_code, timing};
+use half::{bf16, f16};
+use warpwatch_device::{Float4, cpu};
+
+fn two_warps(kernel: impl Fn()) {
+    cpu::launch([2, 1, 1], [32, 1, 1], 0, kernel);
+}
+
+fn one_thread(kernel: impl Fn()) {
+    cpu::launch([1, 1, 1], [1, 1, 1], 0, kernel);
+}
+
+#[test]
+fn every_narrow_float_converts_as_the_half_crate_has_it() {
+    for bits in 0..=u16::MAX {
+        for (element, value) in
+            [(Element::F16, f16::from_bits(bits).to_f64()), (Element::Bf16, bf16::from_bits(bits).to_f64())]
+        {
+            assert_eq!(element.decode(bits.into()).is_nan(), value.is_nan());
+            if !value.is_nan() {
+                assert_eq!((element.decode(bits.into()), element.encode(value)), (value, bits.into()));
+            }
+        }
+        let between = f32::from_bits(u32::from(bits) << 16 | 0x9000);
+        if !between.is_nan() {
+            assert_eq!(Element::F16.encode(between.into()), f16::from_f32(between).to_bits().into());
+            assert_eq!(Element::Bf16.encode(between.into()), bf16::from_f32(between).to_bits().into());
+        }
+    }
+}
+
+#[test]
+fn fills_of_every_type_stay_in_their_range() {
+    for element in Element::ALL {
+        let low = if element.is_float() || element.is_signed_integer() { -8.0 } else { 0.0 };
+        let mut storage = [0u64; 1000];
+        let buffer = storage.as_mut_ptr().cast();
+        let values = || (0..1000).map(|index| element.decode(unsafe { element.read(buffer, index) }));
+        two_warps(|| unsafe { support::fill_random(buffer, element, 1000, 1, low, 8.0) });
+        assert!(values().all(|value| (low..8.0).contains(&value)), "{element:?}");
+        assert!(values().any(|value| value < low + 1.0) && values().any(|value| value >= 7.0), "{element:?}");
+        two_warps(|| unsafe { support::fill_ramp(buffer, element, 60, low, 2.0) });
+        assert!(values().take(60).eq((0..60).map(|step| low + 2.0 * f64::from(step))), "{element:?}");
+    }
+}
+
+fn tally<T>(element: Element, [got, earlier, expected]: [&[T]; 3], rtol: f64) -> Tally {
+    let len = got.len() as u64;
+    let [got, earlier, expected] = [got, earlier, expected].map(|side| side.as_ptr().cast());
+    let mut tally = Tally::default();
+    let total = &raw mut tally;
+    two_warps(|| unsafe {
+        support::compare_output(Comparand { got, earlier, expected, len, rtol, atol: 0.0, element }, total)
+    });
+    tally
+}
+
+#[test]
+fn nan_and_unwritten_floats_never_pass() {
+    let unwritten = f32::from_bits(u32::MAX);
+    let got = [1.05, f32::INFINITY, f32::NAN, unwritten, 3.0];
+    let seen = tally(Element::F32, [&got, &got, &[1.0, f32::INFINITY, f32::NAN, unwritten, 2.0]], 0.1);
+    assert_eq!(
+        seen,
+        Tally { wrong: 3, unwritten: 1, nan: 1, first_inverted: !2, largest_error: 1f64.to_bits() }
+    );
+    assert_eq!(tally(Element::F32, [&[1.0], &[1.0], &[f32::INFINITY]], 0.1).wrong, 1);
+}
+
+#[test]
+fn an_integer_is_unwritten_only_if_it_kept_both_poisons() {
+    let [first, second] = support::poison(Element::U8);
+    let seen = tally(Element::U8, [&[second, second], &[second, first], &[second, second]], 0.0);
+    assert_eq!((seen.wrong, seen.unwritten, !seen.first_inverted), (1, 1, 1));
+    assert_eq!(tally(Element::U64, [&[u64::MAX], &[0], &[u64::MAX - 1]], 0.0).wrong, 1);
+}
+
+#[test]
+fn a_digest_sees_order_and_zeros() {
+    let digest = |words: [u64; 3]| {
+        let mut digest = [0; 2];
+        let out = digest.as_mut_ptr();
+        two_warps(|| unsafe { support::digest_words(words.as_ptr(), 3, out) });
+        digest
+    };
+    assert_ne!(digest([1, 2, 0])[0], digest([2, 1, 0])[0]);
+    assert_eq!([digest([0; 3])[1], digest([1, 0, 4])[1]], [0, 5]);
+}
+
+#[test]
+fn the_timing_kernels_wait_as_long_as_they_are_told() {
+    let (mut stamps, mut seen) = ([0; 2], timing::Watched::default());
+    let (stamp, watched) = (stamps.as_mut_ptr(), &raw mut seen);
+    one_thread(|| unsafe {
+        timing::stamp(stamp);
+        timing::empty();
+        timing::gate(&1, 1, u64::MAX);
+        timing::gate(&0, 1, 1000);
+        timing::spin(2000);
+        timing::watch(4000, watched);
+        timing::stamp(stamp.add(1));
+    });
+    assert!(
+        stamps[1] - stamps[0] >= 7000
+            && seen.elapsed_ns >= 4000
+            && seen.shortest_step_ns <= seen.longest_step_ns
+    );
+}
+
+#[test]
+fn the_calibration_kernels_compute_what_they_should() {
+    let from: Vec<_> = (0..64u8).map(|index| Float4([index.into(); 4])).collect();
+    let (mut to, mut zeros, mut sums) =
+        (vec![Float4::default(); 64], vec![Float4::default(); 256], [0.0; 64]);
+    let (copy, lines, out) = (to.as_mut_ptr(), zeros.as_mut_ptr(), sums.as_mut_ptr());
+    two_warps(|| unsafe {
+        timing::copy_vectors(from.as_ptr(), copy);
+        timing::evict(lines);
+        timing::saturate_fma(out, 2);
+    });
+    // Each of the four chains settles at 2.
+    assert_eq!((to, zeros, sums), (from, vec![Float4::default(); 256], [8.0; 64]));
+}
+
+#[test]
+fn tan_each_stops_at_the_end() {
+    let mut tangents = [7.0; 3];
+    let out = tangents.as_mut_ptr();
+    two_warps(|| unsafe { dead_code::tan_each([0.0, 0.5].as_ptr(), out, 2) });
+    assert_eq!(tangents, [0.0, warpwatch_device::math::tan(0.5), 7.0]);
+}

@@ -1,0 +1,136 @@
+//! What was seen to differ between two kernels, the likeliest cause of their difference in time first.
+
+use super::pairs::{has, same_code};
+use super::{Case, Seen};
+use crate::code::{self, Difference};
+use crate::results::{Cache, Counters, Finding, FindingCode};
+use crate::units::Bytes;
+
+const MOST_REASONS: usize = 5;
+
+pub(super) fn ranked(case: &Case, a: &Seen, b: &Seen, findings: &[Finding]) -> Vec<String> {
+    let mut seen = in_launch(a, b, findings);
+    seen.extend(
+        a.kernel
+            .code
+            .as_ref()
+            .zip(b.kernel.code.as_ref())
+            .into_iter()
+            .flat_map(|(a, b)| code::differences(a, b)),
+    );
+    seen.extend(
+        a.kernel
+            .counters
+            .as_ref()
+            .zip(b.kernel.counters.as_ref())
+            .into_iter()
+            .flat_map(|(a, b)| counted(a, b)),
+    );
+    seen.extend(cache_control(case, a, b));
+    // A cost that the faster kernel bears can't be why it is faster.
+    let b_is_slower = b.kernel.net_us > a.kernel.net_us;
+    for difference in seen.iter_mut().filter(|difference| difference.burdens_b == Some(!b_is_slower)) {
+        difference.weight /= 5.0;
+    }
+    seen.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    let least = seen.first().map_or(0.0, |weightiest| weightiest.weight / 20.0);
+    let notable = seen.into_iter().filter(|difference| difference.weight > least);
+    let mut reasons: Vec<_> = notable.take(MOST_REASONS).map(|difference| difference.text).collect();
+    if reasons.is_empty() {
+        let looked = if a.kernel.code.is_some() {
+            "no difference was seen in the code or the launch"
+        } else {
+            "the code couldn't be seen"
+        };
+        reasons.push(format!("the cause was not found: {looked}"));
+    } else if same_code(a, b) {
+        reasons.push("the machine code is identical".into());
+    }
+    reasons
+}
+
+/// How far apart two amounts are, from 0 to 1.
+fn gap(a: f64, b: f64) -> f64 {
+    if a == b { 0.0 } else { (a - b).abs() / a.max(b) }
+}
+
+fn in_launch(a: &Seen, b: &Seen, findings: &[Finding]) -> Vec<Difference> {
+    let mut seen = Vec::new();
+    let mut add = |weight, burdens_b, text| seen.push(Difference { text, weight, burdens_b });
+    if let Some((a, b)) = a.kernel.occupancy.as_ref().zip(b.kernel.occupancy.as_ref()) {
+        let resident = [
+            ("warps", 1.2, a.warps_per_sm, b.warps_per_sm),
+            ("blocks", 0.5, a.blocks_per_sm, b.blocks_per_sm),
+        ];
+        for (what, weight, a, b) in resident {
+            add(
+                weight * gap(a.into(), b.into()),
+                Some(b < a),
+                format!("resident {what} on an SM: {a} → {b}"),
+            );
+        }
+    }
+    if let Some((a, b)) = a.subject.plan.zip(b.subject.plan).map(|(a, b)| (&a.launch, &b.launch)) {
+        if (a.grid, a.block) != (b.grid, b.block) {
+            let text =
+                format!("launch: {} blocks of {} threads → {} of {}", a.grid, a.block, b.grid, b.block);
+            add(0.2 + 0.4 * gap(a.grid.count() as f64, b.grid.count() as f64), None, text);
+        }
+        if (&a.args, &a.symbols) != (&b.args, &b.symbols) {
+            add(0.3, None, "the kernels are given different arguments".into());
+        }
+    }
+    for (code, what) in [
+        (FindingCode::PartialWave, "leaves much of the chip idle"),
+        (FindingCode::DebugBuild, "is a debug build"),
+    ] {
+        let in_b = has(b, code, findings);
+        if has(a, code, findings) != in_b {
+            add(0.95, Some(in_b), format!("only {} {what}", if in_b { b } else { a }.subject.name));
+        }
+    }
+    seen
+}
+
+/// A difference that goes away in the other cache state comes from how the kernels use memory.
+fn cache_control(case: &Case, a: &Seen, b: &Seen) -> Option<Difference> {
+    let (measured, control) =
+        (b.kernel.net_us? - a.kernel.net_us?, b.kernel.other_cache_net_us? - a.kernel.other_cache_net_us?);
+    let other = if case.settings.cache == Cache::Cold { Cache::Warm } else { Cache::Cold };
+    let text = format!("the difference of {measured} becomes {control} with a {other} cache");
+    (measured.0.abs() > 0.5 && control / measured < 0.25).then_some(Difference {
+        text,
+        weight: 0.9,
+        burdens_b: None,
+    })
+}
+
+fn counted(a: &Counters, b: &Counters) -> Vec<Difference> {
+    // `least` is the smallest amount that could matter.
+    let cost = |name: &str, [a, b]: [Option<f64>; 2], least: f64, show: fn(f64) -> String| {
+        let (a, b) = a.zip(b).filter(|&(a, b)| gap(a, b) > 0.2 && a.max(b) >= least)?;
+        Some(Difference {
+            text: format!("counted {name}: {} → {}", show(a), show(b)),
+            weight: gap(a, b),
+            burdens_b: Some(b > a),
+        })
+    };
+    let traffic = |side: &Counters| Some((side.dram_read_bytes?.0 + side.dram_written_bytes?.0) as f64);
+    let occupancy = cost("occupancy", [a, b].map(|side| side.achieved_occupancy_percent), 0.0, |percent| {
+        format!("{percent:.0}%")
+    });
+    let mut seen = vec![
+        cost("bank conflicts", [a, b].map(|side| side.bank_conflicts), 1e4, |count| count.to_string()),
+        cost("DRAM traffic", [a, b].map(traffic), 1e6, |bytes| Bytes(bytes as u64).to_string()),
+        occupancy.map(Difference::of_benefit),
+    ];
+    let longest: indexmap::IndexSet<_> =
+        [a, b].into_iter().filter_map(|side| side.stall_cycles.keys().next()).collect();
+    for reason in longest {
+        let cycles = [a, b].map(|side| side.stall_cycles.get(reason).copied().or(Some(0.0)));
+        seen.push(cost(&format!("stall cycles an instruction on {reason}"), cycles, 1.0, |cycles| {
+            format!("{cycles:.1}")
+        }));
+    }
+    seen.into_iter().flatten().collect()
+}

@@ -82,10 +82,6 @@ KERNEL tan_dependent(const double* __restrict__ start, double* __restrict__ out,
     out[index_1d()] = sum;
 }
 
-KERNEL tan_each(const double* __restrict__ angles, double* __restrict__ out, unsigned n) {
-    if (index_1d() < n) out[index_1d()] = tan(angles[index_1d()]);
-}
-
 // ---- bank-conflicts ----
 
 struct Place {

@@ -42,16 +42,20 @@ unsafe fn stage(depth: u32, load: impl Fn(u32) -> Float4) {
         unsafe { stage_rows::<{ TWO as usize }>(pair * TWO, &load) };
     }
     if !depth.is_multiple_of(TWO) {
-        unsafe { stage_rows::<{ BATCH as usize }>(depth - BATCH, &load) };
+        // Written as a multiple of eight, the first row lets the others be reached by constant offsets.
+        unsafe { stage_rows::<{ BATCH as usize }>(depth / TWO * TWO, &load) };
     }
 }
 
 #[inline(always)]
 unsafe fn stage_rows<const ROWS: usize>(first: u32, load: impl Fn(u32) -> Float4) {
     let values: [Float4; ROWS] = core::array::from_fn(|row| load(first + row as u32));
-    for row in 0..ROWS as u32 {
+    let mut tile: Shared<Float4> =
+        unsafe { Shared::<Float4>::dynamic().skip(tile_index(first, thread::thread_idx_x())) };
+    for value in &values {
         unsafe {
-            Shared::dynamic().set(tile_index(first + row, thread::thread_idx_x()), values[row as usize])
+            tile.set(0, *value);
+            tile = tile.skip(thread::block_dim_x())
         };
     }
 }

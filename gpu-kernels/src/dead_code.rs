@@ -62,15 +62,3 @@ pub unsafe fn tan_dependent(start: *const f64, out: *mut f64, n: u32) {
     }
     unsafe { *out.add(i) = sum };
 }
-
-/// Plain tangents, for the test of their accuracy: the GPU's reciprocal isn't the CPU's.
-///
-/// # Safety
-/// `angles` and `out` each hold `n` doubles.
-#[kernel]
-pub unsafe fn tan_each(angles: *const f64, out: *mut f64, n: u32) {
-    let i = thread::index_1d();
-    if i < n {
-        unsafe { *out.add(i as usize) = tan(*angles.add(i as usize)) };
-    }
-}

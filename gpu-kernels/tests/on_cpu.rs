@@ -1,7 +1,7 @@
 //! The kernels that no experiment checks against a reference. The experiments' own run in `warpwatch`'s tests.
 
 use gpu_kernels::support::{self, Comparand, Element, Tally};
-use gpu_kernels::{dead_code, timing};
+use gpu_kernels::timing;
 use half::{bf16, f16};
 use warpwatch_device::{Float4, cpu};
 
@@ -129,6 +129,6 @@ fn the_calibration_kernels_compute_what_they_should() {
 fn tan_each_stops_at_the_end() {
     let mut tangents = [7.0; 3];
     let out = tangents.as_mut_ptr();
-    two_warps(|| unsafe { dead_code::tan_each([0.0, 0.5].as_ptr(), out, 2) });
+    two_warps(|| unsafe { support::tan_each([0.0, 0.5].as_ptr(), out, 2) });
     assert_eq!(tangents, [0.0, warpwatch_device::math::tan(0.5), 7.0]);
 }

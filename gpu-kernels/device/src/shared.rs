@@ -59,7 +59,7 @@ impl<T: Word> Shared<T> {
     /// The part from element `start` on, as elements of another type.
     ///
     /// # Safety
-    /// `start` is in bounds, and its address is aligned for `U`.
+    /// The address of `start` is aligned for `U`.
     #[inline(always)]
     pub unsafe fn skip<U: Word>(self, start: u32) -> Shared<U> {
         Shared::__at(self.at(start))

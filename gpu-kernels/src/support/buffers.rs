@@ -5,7 +5,7 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use warpwatch_device::{kernel, thread, warp};
+use warpwatch_device::{kernel, math, thread, warp};
 
 use super::Element;
 
@@ -149,5 +149,17 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
             AtomicU64::from_ptr(&raw mut (*total).first_inverted).fetch_max(first, Relaxed);
             AtomicU64::from_ptr(&raw mut (*total).largest_error).fetch_max(largest, Relaxed);
         }
+    }
+}
+
+/// Plain tangents, for the test of their accuracy: the GPU's reciprocal isn't the CPU's.
+///
+/// # Safety
+/// `angles` and `out` each hold `n` doubles.
+#[kernel]
+pub unsafe fn tan_each(angles: *const f64, out: *mut f64, n: u32) {
+    let i = thread::index_1d();
+    if i < n {
+        unsafe { *out.add(i as usize) = math::tan(*angles.add(i as usize)) };
     }
 }

@@ -34,6 +34,8 @@ pub(super) fn ranked(case: &Case, a: &Seen, b: &Seen, findings: &[Finding]) -> V
     }
     seen.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     let least = seen.first().map_or(0.0, |weightiest| weightiest.weight / 20.0);
+    let is_explained =
+        seen.iter().any(|difference| difference.weight > least && difference.burdens_b != Some(!b_is_slower));
     let notable = seen.into_iter().filter(|difference| difference.weight > least);
     let mut reasons: Vec<_> = notable.take(MOST_REASONS).map(|difference| difference.text).collect();
     if reasons.is_empty() {
@@ -43,6 +45,12 @@ pub(super) fn ranked(case: &Case, a: &Seen, b: &Seen, findings: &[Finding]) -> V
             "the code couldn't be seen"
         };
         reasons.push(format!("the cause was not found: {looked}"));
+    } else if !is_explained {
+        let hint = if a.kernel.counters.is_none() { "; --counters may show it" } else { "" };
+        reasons.insert(
+            0,
+            format!("the cause was not found, as what follows would favour the slower kernel{hint}"),
+        );
     } else if same_code(a, b) {
         reasons.push("the machine code is identical".into());
     }

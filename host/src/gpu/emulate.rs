@@ -130,7 +130,7 @@ fn built_in(entry: &str) -> Option<unsafe fn(&[u64])> {
     }
     table! {
         launch_order [0 1 2 3]: box_global box_texture box_strips;
-        dead_code [0 1 2]: tan_unused tan_unused_2 tan_unused_3 tan_unused_4 tan_stored tan_closed_form tan_kept tan_dependent tan_each;
+        dead_code [0 1 2]: tan_unused tan_unused_2 tan_unused_3 tan_unused_4 tan_stored tan_closed_form tan_kept tan_dependent;
         bank_conflicts [0 1 2 3]: tile_rows tile_permuted;
         bank_conflicts [0 1 2 3 4]: rounds_rows rounds_permuted rounds_2_way rounds_4_way rounds_8_way rounds_16_way rounds_32_way;
         block_size [0 1 2 3]: staged staged_loads_only staged_compute_only staged_no_barrier staged_texture staged_scattered

@@ -45,9 +45,9 @@ impl Rig {
     pub fn new(device: &Device) -> Result<Self> {
         let timing = Program::load(&builtin::timing())?;
         let stream = || Stream::new(StreamFlags::DEFAULT, None).doing("making a stream");
-        // L2 doesn't evict strictly the oldest line, so it takes more than its own size to clear it.
+        // L2 doesn't evict strictly the oldest line, and less than twice its size leaves dirty ones behind.
         let block_bytes = u64::from(THREADS * EVICT_LOADS) * 16;
-        let blocks = (device.l2_bytes.0 * 5 / 4).div_ceil(block_bytes).max(1);
+        let blocks = (device.l2_bytes.0 * 2).div_ceil(block_bytes).max(1);
         let lines = Memory::zeroed((blocks * block_bytes) as usize)?;
         Ok(Self {
             stream: stream()?,

@@ -19,7 +19,7 @@ use crate::units::Dim3;
 #[ignore = "needs a GPU"]
 fn on_gpu_tan_is_within_two_ulp_over_the_whole_range() {
     let _context = Context::new(device::find(0).unwrap()).unwrap();
-    let (program, angles) = (Program::load(&builtin::dead_code()).unwrap(), tangent::hard_angles(6_000_000));
+    let (program, angles) = (Program::load(&builtin::support()).unwrap(), tangent::hard_angles(6_000_000));
     let values = Memory::holding(bytemuck::cast_slice(&angles)).unwrap();
     let args = [values.region().address, values.region().address, angles.len() as u64];
     let call = program.function("tan_each").unwrap().call(

@@ -138,7 +138,8 @@ impl Pair {
     pub(crate) fn claim(&self) -> String {
         let Self { baseline, candidate, .. } = self;
         let by = |factor: f64| match factor {
-            1.2..f64::INFINITY => format!("{factor:.2}× "),
+            100.0..f64::INFINITY => format!("{factor:.0}× "),
+            1.2..100.0 => format!("{factor:.2}× "),
             1.0..1.2 => format!("{:.1}% ", (factor - 1.0) * 100.0),
             _ => String::new(),
         };
@@ -158,7 +159,10 @@ impl fmt::Display for Pair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.claim())?;
         match self.ratio.zip(self.interval) {
-            Some((ratio, [low, high])) => write!(f, " (ratio {ratio:.3}, interval {low:.3} to {high:.3})"),
+            Some((ratio, [low, high])) => {
+                let digits = if ratio < 0.1 { 5 } else { 3 };
+                write!(f, " (ratio {ratio:.digits$}, interval {low:.digits$} to {high:.digits$})")
+            }
             None => Ok(()),
         }
     }

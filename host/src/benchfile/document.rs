@@ -10,10 +10,24 @@ pub(super) fn parse(text: &str) -> Checked<Spanned<DeValue<'_>>> {
     match DeTable::parse(text) {
         Ok(table) => Ok(Spanned::new(0..0, DeValue::Table(table.into_inner()))),
         Err(cause) => {
-            let message = format!("this is not valid TOML: {}", cause.message());
-            Err(Mistake::at(&cause.span().unwrap_or(0..0), message))
+            let span = cause.span().unwrap_or(0..0);
+            let mistake = Mistake::at(&span, format!("this is not valid TOML: {}", cause.message()));
+            Err(match look_alike(text, span.start) {
+                Some(kind) => mistake.help(format!("this line has {kind}; type a plain one in its place")),
+                None => mistake,
+            })
         }
     }
+}
+
+/// Text pasted from a web page looks right on the line that holds `offset`, so the parser's message misleads.
+fn look_alike(text: &str, offset: usize) -> Option<&'static str> {
+    let start = text.get(..offset)?.rfind('\n').map_or(0, |newline| newline + 1);
+    text[start..].lines().next()?.chars().find_map(|character| match character {
+        '‘' | '’' | '“' | '”' => Some("a curly quote"),
+        _ if character.is_whitespace() && !character.is_ascii() => Some("a no-break or other special space"),
+        _ => None,
+    })
 }
 
 #[derive(Clone)]

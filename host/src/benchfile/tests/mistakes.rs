@@ -49,6 +49,8 @@ fn other_mistakes_name_their_cause() {
         (format!("{SCALE}flops = 1"), "belongs at the top of the file"),
         (format!("{SCALE}flags = ['-O3']"), "compiled already"),
         (format!("{SCALE}x = "), "not valid TOML"),
+        (edited(&[("block = ", "block =\u{a0}")]), "no-break"),
+        (edited(&[("\"f32\"", "“f32”")]), "curly quote"),
         (format!("rtol = -1\n{SCALE}"), "can't be negative"),
         (edited(&[("block = 256\n", "")]), "`block` is missing"),
         (edited(&[("true", "'true'")]), "without quotes"),

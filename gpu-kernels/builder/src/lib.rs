@@ -71,9 +71,16 @@ impl Build<'_> {
         Ok(symbols::renumber(&launch_bounds::apply(&variables::drop_unused(&ptx))))
     }
 
-    /// A panic becomes a bare trap, which keeps formatting code and source paths out of the PTX.
     fn rustflags(&self) -> OsString {
-        format!("-Ctarget-cpu={}\x1f-Zunstable-options\x1f-Cpanic=immediate-abort", self.arch).into()
+        let flags = [
+            &format!("-Ctarget-cpu={}", self.arch),
+            "-Zunstable-options",
+            // A panic becomes a bare trap, which keeps formatting code and source paths out of the PTX.
+            "-Cpanic=immediate-abort",
+            // These names have one hash, of a fixed width, which `symbols::renumber` can replace.
+            "-Csymbol-mangling-version=legacy",
+        ];
+        flags.join("\x1f").into()
     }
 }
 

@@ -54,5 +54,27 @@ fn bad_input_leaves_no_file() {
     let folder = project();
     assert_refused(init(&folder, &["kernels.ptx", "--kernel", "sacle"]), "did you mean `scale`?");
     assert_refused(init(&folder, &["absent.ptx"]), "absent.ptx: can't be read");
+    assert_refused(init(&folder, &["kernels.ptx", "-I", "absent"]), "absent: this is not a folder");
     assert!(!folder.path().join("bench.toml").exists());
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn with_tools_the_written_file_compiles_as_the_source_did() {
+    let folder = project();
+    fs::create_dir(folder.path().join("my headers")).unwrap();
+    fs::write(folder.path().join("my headers/scale.cuh"), "#define SCALE 2\n").unwrap();
+    let source = r#"#include "scale.cuh"
+        static_assert(ITEMS == 4 && FLAGGED && sizeof(LABEL) == 4, "a setting was lost");
+        __global__ void twice(const REAL* x, REAL* y) { y[threadIdx.x] = SCALE * x[threadIdx.x]; }"#;
+    fs::write(folder.path().join("twice.cu"), source).unwrap();
+    assert_refused(init(&folder, &["twice.cu"]), "scale.cuh");
+
+    let settings =
+        ["-Imy headers", "-DITEMS=2", "-DITEMS=4", "-DREAL=double", "-DLABEL=\"a b\"", "--flag=-DFLAGGED"];
+    let written = init(&folder, &[&["twice.cu", "-o", "benches/a.toml"], &settings[..]].concat());
+    assert!(written.status.success(), "{written:?}");
+    let bench = folder.path().join("benches/a.toml");
+    assert!(fs::read_to_string(&bench).unwrap().contains("x = { type = \"f64\""));
+    cargo_bin_cmd!("warpwatch").args(["compare", "--dry-run"]).arg(bench).assert().success();
 }

@@ -34,7 +34,7 @@ use tempfile::TempDir;
 
 use self::mistake::BenchText;
 use self::spec::Spec;
-pub(crate) use self::starter::starter;
+pub(crate) use self::starter::{Paths, starter};
 use self::sweep::Sweep;
 use self::warnings::Warnings;
 use crate::code::Arch;

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::benchfile;
+use super::compiling::Compiling;
+use crate::benchfile::{self, Paths};
 use crate::error::{Error, Result, Status};
 use crate::output::Output;
 use crate::source::Tools;
@@ -22,6 +23,8 @@ pub(super) struct Args {
     /// Replace the bench file if it exists
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    compiling: Compiling,
 }
 
 pub(super) fn run(args: Args) -> Result<Status> {
@@ -32,8 +35,19 @@ pub(super) fn run(args: Args) -> Result<Status> {
             "this file exists; replace it with --force, or name another with -o",
         ));
     }
-    let source = relative(&args.file, folder_of(&args.output))?;
-    output.write(benchfile::starter(&args.file, &source, &args.kernel, &Tools::find())?.as_bytes())?;
+    let (options, folder) = (args.compiling.options(), folder_of(&args.output));
+    if let Some(include) = options.includes.iter().find(|include| !include.is_dir()) {
+        return Err(Error::in_file(
+            include,
+            "this is not a folder; give -I the folder that holds the headers",
+        ));
+    }
+    let paths = Paths {
+        source: relative(&args.file, folder)?,
+        includes: options.includes.iter().map(|include| relative(include, folder)).collect::<Result<_>>()?,
+    };
+    output
+        .write(benchfile::starter(&args.file, options, &paths, &args.kernel, &Tools::find())?.as_bytes())?;
     if !output.is_stdout() {
         let path = inert(&args.output.to_string_lossy());
         anstream::eprintln!("Wrote {path}. Check its guesses, and then run: warpwatch compare {path}");

@@ -1,6 +1,7 @@
 //! The command line: one module a command.
 
 mod compare;
+mod compiling;
 mod doctor;
 mod exports;
 mod init;

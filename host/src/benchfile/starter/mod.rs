@@ -20,10 +20,22 @@ use crate::text::inert;
 
 const MAX_PARAMETER_BYTES: u64 = 32_764;
 
-/// The text of a bench file for the `wanted` kernels in `path`, or for all of them. It calls that file `source`.
-pub(crate) fn starter(path: &Path, source: &str, wanted: &[String], tools: &Tools) -> Result<String> {
+/// The source and the folders of headers, as the bench file names them.
+pub(crate) struct Paths {
+    pub source: String,
+    pub includes: Vec<String>,
+}
+
+/// The text of a bench file for the `wanted` kernels in `path`, or for all of them.
+pub(crate) fn starter(
+    path: &Path,
+    options: BuildOptions,
+    paths: &Paths,
+    wanted: &[String],
+    tools: &Tools,
+) -> Result<String> {
     let instances = wanted.iter().filter(|name| name.contains('<')).cloned().collect();
-    let options = BuildOptions { instances, ..BuildOptions::default() };
+    let options = BuildOptions { instances, ..options };
     let units = source::load(path, &options, tools)?.into_iter().map(|module| {
         let facts = code::signatures(&module, code::arch_for(&module, options.arch, tools), tools)?;
         Ok(Unit { facts, module: Arc::new(module) })
@@ -49,7 +61,7 @@ pub(crate) fn starter(path: &Path, source: &str, wanted: &[String], tools: &Tool
         }
         guess.add_kernel(entry, kernel, &unit.facts, declaration::of(kernel, &text));
     }
-    Ok(write::bench_file(&guess, source))
+    Ok(write::bench_file(&guess, paths, &options))
 }
 
 /// For each kernel, the shortest name that picks it.

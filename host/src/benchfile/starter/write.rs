@@ -1,6 +1,10 @@
 //! Lays a guess out as commented TOML.
 
+use indexmap::IndexMap;
+
+use super::Paths;
 use super::guess::{Guess, KernelGuess, Role};
+use crate::source::BuildOptions;
 use crate::text::inert;
 
 const HEAD: &str = "\
@@ -9,7 +13,7 @@ const HEAD: &str = "\
 # Any number may be an expression in quotes, over [params].
 ";
 
-pub(super) fn bench_file(guess: &Guess, source: &str) -> String {
+pub(super) fn bench_file(guess: &Guess, paths: &Paths, options: &BuildOptions) -> String {
     let mut lines = vec![HEAD.to_owned()];
     let (work, sizes): (_, &[&str]) = match guess.is_square {
         true => ("side", &["side = 1024", "n = \"side * side\""]),
@@ -19,6 +23,12 @@ pub(super) fn bench_file(guess: &Guess, source: &str) -> String {
     lines
         .push("# bytes = \"8 * n\"  # read and written by one launch, for throughput; or `flops`".to_owned());
     lines.push("# rtol = 1e-5  # with `atol`, how far an output may be from the baseline's".to_owned());
+    if !paths.includes.is_empty() {
+        lines.push(format!("include = {}", list(&paths.includes)));
+    }
+    // As with a compiler, the last of a repeated name wins.
+    let defines: IndexMap<_, _> = options.defines.iter().cloned().collect();
+    lines.extend(defines.iter().map(|(name, value)| format!("defines.{name} = {}", quoted(value))));
 
     lines.push("\n[params]".to_owned());
     lines.extend(sizes.iter().map(ToString::to_string));
@@ -47,16 +57,20 @@ pub(super) fn bench_file(guess: &Guess, source: &str) -> String {
                 .to_owned(),
         );
     }
-    lines.extend(guess.kernels.iter().flat_map(|kernel| kernel_lines(kernel, source)));
+    lines.extend(guess.kernels.iter().flat_map(|kernel| kernel_lines(kernel, &paths.source, &options.flags)));
     lines.join("\n") + "\n"
 }
 
-fn kernel_lines(kernel: &KernelGuess, source: &str) -> Vec<String> {
+fn kernel_lines(kernel: &KernelGuess, source: &str, flags: &[String]) -> Vec<String> {
     let mut lines = vec![
         "\n[[kernel]]".to_owned(),
         format!("entry = {}", quoted(&kernel.entry)),
         format!("source = {}", quoted(source)),
     ];
+    // A Rust source takes no flags from the top of the file.
+    if !flags.is_empty() {
+        lines.push(format!("flags = {}", list(flags)));
+    }
     let per_thread = if kernel.lanes > 1 { format!(" / {}", kernel.lanes) } else { String::new() };
     let (grid, block, threads) = match (kernel.block, kernel.is_2d) {
         (None, false) => {
@@ -100,6 +114,10 @@ fn kernel_lines(kernel: &KernelGuess, source: &str) -> Vec<String> {
         ));
     }
     lines
+}
+
+fn list(texts: &[String]) -> String {
+    toml::Value::from(texts.to_vec()).to_string()
 }
 
 fn quoted(text: &str) -> String {

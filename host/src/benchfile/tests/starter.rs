@@ -1,15 +1,17 @@
 use std::fs;
 
 use super::{Bench, Folder, Tools, address, bytes, fixtures};
-use crate::benchfile::starter;
+use crate::benchfile::{Paths, starter};
 use crate::plan::{Element, Fill, Part, Value};
+use crate::source::BuildOptions;
 use crate::units::Dim3;
 
 /// The starter file for `source`, loaded as it was written.
 #[track_caller]
 fn started(folder: &Folder, source: &str, kernels: &[&str]) -> Bench {
     let kernels: Vec<String> = kernels.iter().map(ToString::to_string).collect();
-    folder.load(&starter(&folder.0.path().join(source), source, &kernels, &Tools::find()).unwrap())
+    let (path, paths) = (folder.0.path().join(source), Paths { source: source.into(), includes: Vec::new() });
+    folder.load(&starter(&path, BuildOptions::default(), &paths, &kernels, &Tools::find()).unwrap())
 }
 
 /// Each buffer's name and type, and whether it is filled and is an output.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::cli::compiling::Compiling;
 use crate::code::{Arch, CODE_FINDINGS};
 use crate::results::FindingCode;
 use crate::units::Dim3;
@@ -42,15 +43,8 @@ pub struct Args {
     /// Save the compiled module of one FILE, to load from a program or on a machine with no compiler
     #[arg(long, value_name = "PATH", requires = "files", conflicts_with = "diff")]
     pub(super) emit: Option<PathBuf>,
-    /// A folder to search for C++ headers
-    #[arg(short = 'I', long, value_name = "FOLDER")]
-    pub(super) include: Vec<PathBuf>,
-    /// A macro for C++, or a variable for Rust's env!
-    #[arg(short = 'D', long, value_name = "NAME[=VALUE]", value_parser = define)]
-    pub(super) define: Vec<(String, String)>,
-    /// A flag for nvcc, NVRTC or rustc, such as --flag=--use_fast_math
-    #[arg(long, allow_hyphen_values = true)]
-    pub(super) flag: Vec<String>,
+    #[command(flatten)]
+    pub(super) compiling: Compiling,
 }
 
 impl Args {
@@ -91,9 +85,4 @@ fn finding(text: &str) -> Result<FindingCode, String> {
     known.ok_or_else(|| {
         format!("the code alone can show {}", CODE_FINDINGS.map(|code| code.to_string()).join(", "))
     })
-}
-
-fn define(text: &str) -> Result<(String, String), std::convert::Infallible> {
-    let (name, value) = text.split_once('=').unwrap_or((text, "1"));
-    Ok((name.to_owned(), value.to_owned()))
 }

@@ -43,14 +43,12 @@ impl<'a> Reader<'a> {
     pub fn load(&self, path: &Path, names: &[String]) -> Result<Vec<Module>> {
         let options = BuildOptions {
             arch: self.arch,
-            includes: self.args.include.clone(),
-            defines: self.args.define.clone(),
-            flags: self.args.flag.clone(),
             instances: names
                 .iter()
                 .filter(|name| name.ends_with('>') && !name.contains('*'))
                 .cloned()
                 .collect(),
+            ..self.args.compiling.options()
         };
         if path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rs")) {
             anstream::eprintln!("building {}", inert(&path.display().to_string()));

@@ -63,8 +63,12 @@ unsafe fn stage_rows<const ROWS: usize>(first: u32, load: impl Fn(u32) -> Float4
 /// Folds one batch of the tile column of thread `owner` into `sum`.
 #[inline(always)]
 unsafe fn fold_batch<const TIMES: u32>(sum: Float4, batch: u32, owner: u32) -> Float4 {
-    let values: [Float4; BATCH as usize] = core::array::from_fn(|row| unsafe {
-        Shared::dynamic().get(tile_index(batch * BATCH + row as u32, owner))
+    let mut tile: Shared<Float4> =
+        unsafe { Shared::<Float4>::dynamic().skip(tile_index(batch * BATCH, owner)) };
+    let values: [Float4; BATCH as usize] = core::array::from_fn(|_| {
+        let value = unsafe { tile.get(0) };
+        tile = tile.step(thread::block_dim_x());
+        value
     });
     let [a, b, c, d] = values;
     absorb::<TIMES>(absorb::<TIMES>(absorb::<TIMES>(absorb::<TIMES>(sum, a), b), c), d)

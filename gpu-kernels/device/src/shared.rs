@@ -65,6 +65,15 @@ impl<T: Word> Shared<T> {
         Shared::__at(self.at(start))
     }
 
+    /// The part from element `stride` on, for walking down a tile.
+    ///
+    /// Each step stays one addition, as nvcc has it. With [`skip`](Self::skip), LLVM turns the walk into multiples
+    /// of the stride.
+    #[inline(always)]
+    pub fn step(self, stride: u32) -> Self {
+        Self::__at(backend::step_shared(self.region, stride * size_of::<T>() as u32))
+    }
+
     /// # Safety
     /// See [`Shared`].
     #[inline(always)]

@@ -75,6 +75,8 @@ pub fn offset_shared(region: SharedRegion, bytes: u32) -> SharedRegion {
     SharedRegion { offset: region.offset + bytes as usize, ..region }
 }
 
+pub use offset_shared as step_shared;
+
 pub fn dynamic_shared() -> SharedRegion {
     SharedRegion { array: 0, offset: 0 }
 }

@@ -111,6 +111,15 @@ pub fn offset_shared(region: SharedRegion, bytes: u32) -> SharedRegion {
 }
 
 #[inline(always)]
+pub fn step_shared(region: SharedRegion, bytes: u32) -> SharedRegion {
+    let next;
+    unsafe {
+        asm!("add.u32 {}, {}, {};", out(reg32) next, in(reg32) region, in(reg32) bytes, options(pure, nomem, nostack))
+    };
+    next
+}
+
+#[inline(always)]
 pub fn dynamic_shared() -> SharedRegion {
     let address;
     unsafe { asm!("mov.u32 {}, shared_dynamic;", out(reg32) address, options(pure, nomem, nostack)) };

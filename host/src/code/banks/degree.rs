@@ -24,7 +24,7 @@ pub(crate) fn conflict_degree(
 }
 
 /// The same for aligned accesses to 32 banks, which serve 8 bytes by half-warps and 16 by quarters.
-pub(super) fn warp_degree(addresses: &[Option<u32>], bytes: u32) -> u32 {
+pub(crate) fn warp_degree(addresses: &[Option<u32>], bytes: u32) -> u32 {
     let together = (32 * WORD / bytes.max(WORD)) as usize;
     // Most accesses have no conflict, and one pass shows it. Aligned lanes overlap wholly or not at all.
     let is_clear = |lanes: &[Option<u32>]| {

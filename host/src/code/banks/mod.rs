@@ -20,7 +20,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};
 
-pub(crate) use degree::conflict_degree;
+pub(crate) use degree::{conflict_degree, warp_degree};
 use indexmap::IndexMap;
 use program::Program;
 use warp::{Guess, Seen, Site};

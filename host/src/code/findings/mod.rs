@@ -1,12 +1,13 @@
 //! Findings that follow from the code alone. Each errs on the side of silence.
 
+mod bank_conflict;
 mod dead_code;
 mod fp64;
 mod pointers;
 mod shared_removed;
 
 use super::instruction::Code;
-use super::summary::{SharedAccess, Unknown};
+use super::summary::Unknown;
 use super::{KernelFacts, Shape, count};
 use crate::results::{Finding, FindingCode};
 
@@ -34,7 +35,7 @@ impl KernelFacts {
             ];
             checks.into_iter().filter_map(|(code, message)| Some((code, message?))).collect()
         });
-        let conflict = bank_conflict(&self.shared_accesses(shape), self.has_sass());
+        let conflict = bank_conflict::check(&self.shared_accesses(shape), self.has_sass());
         let all =
             for_any_launch.iter().cloned().chain(conflict.map(|text| (FindingCode::BankConflict, text)));
         let mut findings: Vec<_> = all.map(|(code, message)| Finding::new(code, label, message)).collect();
@@ -101,32 +102,4 @@ fn stack_traffic(ptx: &Code) -> Option<usize> {
     let calls = kernel.instructions.iter().filter(|each| each.stem() == "call").count();
     let unoptimised = plain && calls * 4 < loads && stores >= kernel.params.len().max(2);
     (unoptimised && (loads + stores) * 4 >= kernel.instructions.len()).then_some(loads + stores)
-}
-
-fn bank_conflict(accesses: &[SharedAccess], in_sass: bool) -> Option<String> {
-    let worst = accesses.first()?;
-    let ways = worst.ways.filter(|&ways| ways > 1)?;
-    let lanes = worst.lanes.as_deref().unwrap_or_default();
-    let steps: Vec<_> = lanes.windows(2).filter_map(|pair| Some(pair[1]?.abs_diff(pair[0]?))).collect();
-    let stride =
-        steps.first().filter(|&first| steps.iter().filter(|&step| step == first).count() * 2 > steps.len());
-    let evidence = match stride {
-        Some(stride @ 1..) => {
-            format!("neighbouring lanes are {stride} bytes apart, so {ways} of them queue for one bank")
-        }
-        _ => format!("lanes want {ways} different words from one bank"),
-    };
-    let total = |wanted: fn(&&SharedAccess) -> bool| {
-        accesses.iter().filter(wanted).map(|each| each.count).sum::<u32>()
-    };
-    Some(format!(
-        "{} at {} conflicts {ways} ways: {evidence}. Conflicts affect {} of {} to shared memory{}. \
-         Pad each row by {} bytes, or swizzle the index.",
-        worst.opcode,
-        worst.place,
-        total(|each| each.ways > Some(1)),
-        count(total(|each| each.unknown != Some(Unknown::Unreached)), "access"),
-        if in_sass { "" } else { " in the PTX, which ptxas may yet merge or remove" },
-        worst.bytes.max(4),
-    ))
 }

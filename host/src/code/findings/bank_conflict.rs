@@ -1,0 +1,60 @@
+//! Explains a kernel's worst conflict in shared memory.
+
+use crate::code::banks::warp_degree;
+use crate::code::count;
+use crate::code::summary::{SharedAccess, Unknown};
+
+pub(super) fn check(accesses: &[SharedAccess], in_sass: bool) -> Option<String> {
+    let worst = accesses.first()?;
+    let ways = worst.ways.filter(|&ways| ways > 1)?;
+    let lanes = worst.lanes.as_deref().unwrap_or_default();
+    let (evidence, cure) = match guilty_stride(lanes, worst.bytes) {
+        Some(stride) => (
+            format!("neighbouring lanes are {stride} bytes apart, so {ways} of them queue for one bank"),
+            format!("Pad each row by {} bytes", worst.bytes.max(4)),
+        ),
+        None => (
+            format!("lanes want {ways} different words from one bank"),
+            "Change the rows' length or the block's shape".to_owned(),
+        ),
+    };
+    let total = |wanted: fn(&&SharedAccess) -> bool| {
+        accesses.iter().filter(wanted).map(|each| each.count).sum::<u32>()
+    };
+    Some(format!(
+        "{} at {} conflicts {ways} ways: {evidence}. Conflicts affect {} of {} to shared memory{}. \
+         {cure}, or swizzle the index.",
+        worst.opcode,
+        worst.place,
+        total(|each| each.ways > Some(1)),
+        count(total(|each| each.unknown != Some(Unknown::Unreached)), "access"),
+        if in_sass { "" } else { " in the PTX, which ptxas may yet merge or remove" },
+    ))
+}
+
+/// The step between most neighbouring lanes, if that step alone would make a warp conflict.
+fn guilty_stride(lanes: &[Option<u32>], bytes: u32) -> Option<u32> {
+    let steps: Vec<_> = lanes.windows(2).filter_map(|pair| Some(pair[1]?.abs_diff(pair[0]?))).collect();
+    let stride = *steps.first()?;
+    let is_usual = steps.iter().filter(|&&step| step == stride).count() * 2 > steps.len();
+    let even_warp: Vec<_> = (0..32).map(|lane| stride.checked_mul(lane)).collect();
+    (is_usual && warp_degree(&even_warp, bytes) > 1).then_some(stride)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A warp of a 16×16 block, whose x and y move this many words.
+    fn two_rows(x: u32, y: u32) -> Vec<Option<u32>> {
+        (0..32).map(|lane| Some(4 * (lane % 16 * x + lane / 16 * y))).collect()
+    }
+
+    #[test]
+    fn a_stride_is_blamed_only_if_it_conflicts_by_itself() {
+        assert_eq!(guilty_stride(&two_rows(32, 1), 4), Some(128));
+        for padded in [two_rows(1, 33), two_rows(33, 1)] {
+            assert_eq!((warp_degree(&padded, 4), guilty_stride(&padded, 4)), (2, None));
+        }
+    }
+}

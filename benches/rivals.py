@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from common import BENCHES, table, timer_bench, warpwatch
+from common import BENCHES, table, timer_bench
 
 DURATIONS_US = [1, 5, 20, 100]
 Launch = Callable[[int], None]
@@ -109,7 +109,8 @@ def serve_nvbench(saved: str, cycles: list[int]) -> None:
 
 
 def run() -> None:
-    mhz = warpwatch("doctor")["sm_clock_mhz"]
+    # A single reading of the clock can dip by a few parts in a thousand.
+    mhz = statistics.median(timer_bench("known")["sm_clock"][0]["mhz"] for _ in range(5))
     cycles = [round(duration * mhz) for duration in DURATIONS_US]
     ours = [timer_bench("known", "--set", f"cycles={count}") for count in cycles]
     # That is the time for two kernels and a verdict.

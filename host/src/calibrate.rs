@@ -13,7 +13,7 @@ use crate::session::Session;
 use crate::units::{Dim3, Micros};
 
 const KNOWN_US: [f64; 7] = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0];
-const KNOWN_REPEATS: usize = 10;
+const KNOWN_REPEATS: usize = 11;
 /// Each is compared with itself [`REPEATS`] times as a light kernel, and as often as a memory-bound one.
 const SELF_US: [f64; 10] = [2.0, 3.0, 5.0, 8.0, 13.0, 20.0, 35.0, 60.0, 110.0, 200.0];
 const REPEATS: usize = 25;
@@ -29,12 +29,18 @@ pub(crate) struct Calibration {
 }
 
 /// A kernel that spins for a number of cycles.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub(crate) struct Known {
     /// Its cycles over the clock that was measured beside it.
     pub true_us: Micros,
     pub time_us: Micros,
     pub net_us: Micros,
+}
+
+impl Known {
+    fn error(&self) -> Micros {
+        self.net_us - self.true_us
+    }
 }
 
 /// One comparison, repeated with other seeds.
@@ -138,17 +144,17 @@ impl Calibrator<'_> {
         Ok((seen, time, net))
     }
 
-    /// The mean of several measurements, so that what shows is the timer's bias rather than its noise.
+    /// The measurement with the median error, so that what shows is the timer's bias rather than its noise or a
+    /// stray reading of the clock.
     fn known(&mut self, duration: Micros) -> Result<Known> {
-        let mut known = Known::default();
-        let share = (KNOWN_REPEATS as f64).recip();
+        let mut all = Vec::new();
         for _ in 0..KNOWN_REPEATS {
-            let (seen, time, net) = self.examine(&self.spins([duration]))?;
+            let (seen, time_us, net_us) = self.examine(&self.spins([duration]))?;
             let mhz = seen.sm_clock.first().map_or(self.mhz, |longest_reading| longest_reading.mhz);
-            known.true_us = known.true_us + Micros(f64::from(self.cycles(duration)) / mhz) * share;
-            (known.time_us, known.net_us) = (known.time_us + time * share, known.net_us + net * share);
+            all.push(Known { true_us: Micros(f64::from(self.cycles(duration)) / mhz), time_us, net_us });
         }
-        Ok(known)
+        all.sort_by(|a, b| a.error().0.total_cmp(&b.error().0));
+        Ok(all.swap_remove(KNOWN_REPEATS / 2))
     }
 
     fn repeat(&mut self, comparison: &Comparison, comparisons: usize) -> Result<Series> {
@@ -171,7 +177,7 @@ impl Calibrator<'_> {
 
 impl Calibration {
     pub fn targets(&self) -> Vec<Target> {
-        let error = |known: &Known| (known.net_us - known.true_us).0.abs();
+        let error = |known: &Known| known.error().0.abs();
         let sum = |count: fn(&Series) -> usize| self.against_itself.iter().map(count).sum::<usize>();
         let (all, same, different) =
             (sum(|each| each.comparisons), sum(|each| each.same), sum(|each| each.faster + each.slower));

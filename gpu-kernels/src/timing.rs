@@ -29,8 +29,10 @@ pub unsafe fn gate(opened: *const u64, ticket: u64, patience_ns: u64) {
     while unsafe { opened.read_volatile() } < ticket && thread::nanoseconds() - start < patience_ns {}
 }
 
-/// The vectors that one thread of [`evict`] reads.
+/// The loads that one thread of [`evict`] or [`evict_lines`] makes.
 pub const EVICT_LOADS: u32 = 4;
+/// The vectors in one line of L2.
+pub const LINE_VECTORS: u32 = 8;
 
 /// Reads `lines`, which pushes other data out of L2 and leaves nothing dirty behind.
 ///
@@ -38,8 +40,23 @@ pub const EVICT_LOADS: u32 = 4;
 /// `lines` holds [`EVICT_LOADS`] vectors of zeros for every thread.
 #[kernel]
 pub unsafe fn evict(lines: *mut Float4) {
+    unsafe { read_every::<1>(lines) }
+}
+
+/// A quicker [`evict`], for a cache in which reading the start of a line displaces a whole one.
+///
+/// # Safety
+/// `lines` holds [`EVICT_LOADS`] lines of zeros for every thread.
+#[kernel]
+pub unsafe fn evict_lines(lines: *mut Float4) {
+    unsafe { read_every::<LINE_VECTORS>(lines) }
+}
+
+#[inline(always)]
+unsafe fn read_every<const STRIDE: u32>(lines: *mut Float4) {
     let first = thread::block_idx_x() * thread::block_dim_x() * EVICT_LOADS + thread::thread_idx_x();
-    let load = |step: u32| unsafe { load4(lines.add((first + step * thread::block_dim_x()) as usize)) };
+    let index = |step: u32| (first + step * thread::block_dim_x()) * STRIDE;
+    let load = |step| unsafe { load4(lines.add(index(step) as usize)) };
     let sum = (0..EVICT_LOADS).map(load).fold(Float4::default(), |sum, vector| sum + vector);
     // Never true. `keep` would give this module variables.
     if sum.sum() != 0.0 {

@@ -113,16 +113,17 @@ fn the_timing_kernels_wait_as_long_as_they_are_told() {
 #[test]
 fn the_calibration_kernels_compute_what_they_should() {
     let from: Vec<_> = (0..64u8).map(|index| Float4([index.into(); 4])).collect();
-    let (mut to, mut zeros, mut sums) =
-        (vec![Float4::default(); 64], vec![Float4::default(); 256], [0.0; 64]);
+    let cleared = vec![Float4::default(); (64 * timing::EVICT_LOADS * timing::LINE_VECTORS) as usize];
+    let (mut to, mut zeros, mut sums) = (vec![Float4::default(); 64], cleared.clone(), [0.0; 64]);
     let (copy, lines, out) = (to.as_mut_ptr(), zeros.as_mut_ptr(), sums.as_mut_ptr());
     two_warps(|| unsafe {
         timing::copy_vectors(from.as_ptr(), copy);
         timing::evict(lines);
+        timing::evict_lines(lines);
         timing::saturate_fma(out, 2);
     });
     // Each of the four chains settles at 2.
-    assert_eq!((to, zeros, sums), (from, vec![Float4::default(); 256], [8.0; 64]));
+    assert_eq!((to, zeros, sums), (from, cleared, [8.0; 64]));
 }
 
 #[test]

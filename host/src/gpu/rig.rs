@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use cust::stream::{Stream, StreamFlags};
 use gpu_kernels::support::Tally;
-use gpu_kernels::timing::{EVICT_LOADS, FMA_PER_ROUND};
+use gpu_kernels::timing::{EVICT_LOADS, FMA_PER_ROUND, LINE_VECTORS};
 
 use super::driver::Doing;
 use super::memory::{Memory, Region, SharedCounter};
@@ -45,15 +45,18 @@ impl Rig {
     pub fn new(device: &Device) -> Result<Self> {
         let timing = Program::load(&builtin::timing())?;
         let stream = || Stream::new(StreamFlags::DEFAULT, None).doing("making a stream");
+        // Hopper alone has been measured to end up as cold after one read a line as after reading everything.
+        let (evict, stride) =
+            if device.compute_capability == [9, 0] { ("evict_lines", LINE_VECTORS) } else { ("evict", 1) };
         // L2 doesn't evict strictly the oldest line, and less than twice its size leaves dirty ones behind.
-        let block_bytes = u64::from(THREADS * EVICT_LOADS) * 16;
+        let block_bytes = u64::from(THREADS * EVICT_LOADS * stride) * 16;
         let blocks = (device.l2_bytes.0 * 2).div_ceil(block_bytes).max(1);
         let lines = Memory::zeroed((blocks * block_bytes) as usize)?;
         Ok(Self {
             stream: stream()?,
             recording: stream()?,
             empty: timing.function("empty")?.call(ONE, ONE, &[]),
-            evict: timing.function("evict")?.call(
+            evict: timing.function(evict)?.call(
                 Dim3::x(blocks as u32),
                 Dim3::x(THREADS),
                 &[lines.region().address],

@@ -85,7 +85,6 @@ impl<'a> Stopwatch<'a> {
             _ => Step::Sampling(Duration::from_secs_f64(self.longest_launch.0 * slots.len() as f64 / 1e6)),
         });
         let (rig, mut address) = (self.rig, self.stamps.region().address);
-        let mut graphs = Vec::new();
         for part in slots.chunks(SLOTS_IN_A_GRAPH) {
             let graph = Graph::record(&rig.recording, |stream| {
                 for slot in part {
@@ -94,7 +93,7 @@ impl<'a> Stopwatch<'a> {
                 }
                 Ok(())
             })?;
-            graphs.push(graph.submit(rig)?);
+            graph.submit(rig)?;
         }
         rig.wait()?;
         let mut stamps = vec![0; 2 * slots.len()];
@@ -176,15 +175,16 @@ impl Graph {
         Ok(nodes == 0)
     }
 
-    fn submit(mut self, rig: &Rig) -> Result<Self> {
+    /// The graph is destroyed at once, so that the host does that work while the GPU is busy. Updating one
+    /// executable would cost less still, but brings on the noisy state that [`super::neighbour`] describes.
+    fn submit(mut self, rig: &Rig) -> Result<()> {
         const ACTION: &str = "launching a graph";
         // SAFETY: the graph and the stream are live. The driver keeps a running graph alive by itself.
         unsafe {
             sys::cuGraphInstantiateWithFlags(&mut self.executable, self.recorded, 0).doing(ACTION)?;
             sys::cuGraphUpload(self.executable, rig.stream.as_inner()).doing(ACTION)?;
-            rig.gated(|| sys::cuGraphLaunch(self.executable, rig.stream.as_inner()).doing(ACTION))?;
+            rig.gated(|| sys::cuGraphLaunch(self.executable, rig.stream.as_inner()).doing(ACTION))
         }
-        Ok(self)
     }
 }
 

@@ -24,7 +24,7 @@ pub unsafe fn stamp(time: *mut u64) {
 /// # Safety
 /// `opened` is host memory that is mapped for the device.
 #[kernel]
-pub unsafe fn gate(opened: *const u64, ticket: u64, patience_ns: u64) {
+pub unsafe fn hold_stream(opened: *const u64, ticket: u64, patience_ns: u64) {
     let start = thread::nanoseconds();
     while unsafe { opened.read_volatile() } < ticket && thread::nanoseconds() - start < patience_ns {}
 }
@@ -64,10 +64,10 @@ unsafe fn read_every<const STRIDE: u32>(lines: *mut Float4) {
     }
 }
 
-/// What [`watch`] saw.
+/// What [`probe_clock`] saw.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct Watched {
+pub struct ClockProbe {
     pub cycles: u64,
     pub elapsed_ns: u64,
     /// The timer's resolution.
@@ -81,7 +81,7 @@ pub struct Watched {
 /// # Safety
 /// `seen` is writable, and one thread runs.
 #[kernel]
-pub unsafe fn watch(duration_ns: u64, seen: *mut Watched) {
+pub unsafe fn probe_clock(duration_ns: u64, seen: *mut ClockProbe) {
     let next_tick = |last: u64| loop {
         let now = thread::nanoseconds();
         if now != last {
@@ -98,7 +98,7 @@ pub unsafe fn watch(duration_ns: u64, seen: *mut Watched) {
         last = now;
     }
     let cycles = thread::clock() - first_cycle;
-    unsafe { *seen = Watched { cycles, elapsed_ns: last - start, shortest_step_ns, longest_step_ns } };
+    unsafe { *seen = ClockProbe { cycles, elapsed_ns: last - start, shortest_step_ns, longest_step_ns } };
 }
 
 /// A kernel of known duration: it ends once `cycles` SM cycles have passed.

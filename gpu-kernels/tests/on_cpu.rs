@@ -83,7 +83,7 @@ fn a_digest_sees_order_and_zeros() {
     let digest = |words: [u64; 3]| {
         let mut digest = [0; 2];
         let out = digest.as_mut_ptr();
-        two_warps(|| unsafe { support::digest_words(words.as_ptr(), 3, out) });
+        two_warps(|| unsafe { support::checksum_words(words.as_ptr(), 3, out) });
         digest
     };
     assert_ne!(digest([1, 2, 0])[0], digest([2, 1, 0])[0]);
@@ -92,15 +92,15 @@ fn a_digest_sees_order_and_zeros() {
 
 #[test]
 fn the_timing_kernels_wait_as_long_as_they_are_told() {
-    let (mut stamps, mut seen) = ([0; 2], timing::Watched::default());
+    let (mut stamps, mut seen) = ([0; 2], timing::ClockProbe::default());
     let (stamp, watched) = (stamps.as_mut_ptr(), &raw mut seen);
     one_thread(|| unsafe {
         timing::stamp(stamp);
         timing::empty();
-        timing::gate(&1, 1, u64::MAX);
-        timing::gate(&0, 1, 1000);
+        timing::hold_stream(&1, 1, u64::MAX);
+        timing::hold_stream(&0, 1, 1000);
         timing::spin(2000);
-        timing::watch(4000, watched);
+        timing::probe_clock(4000, watched);
         timing::stamp(stamp.add(1));
     });
     assert!(

@@ -7,34 +7,29 @@
 #![doc = include_str!("../../examples/library.rs")]
 //! ```
 
-mod baseline;
+mod base;
+mod bench;
 mod benchfile;
-mod builtin;
-mod calibrate;
+mod check;
 #[doc(hidden)]
 pub mod cli;
 mod code;
+mod cpu;
 mod diagnose;
-mod error;
+mod doctor;
 mod experiments;
+mod gate;
 mod gpu;
-mod interrupt;
 mod measure;
-mod module;
-mod outcome;
-mod output;
 mod plan;
-mod render;
+mod ptx;
+mod report;
 pub mod results;
-mod saved;
 mod session;
-mod source;
 mod stats;
-mod text;
-mod units;
-mod worker;
+mod toolchain;
 
-pub use error::{Error, Result};
-pub use gpu::{Bench, Scalar};
+pub use base::error::{Error, Result};
+pub use base::units::{Bytes, Dim3, Micros};
+pub use bench::{Bench, Gpu, Scalar};
 pub use results::Results;
-pub use units::{Bytes, Dim3, Micros};

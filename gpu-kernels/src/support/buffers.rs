@@ -51,12 +51,12 @@ pub unsafe fn fill_ramp(buffer: *mut u8, element: Element, len: u64, start: f64,
     for_own_share(len, |i| unsafe { element.write(buffer, i, element.encode(start + i as f64 * step)) });
 }
 
-/// Adds a hash of the words to `digest[0]`, and their set bits to `digest[1]`.
+/// Adds a hash of the words to `checksum[0]`, and their set bits to `checksum[1]`.
 ///
 /// # Safety
-/// `words` holds `len` words, and `digest` two.
+/// `words` holds `len` words, and `checksum` two.
 #[kernel]
-pub unsafe fn digest_words(words: *const u64, len: u64, digest: *mut u64) {
+pub unsafe fn checksum_words(words: *const u64, len: u64, checksum: *mut u64) {
     let (mut hash, mut any) = (0u64, 0);
     for_own_share(len, |i| {
         let word = unsafe { *words.add(i) };
@@ -66,8 +66,8 @@ pub unsafe fn digest_words(words: *const u64, len: u64, digest: *mut u64) {
     let (hash, any) = (warp::reduce(hash, u64::wrapping_add), warp::reduce(any, |a, b| a | b));
     if warp::lane_id() == 0 {
         unsafe {
-            AtomicU64::from_ptr(digest).fetch_add(hash, Relaxed);
-            AtomicU64::from_ptr(digest.add(1)).fetch_or(any, Relaxed);
+            AtomicU64::from_ptr(checksum).fetch_add(hash, Relaxed);
+            AtomicU64::from_ptr(checksum.add(1)).fetch_or(any, Relaxed);
         }
     }
 }

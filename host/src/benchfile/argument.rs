@@ -3,12 +3,13 @@
 use toml::de::DeValue;
 
 use super::buffer::{self, BufferSpec};
+use super::diagnostic::{Checked, Span};
 use super::document::Node;
-use super::mistake::{Checked, Span};
 use super::number::{Number, Scope};
 use super::scalar::Scalar;
 use super::texture::TextureSpec;
-use crate::plan::{Element, Part, Value};
+use crate::base::element::Element;
+use crate::plan::{Part, Value};
 
 /// The size and alignment of an address, a length and a texture handle.
 pub(super) const WORD: usize = 8;

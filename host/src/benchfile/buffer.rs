@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::data::{Data, DataFile};
+use super::diagnostic::{Checked, Diagnostic, Span, choices};
 use super::document::{Entry, Node};
 use super::fill::Pattern;
 use super::limits::MAX_BUFFER_SIZE;
-use super::mistake::{Checked, Mistake, Span, choices};
 use super::number::{Number, Scope};
 use super::scalar;
-use crate::plan::{Buffer, Element, Fill};
+use crate::base::element::Element;
+use crate::plan::{Buffer, Fill};
 
 pub(super) struct BufferSpec {
     pub name: String,
@@ -28,7 +29,7 @@ impl BufferSpec {
         if entry.key.contains(':') || entry.key.trim() != entry.key || entry.key.eq_ignore_ascii_case("null")
         {
             let mistake =
-                Mistake::at(&entry.key_span, format!("`args` couldn't name a buffer `{}`", entry.key));
+                Diagnostic::at(&entry.key_span, format!("`args` couldn't name a buffer `{}`", entry.key));
             return Err(
                 mistake.help("choose a name other than `null`, with no colon and no space at either end")
             );
@@ -85,7 +86,7 @@ impl BufferSpec {
         let (element, len) = (self.element, self.len(scope)?);
         if let Some(data) = self.data.iter().chain(&self.expected).find(|data| data.len != len) {
             let message = format!("this file holds {} elements, but `{}` has {len}", data.len, self.name);
-            return Err(Mistake::at(&data.span, message).help("make them agree, or leave `len` out"));
+            return Err(Diagnostic::at(&data.span, message).help("make them agree, or leave `len` out"));
         }
         let pattern =
             self.pattern.as_ref().map(|pattern| pattern.resolve(element, len, scope)).transpose()?;
@@ -119,6 +120,6 @@ pub(super) fn find(node: &Node, buffers: &[BufferSpec]) -> Checked<usize> {
     let name = node.text()?.trim();
     let found = buffers.iter().position(|buffer| buffer.name == name);
     found.ok_or_else(|| {
-        Mistake::unknown(&node.span, "buffer", name, buffers.iter().map(|buffer| &*buffer.name))
+        Diagnostic::unknown(&node.span, "buffer", name, buffers.iter().map(|buffer| &*buffer.name))
     })
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::diagnostic::{Checked, Diagnostic, Fault, choices, nearest};
 use super::kernel::{Draft, KernelSpec};
-use super::mistake::{Checked, Fault, Mistake, choices, nearest};
 use super::recipe::Recipe;
-use crate::code::{self, Arch, FindError, KernelFacts, ModuleFacts};
-use crate::error::Result;
-use crate::module::Module;
-use crate::source::{self, BuildOptions, Tools};
+use crate::base::arch::Arch;
+use crate::base::error::Result;
+use crate::base::module::Module;
+use crate::code::{self, FindError, KernelFacts, ModuleFacts};
+use crate::toolchain::{self, BuildOptions, Tools};
 
 pub(super) struct Compiled(HashMap<Recipe, Result<Vec<Unit>>>);
 
@@ -30,9 +31,9 @@ impl Compiled {
     pub fn find(&self, spec: &KernelSpec, draft: &Draft) -> Checked<(&Unit, &KernelFacts)> {
         let units = self.0[&draft.recipe]
             .as_ref()
-            .map_err(|cause| Mistake::at(&spec.recipe.span, cause.to_string()))?;
+            .map_err(|cause| Diagnostic::at(&spec.recipe.span, cause.to_string()))?;
         find(units, &draft.entry).map_err(|Fault { problem, cure }| {
-            Mistake::at(&spec.entry_span, format!("{problem} in {}", draft.recipe.source.display()))
+            Diagnostic::at(&spec.entry_span, format!("{problem} in {}", draft.recipe.source.display()))
                 .help(cure)
         })
     }
@@ -61,7 +62,7 @@ pub(super) fn find<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a 
 pub(super) fn units(recipe: &Recipe, arch: Arch, tools: &Tools) -> Result<Vec<Unit>> {
     let Recipe { source, includes, defines, flags, instance } = recipe.clone();
     let options = BuildOptions { arch, includes, defines, flags, instances: instance.into_iter().collect() };
-    let modules = source::load(&source, &options, tools)?.into_iter();
+    let modules = toolchain::load(&source, &options, tools)?.into_iter();
     modules
         .map(|module| Ok(Unit { facts: code::signatures(&module, arch, tools)?, module: Arc::new(module) }))
         .collect()

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use half::{bf16, f16};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::mistake::{Checked, Mistake, Span};
+use super::diagnostic::{Checked, Diagnostic, Span};
 use super::scalar::{fits_float, integer_range, push_float, push_integer};
-use crate::plan::{Element, RawData};
+use crate::base::element::Element;
+use crate::plan::RawData;
 
 /// A file that a buffer names, found whole.
 pub(super) struct DataFile {
@@ -38,7 +39,7 @@ pub(super) struct Data {
 
 impl DataFile {
     pub fn open(path: PathBuf, span: &Span) -> Checked<Self> {
-        let wrong = |problem: String| Mistake::at(span, format!("{}: {problem}", path.display()));
+        let wrong = |problem: String| Diagnostic::at(span, format!("{}: {problem}", path.display()));
         let metadata = path.metadata().map_err(|cause| {
             wrong(unreadable(&cause)).help("a data file's path is relative to the bench file")
         })?;
@@ -63,7 +64,8 @@ impl DataFile {
 
     /// The file as `element`s. A converted copy goes into `scratch`.
     pub fn data(&self, element: Element, scratch: &Path) -> Checked<Data> {
-        let wrong = |problem: String| Mistake::at(&self.span, format!("{}: {problem}", self.path.display()));
+        let wrong =
+            |problem: String| Diagnostic::at(&self.span, format!("{}: {problem}", self.path.display()));
         let len = self.array.map_or(self.size / element.size() as u64, |array| array.len);
         if self.array.is_none() && !self.size.is_multiple_of(element.size() as u64) {
             let problem = format!("its {} bytes are not a whole number of {}", self.size, element.name());

@@ -3,15 +3,15 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::diagnostic::{Checked, Diagnostic, Span};
 use super::limits::MAX_ITEMS;
-use super::mistake::{Checked, Mistake, Span};
 
 pub(super) fn parse(text: &str) -> Checked<Spanned<DeValue<'_>>> {
     match DeTable::parse(text) {
         Ok(table) => Ok(Spanned::new(0..0, DeValue::Table(table.into_inner()))),
         Err(cause) => {
             let span = cause.span().unwrap_or(0..0);
-            let mistake = Mistake::at(&span, format!("this is not valid TOML: {}", cause.message()));
+            let mistake = Diagnostic::at(&span, format!("this is not valid TOML: {}", cause.message()));
             Err(match look_alike(text, span.start) {
                 Some(kind) => mistake.help(format!("this line has {kind}; type a plain one in its place")),
                 None => mistake,
@@ -48,12 +48,12 @@ impl<'a> Node<'a> {
         Self { value: value.get_ref(), span: value.span() }
     }
 
-    pub fn mistake(&self, message: impl Into<String>) -> Mistake {
-        Mistake::at(&self.span, message)
+    pub fn mistake(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::at(&self.span, message)
     }
 
     /// This value is of the wrong TOML type.
-    pub fn expected(&self, what: &str) -> Mistake {
+    pub fn expected(&self, what: &str) -> Diagnostic {
         let found = match self.value {
             DeValue::String(_) => "text",
             DeValue::Integer(_) | DeValue::Float(_) => "a number",
@@ -81,7 +81,7 @@ impl<'a> Node<'a> {
     pub fn keyword<T: Copy>(&self, kind: &str, words: &[(&str, T)]) -> Checked<T> {
         let text = self.text()?.trim();
         let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|word| word.1);
-        found.ok_or_else(|| Mistake::unknown(&self.span, kind, text, words.iter().map(|word| word.0)))
+        found.ok_or_else(|| Diagnostic::unknown(&self.span, kind, text, words.iter().map(|word| word.0)))
     }
 
     /// A list's items. Any other value is a list of one.
@@ -113,11 +113,11 @@ impl<'a> Node<'a> {
         let entries = self.entries()?;
         for (index, Entry { key, key_span, .. }) in entries.iter().enumerate() {
             if !known.iter().any(|known| known.eq_ignore_ascii_case(key)) {
-                return Err(Mistake::unknown(key_span, "key", key, known.iter().copied()));
+                return Err(Diagnostic::unknown(key_span, "key", key, known.iter().copied()));
             }
             if let Some(twin) = entries[..index].iter().find(|twin| twin.key.eq_ignore_ascii_case(key)) {
                 let message = format!("`{key}` and `{}` are one key, in different letter case", twin.key);
-                return Err(Mistake::at(key_span, message).help("keep to one spelling"));
+                return Err(Diagnostic::at(key_span, message).help("keep to one spelling"));
             }
         }
         Ok(Fields { entries, span: self.span.clone() })
@@ -160,8 +160,8 @@ impl<'a> Fields<'a> {
         self.get(key).ok_or_else(|| self.missing(key, example))
     }
 
-    pub fn missing(&self, key: &str, example: &str) -> Mistake {
-        Mistake::at(&self.span, format!("`{key}` is missing"))
+    pub fn missing(&self, key: &str, example: &str) -> Diagnostic {
+        Diagnostic::at(&self.span, format!("`{key}` is missing"))
             .help(format!("add it, as in `{key} = {example}`"))
     }
 }

@@ -1,7 +1,7 @@
 //! Real arithmetic over params. Every name belongs to the user: there are no built-in constants.
 
+use super::diagnostic::{Fault, choices};
 use super::limits::{MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH};
-use super::mistake::{Fault, choices};
 
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;

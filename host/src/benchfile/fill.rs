@@ -1,10 +1,11 @@
 //! A buffer's `fill`, where no file gives it.
 
+use super::diagnostic::{Checked, Diagnostic};
 use super::document::Node;
-use super::mistake::{Checked, Mistake};
 use super::number::{Number, Scope, shown};
 use super::scalar::{fits_float, float_value, integer_range};
-use crate::plan::{Element, Fill};
+use crate::base::element::Element;
+use crate::plan::Fill;
 
 /// Random integers stay below this: it fits every type, and a sum of 2^24 of them fits an `i32`.
 const RANDOM_INTEGERS_BELOW: f64 = 100.0;
@@ -89,7 +90,9 @@ impl Pattern {
                 if !fits {
                     let message =
                         format!("this ramp ends at {}, which {} can't hold", shown(end), element.name());
-                    return Err(Mistake::at(&slope.span, message).help("use a smaller step or a wider type"));
+                    return Err(
+                        Diagnostic::at(&slope.span, message).help("use a smaller step or a wider type")
+                    );
                 }
                 Ok(Fill::Ramp { start, step })
             }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::argument::{Argument, ArgumentSpec};
 use super::buffer::BufferSpec;
+use super::diagnostic::{Checked, Span};
 use super::document::Node;
-use super::mistake::{Checked, Span};
 use super::number::{Scope, Template, over_params};
 use super::recipe::{Recipe, RecipeSpec, Settings};
 use super::shape::{Shape, ShapeSpec};

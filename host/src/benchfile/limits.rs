@@ -1,8 +1,8 @@
 //! How much a bench file may ask for. Each limit is far above real use, and docs/bench-file.md lists them.
 
-use super::mistake::{BenchText, Checked, Mistake};
+use super::diagnostic::{BenchText, Checked, Diagnostic};
 use super::spec::Spec;
-use crate::units::Bytes;
+use crate::base::units::Bytes;
 
 pub(super) const MAX_FILE_SIZE: Bytes = Bytes(1 << 20);
 pub(super) const MAX_BUFFER_SIZE: Bytes = Bytes(1 << 40);
@@ -25,6 +25,6 @@ pub(super) fn check_sweep(spec: &Spec, file: &BenchText) -> Checked<()> {
     } else {
         return Ok(());
     };
-    let mistake = Mistake::at(spec.params.span(last), format!("this sweep is too large: {rule}"));
+    let mistake = Diagnostic::at(spec.params.span(last), format!("this sweep is too large: {rule}"));
     Err(mistake.help("shorten the lists in [params]"))
 }

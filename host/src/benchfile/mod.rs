@@ -7,21 +7,21 @@ mod argument;
 mod buffer;
 mod compile;
 mod data;
+mod diagnostic;
 mod document;
 mod expression;
 mod fill;
+mod init;
 mod kernel;
-mod lighter;
 mod limits;
-mod mistake;
 mod number;
 mod params;
 mod recipe;
+mod reduced_work;
 mod scalar;
 mod shape;
 mod signature;
 mod spec;
-mod starter;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -32,17 +32,17 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use self::mistake::BenchText;
+use self::diagnostic::BenchText;
+pub(crate) use self::init::{Paths, init};
 use self::spec::Spec;
-pub(crate) use self::starter::{Paths, starter};
 use self::sweep::Sweep;
 use self::warnings::Warnings;
-use crate::code::Arch;
-use crate::error::{Error, Result};
-use crate::module::Modules;
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::module::Modules;
+use crate::base::text::inert;
 use crate::plan::Comparison;
-use crate::source::Tools;
-use crate::text::inert;
+use crate::toolchain::Tools;
 
 pub(crate) struct Options {
     pub arch: Arch,

@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use toml::de::DeValue;
 
+use super::diagnostic::{Checked, Diagnostic, Fault, Span};
 use super::document::Node;
 use super::expression::{Expression, integer_literal, snapped};
-use super::mistake::{Checked, Fault, Mistake, Span};
 
 /// Above this, an `f64` skips whole numbers.
 pub(super) const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
@@ -65,7 +65,7 @@ impl Number {
 
     pub fn parse(text: &str, span: &Span, params: &[String]) -> Checked<Self> {
         let expression = Expression::parse(text, params)
-            .map_err(|Fault { problem, cure }| Mistake::at(span, problem).help(cure))?;
+            .map_err(|Fault { problem, cure }| Diagnostic::at(span, problem).help(cure))?;
         Ok(Self { expression, literal: integer_literal(text.trim()), span: span.clone() })
     }
 
@@ -106,14 +106,14 @@ impl Number {
     }
 
     /// This number breaks `rule`. Shows what it came to, and from which values.
-    pub fn wrong(&self, scope: &Scope, what: &str, rule: &str) -> Mistake {
+    pub fn wrong(&self, scope: &Scope, what: &str, rule: &str) -> Diagnostic {
         let value = self
             .literal
             .map_or_else(|| shown(self.expression.value(&scope.values)), |whole| whole.to_string());
         let params = self.params();
         let with =
             if params.is_empty() { String::new() } else { format!(" with {}", scope.describe(params)) };
-        Mistake::at(&self.span, format!("{what} is {value}{with}, but {rule}"))
+        Diagnostic::at(&self.span, format!("{what} is {value}{with}, but {rule}"))
     }
 }
 

@@ -1,8 +1,8 @@
 //! `[params]`: their order of evaluation, and the configurations that their lists make.
 
+use super::diagnostic::{Checked, Diagnostic, Span, choices};
 use super::document::Entry;
 use super::expression::is_name;
-use super::mistake::{Checked, Mistake, Span, choices};
 use super::number::{Number, Scope};
 
 pub(super) struct ParamTable {
@@ -19,7 +19,7 @@ impl ParamTable {
         let mut values = Vec::new();
         for Entry { key, key_span, node } in entries {
             if !is_name(key) {
-                let mistake = Mistake::at(key_span, format!("`{key}` can't be used in an expression"));
+                let mistake = Diagnostic::at(key_span, format!("`{key}` can't be used in an expression"));
                 return Err(mistake.help("name a param with letters, digits and `_`, starting with a letter"));
             }
             let items = node.items();
@@ -44,7 +44,7 @@ impl ParamTable {
             let cycle: Vec<&str> =
                 waiting[start..].iter().chain([&param]).map(|&step| &*self.names[step]).collect();
             let message = format!("`{}` depends on itself: {}", cycle[0], cycle.join(" → "));
-            return Err(Mistake::at(self.span(param), message).help("give one of these a number"));
+            return Err(Diagnostic::at(self.span(param), message).help("give one of these a number"));
         }
         waiting.push(param);
         for needed in self.needs(param) {

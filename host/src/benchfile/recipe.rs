@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use toml::de::DeValue;
 
+use super::diagnostic::{Checked, Diagnostic, Span, nearest};
 use super::document::{Entry, Fields, Node};
 use super::expression::is_name;
-use super::mistake::{Checked, Mistake, Span, nearest};
 use super::number::{Number, Scope, Template, over_params};
 
 /// Everything that one compilation depends on. Equal recipes are compiled once.
@@ -60,7 +60,7 @@ impl Settings {
 
 fn define(Entry { key, key_span, node }: &Entry, params: &[String]) -> Checked<(String, Template)> {
     if !is_name(key) {
-        return Err(Mistake::at(key_span, format!("`{key}` can't be a macro's name"))
+        return Err(Diagnostic::at(key_span, format!("`{key}` can't be a macro's name"))
             .help("use letters, digits and `_`"));
     }
     let value = match node.value {
@@ -79,7 +79,7 @@ fn define(Entry { key, key_span, node }: &Entry, params: &[String]) -> Checked<(
     Ok((key.to_string(), value))
 }
 
-fn not_found(node: &Node, kind: &str, path: &Path) -> Mistake {
+fn not_found(node: &Node, kind: &str, path: &Path) -> Diagnostic {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let files = folder.read_dir().into_iter().flatten().flatten();
     let names: Vec<String> = files.filter_map(|file| file.file_name().into_string().ok()).collect();

@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use half::{bf16, f16};
 
-use super::mistake::{Checked, Mistake, Span};
+use super::diagnostic::{Checked, Diagnostic, Span};
 use super::number::{Number, Scope, shown};
-use crate::plan::Element;
+use crate::base::element::Element;
 
 const ALIASES: [(&str, Element); 3] =
     [("usize", Element::U64), ("isize", Element::I64), ("bool", Element::U8)];
@@ -33,7 +33,7 @@ pub(super) fn element(name: &str, span: &Span) -> Checked<Element> {
     let alias = ALIASES.iter().find(|alias| alias.0.eq_ignore_ascii_case(name)).map(|alias| alias.1);
     Element::named(name).or(alias).ok_or_else(|| {
         let known = Element::ALL.into_iter().map(Element::name).chain(ALIASES.map(|alias| alias.0));
-        let mistake = Mistake::unknown(span, "type", name, known);
+        let mistake = Diagnostic::unknown(span, "type", name, known);
         match FOREIGN_NAMES.iter().find(|foreign| foreign.0.eq_ignore_ascii_case(name)) {
             Some((_, ours)) => mistake.help(format!("did you mean `{ours}`?")),
             None => mistake,

@@ -1,10 +1,11 @@
 //! `grid`, `block` and `shared_bytes`, and the limits on them.
 
+use super::diagnostic::{Checked, Diagnostic, Span};
 use super::document::{Fields, Node};
-use super::mistake::{Checked, Mistake, Span};
 use super::number::{Number, Scope};
-use crate::code::{Arch, KernelFacts};
-use crate::units::{Bytes, Dim3};
+use crate::base::arch::Arch;
+use crate::base::units::{Bytes, Dim3};
+use crate::code::KernelFacts;
 
 /// These are the same on every architecture.
 const MAX_GRID: Dim3 = Dim3([i32::MAX as u32, 65_535, 65_535]);
@@ -75,7 +76,9 @@ impl ShapeSpec {
         if threads > most.into() {
             let message =
                 format!("a block of {threads} threads is above the limit of {most} threads per block");
-            return Err(Mistake::at(&self.block.span, message).help("use smaller blocks, and more of them"));
+            return Err(
+                Diagnostic::at(&self.block.span, message).help("use smaller blocks, and more of them")
+            );
         }
         self.check_shared(shape, 0, arch)
     }
@@ -87,13 +90,13 @@ impl ShapeSpec {
             let message =
                 format!("`{name}` is compiled for a block of exactly {required} threads, not {block}");
             return Err(
-                Mistake::at(&self.block.span, message).help(format!("use `block = {:?}`", required.0))
+                Diagnostic::at(&self.block.span, message).help(format!("use `block = {:?}`", required.0))
             );
         }
         if let Some(most) = kernel.max_threads.filter(|&most| block.count() > most.into()) {
             let message =
                 format!("a block of {} threads is above `{name}`'s launch bounds of {most}", block.count());
-            return Err(Mistake::at(&self.block.span, message)
+            return Err(Diagnostic::at(&self.block.span, message)
                 .help("use smaller blocks, or raise the kernel's bounds"));
         }
         self.check_shared(shape, kernel.static_shared_bytes.into(), arch)
@@ -114,6 +117,6 @@ impl ShapeSpec {
             asked + declared,
             Bytes(most)
         );
-        Err(Mistake::at(&self.shared_bytes.span, message).help("use less, as with a smaller tile"))
+        Err(Diagnostic::at(&self.shared_bytes.span, message).help("use less, as with a smaller tile"))
     }
 }

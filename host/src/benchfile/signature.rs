@@ -1,10 +1,11 @@
 //! Checks `args` and `symbols` against what the compiled kernel declares.
 
 use super::argument::{Argument, Kind, MAX_ALIGN, WORD};
+use super::diagnostic::{Checked, Diagnostic, Span};
 use super::kernel::Named;
-use super::mistake::{Checked, Mistake, Span};
 use super::warnings::Warnings;
-use crate::code::{KernelFacts, ModuleFacts, Param, ParamKind, Variable, count};
+use crate::base::text::count;
+use crate::code::{KernelFacts, ModuleFacts, Param, ParamKind, Variable};
 use crate::plan::{Buffer, Contents, Symbol, Value};
 
 /// One value for each of the kernel's parameters. `span` is the whole list's.
@@ -14,7 +15,7 @@ pub(super) fn arguments(
     kernel: &KernelFacts,
     buffers: &[Buffer],
 ) -> Checked<Vec<Value>> {
-    let shown = |mistake: Mistake| mistake.note(format!("the signature is {}", signature(kernel)));
+    let shown = |mistake: Diagnostic| mistake.note(format!("the signature is {}", signature(kernel)));
     let mut given: Vec<Argument> = Vec::new();
     for argument in args {
         // rustc passes a slice as one parameter, and Rust-CUDA as an address and a length.
@@ -32,7 +33,7 @@ pub(super) fn arguments(
         let (wanted, name) = (count(kernel.params.len() as u32, "parameter"), &kernel.name);
         let message = format!("`{name}` takes {wanted}, but `args` gives {}", given.len());
         let cure = slice_hint().unwrap_or_else(|| count_cure(kernel, given.len()).to_owned());
-        return Err(shown(Mistake::at(span, message)).help(cure));
+        return Err(shown(Diagnostic::at(span, message)).help(cure));
     }
     let fitted = given.into_iter().zip(&kernel.params).enumerate().map(|(index, (mut argument, param))| {
         if argument.kind == Kind::Struct {
@@ -44,7 +45,7 @@ pub(super) fn arguments(
         let (name, wanted, found) = (&kernel.name, describe(param), argument.describe());
         let message = format!("parameter {} of `{name}` is `{wanted}`, but this is {found}", index + 1);
         let cure = slice_cure(&argument, param, buffers).unwrap_or_else(|| cure(param));
-        Err(shown(Mistake::at(&argument.span, message)).help(cure))
+        Err(shown(Diagnostic::at(&argument.span, message)).help(cure))
     });
     fitted.collect()
 }
@@ -118,7 +119,7 @@ pub(super) fn variable<'a>(symbol: &Named<Argument>, module: &'a ModuleFacts) ->
         .iter()
         .find(|variable| variable.symbol == symbol.name || variable.name == symbol.name);
     let known = module.variables.iter().map(|variable| &*variable.name);
-    found.ok_or_else(|| Mistake::unknown(&symbol.span, "constant or global variable", &symbol.name, known))
+    found.ok_or_else(|| Diagnostic::unknown(&symbol.span, "constant or global variable", &symbol.name, known))
 }
 
 pub(super) fn symbol(
@@ -136,13 +137,13 @@ pub(super) fn symbol(
     let may_be_short = matches!(argument.kind, Kind::Buffer(_) | Kind::Struct);
     if size > room || size < room && !may_be_short {
         let mistake =
-            Mistake::at(&argument.span, format!("`{name}` holds {room} bytes, but this has {size}"));
+            Diagnostic::at(&argument.span, format!("`{name}` holds {room} bytes, but this has {size}"));
         return Err(
             mistake.help("a buffer's name stands for its contents; for its address, put the name in a list")
         );
     }
     if size < room {
-        warnings.add(Mistake::at(
+        warnings.add(Diagnostic::at(
             &argument.span,
             format!("this sets only the first {size} of the {room} bytes of `{name}`"),
         ));

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::buffer::BufferSpec;
+use super::diagnostic::{BenchText, Checked, Diagnostic, Span};
 use super::document::{self, Fields, Node};
 use super::kernel::KernelSpec;
 use super::limits::MAX_ITEMS;
-use super::mistake::{BenchText, Checked, Mistake, Span};
 use super::number::{Number, Scope};
 use super::params::ParamTable;
 use super::recipe::Settings;
@@ -40,7 +40,7 @@ impl Spec {
         let number = |key| fields.optional(key, |node| Number::read(node, names));
         let work = fields.optional("work", |node| {
             let name = node.text()?.trim();
-            let unknown = || Mistake::unknown(&node.span, "param", name, names.iter().map(String::as_str));
+            let unknown = || Diagnostic::unknown(&node.span, "param", name, names.iter().map(String::as_str));
             Ok((params.find(name).ok_or_else(unknown)?, node.span.clone()))
         })?;
         let stem = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -109,7 +109,7 @@ fn kernels(
     let nodes = fields.get("kernel").map(Node::items).unwrap_or_default();
     if nodes.is_empty() {
         let cure = "add one, or let `warpwatch init FILE` write a bench file from your kernels";
-        return Err(Mistake::at(&fields.span, "this bench file has no [[kernel]]").help(cure));
+        return Err(Diagnostic::at(&fields.span, "this bench file has no [[kernel]]").help(cure));
     }
     if let Some(extra) = nodes.get(MAX_ITEMS) {
         return Err(extra.mistake(format!("this file has {} kernels; the limit is {MAX_ITEMS}", nodes.len())));
@@ -119,8 +119,10 @@ fn kernels(
     for node in &nodes {
         let kernel = KernelSpec::read(node, &defaults, params, buffers, folder)?;
         if kernels.iter().any(|earlier| earlier.name == kernel.name) {
-            let mistake =
-                Mistake::at(&kernel.name_span, format!("an earlier kernel is named `{}` too", kernel.name));
+            let mistake = Diagnostic::at(
+                &kernel.name_span,
+                format!("an earlier kernel is named `{}` too", kernel.name),
+            );
             return Err(mistake.help("give each kernel a `name` of its own; they may share an `entry`"));
         }
         kernels.push(kernel);

@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 
 use super::compile::Compiled;
+use super::diagnostic::{Checked, Diagnostic};
 use super::kernel::{Draft, KernelSpec};
-use super::lighter::{Heavier, NoLighter};
-use super::mistake::{Checked, Mistake};
 use super::number::Scope;
+use super::reduced_work::{FullWork, NoLighter};
 use super::signature;
 use super::spec::Spec;
 use super::warnings::Warnings;
-use crate::code::Arch;
-use crate::module::{ModuleId, Modules};
-use crate::plan::{Comparison, Kernel, Launch, Lighter, Reference};
-use crate::source::Tools;
-use crate::units::Dim3;
+use crate::base::arch::Arch;
+use crate::base::module::{ModuleId, Modules};
+use crate::base::units::Dim3;
+use crate::plan::{Candidate, Comparison, Launch, ReducedWork, Reference};
+use crate::toolchain::Tools;
 
 pub(super) struct Sweep<'a> {
     pub spec: &'a Spec,
@@ -35,11 +35,11 @@ struct Drafted {
 /// One kernel in one configuration.
 struct Attempt {
     draft: Checked<Draft>,
-    lighter: Option<Result<(f64, Draft), NoLighter>>,
+    reduced_work: Option<Result<(f64, Draft), NoLighter>>,
 }
 
 impl Drafted {
-    fn placed(&self, mistake: Mistake) -> Mistake {
+    fn placed(&self, mistake: Diagnostic) -> Diagnostic {
         if self.setting.is_empty() {
             mistake
         } else {
@@ -51,7 +51,7 @@ impl Drafted {
         self.attempts.iter().any(|attempt| attempt.draft.is_ok())
     }
 
-    fn first_refusal(&self) -> Option<Mistake> {
+    fn first_refusal(&self) -> Option<Diagnostic> {
         self.attempts
             .iter()
             .find_map(|attempt| attempt.draft.as_ref().err())
@@ -78,8 +78,9 @@ impl Sweep<'_> {
         go_on(&drafted)?;
 
         let attempts = drafted.iter().flat_map(|drafted| &drafted.attempts);
-        let drafts = attempts
-            .flat_map(|attempt| attempt.draft.iter().chain(attempt.lighter.iter().flatten().map(|it| &it.1)));
+        let drafts = attempts.flat_map(|attempt| {
+            attempt.draft.iter().chain(attempt.reduced_work.iter().flatten().map(|it| &it.1))
+        });
         let compiled =
             Compiled::build(drafts.map(|draft| &draft.recipe).collect::<HashSet<_>>(), self.arch, tools);
         for kernel in 0..self.spec.kernels.len() {
@@ -108,14 +109,14 @@ impl Sweep<'_> {
             .map(|()| comparison.buffers.iter().map(|it| it.len).collect::<Vec<_>>());
         let attempts = spec.kernels.iter().map(|kernel| {
             let draft = lens.as_ref().map_err(Clone::clone).and_then(|_| self.launchable(kernel, &scope));
-            let lighter = match (&spec.work, &draft, &lens) {
+            let reduced_work = match (&spec.work, &draft, &lens) {
                 (&Some((param, _)), Ok(draft), Ok(lens)) => {
                     let work = (param, scope.values[param]);
-                    Some(Heavier { kernel, draft, configuration, lens, work }.lighter(spec, self.arch))
+                    Some(FullWork { kernel, draft, configuration, lens, work }.reduced_work(spec, self.arch))
                 }
                 _ => None,
             };
-            Attempt { draft, lighter }
+            Attempt { draft, reduced_work }
         });
         Ok(Drafted { attempts: attempts.collect(), comparison, setting: scope.describe(spec.params.swept()) })
     }
@@ -140,10 +141,10 @@ impl Sweep<'_> {
     /// Gives the comparison its kernels. A draft that its code refuses is replaced by the reason.
     fn bind(&mut self, drafted: &mut Drafted, compiled: &Compiled) -> Checked<()> {
         for (index, (spec, attempt)) in self.spec.kernels.iter().zip(&mut drafted.attempts).enumerate() {
-            let mut kernel = Kernel {
+            let mut kernel = Candidate {
                 name: spec.name.clone(),
                 launch: never_launched(),
-                lighter: None,
+                reduced_work: None,
                 reference: Reference::Shared,
                 against: (index > 0).then_some(0),
                 refused: None,
@@ -154,7 +155,8 @@ impl Sweep<'_> {
             };
             match launch {
                 Ok(launch) => {
-                    kernel.lighter = self.lighter(spec, attempt, &launch, &drafted.comparison, compiled);
+                    kernel.reduced_work =
+                        self.reduced_work(spec, attempt, &launch, &drafted.comparison, compiled);
                     kernel.launch = launch;
                 }
                 Err(refusal) => {
@@ -203,17 +205,17 @@ impl Sweep<'_> {
         }))
     }
 
-    fn lighter(
+    fn reduced_work(
         &mut self,
         spec: &KernelSpec,
         attempt: &Attempt,
         heavier: &Launch,
         comparison: &Comparison,
         compiled: &Compiled,
-    ) -> Option<Lighter> {
-        let why = match attempt.lighter.as_ref()? {
+    ) -> Option<ReducedWork> {
+        let why = match attempt.reduced_work.as_ref()? {
             Ok((work, draft)) => match self.launch(spec, draft, comparison, compiled) {
-                Ok(Ok(launch)) if launch != *heavier => return Some(Lighter { work: *work, launch }),
+                Ok(Ok(launch)) if launch != *heavier => return Some(ReducedWork { work: *work, launch }),
                 Ok(Ok(_)) => NoLighter::Unchanged,
                 _ => NoLighter::NoValue,
             },

@@ -1,10 +1,11 @@
 //! `{ texture = "buffer", … }`.
 
 use super::buffer::{self, BufferSpec};
+use super::diagnostic::{Checked, Diagnostic, Span};
 use super::document::Node;
-use super::mistake::{Checked, Mistake, Span};
 use super::number::{Number, Scope};
-use crate::plan::{Edge, Element, Texture};
+use crate::base::element::Element;
+use crate::plan::{Edge, Texture};
 
 /// The largest width and height of a 2D texture, on every architecture that CUDA 13 supports.
 const MAX_2D: (u32, u32) = (131_072, 65_536);
@@ -86,7 +87,7 @@ impl TextureSpec {
         if needed > len {
             let message = format!("this texture takes {needed} elements, but `{}` has {len}", buffer.name);
             return Err(
-                Mistake::at(&self.span, message).help("width × height × channels must fit the buffer")
+                Diagnostic::at(&self.span, message).help("width × height × channels must fit the buffer")
             );
         }
         let Self { linear, normalized, edge, .. } = *self;

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use super::diagnostic::{BenchText, Diagnostic};
 use super::kernel::KernelSpec;
-use super::lighter::NoLighter;
-use super::mistake::{BenchText, Mistake};
+use super::reduced_work::NoLighter;
 use super::spec::Spec;
 use crate::plan::{Buffer, Comparison, Fill};
 
 /// In file order, and each once, however many configurations give it.
 #[derive(Default)]
-pub(super) struct Warnings(BTreeMap<(usize, String), Mistake>);
+pub(super) struct Warnings(BTreeMap<(usize, String), Diagnostic>);
 
 impl Warnings {
-    pub fn add(&mut self, warning: Mistake) {
+    pub fn add(&mut self, warning: Diagnostic) {
         self.0.entry((warning.start(), warning.reason())).or_insert(warning);
     }
 
@@ -27,13 +27,13 @@ impl Warnings {
             NoLighter::NoValue => ("isn't valid with less", "raise it, or round counts with ceil()"),
         };
         let message = format!("the launch of `{name}` {cause} `{work}`, so its scaling can't be checked");
-        self.add(Mistake::at(span, message).help(cure));
+        self.add(Diagnostic::at(span, message).help(cure));
     }
 
     /// In TOML, a key that follows `[params]` is a param, whatever it was meant to be.
     pub fn about_params(&mut self, spec: &Spec) {
         for (key, param) in spec.unset_keys().filter_map(|key| Some((key, spec.params.find(key)?))) {
-            let warning = Mistake::at(spec.params.span(param), format!("`{key}` is only a param here"));
+            let warning = Diagnostic::at(spec.params.span(param), format!("`{key}` is only a param here"));
             self.add(warning.help("to set it, move it to the top of the file, before any [table]"));
         }
     }
@@ -42,7 +42,7 @@ impl Warnings {
         let used: Vec<usize> = spec.kernels.iter().flat_map(KernelSpec::buffers).collect();
         for (index, buffer) in spec.buffers.iter().enumerate() {
             let warning =
-                |problem: &str| Mistake::at(&buffer.span, format!("buffer `{}` {problem}", buffer.name));
+                |problem: &str| Diagnostic::at(&buffer.span, format!("buffer `{}` {problem}", buffer.name));
             let mut resolved = comparisons.iter().filter_map(|comparison| comparison.buffers.get(index));
             if !used.contains(&index) {
                 self.add(warning("is used by no kernel").help("name it in `args`, or remove it"));
@@ -54,7 +54,7 @@ impl Warnings {
         if !spec.buffers.iter().any(|buffer| buffer.output) {
             let span = spec.buffers.first().map_or(&spec.kernels[0].name_span, |buffer| &buffer.span);
             let warning =
-                Mistake::at(span, "no buffer is an output, so the kernels' results can't be checked");
+                Diagnostic::at(span, "no buffer is an output, so the kernels' results can't be checked");
             self.add(warning.help("add `output = true` to those that they write"));
         }
     }
@@ -68,6 +68,6 @@ fn is_filled_with_zeros(buffer: &Buffer) -> bool {
     match buffer.fill {
         Some(Fill::Ramp { start, step }) => start == 0.0 && step == 0.0,
         Some(Fill::Random { low, high }) => !buffer.element.is_float() && low == 0.0 && high == 1.0,
-        Some(Fill::Data(_)) | None => false,
+        Some(Fill::Data(_) | Fill::Existing) | None => false,
     }
 }

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use super::exports::{ExportArgs, identity, overwrites};
 use super::measuring::{self, MeasureArgs, percent};
-use crate::baseline::{self, Stored};
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result, Status};
+use crate::base::output::Output;
+use crate::base::text::{inert, paragraph};
 use crate::benchfile::{self, Bench};
-use crate::code::Arch;
-use crate::error::{Error, Result, Status};
-use crate::output::Output;
+use crate::gate::{self, Stored};
 use crate::results::{Results, describe};
 use crate::session::Session;
-use crate::text::{inert, paragraph};
 
 /// The profiler takes seconds for each configuration.
 const MOST_PROFILED: usize = 100;
@@ -82,8 +82,8 @@ pub fn run(args: Args) -> Result<Status> {
     let progress = measuring::progress(plans.len());
     let ran = plans.iter().try_for_each(|plan| {
         progress.set_message(inert(&format!("{} {}", plan.name, describe(&plan.params))));
-        let changes = if stored.is_some() { baseline::code_changes(plan, &session) } else { Vec::new() };
-        baseline::annotate(session.measure(plan)?, changes);
+        let changes = if stored.is_some() { gate::code_changes(plan, &session) } else { Vec::new() };
+        gate::annotate(session.measure(plan)?, changes);
         progress.inc(1);
         Ok(())
     });
@@ -100,7 +100,7 @@ pub fn run(args: Args) -> Result<Status> {
     let status = results.status().max(refusal(&results, plans.len() > 1 || args.shard.is_some()));
     match save_to {
         Some(output) if status == Status::Done && absent.is_none() && ran.is_ok() => {
-            baseline::save(&output, &bench, &results)?
+            gate::save(&output, &bench, &results)?
         }
         Some(_) => anstream::eprintln!("The baseline was not saved, since the run didn't pass."),
         None => {}

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::path::PathBuf;
 
-use crate::source::BuildOptions;
+use crate::toolchain::BuildOptions;
 
 #[derive(clap::Args)]
 pub(super) struct Compiling {

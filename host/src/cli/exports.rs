@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::output::{self, Output};
-use crate::render::{Origin, bencher, csv, html, markdown, nvbench, terminal};
+use crate::base::error::{Error, Result};
+use crate::base::output::{self, Output};
+use crate::report::{Origin, bencher, csv, html, markdown, nvbench, terminal};
 use crate::results::Results;
 
 #[derive(clap::Args, Default)]

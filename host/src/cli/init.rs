@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::compiling::Compiling;
+use crate::base::error::{Error, Result, Status};
+use crate::base::output::Output;
+use crate::base::text::inert;
 use crate::benchfile::{self, Paths};
-use crate::error::{Error, Result, Status};
-use crate::output::Output;
-use crate::source::Tools;
-use crate::text::inert;
+use crate::toolchain::Tools;
 
 /// Write a commented bench file from the signatures of your kernels
 #[derive(clap::Args)]
@@ -46,8 +46,7 @@ pub(super) fn run(args: Args) -> Result<Status> {
         source: relative(&args.file, folder)?,
         includes: options.includes.iter().map(|include| relative(include, folder)).collect::<Result<_>>()?,
     };
-    output
-        .write(benchfile::starter(&args.file, options, &paths, &args.kernel, &Tools::find())?.as_bytes())?;
+    output.write(benchfile::init(&args.file, options, &paths, &args.kernel, &Tools::find())?.as_bytes())?;
     if !output.is_stdout() {
         let path = inert(&args.output.to_string_lossy());
         anstream::eprintln!("Wrote {path}. Check its guesses, and then run: warpwatch compare {path}");

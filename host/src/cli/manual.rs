@@ -7,8 +7,8 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::Cli;
-use crate::error::{Error, Result, Status};
-use crate::output::Output;
+use crate::base::error::{Error, Result, Status};
+use crate::base::output::Output;
 
 /// Write man pages and shell completions
 #[derive(clap::Args)]

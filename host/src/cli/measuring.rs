@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::progress::Progress;
+use crate::base::text::inert;
 use crate::measure::Settings;
 use crate::results::Cache;
 use crate::session::Session;
-use crate::source::Tools;
-use crate::worker::Spawn;
+use crate::session::worker::Spawn;
+use crate::toolchain::Tools;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Measurement")]
@@ -69,6 +71,16 @@ pub fn progress(steps: usize) -> ProgressBar {
         ProgressBar::new(steps as u64).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(150));
     bar
+}
+
+impl Progress for ProgressBar {
+    fn announce(&self, what: &str) {
+        self.set_message(inert(what));
+    }
+
+    fn advance(&self) {
+        self.inc(1);
+    }
 }
 
 /// Such as `2`, `0.5s` or `200ms`.

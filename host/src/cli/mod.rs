@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::{Result, Status};
+use crate::base::error::{Result, Status};
 
 /// Is CUDA kernel B really faster than A, and why?
 #[derive(Parser)]
@@ -45,7 +45,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let status = dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let status = crate::gpu::own_calls(|| dispatch(Cli::parse())).unwrap_or_else(|error| {
         anstream::eprintln!("error: {error}");
         error.status()
     });
@@ -60,7 +60,7 @@ fn dispatch(cli: Cli) -> Result<Status> {
         Command::Init(args) => init::run(args),
         Command::Report(args) => report::run(args),
         Command::Doctor(args) => doctor::run(args),
-        Command::Worker { device } => crate::worker::serve(device).map(|()| Status::Done),
+        Command::Worker { device } => crate::session::worker::serve(device).map(|()| Status::Done),
         Command::Manual(args) => manual::run(args),
     }
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::exports::ExportArgs;
-use crate::error::{Result, Status};
-use crate::saved;
+use crate::base::error::{Result, Status};
+use crate::report::saved;
 
 /// Show saved results, merge shards, or turn them into another format. Needs no GPU
 #[derive(clap::Args)]

@@ -6,8 +6,9 @@ use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolIndex};
 
 use super::facts::{KernelFacts, Param, ParamKind, Variable};
-use super::{Arch, narrow};
-use crate::units::Dim3;
+use super::narrow;
+use crate::base::arch::Arch;
+use crate::base::units::Dim3;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::summary::{Class, CodeSummary, Instructions, Width};
-use super::{count, listing};
+use super::listing;
+use crate::base::text::count;
+use crate::results::{Class, CodeSummary, Instructions, Width};
 
 /// One way in which B differs from A.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 
-use super::instruction::Code;
-use super::summary::{CodeSummary, SharedAccess};
-use super::{Arch, Resources, names};
+use super::{Resources, names};
+use crate::base::arch::Arch;
+use crate::base::instruction::Code;
+use crate::base::units::Dim3;
 use crate::results::FindingCode;
-use crate::units::Dim3;
+use crate::results::{CodeSummary, SharedAccess};
 
 #[derive(Debug)]
 pub(crate) struct ModuleFacts {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::instruction::{Flow, Function};
+use crate::base::instruction::{Flow, Function};
 
 #[derive(Debug, Default)]
 pub(super) struct Block {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
-use super::instruction::{Code, Dialect, Flow, Function, Instruction, is_name_char};
 use super::{KernelFacts, names};
+use crate::base::instruction::{Code, Dialect, Flow, Function, Instruction, is_name_char};
 
 type Quote<'a> = &'a mut dyn FnMut(&str, u32) -> Option<String>;
 

@@ -2,10 +2,10 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
-use super::instruction::split_list;
+use crate::base::instruction::split_list;
 
 /// The name without its parameter list, such as `ns::reduce<256>`.
-pub(super) fn demangle(symbol: &str) -> String {
+pub(crate) fn demangle(symbol: &str) -> String {
     if let Ok(rust) = rustc_demangle::try_demangle(symbol)
         && (symbol.starts_with("_R") || symbol.contains("17h"))
     {

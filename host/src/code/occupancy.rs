@@ -1,12 +1,9 @@
 //! How many blocks of a kernel one SM holds at once, as the driver counts them.
 
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Arch, Shape};
-use crate::units::Dim3;
+use super::Shape;
+use crate::base::arch::Arch;
+use crate::base::units::Dim3;
+use crate::results::{Limiter, Occupancy};
 
 /// An SM's registers are split evenly between its four schedulers.
 const SCHEDULERS: u32 = 4;
@@ -21,32 +18,6 @@ pub(crate) struct Resources {
     /// Bytes for each block.
     pub static_shared: u32,
     pub barriers: u32,
-}
-
-/// The blocks and warps resident on one SM.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Occupancy {
-    /// Zero if the block can't launch.
-    pub blocks_per_sm: u32,
-    pub warps_per_sm: u32,
-    /// The warps that an SM can hold.
-    pub max_warps: u32,
-    pub limiter: Limiter,
-    /// The smallest change that makes more warps resident, if there is one.
-    pub next_step: Option<String>,
-}
-
-/// What runs out first on an SM.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Limiter {
-    Warps,
-    Blocks,
-    Registers,
-    SharedMemory,
-    Barriers,
 }
 
 pub(crate) fn occupancy(arch: Arch, resources: Resources, shape: &Shape) -> Occupancy {
@@ -120,7 +91,11 @@ fn leaner(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
             }
         });
     }
-    Some(format!("at most {} would make room for {}", cuts.join(" and "), super::count(blocks, "block")))
+    Some(format!(
+        "at most {} would make room for {}",
+        cuts.join(" and "),
+        crate::base::text::count(blocks, "block")
+    ))
 }
 
 /// The nearest block size that packs the SM better.
@@ -134,36 +109,6 @@ fn reshaped(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
         .filter(|&(_, warps)| warps > now)
         .min_by_key(|&(threads, warps)| (u32::MAX - warps, shape.block.count().abs_diff(threads.into())))?;
     Some(format!("blocks of {threads} threads would make {warps} warps resident"))
-}
-
-impl fmt::Display for Limiter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Warps => "warp slots",
-            Self::Blocks => "block slots",
-            Self::Registers => "registers",
-            Self::SharedMemory => "shared memory",
-            Self::Barriers => "barriers",
-        })
-    }
-}
-
-/// One sentence, without its full stop.
-impl fmt::Display for Occupancy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { blocks_per_sm, warps_per_sm, max_warps, limiter, next_step } = self;
-        if *blocks_per_sm == 0 {
-            write!(f, "no block fits on an SM, for lack of {limiter}")?;
-        } else {
-            let blocks = super::count(*blocks_per_sm, "block");
-            let percent = f64::from(*warps_per_sm) * 100.0 / f64::from(*max_warps);
-            write!(f, "an SM holds {blocks}, {warps_per_sm} of {max_warps} warps ({percent:.0}%)")?;
-            if warps_per_sm < max_warps {
-                write!(f, ", limited by {limiter}")?;
-            }
-        }
-        next_step.iter().try_for_each(|step| write!(f, "; {step}"))
-    }
 }
 
 #[cfg(test)]

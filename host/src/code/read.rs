@@ -2,26 +2,44 @@
 
 use std::collections::HashMap;
 
-use super::facts::{KernelFacts, ModuleFacts, Spills, Variable};
-use super::instruction::{Code, Dialect};
-use super::ptx::declaration::Space;
-use super::{Arch, Class, Note, cubin, ptx, sass};
-use crate::error::{Error, Result};
-use crate::module::{Image, Module};
-use crate::source::Tools;
+use super::facts::{Gap, KernelFacts, ModuleFacts, Spills, Variable};
+use super::{cubin, from_ptx, sass};
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::instruction::{Code, Dialect};
+use crate::base::module::{Image, Module};
+use crate::ptx::declaration::Space;
+use crate::ptx::{self, notes::Note};
+use crate::results::Class;
+
+/// NVIDIA's tools for binaries, where they are installed.
+pub(crate) trait Binutils {
+    fn assemble(&self, ptx: &str, arch: Arch, origin: &str) -> Result<Assembled, Gap>;
+    /// nvdisasm's listing of a cubin, with source lines.
+    fn disassemble(&self, cubin: &[u8], origin: &str) -> Result<String, Gap>;
+    /// The cubins and PTX modules in a fatbin.
+    fn unpack(&self, fatbin: &[u8]) -> Result<Vec<Image>, String>;
+}
+
+pub(crate) struct Assembled {
+    pub cubin: Vec<u8>,
+    /// What `ptxas -v` printed.
+    pub log: String,
+    pub caveat: Option<String>,
+}
 
 /// Everything that the tools at hand can tell. [`ModuleFacts::gap`] says why there is no SASS.
-pub(crate) fn read(module: &Module, arch: Arch, tools: &Tools) -> Result<ModuleFacts> {
+pub(crate) fn read(module: &Module, arch: Arch, tools: &dyn Binutils) -> Result<ModuleFacts> {
     Reader { origin: &module.origin, arch, tools, with_sass: true }.image(&module.image)
 }
 
 /// Names, parameters and launch bounds, without assembling or disassembling anything.
-pub(crate) fn signatures(module: &Module, arch: Arch, tools: &Tools) -> Result<ModuleFacts> {
+pub(crate) fn signatures(module: &Module, arch: Arch, tools: &dyn Binutils) -> Result<ModuleFacts> {
     Reader { origin: &module.origin, arch, tools, with_sass: false }.image(&module.image)
 }
 
 /// `preferred` if the module runs on it, or else an architecture that it was built for.
-pub(crate) fn arch_for(module: &Module, preferred: Arch, tools: &Tools) -> Arch {
+pub(crate) fn arch_for(module: &Module, preferred: Arch, tools: &dyn Binutils) -> Arch {
     let images = if is_fatbin(&module.image) {
         tools.unpack(module.image.bytes()).unwrap_or_default()
     } else {
@@ -52,7 +70,7 @@ fn runs_on(image: &Image, gpu: Arch) -> bool {
 struct Reader<'a> {
     origin: &'a str,
     arch: Arch,
-    tools: &'a Tools,
+    tools: &'a dyn Binutils,
     with_sass: bool,
 }
 
@@ -86,7 +104,8 @@ impl Reader<'_> {
         let ptx = ptx::parse(text).map_err(|problem| {
             Error::Input(format!("{}:{}: {}", self.origin, problem.line, problem.message))
         })?;
-        let mut kernels: Vec<_> = ptx.kernels.iter().map(|header| ptx.kernel(header, self.arch)).collect();
+        let mut kernels: Vec<_> =
+            ptx.kernels.iter().map(|header| from_ptx::kernel(&ptx, header, self.arch)).collect();
         for (symbol, note) in ptx::notes::read(text) {
             let Some(kernel) = kernels.iter_mut().find(|kernel| kernel.symbol == symbol) else { continue };
             match note {

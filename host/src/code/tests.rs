@@ -4,10 +4,27 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use super::instruction::{Code, Dialect};
 use super::*;
-use crate::module::{Image, Module};
-use crate::source::Tools;
+use crate::base::arch::Arch;
+use crate::base::instruction::{Code, Dialect};
+use crate::base::module::{Image, Module};
+
+/// As on a machine with no CUDA tools.
+struct NoTools;
+
+impl Binutils for NoTools {
+    fn assemble(&self, _: &str, _: Arch, _: &str) -> Result<Assembled, Gap> {
+        Err(Gap::NoTools)
+    }
+
+    fn disassemble(&self, _: &[u8], _: &str) -> Result<String, Gap> {
+        Err(Gap::NoTools)
+    }
+
+    fn unpack(&self, _: &[u8]) -> Result<Vec<Image>, String> {
+        Err("a fatbin needs cuobjdump".into())
+    }
+}
 
 const PTX: [&str; 4] = [
     include_str!("../../tests/inspect/producers/nvcc-debug.ptx"),
@@ -90,7 +107,7 @@ fn is_consistent(kernel: &KernelFacts) -> bool {
 }
 
 fn is_read_or_refused(image: Image) -> bool {
-    match read(&Module::new("input", image), Arch::default(), &Tools::none()) {
+    match read(&Module::new("input", image), Arch::default(), &NoTools) {
         Ok(facts) => facts.kernels.iter().all(is_consistent),
         Err(error) => error.to_string().starts_with("input:"),
     }
@@ -117,8 +134,7 @@ fn machine_code_alone_gives_the_degree_and_the_loop() {
 #[test]
 fn overloads_are_told_apart_by_their_parameters() {
     let text = ".version 8.0\n.entry _Z1kPKf(.param .u64 a) { }\n.entry _Z1kPi(.param .u64 a) { }";
-    let facts =
-        signatures(&Module::new("k", Image::Ptx(text.into())), Arch::default(), &Tools::none()).unwrap();
+    let facts = signatures(&Module::new("k", Image::Ptx(text.into())), Arch::default(), &NoTools).unwrap();
     assert_eq!(
         facts.find("k").unwrap_err(),
         FindError::Ambiguous(vec!["k(float const*)".into(), "k(int*)".into()])
@@ -180,7 +196,7 @@ proptest! {
              ld.param.u32 %n, [n]; add.u32 %a, %a, %n; shl.b32 %a, %a, 2;
              setp.ge.u32 %p, %tid.x, {lanes}; @%p bra done; st.shared.u32 [%a], 0; done: ret;"
         );
-        let facts = read(&Module::new("k", ptx_kernel(&body)), Arch::default(), &Tools::none()).unwrap();
+        let facts = read(&Module::new("k", ptx_kernel(&body)), Arch::default(), &NoTools).unwrap();
         let traced = facts.kernels[0].summary(Some(&Shape { block: Dim3::xy(width, height), dynamic_shared: 0 }));
         let address = |thread: u32| {
             let (x, y) = (thread % width, thread / width);

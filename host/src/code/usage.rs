@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::facts::KernelFacts;
-use super::instruction::{Instruction, words};
-use super::ptx::classify::{access_bytes, address};
-use super::summary::Class;
-use crate::plan::Element;
+use crate::base::element::Element;
+use crate::base::instruction::{Instruction, words};
+use crate::ptx::classify::{access_bytes, address};
+use crate::results::Class;
 
 #[derive(Debug, Default)]
 pub(crate) struct Usage {

@@ -1,25 +1,24 @@
 //! Findings on how a launch fills the chip, and on what the chip can do.
 
-use super::{Case, Seen, Subject, shape};
-use crate::code::{self, Class, Resources};
-use crate::outcome::KernelOutcome;
+use super::{Case, Seen};
+use crate::base::arch::Arch;
+use crate::base::units::figures;
+use crate::code::{self, KernelFacts, Resources, Shape};
+use crate::plan::LaunchShape;
+use crate::results::Class;
 use crate::results::{Cache, FindingCode, Occupancy};
-use crate::units::figures;
 
 /// Below these shares, of an SM's warps and of the chip's block slots, there is a finding.
 const LOW_OCCUPANCY: f64 = 0.75;
 const LOW_WAVE_USE: f64 = 0.75;
 
-pub(super) fn occupancy(case: &Case, subject: &Subject, outcome: &KernelOutcome) -> Option<Occupancy> {
-    let (shape, from_code) = (shape(subject)?, subject.facts.and_then(|facts| facts.resources()));
-    let arch = case.arch;
-    let Some(loaded) = outcome.residency else {
-        return from_code
-            .filter(|_| outcome.failure.is_none())
-            .map(|resources| code::occupancy(arch, resources, &shape));
+pub(super) fn occupancy(arch: Arch, launch: &LaunchShape, facts: Option<&KernelFacts>) -> Option<Occupancy> {
+    let shape = Shape { block: launch.block, dynamic_shared: launch.shared_bytes };
+    let Some(loaded) = launch.residency else {
+        return Some(code::occupancy(arch, facts?.resources()?, &shape));
     };
     // The driver compiled what runs, so its counts are the ones that hold.
-    let barriers = subject.facts.map_or(1, |facts| facts.barriers);
+    let barriers = facts.map_or(1, |facts| facts.barriers);
     let resources = Resources { registers: loaded.registers, static_shared: loaded.static_shared, barriers };
     let worked_out = code::occupancy(arch, resources, &shape);
     Some(if worked_out.blocks_per_sm == loaded.blocks_per_sm {

@@ -1,9 +1,9 @@
 //! Whether the GPU itself held still.
 
 use super::Case;
+use crate::base::units::Micros;
 use crate::measure::Timing;
 use crate::results::{Finding, FindingCode};
-use crate::units::Micros;
 
 /// A kernel that does nothing but read the timer never stalls this long by itself.
 const PAUSE: Micros = Micros(50.0);

@@ -2,6 +2,7 @@
 
 mod chip;
 mod clock;
+mod outcome;
 mod outputs;
 mod pairs;
 mod reasons;
@@ -9,16 +10,18 @@ mod reasons;
 mod tests;
 mod time;
 
-use crate::code::{Arch, KernelFacts, Shape};
+use crate::base::arch::Arch;
+use crate::base::units::Bytes;
+use crate::code::{self, KernelFacts, Shape};
 use crate::measure::{KernelTiming, Settings};
-use crate::outcome::{KernelOutcome, Outcome};
 use crate::plan;
-use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, LessWork, Results, Throughput};
+use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, Launch, LessWork, Results, Throughput};
 use crate::stats::{self, Net};
-use crate::units::Bytes;
+pub(crate) use outcome::{KernelOutcome, Outcome};
 
 /// All that is known about one comparison.
 pub(crate) struct Case<'a> {
+    /// Its candidates are read from `subjects`.
     pub comparison: &'a plan::Comparison,
     pub subjects: &'a [Subject<'a>],
     pub outcome: &'a Outcome,
@@ -27,12 +30,32 @@ pub(crate) struct Case<'a> {
     pub settings: &'a Settings,
 }
 
-/// One kernel. A launch closure has neither a plan nor facts.
+/// One candidate.
 pub(crate) struct Subject<'a> {
     pub name: &'a str,
     pub against: Option<usize>,
-    pub plan: Option<&'a plan::Kernel>,
+    /// The size of the buffers that it is given, where that is known.
+    pub footprint: Option<Bytes>,
+    /// The lower value of the `work` parameter, if there was a control run with it.
+    pub reduced_work: Option<f64>,
+    /// A closure has neither of these.
+    pub launch: Option<&'a plan::Launch>,
     pub facts: Option<&'a KernelFacts>,
+}
+
+impl<'a> Subject<'a> {
+    /// With nothing known of their code.
+    pub fn all_of<W: plan::Work>(comparison: &'a plan::Comparison<W>) -> Vec<Self> {
+        let subject = |kernel: &'a plan::Candidate<W>| Self {
+            name: &kernel.name,
+            against: kernel.against,
+            footprint: comparison.footprint(&kernel.launch),
+            reduced_work: kernel.reduced_work.as_ref().map(|reduced| reduced.work),
+            launch: None,
+            facts: None,
+        };
+        comparison.kernels.iter().map(subject).collect()
+    }
 }
 
 /// One kernel, with all that was seen of it.
@@ -56,7 +79,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
                 each.subject
                     .facts
                     .iter()
-                    .flat_map(|facts| facts.findings(each.subject.name, shape(each.subject).as_ref())),
+                    .flat_map(|facts| facts.findings(each.subject.name, shape(each.outcome).as_ref())),
             );
             let measured = time::findings(case, each).into_iter().chain(chip::findings(case, each));
             findings.extend(measured.map(|(code, message)| Finding::new(code, each.subject.name, message)));
@@ -69,7 +92,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
         experiment: plan.experiment.clone(),
         params: plan.params.clone(),
         // Other outputs make it another problem, with nothing to be ranked against.
-        problem: if outcome.differs_from_earlier { &plan.params } else { &plan.problem }.clone(),
+        problem: if outcome.buffers.differs_from_earlier { &plan.params } else { &plan.problem }.clone(),
         work: plan.work.clone(),
         wall_s: timing.map(|timing| timing.wall.as_secs_f64()),
         cache: case.settings.cache,
@@ -87,18 +110,27 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
     }
 }
 
-fn shape(subject: &Subject) -> Option<Shape> {
-    subject
-        .plan
-        .map(|kernel| Shape { block: kernel.launch.block, dynamic_shared: kernel.launch.shared_bytes })
+fn shape(outcome: &KernelOutcome) -> Option<Shape> {
+    outcome.main_launch().map(|launch| Shape { block: launch.block, dynamic_shared: launch.shared_bytes })
+}
+
+/// Only a sequence lists its launches.
+fn sequence(case: &Case, outcome: &KernelOutcome) -> Vec<Launch> {
+    let listed = |launch: &plan::LaunchShape| Launch {
+        name: launch.entry.as_deref().map(code::demangle),
+        grid: launch.grid,
+        block: launch.block,
+        dynamic_shared_bytes: Bytes(launch.shared_bytes.into()),
+        occupancy: chip::occupancy(case.arch, launch, None),
+    };
+    if outcome.launches.len() > 1 { outcome.launches.iter().map(listed).collect() } else { Vec::new() }
 }
 
 fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
-    let (subject, outcome) = (&case.subjects[index], &case.outcome.kernels[index]);
-    let (all, launch) = (
-        case.outcome.timing.as_ref(),
-        subject.plan.filter(|plan| plan.refused.is_none()).map(|plan| &plan.launch),
-    );
+    let subject = &case.subjects[index];
+    let outcome = &case.outcome.kernels[index];
+    let launch = outcome.main_launch();
+    let all = case.outcome.timing.as_ref();
     let timing = all.and_then(|all| all.of(index));
     let series = all.zip(timing).map(|(all, own)| all.series(&own.samples));
     let net = all.zip(series.as_ref()).map(|(all, own)| own.less(&all.series(&all.floor)));
@@ -108,7 +140,6 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         let giga_per_s = work? / net_us.filter(|net| net.0 > 0.0 && outcome.is_sound())?.0 / 1e3;
         Some(Throughput { giga_per_s, share_of_peak: peak.map(|peak| giga_per_s / peak) })
     };
-    let lighter = subject.plan.and_then(|plan| plan.lighter.as_ref());
     let kernel = Kernel {
         name: subject.name.to_owned(),
         time_us: series.map(|series| series.time),
@@ -122,14 +153,18 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         dynamic_shared_bytes: Bytes(launch.map_or(0, |launch| launch.shared_bytes.into())),
         batch_net_us: timing.and_then(|timing| timing.batched),
         other_cache_net_us: timing.and_then(|timing| timing.other_cache),
-        less_work: lighter
-            .zip(timing.and_then(|timing| timing.lighter))
-            .map(|(less, net_us)| LessWork { work: less.work, net_us }),
+        less_work: subject
+            .reduced_work
+            .zip(timing.and_then(|timing| timing.reduced_work))
+            .map(|(work, net_us)| LessWork { work, net_us }),
         first_launch: outcome.first_launch,
         bandwidth: throughput(case.comparison.bytes, peaks.map(|peaks| peaks.copy_gb_per_s)),
         arithmetic: throughput(case.comparison.flops, peaks.map(|peaks| peaks.fp32_gflop_per_s)),
-        occupancy: chip::occupancy(case, subject, outcome),
-        code: subject.facts.map(|facts| facts.summary(shape(subject).as_ref())),
+        occupancy: launch
+            .filter(|launch| launch.residency.is_some() || outcome.failure.is_none())
+            .and_then(|launch| chip::occupancy(case.arch, launch, subject.facts)),
+        launches: sequence(case, outcome),
+        code: subject.facts.map(|facts| facts.summary(shape(outcome).as_ref())),
         listing: None,
         counters: outcome.counters.clone(),
         samples_us: timing.map(|timing| timing.samples.clone()).unwrap_or_default(),

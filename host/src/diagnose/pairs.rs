@@ -1,8 +1,8 @@
 //! The verdict on a pair.
 
 use super::{Case, Seen, clock, reasons};
+use crate::base::units::Micros;
 use crate::results::{Check, Finding, FindingCode, Pair, Verdict};
-use crate::units::Micros;
 
 /// Another process's time slices fall inside too many launches of a kernel that is longer than this.
 const SAFE_WHEN_SHARED: Micros = Micros(100.0);

@@ -2,9 +2,9 @@
 
 use super::pairs::{has, same_code};
 use super::{Case, Seen};
+use crate::base::units::Bytes;
 use crate::code::{self, Difference};
 use crate::results::{Cache, Counters, Finding, FindingCode};
-use crate::units::Bytes;
 
 const MOST_REASONS: usize = 5;
 
@@ -78,15 +78,16 @@ fn in_launch(a: &Seen, b: &Seen, findings: &[Finding]) -> Vec<Difference> {
             );
         }
     }
-    if let Some((a, b)) = a.subject.plan.zip(b.subject.plan).map(|(a, b)| (&a.launch, &b.launch)) {
-        if (a.grid, a.block) != (b.grid, b.block) {
-            let text =
-                format!("launch: {} blocks of {} threads → {} of {}", a.grid, a.block, b.grid, b.block);
-            add(0.2 + 0.4 * gap(a.grid.count() as f64, b.grid.count() as f64), None, text);
-        }
-        if (&a.args, &a.symbols) != (&b.args, &b.symbols) {
-            add(0.3, None, "the kernels are given different arguments".into());
-        }
+    if let Some((a, b)) = a.outcome.main_launch().zip(b.outcome.main_launch())
+        && (a.grid, a.block) != (b.grid, b.block)
+    {
+        let text = format!("launch: {} blocks of {} threads → {} of {}", a.grid, a.block, b.grid, b.block);
+        add(0.2 + 0.4 * gap(a.grid.count() as f64, b.grid.count() as f64), None, text);
+    }
+    if let Some((a, b)) = a.subject.launch.zip(b.subject.launch)
+        && (&a.args, &a.symbols) != (&b.args, &b.symbols)
+    {
+        add(0.3, None, "the kernels are given different arguments".into());
     }
     for (code, what) in [
         (FindingCode::PartialWave, "leaves much of the chip idle"),

@@ -1,13 +1,16 @@
 //! Findings and verdicts from outcomes that are written by hand.
 
 use super::*;
-use crate::experiments::plans::{self, address};
-use crate::measure::{Arm, Timing};
-use crate::module::ModuleId;
-use crate::outcome::{Against, OutputCheck, Residency};
-use crate::plan::{Element, Lighter};
+use crate::base::element::Element;
+use crate::base::module::ModuleId;
+use crate::base::units::{Dim3, Micros};
+use crate::check::Against;
+use crate::check::OutputCheck;
+use crate::measure::{Target, Timing};
+use crate::plan::ReducedWork;
+use crate::plan::Residency;
+use crate::plan::build::{self, address};
 use crate::results::{Check, ClockReading, FindingCode, Verdict};
-use crate::units::{Dim3, Micros};
 
 const FLOOR: f64 = 1.5;
 const ROUNDS: usize = 40;
@@ -21,17 +24,17 @@ struct Scene {
 impl Scene {
     fn new(nets: [f64; 2]) -> Self {
         let launch = |name| {
-            plans::launch(ModuleId::default(), name, Dim3::x(132 * 8), Dim3::x(256), vec![address("y")])
+            build::launch(ModuleId::default(), name, Dim3::x(132 * 8), Dim3::x(256), vec![address("y")])
         };
-        let buffers = vec![plans::output("y", Element::F32, 1 << 20)];
+        let buffers = vec![build::output("y", Element::F32, 1 << 20)];
         let plan =
-            plans::comparison("scene", buffers, ["a", "b"].map(|name| plans::kernel(name, launch(name))));
+            build::comparison("scene", buffers, ["a", "b"].map(|name| build::kernel(name, launch(name))));
         let samples =
             |net: f64| (0..ROUNDS).map(|round| Micros(FLOOR + net + (round % 3) as f64 * 0.01)).collect();
         let timed = |kernel: usize| KernelTiming {
             kernel,
             samples: samples(nets[kernel]),
-            after: [Arm::Floor, Arm::Kernel(1 - kernel)].repeat(ROUNDS / 2),
+            after: [Target::Floor, Target::Kernel(1 - kernel)].repeat(ROUNDS / 2),
             ..KernelTiming::default()
         };
         let timing = Timing {
@@ -42,7 +45,8 @@ impl Scene {
             ..Timing::default()
         };
         let residency = Some(Residency { registers: 32, static_shared: 0, blocks_per_sm: 8 });
-        let kernels = vec![KernelOutcome { residency, ..KernelOutcome::default() }; 2];
+        let launches = vec![plan::LaunchShape { residency, ..plan.kernels[0].launch.shape() }];
+        let kernels = vec![KernelOutcome { launches, ..KernelOutcome::default() }; 2];
         Self { plan, outcome: Outcome { kernels, timing: Some(timing), ..Outcome::default() } }
     }
 
@@ -58,13 +62,8 @@ impl Scene {
             memory_limit_gb_per_s: 3352.0,
             ..Device::default()
         };
-        let subjects = self.plan.kernels.iter().map(|kernel| Subject {
-            name: &kernel.name,
-            against: kernel.against,
-            plan: Some(kernel),
-            facts: None,
-        });
-        let (subjects, settings) = (subjects.collect::<Vec<_>>(), Settings::default());
+        let subjects = Subject::all_of(&self.plan);
+        let settings = Settings::default();
         diagnose(&Case {
             comparison: &self.plan,
             subjects: &subjects,
@@ -129,9 +128,9 @@ fn only_a_time_that_stays_put_is_not_scaling() {
     let mut scene = Scene::new([60.0, 60.0]);
     (scene.plan.work, scene.plan.params) = (Some("rounds".into()), [("rounds".into(), 2000.0)].into());
     for (kernel, net) in [(0, 30.0), (1, 59.0)] {
-        scene.plan.kernels[kernel].lighter =
-            Some(Lighter { work: 500.0, launch: scene.plan.kernels[kernel].launch.clone() });
-        scene.timing().kernels[kernel].lighter = Some(Micros(net));
+        scene.plan.kernels[kernel].reduced_work =
+            Some(ReducedWork { work: 500.0, launch: scene.plan.kernels[kernel].launch.clone() });
+        scene.timing().kernels[kernel].reduced_work = Some(Micros(net));
     }
     assert!(scene.only(FindingCode::WorkNotScaling).starts_with("It takes 59.00 µs with rounds = 500"));
 }
@@ -166,14 +165,14 @@ fn throughput_is_above_peak_only_beyond_what_l2_explains() {
 #[test]
 fn a_block_too_many_is_a_partial_wave() {
     let mut scene = Scene::new([80.0, 80.0]);
-    scene.plan.kernels[1].launch.grid = Dim3::x(132 * 8 + 1);
+    scene.outcome.kernels[1].launches[0].grid = Dim3::x(132 * 8 + 1);
     assert!(scene.only(FindingCode::PartialWave).contains("2 waves of 1056, and the last has only 1"));
 }
 
 #[test]
 fn few_resident_warps_are_found_and_lead_the_reasons() {
     let mut scene = Scene::new([80.0, 160.0]);
-    scene.outcome.kernels[1].residency =
+    scene.outcome.kernels[1].launches[0].residency =
         Some(Residency { registers: 128, static_shared: 0, blocks_per_sm: 2 });
     assert!(scene.only(FindingCode::Occupancy).contains("limited by registers"));
     assert_eq!(scene.diagnosed().pairs[0].reasons[0], "resident warps on an SM: 64 → 16");

@@ -1,10 +1,10 @@
 //! Findings from a kernel's times and its control runs.
 
 use super::{Case, Seen};
-use crate::measure::Arm;
+use crate::base::units::{Bytes, Micros};
+use crate::measure::Target;
 use crate::results::{Cache, FindingCode};
 use crate::stats::critical_value;
-use crate::units::{Bytes, Micros};
 
 /// Control runs are short, and can't be trusted with smaller differences.
 const RESOLUTION: Micros = Micros(0.05);
@@ -35,7 +35,7 @@ fn order_effect(case: &Case, seen: &Seen) -> Option<String> {
     // Every pair of predecessors is a chance of a false alarm.
     const MISS: f64 = 0.001;
     let (all, own) = (case.outcome.timing.as_ref()?, seen.timing?);
-    let mut by_predecessor = indexmap::IndexMap::<Arm, Vec<Micros>>::new();
+    let mut by_predecessor = indexmap::IndexMap::<Target, Vec<Micros>>::new();
     for (&after, &sample) in own.after.iter().zip(&own.samples) {
         by_predecessor.entry(after).or_default().push(sample);
     }
@@ -48,9 +48,9 @@ fn order_effect(case: &Case, seen: &Seen) -> Option<String> {
     };
     let reach = critical_value(quick_count + slow_count - 1, MISS) * quick.error().0.hypot(slow.error().0);
     let notable = (2.0 * case.settings.margin * seen.kernel.net_us?.0).max(2.0 * RESOLUTION.0);
-    let name = |arm: &Arm| match *arm {
-        Arm::Kernel(kernel) | Arm::Lighter(kernel) => case.subjects[kernel].name,
-        Arm::Floor => "an empty kernel",
+    let name = |target: &Target| match *target {
+        Target::Kernel(kernel) | Target::ReducedWork(kernel) => case.subjects[kernel].name,
+        Target::Floor => "an empty kernel",
     };
     let cure = if case.settings.cache == Cache::Warm {
         " --cache cold gives every launch the same start."
@@ -106,7 +106,7 @@ fn launch_bound(seen: &Seen) -> Option<String> {
 fn cache_sensitive(case: &Case, seen: &Seen) -> Option<String> {
     let (own, other) = (seen.kernel.net_us?, seen.kernel.other_cache_net_us?);
     let (cold, warm) = if case.settings.cache == Cache::Cold { (own, other) } else { (other, own) };
-    let footprint = seen.subject.plan.map(|plan| case.comparison.footprint(&plan.launch));
+    let footprint = seen.subject.footprint;
     // A closure's data can't be seen, so only a clear gain shows that it fits.
     let notable = if footprint.is_some() { case.settings.margin } else { 0.1 };
     let data = footprint.map_or("Its data".to_owned(), |size: Bytes| format!("Its {size} of data"));

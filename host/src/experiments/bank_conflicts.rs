@@ -4,16 +4,17 @@ use gpu_kernels::bank_conflicts::{Pattern, SIDE};
 use gpu_kernels::support::random_element;
 use rayon::prelude::*;
 
-use super::plans::{self, address, number};
 use super::{Lab, Sentences, Sizes, all_sound, cell, net};
-use crate::builtin;
+use crate::base::builtin;
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::base::module::ModuleId;
+use crate::base::units::{Dim3, Micros};
 use crate::code::conflict_degree;
-use crate::error::Result;
-use crate::module::ModuleId;
-use crate::outcome::Wait;
-use crate::plan::{Comparison, Element, Fill, Kernel, Reference};
+use crate::measure::Wait;
+use crate::plan::build::{self, address, number};
+use crate::plan::{Candidate, Comparison, Fill, Reference};
 use crate::results::{self, Class, FindingCode};
-use crate::units::{Dim3, Micros};
 
 const ONE_PASS: [(&str, Pattern); 2] = [("tile_rows", Pattern::Rows), ("tile_permuted", Pattern::Permuted)];
 const MANY_ROUNDS: [(&str, Pattern); 7] = [
@@ -45,8 +46,8 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
         sweep.push(lab.measure(&plan)?);
         if grid == AS_ASKED && lab.has_gpu() {
             let machine_code = lab.session.assemble(module)?;
-            let runs = lab.session.careless(
-                &plans::with_module(&plan, machine_code),
+            let runs = lab.session.time_by_host_clock(
+                &build::with_module(&plan, machine_code),
                 LAUNCHES,
                 Wait::AfterLast,
                 &[],
@@ -96,7 +97,7 @@ fn plan(
     rounds: Option<u32>,
 ) -> Result<Comparison> {
     let (stride, len) = (grid.0[0] * SIDE, grid.count() * u64::from(SIDE * SIDE));
-    let plane = plans::input("plane", Element::I16, len, Fill::Random { low: 0.0, high: LARGEST_VALUE });
+    let plane = build::input("plane", Element::I16, len, Fill::Random { low: 0.0, high: LARGEST_VALUE });
     let mut expected = |addend: fn(u32, u32) -> u32| {
         let element = |index: u32| {
             let start = random_element(Element::I16, plane.seed(), index as usize, 0.0, LARGEST_VALUE) as u32;
@@ -109,18 +110,18 @@ fn plan(
     let adds_plain = expected(|tx, ty| tx + ty)?;
     let mut args = vec![address("plane"), address("out"), number(stride), number(CONSTANT)];
     args.extend(rounds.map(number));
-    let kernels = patterns.iter().map(|&(name, pattern)| Kernel {
+    let kernels = patterns.iter().map(|&(name, pattern)| Candidate {
         reference: if pattern == Pattern::Permuted { &adds_plain } else { &adds_permuted }.clone(),
-        ..plans::kernel(name, plans::launch(module, name, grid, Dim3::xy(SIDE, SIDE), args.clone()))
+        ..build::kernel(name, build::launch(module, name, grid, Dim3::xy(SIDE, SIDE), args.clone()))
     });
     let mut params: results::Params = [("blocks".into(), grid.count() as f64)].into();
     params.extend(rounds.map(|rounds| ("rounds".into(), rounds.into())));
-    let buffers = vec![plane, plans::output("out", Element::I16, len)];
+    let buffers = vec![plane, build::output("out", Element::I16, len)];
     Ok(Comparison {
         problem: params.clone(),
         params,
         work: Some("blocks".into()),
-        ..plans::comparison(name, buffers, kernels)
+        ..build::comparison(name, buffers, kernels)
     })
 }
 

@@ -1,14 +1,15 @@
 //! A loop of tangents in five forms, over a range of N.
 
-use super::plans::{self, address, number};
 use super::{Lab, Sentences, Sizes, all_sound, cell, net};
-use crate::builtin;
-use crate::error::Result;
-use crate::module::ModuleId;
-use crate::outcome::Wait;
-use crate::plan::{Comparison, Element, Fill, Kernel, Lighter, Reference, Tolerance};
+use crate::base::builtin;
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::base::module::ModuleId;
+use crate::base::units::{Dim3, Micros, figures};
+use crate::measure::Wait;
+use crate::plan::build::{self, address, number};
+use crate::plan::{Candidate, Comparison, Fill, ReducedWork, Reference, Tolerance};
 use crate::results::{self, Class, FindingCode};
-use crate::units::{Dim3, Micros, figures};
 
 const STORED: &str = "tan_stored";
 const UNUSED: &str = "tan_unused";
@@ -67,8 +68,12 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     let mut sentences = from_code(&sweep[0]).filter(|_| all_sound(&sweep));
     if lab.has_gpu() {
         let machine_code = lab.session.assemble(shape.module)?;
-        let careless =
-            lab.session.careless(&plans::with_module(&copies, machine_code), PASSES, Wait::AfterEach, &[])?;
+        let careless = lab.session.time_by_host_clock(
+            &build::with_module(&copies, machine_code),
+            PASSES,
+            Wait::AfterEach,
+            &[],
+        )?;
         let means: Vec<_> = careless.iter().map(|run| run.mean()).collect();
         let rows = careful
             .kernels
@@ -88,9 +93,9 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
 }
 
 impl Shape {
-    fn kernel(&self, name: &str, n: u32, reference: Reference) -> Kernel {
+    fn kernel(&self, name: &str, n: u32, reference: Reference) -> Candidate {
         let launch = |n: u32| {
-            plans::launch(
+            build::launch(
                 self.module,
                 name,
                 Dim3::x(self.blocks),
@@ -98,10 +103,10 @@ impl Shape {
                 vec![address("start"), address("out"), number(n)],
             )
         };
-        Kernel {
+        Candidate {
             reference,
-            lighter: Some(Lighter { work: (n / 4).into(), launch: launch(n / 4) }),
-            ..plans::kernel(name, launch(n))
+            reduced_work: Some(ReducedWork { work: (n / 4).into(), launch: launch(n / 4) }),
+            ..build::kernel(name, launch(n))
         }
     }
 
@@ -128,18 +133,18 @@ impl Shape {
         lab: &mut Lab,
         name: &str,
         n: u32,
-        kernels: impl IntoIterator<Item = Kernel>,
+        kernels: impl IntoIterator<Item = Candidate>,
     ) -> Result<Comparison> {
         let threads = u64::from(self.blocks * BLOCK);
         let start =
-            plans::input("start", Element::F64, threads, Fill::Data(lab.data(&self.spread(&STARTS))?));
+            build::input("start", Element::F64, threads, Fill::Data(lab.data(&self.spread(&STARTS))?));
         Ok(Comparison {
             params: [("n".into(), n.into())].into(),
             problem: [("n".into(), n.into())].into(),
             work: Some("n".into()),
             // Each addition may round the same way.
             tolerance: Tolerance { rtol: Some(f64::from(n + 16) * f64::EPSILON), atol: Some(0.0) },
-            ..plans::comparison(name, vec![start, plans::output("out", Element::F64, threads)], kernels)
+            ..build::comparison(name, vec![start, build::output("out", Element::F64, threads)], kernels)
         })
     }
 }
@@ -171,7 +176,7 @@ fn remains(comparison: &results::Comparison, form: &str) -> Option<String> {
         Some(longest) => format!("a loop of {longest}"),
         None => format!(
             "no loop: {}, {} of them double-precision",
-            crate::code::count(code.count, "instruction"),
+            crate::base::text::count(code.count, "instruction"),
             code.of(Class::Fp64)
         ),
     })
@@ -181,7 +186,7 @@ fn from_code(comparison: &results::Comparison) -> Sentences {
     let code = |form| comparison.kernel(form)?.code.as_ref()?.instructions();
     let (dialect, unused) = (dialect(comparison), code(UNUSED)?);
     let first = if comparison.finding(UNUSED, FindingCode::DeadCode).is_some() && unused.loop_count == 0 {
-        let left = crate::code::count(unused.count, "instruction");
+        let left = crate::base::text::count(unused.count, "instruction");
         format!(
             "Nothing uses the sum, so the compiler deleted the loop: the {dialect} has {left} left, and N plays no part."
         )

@@ -5,15 +5,18 @@ use std::time::Instant;
 
 use gpu_kernels::launch_order::{STRIP_ROWS, STRIP_THREADS};
 
-use super::plans::{self, address, number, with_module};
 use super::{Lab, Picture, Sentences, Size, Sizes, all_sound, cell, net};
-use crate::builtin;
-use crate::error::Result;
-use crate::module::{Image, Module, ModuleId};
-use crate::outcome::{CarelessRun, Wait};
-use crate::plan::{Buffer, Comparison, Element, Fill, Tolerance};
+use crate::base::builtin;
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::base::module::{Image, Module, ModuleId};
+use crate::base::units::{Dim3, Micros, figures};
+use crate::measure::HostClockRun;
+use crate::measure::Wait;
+use crate::plan::build::{self, address, number, with_module};
+use crate::plan::{Buffer, Comparison, Fill, Tolerance};
+use crate::ptx;
 use crate::results::{self, FindingCode};
-use crate::units::{Dim3, Micros, figures};
 
 const GLOBAL: &str = "box_global";
 const TEXTURE: &str = "box_texture";
@@ -48,12 +51,12 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes, own: Option<&Picture>) -> Result
     }
     let in_order = |name: &str, order: [usize; 2]| Comparison {
         tolerance: plan.tolerance,
-        ..plans::comparison(name, plan.buffers.clone(), order.map(|index| plan.kernels[index].clone()))
+        ..build::comparison(name, plan.buffers.clone(), order.map(|index| plan.kernels[index].clone()))
     };
     let orders = [in_order("global first", [0, 1]), in_order("texture first", [1, 0])];
     let reversed = lab.measure(&orders[1])?;
 
-    lab.progress.set_message("launch-order: fresh processes");
+    lab.progress.announce("launch-order: fresh processes");
     let ptx = plan.kernels[0].launch.module;
     let machine_code = lab.session.assemble(ptx)?;
     let waited = careless(lab, &orders, machine_code)?;
@@ -64,14 +67,14 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes, own: Option<&Picture>) -> Result
 fn plan(lab: &mut Lab, picture: &Picture, reference: &[f32]) -> Result<Comparison> {
     let (module, size @ Size { width, height }) = (lab.load(builtin::launch_order()), picture.size);
     let buffers = vec![
-        plans::input("image", Element::F32, size.pixels(), Fill::Data(lab.data(&picture.pixels)?)),
-        Buffer { expected: Some(lab.data(reference)?), ..plans::output("out", Element::F32, size.pixels()) },
+        build::input("image", Element::F32, size.pixels(), Fill::Data(lab.data(&picture.pixels)?)),
+        Buffer { expected: Some(lab.data(reference)?), ..build::output("out", Element::F32, size.pixels()) },
     ];
     let kernel = |name, image, block: Dim3, [across, down]: [u32; 2]| {
         let grid = Dim3::xy(width.div_ceil(block.0[0] * across), height.div_ceil(block.0[1] * down));
-        plans::kernel(
+        build::kernel(
             name,
-            plans::launch(
+            build::launch(
                 module,
                 name,
                 grid,
@@ -82,14 +85,14 @@ fn plan(lab: &mut Lab, picture: &Picture, reference: &[f32]) -> Result<Compariso
     };
     let kernels = [
         kernel(GLOBAL, address("image"), Dim3::xy(32, 8), [1, 1]),
-        kernel(TEXTURE, plans::texture("image", width, Some(height), 1), Dim3::xy(32, 8), [1, 1]),
+        kernel(TEXTURE, build::texture("image", width, Some(height), 1), Dim3::xy(32, 8), [1, 1]),
         kernel(STRIPS, address("image"), Dim3::x(STRIP_THREADS), [4, STRIP_ROWS]),
     ];
     Ok(Comparison {
         params: [("width".into(), width.into()), ("height".into(), height.into())].into(),
         bytes: Some(8.0 * size.pixels() as f64),
         tolerance: Tolerance { rtol: Some(1e-6), atol: Some(1e-9) },
-        ..plans::comparison("box filter", buffers, kernels)
+        ..build::comparison("box filter", buffers, kernels)
     })
 }
 
@@ -113,11 +116,11 @@ fn careful_table(lab: &mut Lab, careful: &results::Comparison, on_cpu: Micros) {
 }
 
 /// Fills the careless table. Returns the texture kernel's runs with a wait: called second, and called first.
-fn careless(lab: &mut Lab, orders: &[Comparison; 2], module: ModuleId) -> Result<Vec<CarelessRun>> {
+fn careless(lab: &mut Lab, orders: &[Comparison; 2], module: ModuleId) -> Result<Vec<HostClockRun>> {
     let (mut rows, mut waited) = (Vec::new(), Vec::new());
     for (wait, clock) in [(Wait::Never, "no wait"), (Wait::AfterEach, "with a wait")] {
         for (place, order) in orders.iter().enumerate() {
-            let mut runs = lab.session.careless(&with_module(order, module), PASSES, wait, &[])?;
+            let mut runs = lab.session.time_by_host_clock(&with_module(order, module), PASSES, wait, &[])?;
             runs.rotate_left(place);
             let calls = runs.iter().flat_map(|run| [cell(run.first_call()), cell(run.typical())]);
             rows.push([cell(clock), cell(&order.name)].into_iter().chain(calls).collect());
@@ -149,7 +152,10 @@ fn loading(lab: &mut Lab, order: &Comparison, ptx: ModuleId, machine_code: Modul
             ("CUDA_CACHE_PATH", cache.clone()),
             ("CUDA_CACHE_DISABLE", "0".into()),
         ];
-        let run = lab.session.careless(&with_module(order, module), 5, Wait::AfterEach, &env)?.swap_remove(0);
+        let run = lab
+            .session
+            .time_by_host_clock(&with_module(order, module), 5, Wait::AfterEach, &env)?
+            .swap_remove(0);
         let times = [run.module_load, run.function_load, run.launches[0], run.typical()];
         rows.push([cell(what), cell(mode.to_lowercase())].into_iter().chain(times.map(cell)).collect());
         Ok(run.module_load + run.function_load)
@@ -171,16 +177,22 @@ fn loading(lab: &mut Lab, order: &Comparison, ptx: ModuleId, machine_code: Modul
 
 /// The module with its kernels repeated under other names, as in a program that has grown.
 fn crowded(module: &Module) -> Module {
-    let mut ptx = String::from_utf8_lossy(module.image.bytes()).into_owned();
-    let kernels = ptx[ptx.find(".visible .entry").unwrap_or(ptx.len())..].to_owned();
-    ptx.extend((1..COPIES).map(|copy| kernels.replace("box_", &format!("box_{copy}_"))));
-    Module::new("the crowded module", Image::Ptx(ptx))
+    let text = String::from_utf8_lossy(module.image.bytes());
+    let parsed = ptx::parse(&text).expect("the built-in PTX is well formed");
+    let mut edits = ptx::Edits::default();
+    for copy in 1..COPIES {
+        for ptx::declaration::Header { symbol, .. } in &parsed.kernels {
+            let renamed = parsed.renamed(&text, symbol, &format!("{symbol}_{copy}"));
+            edits.insert(text.len(), renamed.unwrap_or_default() + "\n");
+        }
+    }
+    Module::new("the crowded module", Image::Ptx(edits.apply(&text)))
 }
 
 fn answer(
     careful: &results::Comparison,
     reversed: &results::Comparison,
-    waited: &[CarelessRun],
+    waited: &[HostClockRun],
     loading: &Loading,
 ) -> Sentences {
     let [second, first] = waited else { return None };

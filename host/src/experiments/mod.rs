@@ -6,62 +6,64 @@ mod block_size;
 mod dead_code;
 mod launch_order;
 mod picture;
-pub(crate) mod plans;
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use indicatif::ProgressBar;
 use tempfile::TempDir;
 
 pub(crate) use self::picture::{Picture, Size};
-use crate::error::{Error, Result};
-use crate::module::{Module, ModuleId};
+use crate::base::error::{Error, Result};
+use crate::base::module::{Module, ModuleId};
+use crate::base::progress::Progress;
+use crate::base::units::Micros;
 use crate::plan::{Comparison, RawData};
 use crate::results::{self, Answer, Check, Table};
 use crate::session::Session;
-use crate::units::Micros;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Experiment {
-    /// The first launch and the call order decide a careless result
     LaunchOrder,
-    /// The compiler deletes work whose result is unused
     DeadCode,
-    /// A kernel too light to measure, and conflicts that aren't there
     BankConflicts,
-    /// A block size that wins for no visible reason
     BlockSize,
 }
 
 /// The sizes on a GPU. With none, the CPU runs small ones of its own.
-#[derive(clap::Args, Debug)]
-#[command(next_help_heading = "Sizes")]
+#[derive(Debug)]
 pub(crate) struct Sizes {
-    /// launch-order: filter this PNG or JPEG instead of a generated image
-    #[arg(long, value_name = "PATH", conflicts_with = "image_size")]
-    pub image: Option<PathBuf>,
-    /// launch-order: the generated image's size
-    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "4096x4096")]
     pub image_size: Size,
-    /// dead-code: the values of N
-    #[arg(long, value_name = "N,…", value_delimiter = ',', default_value = "1000,10000,100000,1000000", value_parser = clap::value_parser!(u32).range(4..=10_000_000))]
+    /// The values of N in dead-code.
     pub iterations: Vec<u32>,
-    /// bank-conflicts: the side of the largest grid, in blocks
-    #[arg(long, value_name = "BLOCKS", default_value_t = 256, value_parser = clap::value_parser!(u32).range(16..=1024))]
+    /// The side of the largest grid in bank-conflicts, in blocks.
     pub tile_grid: u32,
-    /// bank-conflicts: the passes through the tile in the heavy kernels
-    #[arg(long, value_name = "COUNT", default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    /// The passes through the tile in bank-conflicts' heavy kernels.
     pub tile_rounds: u32,
-    /// block-size: the total work, in units of 768 threads for each SM
-    #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=30))]
+    /// The total work in block-size, in units of 768 threads for each SM.
     pub waves: u32,
 }
 
 impl Experiment {
     pub const ALL: [Self; 4] = [Self::LaunchOrder, Self::DeadCode, Self::BankConflicts, Self::BlockSize];
+
+    /// The trap, in one line.
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::LaunchOrder => "The first launch and the call order decide a careless result",
+            Self::DeadCode => "The compiler deletes work whose result is unused",
+            Self::BankConflicts => "A kernel too light to measure, and conflicts that aren't there",
+            Self::BlockSize => "A block size that wins for no visible reason",
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LaunchOrder => "launch-order",
+            Self::DeadCode => "dead-code",
+            Self::BankConflicts => "bank-conflicts",
+            Self::BlockSize => "block-size",
+        }
+    }
 
     fn question(self) -> &'static str {
         match self {
@@ -80,7 +82,7 @@ impl Experiment {
         session: &mut Session,
         sizes: &Sizes,
         picture: Option<&Picture>,
-        progress: &ProgressBar,
+        progress: &dyn Progress,
     ) -> Result<Answer> {
         let scratch = tempfile::Builder::new().prefix("warpwatch").tempdir();
         let scratch =
@@ -107,7 +109,7 @@ impl Experiment {
 
 impl fmt::Display for Experiment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        serde::Serialize::serialize(self, f)
+        f.write_str(self.name())
     }
 }
 
@@ -118,7 +120,7 @@ type Sentences = Option<Vec<String>>;
 struct Lab<'a> {
     experiment: Experiment,
     session: &'a mut Session,
-    progress: &'a ProgressBar,
+    progress: &'a dyn Progress,
     scratch: TempDir,
     files: usize,
     tables: Vec<Table>,
@@ -145,7 +147,7 @@ impl Lab<'_> {
     }
 
     fn measure(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
-        self.progress.set_message(format!("{}: {}", self.experiment, comparison.name));
+        self.progress.announce(&format!("{}: {}", self.experiment, comparison.name));
         let comparison = Comparison { experiment: Some(self.experiment.to_string()), ..comparison.clone() };
         self.session.measure(&comparison).cloned()
     }

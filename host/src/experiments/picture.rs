@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use gpu_kernels::support::{Element, random_element};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The limits of a 2D texture.
 const LONGEST_SIDE: u32 = 65_536;

@@ -3,27 +3,28 @@
 use cust::device::{Device as Handle, DeviceAttribute::*};
 use cust::{CudaApiVersion, CudaFlags, sys};
 
-use super::driver::{self, Doing};
+use super::driver::{self, Context};
 use super::nvml;
-use crate::code::Arch;
-use crate::error::{Error, Result};
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::units::Bytes;
 use crate::results::Device;
-use crate::units::Bytes;
 
 /// The built-in PTX is for this and newer.
 const OLDEST: [u32; 2] = [7, 5];
+const ASKING: &str = "reading the device's properties";
 
 pub(super) fn find(ordinal: u32) -> Result<Handle> {
     if !driver::is_installed() {
         return Err(Error::NoGpu("the NVIDIA driver's libcuda.so.1 was not found".into()));
     }
     let count = cust::init(CudaFlags::empty()).and_then(|()| Handle::num_devices());
-    match count.doing("starting the driver").map_err(|cause| Error::NoGpu(cause.to_string()))? {
+    match count.context("starting the driver").map_err(|cause| Error::NoGpu(cause.to_string()))? {
         0 => Err(Error::NoGpu("the driver sees no device".into())),
         count if ordinal >= count => {
             Err(Error::Input(format!("there is no device {ordinal}; choose from 0 to {}", count - 1)))
         }
-        _ => Handle::get_device(ordinal).doing("opening the device"),
+        _ => Handle::get_device(ordinal).context("opening the device"),
     }
 }
 
@@ -39,37 +40,41 @@ pub(crate) fn other_users(ordinal: u32) -> Option<Vec<String>> {
 }
 
 fn compute_capability(handle: Handle) -> Result<[u32; 2]> {
-    let part = |which| handle.get_attribute(which).doing("reading the compute capability");
+    let part = |which| handle.get_attribute(which).context("reading the compute capability");
     Ok([part(ComputeCapabilityMajor)? as u32, part(ComputeCapabilityMinor)? as u32])
 }
 
-pub(super) fn describe(handle: Handle) -> Result<Device> {
-    const ASKING: &str = "reading the device's properties";
-    let number = |which| handle.get_attribute(which).doing(ASKING).map(|value| value as u32);
-    let (name, compute_capability) = (handle.name().doing(ASKING)?, compute_capability(handle)?);
-    if compute_capability < OLDEST {
+pub(super) fn check_age(handle: Handle) -> Result<()> {
+    if compute_capability(handle)? < OLDEST {
+        let name = handle.name().context(ASKING)?;
         return Err(Error::NoGpu(format!("{name} is older than sm_75, which the kernels need")));
     }
+    Ok(())
+}
+
+pub(super) fn describe(handle: Handle) -> Result<Device> {
+    let number = |which| handle.get_attribute(which).context(ASKING).map(|value| value as u32);
+    check_age(handle)?;
     let (mut uuid, mut shared_per_block) = (sys::CUuuid { bytes: [0; 16] }, 0);
     let opt_in = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
     // SAFETY: both write one value of the type given. cust has neither call.
     unsafe {
-        sys::cuDeviceGetUuid(&mut uuid, handle.as_raw()).doing(ASKING)?;
-        sys::cuDeviceGetAttribute(&mut shared_per_block, opt_in, handle.as_raw()).doing(ASKING)?;
+        sys::cuDeviceGetUuid(&mut uuid, handle.as_raw()).context(ASKING)?;
+        sys::cuDeviceGetAttribute(&mut shared_per_block, opt_in, handle.as_raw()).context(ASKING)?;
     }
     let hex = |part: std::ops::Range<usize>| {
         uuid.bytes[part].iter().map(|byte| format!("{byte:02x}")).collect::<String>()
     };
-    let cuda = CudaApiVersion::get().doing(ASKING)?;
+    let cuda = CudaApiVersion::get().context(ASKING)?;
     let memory_transfers_per_s = 2e3 * f64::from(number(MemoryClockRate)?);
     Ok(Device {
-        name,
+        name: handle.name().context(ASKING)?,
         uuid: format!("GPU-{}", [0..4, 4..6, 6..8, 8..10, 10..16].map(hex).join("-")),
-        compute_capability,
+        compute_capability: compute_capability(handle)?,
         driver: nvml::driver_version(),
         cuda: format!("{}.{}", cuda.major(), cuda.minor()),
         sms: number(MultiprocessorCount)?,
-        memory_bytes: Bytes(handle.total_memory().doing(ASKING)? as u64),
+        memory_bytes: Bytes(handle.total_memory().context(ASKING)? as u64),
         l2_bytes: Bytes(number(L2CacheSize)?.into()),
         shared_bytes_per_sm: Bytes(number(MaxSharedMemoryPerMultiprocessor)?.into()),
         shared_bytes_per_block: Bytes(shared_per_block as u64),

@@ -1,5 +1,8 @@
 //! Defines the driver's symbols as forwarders to `libcuda.so.1`, so that warpwatch links with no toolkit and
 //! starts with no driver.
+//!
+//! A program that depends on warpwatch reaches the driver through them too, and must notice nothing: it gets
+//! the driver's own codes, and a shared library doesn't export them.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -9,50 +12,104 @@ use cust::error::CudaError;
 use cust::sys::CUresult;
 use libloading::Library;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
-// SAFETY: the driver's initialisers have no preconditions.
+// SAFETY: the driver's initialisers have no preconditions. `used` keeps the forwarders beside it in the link.
+#[used]
 static DRIVER: LazyLock<Result<Library, libloading::Error>> =
     LazyLock::new(|| unsafe { Library::new("libcuda.so.1") });
 
 const NOT_INITIALIZED: u32 = 3;
+const NOT_FOUND: u32 = 500;
 const UNKNOWN: u32 = 999;
 
 thread_local! {
+    /// Whether the calls on this thread are warpwatch's, rather than those of the program around it.
+    static CALLS_ARE_OURS: Cell<bool> = const { Cell::new(false) };
     /// The code of this thread's last failed call, which cust may have no name for.
-    static LAST_FAILURE: Cell<u32> = const { Cell::new(UNKNOWN) };
+    static LAST_FAILURE: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
 pub(super) fn is_installed() -> bool {
     DRIVER.is_ok()
 }
 
-/// cust reads a result as an enum from CUDA 11.4, for which a newer code would be undefined behaviour.
-fn for_cust(code: u32) -> u32 {
-    if code != 0 {
-        LAST_FAILURE.set(code);
+/// Every way into this module goes through here. cust reads a result as an enum from CUDA 11.4, for which a
+/// newer code would be undefined behaviour, so within `act` it sees each failure as unknown, and [`Context`]
+/// gives the true code.
+pub(crate) fn own_calls<T>(act: impl FnOnce() -> T) -> T {
+    with_owner(true, act)
+}
+
+/// Runs a user's code, which sees the driver as it is.
+pub(super) fn users_calls<T>(act: impl FnOnce() -> T) -> T {
+    LAST_FAILURE.set(None);
+    with_owner(false, act)
+}
+
+fn with_owner<T>(ours: bool, act: impl FnOnce() -> T) -> T {
+    struct PutBack(bool);
+    impl Drop for PutBack {
+        fn drop(&mut self) {
+            CALLS_ARE_OURS.set(self.0);
+        }
     }
-    match code {
-        0..=8 | 100 | 101 | 200..=202 | 205..=220 | 300..=304 | 400 | 500 | 600 => code,
-        700..=705 | 708..=719 | 800 | 801 => code,
-        _ => UNKNOWN,
+    let _before = PutBack(CALLS_ARE_OURS.replace(ours));
+    act()
+}
+
+fn for_caller(code: u32) -> u32 {
+    if code == 0 {
+        return code;
     }
+    LAST_FAILURE.set(Some(code));
+    if CALLS_ARE_OURS.get() { UNKNOWN } else { code }
 }
 
 /// Any pointer or handle. Forwarding needs only each argument's size.
 type P = *mut c_void;
 
+#[cfg(target_arch = "x86_64")]
+macro_rules! jump {
+    () => {
+        "jmp {}"
+    };
+}
+#[cfg(target_arch = "aarch64")]
+macro_rules! jump {
+    () => {
+        "b {}"
+    };
+}
+
 macro_rules! forward {
     ($($name:ident($($arg:ident: $type:ty),*);)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($arg: $type),*) -> u32 {
+        /// # Safety
+        /// The caller keeps the driver's contract for the function of this name.
+        #[allow(non_snake_case)]
+        pub(super) unsafe extern "C" fn $name($($arg: $type),*) -> u32 {
             type Signature = unsafe extern "C" fn($($type),*) -> u32;
-            // SAFETY: the signature is the driver's own for this symbol.
-            static REAL: LazyLock<Option<Signature>> =
-                LazyLock::new(|| unsafe { Some(*DRIVER.as_ref().ok()?.get(stringify!($name)).ok()?) });
-            // SAFETY: the caller keeps the driver's contract.
-            for_cust(REAL.map_or(NOT_INITIALIZED, |real| unsafe { real($($arg),*) }))
+            static REAL: LazyLock<Result<Signature, u32>> = LazyLock::new(|| {
+                let driver = DRIVER.as_ref().map_err(|_| NOT_INITIALIZED)?;
+                // SAFETY: the signature is the driver's own for this symbol.
+                unsafe { driver.get(stringify!($name)) }.map(|symbol| *symbol).map_err(|_| NOT_FOUND)
+            });
+            // SAFETY: passed on from the caller.
+            for_caller(REAL.map_or_else(|code| code, |real| unsafe { real($($arg),*) }))
         }
+
+        // `no_mangle` would be exported from every shared library that links warpwatch.
+        std::arch::global_asm!(
+            concat!(".pushsection .text.", stringify!($name), ", \"ax\""),
+            concat!(".globl ", stringify!($name)),
+            concat!(".hidden ", stringify!($name)),
+            concat!(".type ", stringify!($name), ", %function"),
+            ".p2align 2",
+            concat!(stringify!($name), ":"),
+            jump!(),
+            ".popsection",
+            sym $name,
+        );
     )*};
 }
 
@@ -87,6 +144,8 @@ forward! {
     cuLinkComplete(state: P, cubin: P, size: P);
     cuLinkDestroy(state: P);
     cuFuncGetAttribute(value: P, attribute: c_uint, function: P);
+    cuFuncGetName(name: *mut *const c_char, function: P);
+    cuFuncGetParamInfo(function: P, index: usize, offset: *mut usize, size: *mut usize);
     cuFuncSetAttribute(function: P, attribute: c_uint, value: c_int);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: P, function: P, threads: c_int, shared: usize);
     cuLaunchKernel(
@@ -112,6 +171,13 @@ forward! {
     cuStreamSynchronize(stream: P);
     cuStreamBeginCapture_v2(stream: P, mode: c_uint);
     cuStreamEndCapture(stream: P, graph: P);
+    cuStreamGetCaptureInfo_v2(stream: P, status: P, id: P, graph: P, dependencies: P, count: P);
+    cuStreamUpdateCaptureDependencies(stream: P, dependencies: P, count: usize, flags: c_uint);
+    cuGraphAddChildGraphNode(node: P, graph: P, dependencies: P, count: usize, child: P);
+    cuGraphNodeGetType(node: P, kind: *mut c_uint);
+    cuGraphKernelNodeGetParams(node: P, params: P);
+    cuGraphMemcpyNodeGetParams(node: P, params: P);
+    cuGraphMemsetNodeGetParams(node: P, params: P);
     cuGraphGetNodes(graph: P, nodes: P, count: P);
     cuGraphDestroy(graph: P);
     cuGraphInstantiateWithFlags(executable: P, graph: P, flags: u64);
@@ -123,35 +189,40 @@ forward! {
 }
 
 /// Turns a driver call's result into ours, saying what was being done.
-pub(super) trait Doing<T> {
-    fn doing(self, action: &str) -> Result<T>;
+pub(super) trait Context<T> {
+    fn context(self, action: &str) -> Result<T>;
 }
 
-impl Doing<()> for CUresult {
-    fn doing(self, action: &str) -> Result<()> {
-        if self == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(last_failure(action)) }
+impl Context<()> for CUresult {
+    fn context(self, action: &str) -> Result<()> {
+        (self as u32).context(action)
     }
 }
 
-impl<T> Doing<T> for Result<T, CudaError> {
-    fn doing(self, action: &str) -> Result<T> {
-        self.map_err(|_| last_failure(action))
+/// For the forwarders that cust has no declaration of.
+impl Context<()> for u32 {
+    fn context(self, action: &str) -> Result<()> {
+        if self == 0 { Ok(()) } else { Err(last_failure(action, self)) }
     }
 }
 
-fn last_failure(action: &str) -> Error {
-    let code = LAST_FAILURE.get();
+impl<T> Context<T> for Result<T, CudaError> {
+    fn context(self, action: &str) -> Result<T> {
+        self.map_err(|error| last_failure(action, error as u32))
+    }
+}
+
+/// `seen` is the code that reached the caller, which holds if the failure wasn't the driver's.
+fn last_failure(action: &str, seen: u32) -> Error {
+    let code = LAST_FAILURE.get().unwrap_or(seen);
     let ask = |question: unsafe extern "C" fn(u32, *mut *const c_char) -> u32| {
         let mut text = std::ptr::null();
         // SAFETY: on success the driver points `text` at a static string.
         unsafe { (question(code, &mut text) == 0).then(|| CStr::from_ptr(text).to_string_lossy()) }
     };
-    let (text, name) = (ask(cuGetErrorString), ask(cuGetErrorName));
-    Error::Gpu(format!(
-        "{action}: {} ({})",
-        text.unwrap_or_default(),
-        name.unwrap_or(format!("error {code}").into())
-    ))
+    let text = ask(cuGetErrorString).unwrap_or("the driver refused".into());
+    let name = ask(cuGetErrorName).unwrap_or("unnamed".into());
+    Error::from_driver(&format!("{action}: {text}"), &name, code)
 }
 
 #[cfg(test)]
@@ -159,8 +230,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_code_that_cust_lacks_is_kept_aside() {
-        assert_eq!((for_cust(700), for_cust(225), for_cust(0)), (700, UNKNOWN, 0));
-        assert_eq!(LAST_FAILURE.get(), 225);
+    fn only_our_own_calls_are_kept_from_codes_that_cust_lacks() {
+        assert_eq!([0, 225, 901].map(for_caller), [0, 225, 901]);
+        own_calls(|| {
+            assert_eq!(users_calls(|| for_caller(901)), 901);
+            assert_eq!([0, 225].map(for_caller), [0, UNKNOWN]);
+            assert_eq!(UNKNOWN.context("loading").unwrap_err().driver_code(), Some(225));
+        });
     }
 }

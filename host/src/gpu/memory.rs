@@ -1,27 +1,25 @@
 //! Device memory as plain bytes.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cust::memory::DeviceBuffer;
 use cust::stream::Stream;
 use cust::sys;
 
-use super::driver::Doing;
-use crate::error::{Error, Result};
+use super::driver::Context;
+use crate::base::error::Result;
+use crate::base::units::Bytes;
 use crate::plan::RawData;
-use crate::units::Bytes;
 
 /// Bytes on the device that something else keeps alive. The driver checks that they exist.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Region {
+pub(crate) struct Region {
     pub address: u64,
     pub len: usize,
 }
 
 /// Memory that is freed on drop, and padded with zeros to whole 16-byte vectors.
-pub(super) struct Memory {
+pub(crate) struct Memory {
     allocation: DeviceBuffer<u8>,
     len: usize,
 }
@@ -29,7 +27,7 @@ pub(super) struct Memory {
 impl Memory {
     pub fn zeroed(len: usize) -> Result<Self> {
         let allocation = DeviceBuffer::zeroed(len.max(1).next_multiple_of(16));
-        Ok(Self { allocation: allocation.doing(&format!("allocating {}", Bytes(len as u64)))?, len })
+        Ok(Self { allocation: allocation.context(&format!("allocating {}", Bytes(len as u64)))?, len })
     }
 
     pub fn holding(bytes: &[u8]) -> Result<Self> {
@@ -51,22 +49,27 @@ impl Memory {
 
 /// The calls with no stream use the default one, which our streams wait for and are waited for by.
 impl Region {
+    pub fn overlaps(self, other: Self) -> bool {
+        self.address.max(other.address)
+            < (self.address + self.len as u64).min(other.address + other.len as u64)
+    }
+
     pub fn fill(self, byte: u8) -> Result<()> {
         // SAFETY: no host memory is involved.
-        unsafe { sys::cuMemsetD8_v2(self.address, byte, self.len) }.doing("filling a buffer")
+        unsafe { sys::cuMemsetD8_v2(self.address, byte, self.len) }.context("filling a buffer")
     }
 
     pub fn copy_from(self, source: Self, stream: &Stream) -> Result<()> {
         let len = self.len.min(source.len);
         // SAFETY: no host memory is involved.
         unsafe { sys::cuMemcpyDtoDAsync_v2(self.address, source.address, len, stream.as_inner()) }
-            .doing("copying a buffer")
+            .context("copying a buffer")
     }
 
     fn write(self, offset: usize, bytes: &[u8]) -> Result<()> {
         // SAFETY: the driver reads `bytes` before it returns.
         unsafe { sys::cuMemcpyHtoD_v2(self.address + offset as u64, bytes.as_ptr().cast(), bytes.len()) }
-            .doing("uploading")
+            .context("uploading")
     }
 
     /// The first `COUNT` 8-byte words.
@@ -79,31 +82,12 @@ impl Region {
     pub fn read_into(self, words: &mut [u64]) -> Result<()> {
         // SAFETY: the driver writes exactly `words` before it returns.
         unsafe { sys::cuMemcpyDtoH_v2(words.as_mut_ptr().cast(), self.address, size_of_val(words)) }
-            .doing("reading results")
+            .context("reading results")
     }
 
     pub fn upload(self, data: &RawData) -> Result<()> {
-        read_in_pieces(data, self.len, |offset, piece| self.write(offset, piece))
+        data.read_in_pieces(self.len, |offset, piece| self.write(offset, piece))
     }
-}
-
-/// Hands over `len` bytes of a file a piece at a time, so that host memory stays small.
-pub(super) fn read_in_pieces(
-    data: &RawData,
-    len: usize,
-    mut take: impl FnMut(usize, &[u8]) -> Result<()>,
-) -> Result<()> {
-    const PIECE: usize = 8 << 20;
-    let unreadable = |cause| Error::in_file(&data.path, format!("can't be read: {cause}"));
-    let mut file = File::open(&data.path).map_err(unreadable)?;
-    file.seek(SeekFrom::Start(data.offset)).map_err(unreadable)?;
-    let mut piece = vec![0; len.min(PIECE)];
-    for offset in (0..len).step_by(PIECE) {
-        let piece = &mut piece[..PIECE.min(len - offset)];
-        file.read_exact(piece).map_err(unreadable)?;
-        take(offset, piece)?;
-    }
-    Ok(())
 }
 
 /// A counter in host memory that a running kernel can read.
@@ -118,8 +102,8 @@ impl SharedCounter {
         // SAFETY: the second call maps what the first allocated.
         unsafe {
             sys::cuMemHostAlloc(&mut host, size_of::<u64>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)
-                .doing("allocating the gate")?;
-            sys::cuMemHostGetDevicePointer_v2(&mut device_address, host, 0).doing("mapping the gate")?;
+                .context("allocating host memory")?;
+            sys::cuMemHostGetDevicePointer_v2(&mut device_address, host, 0).context("mapping host memory")?;
         }
         let counter = Self { host: host.cast(), device_address };
         counter.value().store(0, Ordering::SeqCst);

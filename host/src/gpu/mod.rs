@@ -1,26 +1,33 @@
-//! Everything that touches the GPU: the only module that knows cust, and the home of host-side `unsafe`.
+//! Everything that touches the GPU: the only module that calls the driver, and the home of host-side `unsafe`.
 
-mod arena;
-mod careless;
-mod closures;
+mod buffers;
+mod closure;
+mod context_switch;
 mod device;
 mod driver;
-mod emulate;
-mod engine;
+mod graph;
+mod handle;
+mod helper_kernels;
+mod host_clock;
+mod loaded;
 mod memory;
-mod neighbour;
+mod modules;
+mod nodes;
 mod nvml;
 mod peaks;
 mod program;
-mod rig;
+mod record;
 mod stopwatch;
 #[cfg(test)]
 mod tests;
 mod texture;
-mod trial;
 
-pub use closures::{Bench, Scalar};
+pub(crate) use buffers::Buffers;
+pub(crate) use closure::{Closure, region_of};
 pub(crate) use device::{other_users, present_arch};
-pub(crate) use emulate::emulate;
-pub(crate) use engine::{Engine, Job};
+pub(crate) use driver::own_calls;
+pub(crate) use handle::{Gpu, KeptContext};
+pub(crate) use loaded::LoadedComparison;
+pub(crate) use memory::{Memory as DeviceMemory, Region};
+pub(crate) use record::{NotRecorded, Record};
 pub(crate) use stopwatch::{Observer, Step};

@@ -2,60 +2,62 @@
 
 use cust::stream::Stream;
 
+use super::helper_kernels::HelperKernels;
 use super::memory::Memory;
-use super::rig::Rig;
-use super::stopwatch::{Arms, Stopwatch};
-use crate::error::Result;
-use crate::measure::{self, Arm, Timer};
+use super::stopwatch::{Stopwatch, Targets};
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::measure::{self, Target, Timer};
 use crate::results::{Cache, Device, Peaks};
 
 /// Leaves the floor as the only thing to time.
-struct NoArms;
+struct FloorAlone;
 
-impl Arms for NoArms {
-    fn reset(&self, _: Arm, _: &Stream) -> Result<()> {
+impl Targets for FloorAlone {
+    fn reset(&self, _: Target, _: &Stream) -> Result<()> {
         Ok(())
     }
 
-    fn launch(&mut self, _: Arm, _: &Stream) -> Result<()> {
+    fn enqueue(&self, _: Target, _: &Stream) -> Result<()> {
         Ok(())
     }
 }
 
-/// A rig on a GPU whose clock has settled, and whose driver has made its first graph.
-pub(super) fn warm_rig(device: &Device) -> Result<Rig> {
-    let rig = Rig::new(device)?;
-    let mut nothing = NoArms;
-    let mut stopwatch = Stopwatch::new(&rig, &mut nothing, &(), false)?;
-    stopwatch.time(&[Arm::Floor.into()], Cache::Cold)?;
+/// The helper kernels, on a GPU whose clock has settled, and whose driver has made its first graph.
+pub(super) fn warmed_up(device: &Device) -> Result<HelperKernels> {
+    let helpers = HelperKernels::new(device)?;
+    let mut stopwatch = Stopwatch::new(&helpers, &FloorAlone, &(), false)?;
+    stopwatch.time(&[Target::Floor.into()], Cache::Cold)?;
     measure::settle_clock(&mut stopwatch)?;
     drop(stopwatch);
-    Ok(rig)
+    Ok(helpers)
 }
 
-pub(super) fn measure(rig: &Rig, device: &Device) -> Result<Peaks> {
+pub(super) fn measure(helpers: &HelperKernels, device: &Device) -> Result<Peaks> {
     // Large enough that L2 holds little of it.
     let len = (device.l2_bytes.0 * 10).max(256 << 20).min(device.memory_bytes.0 / 16) as usize & !0xfffff;
-    let (from, to) = (Memory::zeroed(len)?, Memory::zeroed(len)?);
+    let from = Memory::zeroed(len)?;
+    let to = Memory::zeroed(len)?;
     // Zeros can move faster than real data.
-    rig.fill("fill_random", from.region(), crate::plan::Element::F32, &[0, 0, 1f64.to_bits()])?;
-    let copy_us = quickest_us(rig, |stream| to.region().copy_from(from.region(), stream))?;
-    let (call, operations) = rig.saturate_fma(to.region())?;
-    let fma_us = quickest_us(rig, |stream| call.launch(stream))?;
+    helpers.fill_random(from.region(), Element::F32, 0, 0.0..1.0)?;
+    let copy_us = quickest_us(helpers, |stream| to.region().copy_from(from.region(), stream))?;
+    let (call, operations) = helpers.saturate_fma(to.region())?;
+    let fma_us = quickest_us(helpers, |stream| call.launch(stream))?;
     Ok(Peaks { copy_gb_per_s: 2.0 * len as f64 / copy_us / 1e3, fp32_gflop_per_s: operations / fma_us / 1e3 })
 }
 
 /// The best time of a long launch, repeated on the stream as a program would.
-fn quickest_us(rig: &Rig, mut launch: impl FnMut(&Stream) -> Result<()>) -> Result<f64> {
+fn quickest_us(helpers: &HelperKernels, mut launch: impl FnMut(&Stream) -> Result<()>) -> Result<f64> {
     const RUNS: usize = 6;
     const LAUNCHES: usize = 3;
     let stamps = Memory::zeroed((RUNS + 1) * size_of::<u64>())?;
-    let stamp =
-        |run: usize| rig.stamp(stamps.region().address + (run * size_of::<u64>()) as u64).launch(&rig.stream);
-    launch(&rig.stream)?;
+    let stamp = |run: usize| {
+        helpers.stamp(stamps.region().address + (run * size_of::<u64>()) as u64).launch(&helpers.stream)
+    };
+    launch(&helpers.stream)?;
     stamp(0)?;
     for run in 1..=RUNS {
-        (0..LAUNCHES).try_for_each(|_| launch(&rig.stream))?;
+        (0..LAUNCHES).try_for_each(|_| launch(&helpers.stream))?;
         stamp(run)?;
     }
     let stamps: [u64; RUNS + 1] = stamps.region().read()?;

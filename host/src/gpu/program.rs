@@ -7,19 +7,19 @@ use cust::link::Linker;
 use cust::stream::Stream;
 use cust::sys::{self, CUfunction_attribute::*, CUjit_option::*};
 
-use super::arena::Arena;
-use super::driver::Doing;
+use super::buffers::Buffers;
+use super::driver::{self, Context};
 use super::memory::Region;
-use crate::error::{Error, Result};
-use crate::module::{Image, Module};
-use crate::outcome::Residency;
+use crate::base::error::{Error, Result};
+use crate::base::module::{Image, Module};
+use crate::base::units::{Bytes, Dim3};
 use crate::plan::Launch;
-use crate::units::{Bytes, Dim3};
+use crate::plan::Residency;
 
 pub(super) struct Program(sys::CUmodule);
 
 /// A kernel of a [`Program`] that is still loaded.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Function(sys::CUfunction);
 
 /// A launch with its addresses filled in.
@@ -48,7 +48,7 @@ impl Program {
                 values.as_mut_ptr(),
             )
         };
-        loaded.doing(&format!("loading {}", module.origin)).map(|()| Self(handle)).map_err(|cause| {
+        loaded.context(&format!("loading {}", module.origin)).map(|()| Self(handle)).map_err(|cause| {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             Error::Gpu(
                 format!("{cause} {}", log.lines().collect::<Vec<_>>().join("; ")).trim_end().to_owned(),
@@ -60,7 +60,7 @@ impl Program {
         let (mut handle, name) = (null_mut(), c_name(entry)?);
         // SAFETY: the module is loaded, and the name is terminated.
         unsafe { sys::cuModuleGetFunction(&mut handle, self.0, name.as_ptr()) }
-            .doing(&format!("loading {entry}"))?;
+            .context(&format!("loading {entry}"))?;
         Ok(Function(handle))
     }
 
@@ -68,7 +68,7 @@ impl Program {
         let (mut address, mut len, name) = (0, 0, c_name(symbol)?);
         // SAFETY: the module is loaded, and the name is terminated.
         unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut len, self.0, name.as_ptr()) }
-            .doing(&format!("finding {symbol}"))?;
+            .context(&format!("finding {symbol}"))?;
         Ok(Region { address, len })
     }
 }
@@ -86,17 +86,46 @@ fn c_name(name: &str) -> Result<CString> {
 
 /// Machine code for this GPU, from the driver's own compiler.
 pub(super) fn assemble(module: &Module) -> Result<Image> {
-    let mut linker = Linker::new().doing("starting the driver's compiler")?;
+    let mut linker = Linker::new().context("starting the driver's compiler")?;
     // cust doesn't terminate the text.
     let ptx = format!("{}\0", String::from_utf8_lossy(module.image.bytes()));
     linker
         .add_ptx(ptx)
         .and_then(|()| linker.complete())
         .map(Image::Binary)
-        .doing(&format!("compiling {}", module.origin))
+        .context(&format!("compiling {}", module.origin))
 }
 
 impl Function {
+    pub fn from_raw(handle: sys::CUfunction) -> Self {
+        Self(handle)
+    }
+
+    /// Its symbol. Drivers before CUDA 12.3 don't tell.
+    pub fn name(self) -> Option<String> {
+        let mut name = std::ptr::null();
+        // SAFETY: on success the driver points `name` at a string that lives as long as the module.
+        unsafe {
+            let found = driver::cuFuncGetName(&mut name, self.0.cast()) == 0;
+            found.then(|| CStr::from_ptr(name).to_string_lossy().into_owned())
+        }
+    }
+
+    /// In bytes. Drivers before CUDA 12.4 don't tell.
+    pub fn param_sizes(self) -> Option<Vec<usize>> {
+        const PAST_THE_LAST: Option<u32> = Some(sys::CUresult::CUDA_ERROR_INVALID_VALUE as u32);
+        let mut sizes = Vec::new();
+        loop {
+            let mut size = 0;
+            // SAFETY: the function's module is loaded.
+            let asked = unsafe { driver::cuFuncGetParamInfo(self.0.cast(), sizes.len(), &mut 0, &mut size) };
+            match asked.context("reading a kernel's parameters") {
+                Ok(()) => sizes.push(size),
+                Err(error) => return (error.driver_code() == PAST_THE_LAST).then_some(sizes),
+            }
+        }
+    }
+
     /// A launch whose parameters are each at most 8 bytes.
     pub fn call(self, grid: Dim3, block: Dim3, args: &[u64]) -> Call {
         let args = args.iter().map(|arg| arg.to_le_bytes().to_vec()).collect();
@@ -107,83 +136,100 @@ impl Function {
         let mut value = 0;
         // SAFETY: the function's module is loaded.
         unsafe { sys::cuFuncGetAttribute(&mut value, which, self.0) }
-            .doing("reading a kernel's attributes")?;
+            .context("reading a kernel's attributes")?;
         Ok(value as u32)
     }
 
-    /// Opts in to the shared memory that a launch needs, and says how it fills an SM.
-    /// The inner error is the limit that the launch breaks.
-    pub fn admit(
-        self,
-        block: Dim3,
-        dynamic_shared: u32,
-        most_shared: Bytes,
-    ) -> Result<Result<Residency, String>> {
-        let (registers, static_shared) = (
-            self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-            self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-        );
-        let (threads, most_threads) =
-            (block.count(), self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
-        let shared = u64::from(static_shared) + u64::from(dynamic_shared);
+    /// Opts in to the shared memory that a launch needs. Gives the limit that the launch breaks, if any.
+    pub fn admit(self, block: Dim3, dynamic_shared: u32, most_shared: Bytes) -> Result<Option<String>> {
+        let threads = block.count();
+        let most_threads = self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         if threads > most_threads.into() {
-            let limit = format!(
-                "with its {registers} registers a thread and its launch bounds, this kernel allows {most_threads}"
-            );
-            return Ok(Err(format!("a block of {threads} threads is too large: {limit}")));
+            let registers = self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?;
+            return Ok(Some(format!(
+                "a block of {threads} threads is too large: with its {registers} registers a thread and its launch \
+                 bounds, this kernel allows {most_threads}"
+            )));
         }
+        let shared =
+            u64::from(self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?) + u64::from(dynamic_shared);
         if shared > most_shared.0 {
-            return Ok(Err(format!(
+            return Ok(Some(format!(
                 "a block needs {shared} bytes of shared memory, and this GPU allows {}",
                 most_shared.0
             )));
         }
-        let (opt_in, mut blocks) = (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 0);
+        let opt_in = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         if dynamic_shared > self.attribute(opt_in)? {
             // SAFETY: the function's module is loaded.
             unsafe { sys::cuFuncSetAttribute(self.0, opt_in, dynamic_shared as i32) }
-                .doing("raising the shared-memory limit")?;
+                .context("raising the shared-memory limit")?;
         }
-        // SAFETY: as above.
+        Ok(None)
+    }
+
+    /// How a launch fills an SM.
+    pub fn residency(self, block: Dim3, dynamic_shared: u32) -> Result<Residency> {
+        let threads = block.count() as i32;
+        let mut blocks = 0;
+        // SAFETY: the function's module is loaded.
         unsafe {
             sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut blocks,
                 self.0,
-                threads as i32,
+                threads,
                 dynamic_shared as usize,
             )
         }
-        .doing("asking for the occupancy")?;
-        Ok(Ok(Residency { registers, static_shared, blocks_per_sm: blocks as u32 }))
-    }
-}
-
-impl Call {
-    pub fn of(function: Function, launch: &Launch, arena: &mut Arena) -> Result<Self> {
-        let args = launch.args.iter().map(|arg| arena.resolve(arg)).collect::<Result<_>>()?;
-        Ok(Self { function, grid: launch.grid, block: launch.block, shared_bytes: launch.shared_bytes, args })
+        .context("asking for the occupancy")?;
+        Ok(Residency {
+            registers: self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            static_shared: self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            blocks_per_sm: blocks as u32,
+        })
     }
 
-    pub fn launch(&self, stream: &Stream) -> Result<()> {
-        let mut args: Vec<_> = self.args.iter().map(|arg| arg.as_ptr().cast_mut().cast::<c_void>()).collect();
-        let (Dim3([gx, gy, gz]), Dim3([bx, by, bz])) = (self.grid, self.block);
-        // SAFETY: plans are checked against their kernels' signatures, so there is an argument of the right size
-        // for each parameter. What a kernel then does wrong on the device ends in an error, not in host memory.
+    /// # Safety
+    /// `args` points at a value of the right size for each parameter. What the kernel then does wrong on the
+    /// device ends in an error, not in host memory.
+    pub unsafe fn launch(
+        self,
+        Dim3([gx, gy, gz]): Dim3,
+        Dim3([bx, by, bz]): Dim3,
+        shared_bytes: u32,
+        args: &[*const c_void],
+        stream: &Stream,
+    ) -> Result<()> {
+        let args = args.as_ptr().cast_mut().cast();
+        // SAFETY: the driver only reads the arguments.
         unsafe {
             sys::cuLaunchKernel(
-                self.function.0,
+                self.0,
                 gx,
                 gy,
                 gz,
                 bx,
                 by,
                 bz,
-                self.shared_bytes,
+                shared_bytes,
                 stream.as_inner(),
-                args.as_mut_ptr(),
+                args,
                 null_mut(),
             )
         }
-        .doing("launching")
+        .context("launching")
+    }
+}
+
+impl Call {
+    pub fn of(function: Function, launch: &Launch, buffers: &mut Buffers) -> Result<Self> {
+        let args = launch.args.iter().map(|arg| buffers.resolve(arg)).collect::<Result<_>>()?;
+        Ok(Self { function, grid: launch.grid, block: launch.block, shared_bytes: launch.shared_bytes, args })
+    }
+
+    pub fn launch(&self, stream: &Stream) -> Result<()> {
+        let args: Vec<_> = self.args.iter().map(|arg| arg.as_ptr().cast()).collect();
+        // SAFETY: plans are checked against their kernels' signatures.
+        unsafe { self.function.launch(self.grid, self.block, self.shared_bytes, &args, stream) }
     }
 }

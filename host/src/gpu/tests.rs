@@ -9,11 +9,11 @@ use cust::stream::{Stream, StreamFlags};
 use super::device;
 use super::memory::Memory;
 use super::program::Program;
-use crate::builtin;
+use crate::base::builtin;
+use crate::base::module::{Image, Module};
+use crate::base::units::Dim3;
 use crate::code::{self, Shape};
-use crate::module::{Image, Module};
-use crate::source::Tools;
-use crate::units::Dim3;
+use crate::toolchain::Tools;
 
 #[test]
 #[ignore = "needs a GPU"]
@@ -76,10 +76,13 @@ fn on_gpu_occupancy_agrees_with_the_driver() {
         for threads in (32..=1024).step_by(32).chain([1, 33, 100, 1000]) {
             for &dynamic_shared in &dynamic_sizes {
                 let shape = Shape { block: Dim3::x(threads), dynamic_shared };
-                let admitted =
+                let broken_limit =
                     function.admit(shape.block, dynamic_shared, device.shared_bytes_per_block).unwrap();
                 let (driver, ours) = (
-                    admitted.map_or(0, |fit| fit.blocks_per_sm),
+                    match broken_limit {
+                        None => function.residency(shape.block, dynamic_shared).unwrap().blocks_per_sm,
+                        Some(_) => 0,
+                    },
                     code::occupancy(device.arch(), resources, &shape),
                 );
                 cases += 1;

@@ -6,10 +6,11 @@ use cust::sys::{
     self, CUaddress_mode::*, CUarray_format::*, CUfilter_mode::*, CUmemorytype::*, CUresourcetype::*,
 };
 
-use super::driver::Doing;
+use super::driver::Context;
 use super::memory::Region;
-use crate::error::{Error, Result};
-use crate::plan::{Edge, Element, Texture};
+use crate::base::element::Element;
+use crate::base::error::{Error, Result};
+use crate::plan::{Edge, Texture};
 
 pub(super) struct TextureObject {
     pub handle: u64,
@@ -42,9 +43,9 @@ impl TextureObject {
             };
             // SAFETY: the copy is between device memory and the array made just before.
             unsafe {
-                sys::cuArray3DCreate_v2(&mut object.array, &shape).doing(&action)?;
+                sys::cuArray3DCreate_v2(&mut object.array, &shape).context(&action)?;
                 sys::cuMemcpy2DUnaligned_v2(&rows_to_array(source, object.array, row_bytes, height))
-                    .doing(&action)?;
+                    .context(&action)?;
             }
             (resource.resType, resource.res.array.hArray) = (CU_RESOURCE_TYPE_ARRAY, object.array);
         } else {
@@ -58,7 +59,7 @@ impl TextureObject {
         }
         // SAFETY: both descriptions are complete.
         unsafe { sys::cuTexObjectCreate(&mut object.handle, &resource, &sampling(texture, element), null()) }
-            .doing(&action)?;
+            .context(&action)?;
         Ok(object)
     }
 }

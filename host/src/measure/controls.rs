@@ -1,9 +1,9 @@
 //! Short runs that each change one thing: the work, the cache, or the spacing of the launches.
 
-use super::{Arm, Entrant, Slot, Timer, Timing};
-use crate::error::Result;
+use super::{Target, TimedCandidate, TimedSpan, Timer, Timing};
+use crate::base::error::Result;
+use crate::base::units::Micros;
 use crate::results::Cache;
-use crate::units::Micros;
 
 const BATCH: u32 = 16;
 /// A kernel within this many floors of the floor is also timed in batches.
@@ -13,24 +13,29 @@ const LONG: Micros = Micros(2000.0);
 
 pub(super) fn run(
     timer: &mut impl Timer,
-    entrants: &[Entrant],
+    candidates: &[TimedCandidate],
     timing: &mut Timing,
     cache: Cache,
 ) -> Result<()> {
     let (floor, nets) = (timing.series(&timing.floor).time, timing.nets());
     let other = if cache == Cache::Cold { Cache::Warm } else { Cache::Cold };
-    for (index, (entrant, net)) in entrants.iter().zip(nets).enumerate() {
-        let (own, short) = (Arm::Kernel(entrant.kernel), net.time() < LONG);
-        let mut control = |wanted: bool, arm, launches, count, cache| {
-            wanted.then(|| net_time(timer, timing, Slot { arm, launches }, count, cache)).transpose()
+    for (index, (candidate, net)) in candidates.iter().zip(nets).enumerate() {
+        let (own, short) = (Target::Kernel(candidate.kernel), net.time() < LONG);
+        let mut control = |wanted: bool, target, launches, count, cache| {
+            wanted.then(|| net_time(timer, timing, TimedSpan { target, launches }, count, cache)).transpose()
         };
-        let lighter =
-            control(entrant.has_lighter, Arm::Lighter(entrant.kernel), 1, if short { 6 } else { 2 }, cache)?;
-        let other_cache = control(entrant.fits_cache && short, own, 1, 8, other)?;
+        let reduced_work = control(
+            candidate.has_reduced_work,
+            Target::ReducedWork(candidate.kernel),
+            1,
+            if short { 6 } else { 2 },
+            cache,
+        )?;
+        let other_cache = control(candidate.fits_cache && short, own, 1, 8, other)?;
         let batched =
-            control(entrant.repeatable && net.time() < floor * NEAR_FLOOR, own, BATCH, 3, Cache::Warm)?;
+            control(candidate.repeatable && net.time() < floor * NEAR_FLOOR, own, BATCH, 3, Cache::Warm)?;
         let timed = &mut timing.kernels[index];
-        (timed.lighter, timed.other_cache, timed.batched) = (lighter, other_cache, batched);
+        (timed.reduced_work, timed.other_cache, timed.batched) = (reduced_work, other_cache, batched);
     }
     Ok(())
 }
@@ -39,13 +44,14 @@ pub(super) fn run(
 fn net_time(
     timer: &mut impl Timer,
     timing: &Timing,
-    slot: Slot,
+    span: TimedSpan,
     count: usize,
     cache: Cache,
 ) -> Result<Micros> {
     const PRIMING: usize = 1;
-    let slots = [vec![Slot { arm: Arm::Floor, ..slot }; count], vec![slot; PRIMING + count]].concat();
-    let times = timer.time(&slots, cache)?;
+    let spans =
+        [vec![TimedSpan { target: Target::Floor, ..span }; count], vec![span; PRIMING + count]].concat();
+    let times = timer.time(&spans, cache)?;
     let net = timing.series(&times[count + PRIMING..]).time - timing.series(&times[..count]).time;
-    Ok(net * f64::from(slot.launches).recip())
+    Ok(net * f64::from(span.launches).recip())
 }

@@ -1,6 +1,7 @@
 //! Decides what to launch, in what order and for how long. It sees the GPU only through [`Timer`].
 
 mod controls;
+mod host_clock;
 mod sampling;
 #[cfg(test)]
 mod simulation;
@@ -10,10 +11,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::units::Micros;
 use crate::results::{Cache, ClockReading};
 use crate::stats::{Net, Rule, Series};
-use crate::units::Micros;
+pub(crate) use host_clock::{HostClockRun, Wait};
 pub(crate) use warm_up::settle_clock;
 
 /// What a user can choose about a measurement.
@@ -48,30 +50,30 @@ impl Settings {
 
 /// Something that can be launched. Numbers are indices of the comparison's kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Arm {
+pub(crate) enum Target {
     Floor,
     Kernel(usize),
     /// The kernel with less work.
-    Lighter(usize),
+    ReducedWork(usize),
 }
 
 /// One timed span.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Slot {
-    pub arm: Arm,
+pub(crate) struct TimedSpan {
+    pub target: Target,
     /// Back to back, with nothing restored or evicted between them.
     pub launches: u32,
 }
 
-impl From<Arm> for Slot {
-    fn from(arm: Arm) -> Self {
-        Self { arm, launches: 1 }
+impl From<Target> for TimedSpan {
+    fn from(target: Target) -> Self {
+        Self { target, launches: 1 }
     }
 }
 
 /// What the GPU saw while it did nothing but watch its clocks.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Watch {
+pub(crate) struct ClockProbe {
     pub mhz: f64,
     /// The timer's resolution.
     pub tick: Micros,
@@ -80,8 +82,8 @@ pub(crate) struct Watch {
 
 pub(crate) trait Timer {
     /// Runs the slots in order, and gives each one's time.
-    fn time(&mut self, slots: &[Slot], cache: Cache) -> Result<Vec<Micros>>;
-    fn watch(&mut self, duration: Micros) -> Result<Watch>;
+    fn time(&mut self, spans: &[TimedSpan], cache: Cache) -> Result<Vec<Micros>>;
+    fn probe_clock(&mut self, duration: Micros) -> Result<ClockProbe>;
     /// The host's clock, from any fixed moment.
     fn now(&self) -> Duration;
     /// The user wants what there is so far.
@@ -90,11 +92,11 @@ pub(crate) trait Timer {
 
 /// A kernel that is fit to be timed, and the control runs that make sense for it.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Entrant {
+pub(crate) struct TimedCandidate {
     pub kernel: usize,
-    /// The entrant that it is judged against, by its kernel's index.
+    /// The candidate that it is judged against, by its kernel's index.
     pub against: Option<usize>,
-    pub has_lighter: bool,
+    pub has_reduced_work: bool,
     pub fits_cache: bool,
     /// It can run twice with nothing restored between.
     pub repeatable: bool,
@@ -120,9 +122,9 @@ pub(crate) struct KernelTiming {
     /// One for each round.
     pub samples: Vec<Micros>,
     /// What ran just before each sample.
-    pub after: Vec<Arm>,
+    pub after: Vec<Target>,
     /// The control runs, as net times.
-    pub lighter: Option<Micros>,
+    pub reduced_work: Option<Micros>,
     pub other_cache: Option<Micros>,
     pub batched: Option<Micros>,
 }
@@ -144,14 +146,20 @@ impl Timing {
 }
 
 /// Warms up, samples until the verdicts are settled, and then makes the control runs.
-pub(crate) fn measure(timer: &mut impl Timer, entrants: &[Entrant], settings: &Settings) -> Result<Timing> {
+pub(crate) fn measure(
+    timer: &mut impl Timer,
+    candidates: &[TimedCandidate],
+    settings: &Settings,
+) -> Result<Timing> {
     let start = timer.now();
-    let arms: Vec<_> =
-        [Arm::Floor].into_iter().chain(entrants.iter().map(|entrant| Arm::Kernel(entrant.kernel))).collect();
-    let round_cost = warm_up::warm_up(timer, &arms, settings)?;
-    let mut timing = sampling::sample(timer, entrants, &arms, round_cost, settings)?;
+    let targets: Vec<_> = [Target::Floor]
+        .into_iter()
+        .chain(candidates.iter().map(|candidate| Target::Kernel(candidate.kernel)))
+        .collect();
+    let round_cost = warm_up::warm_up(timer, &targets, settings)?;
+    let mut timing = sampling::sample(timer, candidates, &targets, round_cost, settings)?;
     if !timer.interrupted() {
-        controls::run(timer, entrants, &mut timing, settings.cache)?;
+        controls::run(timer, candidates, &mut timing, settings.cache)?;
     }
     timing.wall = timer.now() - start;
     Ok(timing)

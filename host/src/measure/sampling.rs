@@ -7,11 +7,11 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use super::warm_up::CLOCK_READING;
-use super::{Arm, Entrant, KernelTiming, Settings, Slot, Timer, Timing};
-use crate::error::Result;
+use super::{KernelTiming, Settings, Target, TimedCandidate, TimedSpan, Timer, Timing};
+use crate::base::error::Result;
+use crate::base::units::Micros;
 use crate::results::ClockReading;
 use crate::stats::LOOKS;
-use crate::units::Micros;
 
 /// Even past the time limit: fewer give no useful interval.
 const FEWEST_ROUNDS: usize = 6;
@@ -20,8 +20,8 @@ const USUAL_ROUNDS: usize = 20;
 /// The host hears from the GPU at least this often, so that limits and Ctrl-C take effect.
 const LONGEST_STRETCH: Duration = Duration::from_millis(50);
 /// Longer than the time slice that the driver gives each process, so that another user shows as a pause.
-const VIGIL: Micros = Micros(3000.0);
-const VIGIL_EVERY: Duration = Duration::from_millis(100);
+const CONTENTION_PROBE: Micros = Micros(3000.0);
+const CONTENTION_PROBE_EVERY: Duration = Duration::from_millis(100);
 
 /// The rounds at which sampling may stop: half as many again each time, and always even.
 fn looks() -> impl Iterator<Item = usize> {
@@ -31,8 +31,8 @@ fn looks() -> impl Iterator<Item = usize> {
 
 pub(super) fn sample(
     timer: &mut impl Timer,
-    entrants: &[Entrant],
-    arms: &[Arm],
+    candidates: &[TimedCandidate],
+    targets: &[Target],
     round_cost: Duration,
     settings: &Settings,
 ) -> Result<Timing> {
@@ -41,14 +41,14 @@ pub(super) fn sample(
     let first_look = rounds_in(LONGEST_STRETCH).min(USUAL_ROUNDS);
     let mut sampler = Sampler {
         random: StdRng::seed_from_u64(settings.seed.into()),
-        last: arms[arms.len() - 1],
-        next_vigil: Duration::ZERO,
+        last: targets[targets.len() - 1],
+        next_contention_probe: Duration::ZERO,
         timing: Timing {
-            kernels: entrants
+            kernels: candidates
                 .iter()
-                .map(|entrant| KernelTiming { kernel: entrant.kernel, ..Default::default() })
+                .map(|candidate| KernelTiming { kernel: candidate.kernel, ..Default::default() })
                 .collect(),
-            pairs: entrants.iter().filter(|entrant| entrant.against.is_some()).count(),
+            pairs: candidates.iter().filter(|candidate| candidate.against.is_some()).count(),
             ..Timing::default()
         },
     };
@@ -57,13 +57,13 @@ pub(super) fn sample(
         while let missing @ 1.. = look - sampler.timing.floor.len() {
             let stretch = LONGEST_STRETCH.min(deadline.saturating_sub(timer.now()));
             let rounds = rounds_in(stretch).next_multiple_of(2).clamp(2, missing);
-            sampler.take(timer, arms, rounds, settings)?;
+            sampler.take(timer, targets, rounds, settings)?;
             sampler.read_clock(timer)?;
             if timer.interrupted() || timer.now() >= deadline && sampler.timing.floor.len() >= FEWEST_ROUNDS {
                 return Ok(sampler.timing);
             }
         }
-        if is_settled(&sampler.timing, entrants, settings) {
+        if is_settled(&sampler.timing, candidates, settings) {
             break;
         }
     }
@@ -72,8 +72,8 @@ pub(super) fn sample(
 
 struct Sampler {
     random: StdRng,
-    last: Arm,
-    next_vigil: Duration,
+    last: Target,
+    next_contention_probe: Duration,
     timing: Timing,
 }
 
@@ -81,20 +81,20 @@ impl Sampler {
     fn take(
         &mut self,
         timer: &mut impl Timer,
-        arms: &[Arm],
+        targets: &[Target],
         rounds: usize,
         settings: &Settings,
     ) -> Result<()> {
-        let mut slots = Vec::new();
+        let mut spans = Vec::new();
         for _ in 0..rounds / 2 {
             // A shuffle and then its mirror image give every arm the same mean position, which cancels drift.
-            let mut order = arms.to_vec();
+            let mut order = targets.to_vec();
             order.shuffle(&mut self.random);
-            slots.extend(order.iter().chain(order.iter().rev()).map(|&arm| Slot::from(arm)));
+            spans.extend(order.iter().chain(order.iter().rev()).map(|&target| TimedSpan::from(target)));
         }
-        for (slot, time) in slots.iter().zip(timer.time(&slots, settings.cache)?) {
-            let after = std::mem::replace(&mut self.last, slot.arm);
-            match self.timing.kernels.iter_mut().find(|timed| Arm::Kernel(timed.kernel) == slot.arm) {
+        for (span, time) in spans.iter().zip(timer.time(&spans, settings.cache)?) {
+            let after = std::mem::replace(&mut self.last, span.target);
+            match self.timing.kernels.iter_mut().find(|timed| Target::Kernel(timed.kernel) == span.target) {
                 Some(timed) => {
                     timed.samples.push(time);
                     timed.after.push(after);
@@ -106,10 +106,10 @@ impl Sampler {
     }
 
     fn read_clock(&mut self, timer: &mut impl Timer) -> Result<()> {
-        let vigil_is_due = timer.now() >= self.next_vigil;
-        let seen = timer.watch(if vigil_is_due { VIGIL } else { CLOCK_READING })?;
-        if vigil_is_due {
-            self.next_vigil = timer.now() + VIGIL_EVERY;
+        let probe_is_due = timer.now() >= self.next_contention_probe;
+        let seen = timer.probe_clock(if probe_is_due { CONTENTION_PROBE } else { CLOCK_READING })?;
+        if probe_is_due {
+            self.next_contention_probe = timer.now() + CONTENTION_PROBE_EVERY;
             self.timing.tick = seen.tick;
         }
         self.timing.longest_pause = Micros(self.timing.longest_pause.0.max(seen.longest_pause.0));
@@ -118,13 +118,13 @@ impl Sampler {
     }
 }
 
-fn is_settled(timing: &Timing, entrants: &[Entrant], settings: &Settings) -> bool {
+fn is_settled(timing: &Timing, candidates: &[TimedCandidate], settings: &Settings) -> bool {
     let (rule, nets) = (settings.rule(timing.pairs), timing.nets());
-    entrants.iter().zip(&nets).all(|(entrant, net)| {
-        match entrants.iter().position(|baseline| Some(baseline.kernel) == entrant.against) {
+    candidates.iter().zip(&nets).all(|(candidate, net)| {
+        match candidates.iter().position(|baseline| Some(baseline.kernel) == candidate.against) {
             Some(baseline) => rule.judge(&nets[baseline], net).settled,
             None => {
-                entrants.iter().any(|other| other.against == Some(entrant.kernel)) || rule.is_precise(net)
+                candidates.iter().any(|other| other.against == Some(candidate.kernel)) || rule.is_precise(net)
             }
         }
     })

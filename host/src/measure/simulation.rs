@@ -49,7 +49,7 @@ struct Scripted {
     script: Script,
     random: StdRng,
     now_us: f64,
-    launched: Vec<Arm>,
+    launched: Vec<Target>,
 }
 
 impl Scripted {
@@ -58,34 +58,34 @@ impl Scripted {
         Self { script, now_us: random.random_range(0.0..3000.0), random, launched: Vec::new() }
     }
 
-    fn span(&mut self, slot: Slot) -> Micros {
+    fn span(&mut self, span: TimedSpan) -> Micros {
         let Script { kernels, noise, tick_us, outliers, slowness } = self.script;
-        let net = match slot.arm {
-            Arm::Floor => 0.0,
-            Arm::Kernel(kernel) => kernels[kernel],
-            Arm::Lighter(kernel) => kernels[kernel] / 4.0,
+        let net = match span.target {
+            Target::Floor => 0.0,
+            Target::Kernel(kernel) => kernels[kernel],
+            Target::ReducedWork(kernel) => kernels[kernel] / 4.0,
         };
         let bell = (0..3).map(|_| self.random.random_range(-1.0..1.0)).sum::<f64>();
         let delay =
             if self.random.random_bool(outliers) { self.random.random_range(0.0..100.0) } else { 0.0 };
-        let span = (FLOOR_US + net * slowness(self.now_us)) * f64::from(slot.launches)
+        let took = (FLOOR_US + net * slowness(self.now_us)) * f64::from(span.launches)
             + bell * noise * kernels[0]
             + delay;
-        self.now_us += span + OVERHEAD_US;
-        self.launched.push(slot.arm);
-        Micros((span / tick_us + self.random.random::<f64>()).floor() * tick_us)
+        self.now_us += took + OVERHEAD_US;
+        self.launched.push(span.target);
+        Micros((took / tick_us + self.random.random::<f64>()).floor() * tick_us)
     }
 }
 
 impl Timer for Scripted {
-    fn time(&mut self, slots: &[Slot], _: Cache) -> Result<Vec<Micros>> {
-        Ok(slots.iter().map(|&slot| self.span(slot)).collect())
+    fn time(&mut self, spans: &[TimedSpan], _: Cache) -> Result<Vec<Micros>> {
+        Ok(spans.iter().map(|&span| self.span(span)).collect())
     }
 
-    fn watch(&mut self, duration: Micros) -> Result<Watch> {
+    fn probe_clock(&mut self, duration: Micros) -> Result<ClockProbe> {
         self.now_us += duration.0;
         let tick = Micros(self.script.tick_us);
-        Ok(Watch { mhz: 2000.0 / (self.script.slowness)(self.now_us), tick, longest_pause: tick })
+        Ok(ClockProbe { mhz: 2000.0 / (self.script.slowness)(self.now_us), tick, longest_pause: tick })
     }
 
     fn now(&self) -> Duration {
@@ -102,9 +102,12 @@ fn settings(seed: u32) -> Settings {
 }
 
 fn run(script: Script, settings: Settings) -> (Ratio, Timing, Scripted) {
-    let entrants = [Entrant::default(), Entrant { kernel: 1, against: Some(0), ..Entrant::default() }];
+    let candidates = [
+        TimedCandidate::default(),
+        TimedCandidate { kernel: 1, against: Some(0), ..TimedCandidate::default() },
+    ];
     let mut timer = Scripted::new(script, settings.seed);
-    let timing = measure(&mut timer, &entrants, &settings).unwrap();
+    let timing = measure(&mut timer, &candidates, &settings).unwrap();
     let nets = timing.nets();
     (settings.rule(1).judge(&nets[0], &nets[1]), timing, timer)
 }
@@ -187,11 +190,14 @@ fn kernels_at_the_floor_have_no_ratio() {
 
 #[test]
 fn controls_give_the_net_time_of_one_launch() {
-    let entrant = Entrant { has_lighter: true, repeatable: true, ..Entrant::default() };
+    let candidate = TimedCandidate { has_reduced_work: true, repeatable: true, ..TimedCandidate::default() };
     let timing =
-        measure(&mut Scripted::new(Script { kernels: [2.0, 0.0], ..QUIET }, 1), &[entrant], &settings(1))
+        measure(&mut Scripted::new(Script { kernels: [2.0, 0.0], ..QUIET }, 1), &[candidate], &settings(1))
             .unwrap();
-    let KernelTiming { lighter, batched, other_cache, .. } = timing.kernels[0];
-    assert!((lighter.unwrap().0 - 0.5).abs() < 0.05 && (batched.unwrap().0 - 2.0).abs() < 0.01, "{timing:?}");
+    let KernelTiming { reduced_work, batched, other_cache, .. } = timing.kernels[0];
+    assert!(
+        (reduced_work.unwrap().0 - 0.5).abs() < 0.05 && (batched.unwrap().0 - 2.0).abs() < 0.01,
+        "{timing:?}"
+    );
     assert_eq!(other_cache, None);
 }

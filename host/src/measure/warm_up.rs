@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Arm, Settings, Slot, Timer};
-use crate::error::Result;
-use crate::units::Micros;
+use super::{Settings, Target, TimedSpan, Timer};
+use crate::base::error::Result;
+use crate::base::units::Micros;
 
 /// Long enough to read the clock to 0.1% on a timer that ticks every 32 ns.
 pub(super) const CLOCK_READING: Micros = Micros(40.0);
@@ -17,9 +17,9 @@ const JITTER: Micros = Micros(0.25);
 pub(crate) fn settle_clock(timer: &mut impl Timer) -> Result<f64> {
     const STEP: Micros = Micros(10_000.0);
     const MOST_STEPS: usize = 100;
-    let mut last = timer.watch(STEP)?.mhz;
+    let mut last = timer.probe_clock(STEP)?.mhz;
     for _ in 0..MOST_STEPS {
-        let before = std::mem::replace(&mut last, timer.watch(STEP)?.mhz);
+        let before = std::mem::replace(&mut last, timer.probe_clock(STEP)?.mhz);
         if last <= before * (1.0 + CLOCK_TOLERANCE) {
             break;
         }
@@ -28,20 +28,21 @@ pub(crate) fn settle_clock(timer: &mut impl Timer) -> Result<f64> {
 }
 
 /// Returns the host time that one round takes.
-pub(super) fn warm_up(timer: &mut impl Timer, arms: &[Arm], settings: &Settings) -> Result<Duration> {
+pub(super) fn warm_up(timer: &mut impl Timer, targets: &[Target], settings: &Settings) -> Result<Duration> {
     let deadline = timer.now() + settings.max_time / 4;
     let mut before: Option<(f64, Vec<Micros>)> = None;
     let mut rounds = 1;
     loop {
         let start = timer.now();
-        let slots: Vec<Slot> = arms.repeat(rounds).into_iter().map(Slot::from).collect();
-        let times = timer.time(&slots, settings.cache)?;
+        let spans: Vec<TimedSpan> = targets.repeat(rounds).into_iter().map(TimedSpan::from).collect();
+        let times = timer.time(&spans, settings.cache)?;
         let round_cost = (timer.now() - start) / rounds as u32;
         // Outliers are slow, so the quickest of a few is steady.
-        let quickest =
-            |arm| times.iter().skip(arm).step_by(arms.len()).fold(f64::MAX, |least, time| time.0.min(least));
-        let quickest: Vec<_> = (0..arms.len()).map(|arm| Micros(quickest(arm))).collect();
-        let mhz = timer.watch(CLOCK_READING)?.mhz;
+        let quickest = |target| {
+            times.iter().skip(target).step_by(targets.len()).fold(f64::MAX, |least, time| time.0.min(least))
+        };
+        let quickest: Vec<_> = (0..targets.len()).map(|target| Micros(quickest(target))).collect();
+        let mhz = timer.probe_clock(CLOCK_READING)?.mhz;
         let settled = before.is_some_and(|(mhz_before, times_before)| {
             let steady = |(a, b): (&Micros, &Micros)| (a.0 - b.0).abs() <= TIME_TOLERANCE * a.0 + JITTER.0;
             (mhz / mhz_before - 1.0).abs() <= CLOCK_TOLERANCE

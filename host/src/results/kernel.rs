@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CodeSummary, Occupancy};
-use crate::units::{Bytes, Dim3, Micros};
+use crate::base::units::{Bytes, Dim3, Micros};
 
 /// What was measured and seen of one kernel. Every time is none where the kernel wasn't timed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,7 +26,7 @@ pub struct Kernel {
     pub refused: bool,
     /// The largest absolute difference from the reference.
     pub largest_error: Option<f64>,
-    /// None for a launch closure.
+    /// For a sequence, this and the next two describe the launch with the most threads.
     pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
     pub dynamic_shared_bytes: Bytes,
@@ -43,12 +43,27 @@ pub struct Kernel {
     /// In billions of operations a second, if `flops` was stated.
     pub arithmetic: Option<Throughput>,
     pub occupancy: Option<Occupancy>,
+    /// Each launch of a sequence, in order. A single launch has no list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub launches: Vec<Launch>,
     pub code: Option<CodeSummary>,
     /// A key of the results' listings.
     pub listing: Option<String>,
     pub counters: Option<Counters>,
     /// One raw time for each round, in the order taken.
     pub samples_us: Vec<Micros>,
+}
+
+/// One launch of a candidate that makes several.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The kernel's name, where the driver tells it.
+    pub name: Option<String>,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub dynamic_shared_bytes: Bytes,
+    pub occupancy: Option<Occupancy>,
 }
 
 /// Whether a kernel's outputs are right.

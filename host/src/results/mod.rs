@@ -2,28 +2,30 @@
 //!
 //! Later releases may add fields, and keep every one that is here.
 
+mod code;
 mod comparison;
 mod finding;
 mod kernel;
+mod occupancy;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use crate::code::{
-    Class, CodeSummary, Instructions, Limiter, Loop, Occupancy, SharedAccess, Unknown, Width,
-};
-use crate::error::Status;
-use crate::units::{Bytes, Micros};
+use crate::base::arch::Arch;
+pub use crate::base::class::Class;
+use crate::base::error::Status;
+pub use crate::base::params::Params;
+pub(crate) use crate::base::params::describe;
+use crate::base::units::{Bytes, Micros};
+pub use code::{CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
 pub use comparison::{Cache, ClockReading, Comparison, Pair, Verdict};
 pub use finding::{Finding, FindingCode};
-pub use kernel::{Check, Counters, FirstLaunch, Kernel, LessWork, Throughput};
+pub use kernel::{Check, Counters, FirstLaunch, Kernel, Launch, LessWork, Throughput};
+pub use occupancy::{Limiter, Occupancy};
 
 /// The version of the saved format.
 pub const FORMAT: u32 = 1;
-
-/// Parameter values by name, in the order of their definition.
-pub type Params = IndexMap<String, f64>;
 
 /// Everything that one run measured and found. It displays as the terminal report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -156,8 +158,8 @@ pub struct Listing {
 }
 
 impl Device {
-    pub(crate) fn arch(&self) -> crate::code::Arch {
-        crate::code::Arch::new(self.compute_capability[0], self.compute_capability[1])
+    pub(crate) fn arch(&self) -> Arch {
+        Arch::new(self.compute_capability[0], self.compute_capability[1])
     }
 }
 
@@ -177,11 +179,6 @@ impl Results {
             Status::Done
         }
     }
-}
-
-/// Such as `n = 4096, block = 256`.
-pub(crate) fn describe(params: &Params) -> String {
-    params.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
 }
 
 /// The names of the parameters whose values differ between these comparisons.

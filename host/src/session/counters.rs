@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use super::Session;
-use crate::outcome::Outcome;
+use super::pipeline::Goal;
+use crate::base::units::Bytes;
+use crate::diagnose::Outcome;
 use crate::plan::Comparison;
 use crate::results::{Cache, Counters};
-use crate::units::Bytes;
-use crate::worker::{Request, Spawn};
+use crate::session::worker::{Request, Spawn};
 
 const CONFLICTS: [&str; 2] = [
     "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum",
@@ -65,7 +66,7 @@ impl Session {
         let timeout = (self.spawn.timeout * SLOWDOWN).max(Duration::from_secs(60));
         let profiled = Spawn { wrapper, timeout, ..self.spawn.clone() }.start().and_then(|mut worker| {
             worker.supply(comparison.launches().map(|launch| launch.module), &self.modules)?;
-            let asked = worker.ask::<Outcome>(&Request::Profile(comparison));
+            let asked = worker.ask::<Outcome>(&Request::Run { comparison, goal: Goal::Profile });
             worker.dismiss();
             Ok(asked?)
         });

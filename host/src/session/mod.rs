@@ -1,7 +1,12 @@
 //! Takes comparisons through a worker, the code reader and the diagnosis, and gathers the results.
 
 mod counters;
+mod in_process;
+mod pipeline;
 mod recovery;
+pub(crate) mod worker;
+
+pub(crate) use in_process::compare_here;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -10,18 +15,21 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
-use crate::code::{self, Arch, Gap, KernelFacts, ModuleFacts, Shape};
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
+use crate::base::interrupt;
+use crate::base::module::{Module, ModuleId, Modules};
+use crate::base::text::first_lines;
+use crate::code::{self, Gap, KernelFacts, ModuleFacts, Shape};
 use crate::diagnose::{Case, Subject, diagnose};
-use crate::error::{Error, Result};
+use crate::diagnose::{KernelOutcome, Outcome};
+use crate::measure::HostClockRun;
 use crate::measure::Settings;
-use crate::module::{Module, ModuleId, Modules};
-use crate::outcome::{CarelessRun, KernelOutcome, Outcome, Wait};
-use crate::plan::{Comparison, Kernel, Launch};
+use crate::measure::Wait;
+use crate::plan::{Candidate, Comparison, Launch};
 use crate::results::{self, Device, Listing, Results};
-use crate::source::Tools;
-use crate::text::first_lines;
-use crate::worker::{Request, Spawn, Worker};
-use crate::{gpu, interrupt};
+use crate::session::worker::{Request, Spawn, Worker};
+use crate::toolchain::Tools;
 
 const MOST_LISTINGS: usize = 64;
 const MOST_LISTING_LINES: usize = 400;
@@ -73,10 +81,10 @@ impl Session {
     pub fn add(&mut self, modules: impl IntoIterator<Item = Arc<Module>>) {
         let new: Vec<_> =
             modules.into_iter().filter(|module| !self.modules.contains_key(&module.id)).collect();
-        let (arch, tools) = (self.arch, &self.tools);
         // Code that the tools can't read may still load, and is then timed without its facts.
-        let read =
-            new.par_iter().filter_map(|module| Some((module.id, code::read(module, arch, tools).ok()?)));
+        let read = new
+            .par_iter()
+            .filter_map(|module| Some((module.id, code::read(module, self.arch, &self.tools).ok()?)));
         self.facts.par_extend(read);
         self.modules.extend(new.into_iter().map(|module| (module.id, module)));
     }
@@ -111,33 +119,37 @@ impl Session {
         if interrupt::presses() > 0 {
             return Err(Error::Interrupted);
         }
-        if comparison.bytes.or(comparison.flops).is_some() {
+        if comparison.states_work() {
             self.measure_peaks();
         }
         let mut outcome = match self.device {
             Some(_) => self.run_recovering(comparison)?,
-            None if comparison.experiment.is_some() => gpu::emulate(comparison)?,
+            None if comparison.experiment.is_some() => pipeline::run_on_cpu(comparison)?,
             None => Outcome {
                 kernels: comparison.kernels.iter().map(|kernel| self.unlaunched(kernel)).collect(),
                 ..Outcome::default()
             },
         };
+        // A kernel that failed has left no graph to read its launch from.
+        for (seen, planned) in outcome.kernels.iter_mut().zip(&comparison.kernels) {
+            if seen.launches.is_empty() && planned.refused.is_none() {
+                seen.launches.push(planned.launch.shape());
+            }
+        }
         if self.counters && outcome.timing.is_some() && interrupt::presses() == 0 {
             self.count(comparison, &mut outcome);
         }
-        let subjects = comparison.kernels.iter().map(|kernel| Subject {
-            name: &kernel.name,
-            against: kernel.against,
-            plan: Some(kernel),
-            facts: self.facts(&kernel.launch),
-        });
-        let (subjects, device, arch) = (subjects.collect::<Vec<_>>(), self.device.as_ref(), self.arch);
+        let mut subjects = Subject::all_of(comparison);
+        for (subject, kernel) in subjects.iter_mut().zip(&comparison.kernels) {
+            subject.launch = Some(&kernel.launch);
+            subject.facts = self.facts(&kernel.launch);
+        }
         Ok(diagnose(&Case {
             comparison,
             subjects: &subjects,
             outcome: &outcome,
-            device,
-            arch,
+            device: self.device.as_ref(),
+            arch: self.arch,
             settings: &self.settings,
         }))
     }
@@ -151,19 +163,19 @@ impl Session {
     }
 
     /// Times kernels by the host's clock, in a fresh process with these environment variables.
-    pub fn careless(
+    pub fn time_by_host_clock(
         &self,
         comparison: &Comparison,
         launches: usize,
         wait: Wait,
         env: &[(&'static str, OsString)],
-    ) -> Result<Vec<CarelessRun>> {
+    ) -> Result<Vec<HostClockRun>> {
         if interrupt::presses() > 0 {
             return Err(Error::Interrupted);
         }
         let mut worker = Spawn { env: env.to_vec(), ..self.spawn.clone() }.start()?;
         worker.supply(comparison.launches().map(|launch| launch.module), &self.modules)?;
-        Ok(worker.ask(&Request::Careless { comparison: comparison.clone(), launches, wait })?)
+        Ok(worker.ask(&Request::HostClock { comparison: comparison.clone(), launches, wait })?)
     }
 
     /// The same module as machine code, as nvcc would have left it in a program.
@@ -187,7 +199,7 @@ impl Session {
     }
 
     /// With no GPU to ask, the machine code's needs say whether a launch would be refused.
-    fn unlaunched(&self, kernel: &Kernel) -> KernelOutcome {
+    fn unlaunched(&self, kernel: &Candidate) -> KernelOutcome {
         let shape = Shape { block: kernel.launch.block, dynamic_shared: kernel.launch.shared_bytes };
         let resident = self
             .facts(&kernel.launch)

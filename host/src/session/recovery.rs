@@ -3,38 +3,37 @@
 use std::time::Duration;
 
 use super::Session;
-use crate::error::{Error, Result};
-use crate::gpu::{Job, Step};
-use crate::interrupt;
-use crate::measure::Arm;
-use crate::outcome::{KernelOutcome, Outcome};
+use super::pipeline::Goal;
+use crate::base::error::{Error, Result};
+use crate::base::interrupt;
+use crate::diagnose::{KernelOutcome, Outcome};
+use crate::gpu::Step;
+use crate::measure::{Settings, Target};
 use crate::plan::Comparison;
-use crate::worker::{Request, Trouble};
+use crate::session::worker::{Request, WorkerFailure};
 
 impl Session {
     pub(super) fn run_recovering(&mut self, comparison: &Comparison) -> Result<Outcome> {
-        let mut recovery = Recovery::new(Job {
-            comparison: comparison.clone(),
-            settings: self.settings,
-            one_at_a_time: false,
-        });
+        let mut recovery = Recovery::new(comparison.clone(), self.settings);
         loop {
-            if recovery.job.comparison.launches().next().is_none() {
+            if recovery.comparison.launches().next().is_none() {
                 return Ok(recovery.finish(Outcome::default()));
             }
-            let worker = self.supplied(recovery.job.comparison.launches().map(|launch| launch.module))?;
-            match worker.ask(&Request::Run(recovery.job.clone())) {
+            let worker = self.supplied(recovery.comparison.launches().map(|launch| launch.module))?;
+            match worker.ask(&recovery.request()) {
                 Ok(outcome) => return Ok(recovery.finish(outcome)),
                 Err(_) if interrupt::presses() > 1 => return Err(Error::Interrupted),
-                Err(trouble) => recovery.learn(trouble)?,
+                Err(failure) => recovery.learn(failure)?,
             }
         }
     }
 }
 
-/// A job, less whatever has gone wrong with it so far.
+/// A comparison, less whatever has gone wrong with it so far.
 struct Recovery {
-    job: Job,
+    comparison: Comparison,
+    settings: Settings,
+    one_at_a_time: bool,
     /// For each kernel, why it is left out.
     left_out: Vec<Option<KernelOutcome>>,
     notes: Vec<String>,
@@ -43,34 +42,39 @@ struct Recovery {
 }
 
 impl Recovery {
-    fn new(job: Job) -> Self {
-        let refusals = job
-            .comparison
+    fn new(comparison: Comparison, settings: Settings) -> Self {
+        let refusals = comparison
             .kernels
             .iter()
             .map(|kernel| Some(KernelOutcome::failed(kernel.refused.clone()?, true)));
-        Self { left_out: refusals.collect(), job, notes: Vec::new(), unexplained: None }
+        let left_out = refusals.collect();
+        Self { comparison, settings, one_at_a_time: false, left_out, notes: Vec::new(), unexplained: None }
     }
 
-    /// Changes the job so that the next attempt gets further.
-    fn learn(&mut self, Trouble { error, step }: Trouble) -> Result<()> {
+    fn request(&self) -> Request {
+        let goal = Goal::Time { settings: self.settings, one_at_a_time: self.one_at_a_time };
+        Request::Run { comparison: self.comparison.clone(), goal }
+    }
+
+    /// Changes the request so that the next attempt gets further.
+    fn learn(&mut self, WorkerFailure { error, step }: WorkerFailure) -> Result<()> {
         match (error, step) {
-            (Error::Interrupted, Step::Launching(Arm::Kernel(kernel))) => {
+            (Error::Interrupted, Step::Launching(Target::Kernel(kernel))) => {
                 self.leave_out(kernel, "it was still running when the run was interrupted");
-                self.job.settings.max_time = Duration::ZERO;
+                self.settings.max_time = Duration::ZERO;
             }
             (error @ (Error::Interrupted | Error::Input(_)), _) => return Err(error),
-            (error, Step::Launching(Arm::Kernel(kernel))) => self.leave_out(kernel, &error.to_string()),
-            (error, Step::Launching(Arm::Lighter(kernel))) => {
-                let kernel = &mut self.job.comparison.kernels[kernel];
+            (error, Step::Launching(Target::Kernel(kernel))) => self.leave_out(kernel, &error.to_string()),
+            (error, Step::Launching(Target::ReducedWork(kernel))) => {
+                let kernel = &mut self.comparison.kernels[kernel];
                 self.notes.push(format!(
                     "{} failed with less work, so its scaling wasn't checked: {error}.",
                     kernel.name
                 ));
-                (kernel.lighter, self.unexplained) = (None, None);
+                (kernel.reduced_work, self.unexplained) = (None, None);
             }
-            (error, Step::Sampling(_)) if !self.job.one_at_a_time => {
-                (self.job.one_at_a_time, self.unexplained) = (true, Some(error));
+            (error, Step::Sampling(_)) if !self.one_at_a_time => {
+                (self.one_at_a_time, self.unexplained) = (true, Some(error));
             }
             (error, _) => {
                 (0..self.left_out.len()).for_each(|kernel| self.leave_out(kernel, &error.to_string()))
@@ -80,7 +84,7 @@ impl Recovery {
     }
 
     fn leave_out(&mut self, kernel: usize, reason: &str) {
-        self.job.comparison.kernels[kernel].refused = Some(reason.to_owned());
+        self.comparison.kernels[kernel].refused = Some(reason.to_owned());
         self.left_out[kernel].get_or_insert_with(|| KernelOutcome::failed(reason, false));
         self.unexplained = None;
     }
@@ -104,19 +108,17 @@ impl Recovery {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::experiments::plans::{comparison, kernel, launch};
-    use crate::measure::Settings;
-    use crate::module::ModuleId;
-    use crate::units::Dim3;
+    use crate::base::module::ModuleId;
+    use crate::base::units::Dim3;
+    use crate::plan::build::{comparison, kernel, launch};
 
-    fn after(troubles: &[Step]) -> Outcome {
+    fn after(failures: &[Step]) -> Outcome {
         let kernels = ["a", "b"]
             .map(|name| kernel(name, launch(ModuleId::default(), name, Dim3::x(1), Dim3::x(1), vec![])));
         let comparison = comparison("pair", Vec::new(), kernels);
-        let mut recovery =
-            Recovery::new(Job { comparison, settings: Settings::default(), one_at_a_time: false });
-        for &step in troubles {
-            recovery.learn(Trouble { error: Error::Gpu("fault".into()), step }).unwrap();
+        let mut recovery = Recovery::new(comparison, Settings::default());
+        for &step in failures {
+            recovery.learn(WorkerFailure { error: Error::Gpu("fault".into()), step }).unwrap();
         }
         recovery.finish(Outcome::default())
     }
@@ -131,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_fault_while_sampling_is_traced_to_one_kernel() {
-        let outcome = after(&[Step::Sampling(Duration::ZERO), Step::Launching(Arm::Kernel(1))]);
+        let outcome = after(&[Step::Sampling(Duration::ZERO), Step::Launching(Target::Kernel(1))]);
         assert_eq!((failed(&outcome), outcome.notes.len()), (vec![false, true], 0));
     }
 
@@ -144,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_failed_control_costs_no_kernel_and_a_failed_set_up_costs_all() {
-        assert_eq!(failed(&after(&[Step::Launching(Arm::Lighter(0))])), [false, false]);
+        assert_eq!(failed(&after(&[Step::Launching(Target::ReducedWork(0))])), [false, false]);
         assert_eq!(failed(&after(&[Step::Preparing])), [true, true]);
     }
 }

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 
 use super::{ERROR_RATE, critical_value};
+use crate::base::units::Micros;
 use crate::results::{Comparison, Contender, Kernel, Ranking, describe, swept};
-use crate::units::Micros;
 
 /// Configurations are timed one after another rather than interleaved, so drift between them doesn't cancel.
 const DRIFT_SHARE: f64 = 0.005;

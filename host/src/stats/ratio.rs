@@ -1,8 +1,8 @@
 //! The ratio of two net times, its interval, and the verdict that follows.
 
 use super::{ERROR_RATE, LOOKS, Net, critical_value};
+use crate::base::units::Micros;
 use crate::results::Verdict;
-use crate::units::Micros;
 
 /// Where code and data happen to lie moves a time by a little that no number of samples averages away.
 /// Every interval is widened by this share, and by [`PLACEMENT`].

@@ -1,6 +1,6 @@
 //! A time from samples that hold outliers, and that a coarse timer has rounded.
 
-use crate::units::Micros;
+use crate::base::units::Micros;
 
 /// One kernel's samples, reduced to a mean within fences.
 ///

@@ -1,7 +1,8 @@
 use std::fs;
 
 use super::{Folder, SCALE, edited, loaded, refused};
-use crate::plan::{Element, Fill};
+use crate::base::element::Element;
+use crate::plan::Fill;
 
 fn with_x(table: &str) -> String {
     edited(&[("{ type = \"f32\", len = \"n\", fill = \"random\" }", &format!("{{ {table} }}"))])

@@ -3,7 +3,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::{Folder, SCALE, Tools, edited, fixtures, load, loaded, options, refused};
-use crate::error::Error;
+use crate::base::error::Error;
 
 #[test]
 fn a_mistake_is_shown_at_its_line() {

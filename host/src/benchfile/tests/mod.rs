@@ -3,8 +3,8 @@
 mod arguments;
 mod buffers;
 mod expressions;
+mod init;
 mod mistakes;
-mod starter;
 mod sweeps;
 mod with_tools;
 
@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::{Bench, Options, load};
-use crate::code::Arch;
-use crate::error::{Error, Result};
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result};
 use crate::plan::{Launch, Part, Value};
-use crate::source::Tools;
+use crate::toolchain::Tools;
 
 /// A valid file, which most tests edit.
 const SCALE: &str = r#"

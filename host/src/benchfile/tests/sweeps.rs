@@ -1,7 +1,7 @@
 use super::{Folder, Options, SCALE, bytes, calling, edited, loaded, options, refused};
+use crate::base::units::Dim3;
 use crate::benchfile::Bench;
 use crate::plan::{Part, Tolerance};
-use crate::units::Dim3;
 
 fn over_blocks(params: &str) -> String {
     edited(&[("block = 256", "block = 'block'"), ("n / 256", "n / block"), ("n = 1024", params)])
@@ -98,16 +98,16 @@ fn a_thousand_configurations_share_one_module() {
     let text = edited(&[("n = 1024", &format!("a = {ten}\nb = {ten}\nc = {ten}\nn = '256 * a * b * c'"))]);
     let bench = loaded(&format!("work = 'n'\n{text}"));
     assert_eq!((bench.comparisons.len(), bench.modules.len()), (1000, 1));
-    assert_eq!(bench.comparisons.iter().filter(|it| it.kernels[0].lighter.is_some()).count(), 999);
+    assert_eq!(bench.comparisons.iter().filter(|it| it.kernels[0].reduced_work.is_some()).count(), 999);
 }
 
 #[test]
 fn work_is_lowered_to_a_value_that_keeps_counts_whole() {
     for (blocks, lowered) in [(8, 2), (6, 3), (7, 3), (1009, 504)] {
         let bench = loaded(&format!("work = 'n'\n{}", edited(&[("1024", &(256 * blocks).to_string())])));
-        let lighter = bench.comparisons[0].kernels[0].lighter.as_ref().unwrap();
-        assert_eq!((lighter.work, lighter.launch.grid), ((256 * lowered).into(), Dim3::x(lowered)));
-        assert_eq!(lighter.launch.args[2], bytes((256 * lowered).to_le_bytes()));
+        let reduced_work = bench.comparisons[0].kernels[0].reduced_work.as_ref().unwrap();
+        assert_eq!((reduced_work.work, reduced_work.launch.grid), ((256 * lowered).into(), Dim3::x(lowered)));
+        assert_eq!(reduced_work.launch.args[2], bytes((256 * lowered).to_le_bytes()));
     }
 }
 
@@ -116,8 +116,8 @@ fn derived_params_and_slices_follow_the_work() {
     let text =
         calling("rustc_slice", "[{ slice = 'y' }, 'u32:1']").replace("n = 1024", "n = 'side^2'\nside = 64");
     let bench = loaded(&format!("work = 'side'\n{text}"));
-    let lighter = bench.comparisons[0].kernels[0].lighter.as_ref().unwrap();
-    assert_eq!(lighter.launch.args[0].0[1], Part::Bytes(256u64.to_le_bytes().into()));
+    let reduced_work = bench.comparisons[0].kernels[0].reduced_work.as_ref().unwrap();
+    assert_eq!(reduced_work.launch.args[0].0[1], Part::Bytes(256u64.to_le_bytes().into()));
     assert_eq!(bench.comparisons[0].buffers[1].len, 4096);
 }
 
@@ -130,7 +130,7 @@ fn work_that_cannot_be_lowered_gets_a_warning() {
     ];
     for (params, phrase) in cases {
         let bench = loaded(&format!("work = 'w'\n{}", edited(&[("n = 1024", params)])));
-        assert!(bench.comparisons[0].kernels[0].lighter.is_none());
+        assert!(bench.comparisons[0].kernels[0].reduced_work.is_none());
         assert!(bench.warnings[0].contains(phrase), "{:?}", bench.warnings);
     }
 }

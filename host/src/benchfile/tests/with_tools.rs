@@ -35,7 +35,10 @@ fn every_case_but_the_oversized_block_loads() {
         let comparison = &bench.comparisons[0];
         assert!(bench.warnings.is_empty(), "{:?}", bench.warnings);
         assert!(
-            comparison.kernels.iter().all(|kernel| kernel.lighter.is_some() == comparison.work.is_some())
+            comparison
+                .kernels
+                .iter()
+                .all(|kernel| kernel.reduced_work.is_some() == comparison.work.is_some())
         );
     }
 }
@@ -69,6 +72,6 @@ fn defines_includes_and_flags_reach_the_compiler() {
     let bench = folder
         .load(&(top.to_owned() + &reduction("n = 1024\nw = 8", keys).replace("kernels.cu", "checked.cu")));
     let kernel = &bench.comparisons[0].kernels[0];
-    let lighter = &kernel.lighter.as_ref().unwrap().launch;
-    assert!(lighter.module != kernel.launch.module && bench.modules.contains_key(&lighter.module));
+    let reduced_work = &kernel.reduced_work.as_ref().unwrap().launch;
+    assert!(reduced_work.module != kernel.launch.module && bench.modules.contains_key(&reduced_work.module));
 }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::base::arch::Arch;
+use crate::base::units::Dim3;
 use crate::cli::compiling::Compiling;
-use crate::code::{Arch, CODE_FINDINGS};
+use crate::code::CODE_FINDINGS;
 use crate::results::FindingCode;
-use crate::units::Dim3;
 
 /// Show what the compiler made of some kernels, in PTX and machine code; needs no GPU
 #[derive(clap::Args)]

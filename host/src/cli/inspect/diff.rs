@@ -5,9 +5,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Inspected, Reader};
+use crate::base::error::{Error, Result};
+use crate::base::text::{heading, inert, paragraph};
 use crate::code::{differences, listing_diff};
-use crate::error::{Error, Result};
-use crate::text::{heading, inert, paragraph};
 
 /// A kernel of A and its counterpart in B. One that the other build lacks stands alone.
 #[derive(Default, Serialize)]

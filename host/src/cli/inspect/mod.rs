@@ -12,12 +12,15 @@ use reader::Reader;
 use serde::Serialize;
 
 use super::exports::{identity, overwrites};
-use crate::code::{self, Arch, CodeSummary, Occupancy, Param};
-use crate::error::{Error, Result, Status};
-use crate::output::{self, Output};
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result, Status};
+use crate::base::output::{self, Output};
+use crate::base::text::paragraph;
+use crate::base::units::Dim3;
+use crate::code::{self, Param};
+use crate::results::CodeSummary;
+use crate::results::Occupancy;
 use crate::results::{Finding, FindingCode};
-use crate::text::paragraph;
-use crate::units::Dim3;
 
 /// More kernels than this get a row each.
 const MOST_IN_DETAIL: usize = 32;

@@ -5,12 +5,13 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::{Args, Inspected, tell};
-use crate::code::{self, Arch, Gap, KernelFacts, Shape};
-use crate::error::{Error, Result, Status};
-use crate::module::Module;
-use crate::source::{self, BuildOptions, SourceLines, Tools};
-use crate::text::inert;
-use crate::units::Dim3;
+use crate::base::arch::Arch;
+use crate::base::error::{Error, Result, Status};
+use crate::base::module::Module;
+use crate::base::text::inert;
+use crate::base::units::Dim3;
+use crate::code::{self, Gap, KernelFacts, Shape};
+use crate::toolchain::{self, BuildOptions, SourceLines, Tools};
 
 /// Reads kernels, and remembers why any has no SASS.
 pub(super) struct Reader<'a> {
@@ -36,8 +37,8 @@ impl<'a> Reader<'a> {
 
     fn built_in(&self) -> Vec<Module> {
         let runs = |module: &Module| code::arch_for(module, self.arch, &self.tools) == self.arch;
-        let or_older = |module| if runs(&module) { module } else { crate::builtin::block_size_sm_75() };
-        crate::builtin::all().into_iter().map(or_older).collect()
+        let or_older = |module| if runs(&module) { module } else { crate::base::builtin::block_size_sm_75() };
+        crate::base::builtin::all().into_iter().map(or_older).collect()
     }
 
     pub fn load(&self, path: &Path, names: &[String]) -> Result<Vec<Module>> {
@@ -53,7 +54,7 @@ impl<'a> Reader<'a> {
         if path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rs")) {
             anstream::eprintln!("building {}", inert(&path.display().to_string()));
         }
-        let mut modules = source::load(path, &options, &self.tools)?;
+        let mut modules = toolchain::load(path, &options, &self.tools)?;
         // A dump holds a copy for each architecture, and --arch leaves out those that don't fit.
         let fits = |module: &Module| code::arch_for(module, self.arch, &self.tools) == self.arch;
         if modules.len() > 1 && self.args.arch.is_some() && modules.iter().any(fits) {

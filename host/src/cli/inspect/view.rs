@@ -3,8 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::Inspected;
-use crate::code::{Instructions, Param, ParamKind, SharedAccess, Unknown, Width, count};
-use crate::text::{heading, inert, paragraph, table};
+use crate::base::text::count;
+use crate::base::text::{heading, inert, paragraph, table};
+use crate::code::{Param, ParamKind};
+use crate::results::Instructions;
+use crate::results::SharedAccess;
+use crate::results::Unknown;
+use crate::results::Width;
 
 /// More rows than this of one kind are left to the JSON.
 const ROWS: usize = 8;

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use super::arithmetic::{Number, by_table, permute};
 use super::program::{Access, Builder, Program, SHARED_WINDOW, Source, Step, key};
 use super::ptx_formulas;
-use crate::code::instruction::{Code, Flow, Function, Instruction, integer, split_list, words};
-use crate::code::ptx::classify::{access_bytes, address, space};
-use crate::code::ptx::declaration::{Space, type_bits};
-use crate::code::summary::Class;
+use crate::base::instruction::{Code, Flow, Function, Instruction, integer, split_list, words};
+use crate::ptx::classify::{access_bytes, address, space};
+use crate::ptx::declaration::{Space, type_bits};
+use crate::results::Class;
 
 pub(super) fn lower<'a>(code: &'a Code, shared: &[(String, u32)]) -> Program<'a> {
     let shared = shared.iter().map(|(name, offset)| (name.as_str(), u64::from(*offset))).collect();

@@ -5,10 +5,10 @@ use half::f16;
 use super::arithmetic::{Number, by_table};
 use super::program::{Access, Builder, Program, Source, Step, key};
 use super::sass_operands::{Operands, is_predicate, register};
-use crate::code::Arch;
-use crate::code::instruction::{Code, Instruction, integer, words};
+use crate::base::arch::Arch;
+use crate::base::instruction::{Code, Instruction, integer, words};
 use crate::code::sass::classify::{access_bytes, operation};
-use crate::code::summary::Class;
+use crate::results::Class;
 
 pub(super) fn lower(code: &Code, arch: Arch) -> Program<'_> {
     let block_sides_at = if arch.major >= 10 { 0x360 } else { 0 };

@@ -25,10 +25,10 @@ use indexmap::IndexMap;
 use program::Program;
 use warp::{Guess, Seen, Site};
 
-use super::instruction::{Code, Dialect, Instruction};
-use super::summary::{Class, SharedAccess, Unknown};
 use super::{KernelFacts, Shape};
-use crate::units::Dim3;
+use crate::base::instruction::{Code, Dialect, Instruction};
+use crate::base::units::Dim3;
+use crate::results::{Class, SharedAccess, Unknown};
 
 const MAX_INSTRUCTIONS: usize = 50_000;
 

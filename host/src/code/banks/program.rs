@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::arithmetic::Number;
 use super::prune::prune;
 use super::value::{Mask, Value};
+use crate::base::instruction::{Code, Flow, Instruction};
 use crate::code::graph::Graph;
-use crate::code::instruction::{Code, Flow, Instruction};
 
 /// The high bits of a generic address that points into shared memory.
 pub(super) const SHARED_WINDOW: u64 = 0x5eed << 48;

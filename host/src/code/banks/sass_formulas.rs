@@ -2,7 +2,7 @@
 
 use super::arithmetic::{Number, by_table, permute};
 use super::sass_operands::WORD;
-use crate::code::instruction::Instruction;
+use crate::base::instruction::Instruction;
 use crate::code::sass::classify::operation;
 
 type Formula = Box<dyn Fn([u64; 4]) -> u64>;

@@ -1,7 +1,7 @@
 //! Reads and writes the operands of one SASS instruction.
 
 use super::program::{Builder, Source, key};
-use crate::code::instruction::integer;
+use crate::base::instruction::integer;
 
 pub(super) const WORD: u64 = 0xffff_ffff;
 

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 use super::program::Program;
 use super::value::{Mask, Registers};
 use super::warp::{Guess, Seen, Site, State, Warp};
-use crate::code::instruction::{Dialect, Flow};
-use crate::units::Dim3;
+use crate::base::instruction::{Dialect, Flow};
+use crate::base::units::Dim3;
 
 /// Enough for a counter to reach every bank.
 const COUNTED_ROUNDS: u32 = 32;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::degree::warp_degree;
 use super::program::{Access, Guard, SHARED_WINDOW, Source, Step};
 use super::value::{Mask, Registers, Value};
-use crate::units::Dim3;
+use crate::base::units::Dim3;
 
 /// A way to fill in what the code leaves open. A degree is stated only if it is the same in all of them.
 #[derive(Clone, Copy, PartialEq)]

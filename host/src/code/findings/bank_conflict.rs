@@ -1,8 +1,8 @@
 //! Explains a kernel's worst conflict in shared memory.
 
+use crate::base::text::count;
 use crate::code::banks::warp_degree;
-use crate::code::count;
-use crate::code::summary::{SharedAccess, Unknown};
+use crate::results::{SharedAccess, Unknown};
 
 pub(super) fn check(accesses: &[SharedAccess], in_sass: bool) -> Option<String> {
     let worst = accesses.first()?;

@@ -4,12 +4,13 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::pointers;
+use crate::base::instruction::{Code, Dialect, Flow, Instruction};
+use crate::base::text::count;
+use crate::code::KernelFacts;
 use crate::code::graph::Graph;
-use crate::code::instruction::{Code, Dialect, Flow, Instruction};
-use crate::code::ptx::classify::{ABORTS, address, space};
-use crate::code::ptx::declaration::Space;
-use crate::code::summary::Class;
-use crate::code::{KernelFacts, count};
+use crate::ptx::classify::{ABORTS, address, space};
+use crate::ptx::declaration::Space;
+use crate::results::Class;
 
 /// Each dialect's test is safe on its own, so either may convict.
 pub(super) fn check(kernel: &KernelFacts) -> Option<String> {

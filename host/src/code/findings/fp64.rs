@@ -6,9 +6,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::code::instruction::{Code, Function, Instruction, words};
-use crate::code::summary::Class;
-use crate::code::{KernelFacts, count};
+use crate::base::instruction::{Code, Function, Instruction, words};
+use crate::base::text::count;
+use crate::code::KernelFacts;
+use crate::results::Class;
 
 pub(super) fn check(kernel: &KernelFacts) -> Option<String> {
     let code = kernel.ptx.as_ref().or(kernel.sass.as_ref())?;

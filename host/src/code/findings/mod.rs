@@ -6,9 +6,10 @@ mod fp64;
 mod pointers;
 mod shared_removed;
 
-use super::instruction::Code;
-use super::summary::Unknown;
-use super::{KernelFacts, Shape, count};
+use super::{KernelFacts, Shape};
+use crate::base::instruction::Code;
+use crate::base::text::count;
+use crate::results::Unknown;
 use crate::results::{Finding, FindingCode};
 
 /// The findings that need no GPU.

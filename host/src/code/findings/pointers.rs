@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::code::instruction::{Function, words};
-use crate::code::ptx::classify::space;
-use crate::code::ptx::declaration::Space;
+use crate::base::instruction::{Function, words};
+use crate::ptx::classify::space;
+use crate::ptx::declaration::Space;
 
 /// What a register may hold. A register's answer only ever moves down this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

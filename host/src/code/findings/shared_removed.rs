@@ -1,9 +1,10 @@
 //! Shared memory that the compiler has taken out of the kernel's data path.
 
-use crate::code::instruction::{Flow, Instruction};
-use crate::code::summary::Class;
-use crate::code::{KernelFacts, count};
-use crate::units::Bytes;
+use crate::base::instruction::{Flow, Instruction};
+use crate::base::text::count;
+use crate::base::units::Bytes;
+use crate::code::KernelFacts;
+use crate::results::Class;
 
 pub(super) fn check(kernel: &KernelFacts, is_dead: bool) -> Option<String> {
     let sass = kernel.sass.as_ref()?;

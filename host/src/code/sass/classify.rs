@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::code::instruction::{Flow, Instruction};
-use crate::code::summary::Class;
+use crate::base::instruction::{Flow, Instruction};
+use crate::results::Class;
 
 /// Starts nvdisasm's remark on where an indirect branch can go.
 pub(super) const BRANCH_TARGETS: &str = "BRANCH_TARGETS";

@@ -5,7 +5,7 @@ pub(super) mod classify;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::instruction::{Flow, Function, Instruction, SourceLine};
+use crate::base::instruction::{Flow, Function, Instruction, SourceLine};
 
 /// Functions by their symbols.
 pub(super) type Sass = HashMap<String, Arc<Function>>;
@@ -71,5 +71,6 @@ fn source_line(place: &str) -> Option<SourceLine> {
     Some(SourceLine {
         file: file.into(),
         line: rest.split(' ').next()?.parse().ok().filter(|&line| line > 0)?,
+        inlined_at: None,
     })
 }

@@ -3,12 +3,13 @@
 mod plan;
 
 use self::plan::*;
-use super::{Lab, Sentences, Sizes, all_sound, cell, net, plans};
-use crate::error::Result;
-use crate::outcome::Wait;
-use crate::plan::{Comparison, Kernel};
+use super::{Lab, Sentences, Sizes, all_sound, cell, net};
+use crate::base::error::Result;
+use crate::base::units::Micros;
+use crate::measure::Wait;
+use crate::plan::build;
+use crate::plan::{Candidate, Comparison};
 use crate::results::{self, Class, Verdict};
-use crate::units::Micros;
 
 const BLOCKS: [u32; 3] = [192, 256, 384];
 const SWEPT_BLOCKS: [u32; 6] = [64, 128, 192, 256, 320, 384];
@@ -37,7 +38,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     ))?;
     let mut sweep = Vec::new();
     for block in SWEPT_BLOCKS.into_iter().filter(|&block| problem.columns.is_multiple_of(block)) {
-        let kernel = Kernel { name: WHOLE.into(), ..problem.kernel(WHOLE, block) };
+        let kernel = Candidate { name: WHOLE.into(), ..problem.kernel(WHOLE, block) };
         sweep.push(lab.measure(&Comparison {
             params: [("block".into(), block.into())].into(),
             ..problem.comparison("block sizes", [kernel])
@@ -56,8 +57,12 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     if lab.has_gpu() {
         let whole = problem.comparison("careless", BLOCKS.map(|block| problem.kernel(WHOLE, block)));
         let machine_code = lab.session.assemble(whole.kernels[0].launch.module)?;
-        let careless =
-            lab.session.careless(&plans::with_module(&whole, machine_code), 1, Wait::AfterEach, &[])?;
+        let careless = lab.session.time_by_host_clock(
+            &build::with_module(&whole, machine_code),
+            1,
+            Wait::AfterEach,
+            &[],
+        )?;
         rows.insert(
             0,
             [cell("careless: one call each")]

@@ -4,14 +4,15 @@ use gpu_kernels::block_size::{AHEAD, BATCH, DECAY, PARTNER, ROUNDS, stand_in};
 use gpu_kernels::support::random_element;
 use rayon::prelude::*;
 
-use crate::builtin;
-use crate::code::Arch;
-use crate::error::Result;
+use crate::base::arch::Arch;
+use crate::base::builtin;
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::base::module::ModuleId;
+use crate::base::units::Dim3;
 use crate::experiments::Lab;
-use crate::experiments::plans::{self, address, number};
-use crate::module::ModuleId;
-use crate::plan::{Buffer, Comparison, Element, Fill, Kernel, Launch, Reference};
-use crate::units::Dim3;
+use crate::plan::build::{self, address, number};
+use crate::plan::{Buffer, Candidate, Comparison, Fill, Launch, Reference};
 
 pub const WHOLE: &str = "staged";
 pub const LOADS_ONLY: &str = "staged_loads_only";
@@ -49,7 +50,7 @@ impl Problem {
         let vectors = (per_sm / 2 - reserved) / 192 / VECTOR_BYTES;
         let (columns, depth) =
             if device.is_some() { (sms * 768 * waves, vectors / BATCH * BATCH) } else { (768, 3 * BATCH) };
-        let input = plans::input(
+        let input = build::input(
             "input",
             Element::F32,
             4 * u64::from(columns * depth),
@@ -84,10 +85,10 @@ impl Problem {
     }
 
     /// A kernel is called after its entry and its block size.
-    pub fn kernel(&self, entry: &str, block: u32) -> Kernel {
+    pub fn kernel(&self, entry: &str, block: u32) -> Candidate {
         let Self { columns, depth, .. } = *self;
         let input = if entry == TEXTURE {
-            plans::texture("input", columns * depth, None, 4)
+            build::texture("input", columns * depth, None, 4)
         } else {
             address("input")
         };
@@ -96,24 +97,24 @@ impl Problem {
             _ => (columns / block, self.shared_per_thread),
         };
         let args = vec![input, address("out"), number(columns), number(depth)];
-        let launch = plans::launch(self.module, entry, Dim3::x(blocks), Dim3::x(block), args);
+        let launch = build::launch(self.module, entry, Dim3::x(blocks), Dim3::x(block), args);
         let reference = [LOADS_ONLY, COMPUTE_ONLY, SCATTERED]
             .iter()
             .position(|&own| own == entry)
             .map_or(0, |index| index + 1);
-        Kernel {
+        Candidate {
             reference: self.references[reference].clone(),
-            ..plans::kernel(
+            ..build::kernel(
                 &label(entry, block),
                 Launch { shared_bytes: block * shared_per_thread, ..launch },
             )
         }
     }
 
-    pub fn comparison(&self, name: &str, kernels: impl IntoIterator<Item = Kernel>) -> Comparison {
-        plans::comparison(
+    pub fn comparison(&self, name: &str, kernels: impl IntoIterator<Item = Candidate>) -> Comparison {
+        build::comparison(
             name,
-            vec![self.input.clone(), plans::output("out", Element::F32, self.columns.into())],
+            vec![self.input.clone(), build::output("out", Element::F32, self.columns.into())],
             kernels,
         )
     }

@@ -1,0 +1,15 @@
+//! What every layer uses: units, errors, text, and the names of code and of GPUs.
+
+pub(crate) mod arch;
+pub(crate) mod builtin;
+pub(crate) mod class;
+pub(crate) mod element;
+pub(crate) mod error;
+pub(crate) mod instruction;
+pub(crate) mod interrupt;
+pub(crate) mod module;
+pub(crate) mod output;
+pub(crate) mod params;
+pub(crate) mod progress;
+pub(crate) mod text;
+pub(crate) mod units;

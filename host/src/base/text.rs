@@ -1,0 +1,62 @@
+//! Terminal text that fits 100 columns and can't be steered by a user's names.
+
+use anstyle::Style;
+use comfy_table::{ContentArrangement, presets};
+
+pub(crate) const WIDTH: usize = 100;
+
+/// Escapes control characters, so that a name can't move the cursor or recolour the terminal.
+pub(crate) fn inert(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    safe
+}
+
+/// A bold line.
+pub(crate) fn heading(text: &str) -> String {
+    let bold = Style::new().bold();
+    format!("{bold}{}{bold:#}\n", paragraph("", text).trim_end())
+}
+
+/// Wrapped text whose first line starts with `lead`, and whose other lines hang under it.
+pub(crate) fn paragraph(lead: &str, text: &str) -> String {
+    let hang = " ".repeat(lead.chars().count());
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(lead)
+        .subsequent_indent(&hang)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    // A no-break space keeps a time and its unit on one line.
+    textwrap::fill(&inert(text).replace(" µs", "\u{a0}µs"), options).replace("\u{a0}µs", " µs") + "\n"
+}
+
+/// A borderless table. Long cells wrap.
+pub(crate) fn table(header: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(WIDTH as u16);
+    table.set_header(header.iter().map(|cell| inert(cell.as_ref())));
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| inert(cell)).collect::<Vec<_>>()));
+    table.trim_fmt() + "\n"
+}
+
+/// The start of a long text, and a line that names the command that shows the rest.
+pub(crate) fn first_lines(text: String, most: usize, command: &str) -> String {
+    match text.lines().count().saturating_sub(most) {
+        0 => text,
+        rest => {
+            let shown: String = text.split_inclusive('\n').take(most).collect();
+            format!("{shown}… and {rest} more lines; {command} shows them all\n")
+        }
+    }
+}
+
+/// Such as "1 block" or "2 blocks".
+pub(crate) fn count(number: u32, noun: &str) -> String {
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}

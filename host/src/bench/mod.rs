@@ -1,0 +1,189 @@
+//! The library's way in: times launch closures on the caller's own context and buffers.
+
+mod handle;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use cust::error::CudaResult;
+use cust::memory::{DeviceCopy, DeviceSlice};
+use cust::stream::Stream;
+pub use handle::Gpu;
+
+use crate::base::element::Element;
+use crate::base::error::{Error, Result};
+use crate::gpu::{self, Closure, Region};
+use crate::measure::Settings;
+use crate::plan::{Buffer, Candidate, Comparison, Fill, Tolerance, build};
+use crate::results::{Cache, Results};
+use crate::session::compare_here;
+
+/// Compares launch closures on the current cust context.
+///
+/// A closure enqueues its work, one kernel or several, on the stream that it is given. Its launches are
+/// recorded into a CUDA graph, so it must not wait, allocate or use another stream. If its first few calls
+/// record the same work, that graph is what is timed. If not, as when it rotates its own buffers, it is called
+/// again for every sample. See the crate's documentation for an example.
+#[must_use = "nothing is measured until `run` is called"]
+pub struct Bench<'a> {
+    comparison: Comparison<Closure<'a>>,
+    settings: Settings,
+    /// Where each of the comparison's buffers is.
+    regions: Vec<Region>,
+}
+
+/// An element type whose buffers can be checked.
+pub trait Scalar: DeviceCopy {
+    #[doc(hidden)]
+    const ELEMENT: Element;
+}
+
+macro_rules! scalars {
+    ($($type:ty: $element:ident),*) => { $(impl Scalar for $type { const ELEMENT: Element = Element::$element; })* };
+}
+scalars!(u8: U8, i8: I8, u16: U16, i16: I16, u32: U32, i32: I32, u64: U64, i64: I64, f32: F32, f64: F64);
+
+impl<'a> Bench<'a> {
+    /// A comparison with a cold cache, a margin of 1% and at most a second of sampling.
+    pub fn new(name: impl Into<String>) -> Self {
+        let comparison = Comparison { name: name.into(), ..Comparison::default() };
+        Self { comparison, settings: Settings::default(), regions: Vec::new() }
+    }
+
+    /// Adds a kernel. The first is the baseline.
+    pub fn kernel(
+        mut self,
+        name: impl Into<String>,
+        launch: impl FnMut(&Stream) -> CudaResult<()> + 'a,
+    ) -> Self {
+        let name = name.into();
+        let against = (!self.comparison.kernels.is_empty()).then_some(0);
+        self.comparison
+            .kernels
+            .push(Candidate { against, ..build::kernel(&name, Closure::new(&name, launch)) });
+        self
+    }
+
+    /// A buffer that the kernels read. If one of them writes it, it is set back to its present contents before
+    /// every launch and at the end. This takes room for a copy of it.
+    pub fn input<T: Scalar>(self, buffer: &'a DeviceSlice<T>) -> Self {
+        self.with_buffer(buffer, false, Some(Fill::Existing))
+    }
+
+    /// A buffer that every kernel writes in full. It is poisoned, and then checked against the baseline's.
+    pub fn output<T: Scalar>(self, buffer: &'a DeviceSlice<T>) -> Self {
+        self.with_buffer(buffer, true, None)
+    }
+
+    /// A buffer that the kernels update. It is set back to its present contents before every launch, and
+    /// checked against the baseline's.
+    pub fn in_place<T: Scalar>(self, buffer: &'a DeviceSlice<T>) -> Self {
+        self.with_buffer(buffer, true, Some(Fill::Existing))
+    }
+
+    fn with_buffer<T: Scalar>(
+        mut self,
+        buffer: &'a DeviceSlice<T>,
+        output: bool,
+        fill: Option<Fill>,
+    ) -> Self {
+        let buffers = &mut self.comparison.buffers;
+        let number = buffers.iter().filter(|other| other.output == output).count() + 1;
+        let name = format!("{} {number}", if output { "output" } else { "input" });
+        buffers.push(Buffer {
+            name,
+            element: T::ELEMENT,
+            len: buffer.len() as u64,
+            fill,
+            output,
+            expected: None,
+        });
+        self.regions.push(gpu::region_of(buffer));
+        self
+    }
+
+    /// An element passes when `|got - baseline| <= atol + rtol * |baseline|`.
+    pub fn tolerance(mut self, rtol: f64, atol: f64) -> Self {
+        self.comparison.tolerance = Tolerance { rtol: Some(rtol), atol: Some(atol) };
+        self
+    }
+
+    /// The bytes that one launch moves, for throughput.
+    pub fn bytes(mut self, bytes: u64) -> Self {
+        self.comparison.bytes = Some(bytes as f64);
+        self
+    }
+
+    /// The operations that one launch does, for throughput.
+    pub fn flops(mut self, flops: u64) -> Self {
+        self.comparison.flops = Some(flops as f64);
+        self
+    }
+
+    /// What L2 holds when a timed launch starts.
+    pub fn cache(mut self, cache: Cache) -> Self {
+        self.settings.cache = cache;
+        self
+    }
+
+    /// The share by which two times may differ and still be called the same, such as 0.01.
+    pub fn margin(mut self, margin: f64) -> Self {
+        self.settings.margin = margin;
+        self
+    }
+
+    /// Sampling stops here even if the verdict isn't settled.
+    pub fn max_time(mut self, max_time: Duration) -> Self {
+        self.settings.max_time = max_time.min(Duration::from_secs(u32::MAX.into()));
+        self
+    }
+
+    /// Repeats the order of an earlier run's launches.
+    pub fn seed(mut self, seed: u32) -> Self {
+        self.settings.seed = seed;
+        self
+    }
+
+    /// Checks and times the kernels, in this process.
+    ///
+    /// # Errors
+    /// If no context is current, a closure can't be recorded, or a kernel faults.
+    pub fn run(self) -> Result<Results> {
+        self.validate()?;
+        gpu::own_calls(|| self.compare(&mut gpu::Gpu::on_current_context()?))
+    }
+
+    /// As [`run`](Self::run), on a GPU that is kept ready from one comparison to the next.
+    ///
+    /// # Errors
+    /// If a closure can't be recorded, or a kernel faults.
+    pub fn run_on(self, gpu: &mut Gpu) -> Result<Results> {
+        self.validate()?;
+        gpu.enter(|gpu| self.compare(gpu))
+    }
+
+    fn compare(&self, gpu: &mut gpu::Gpu) -> Result<Results> {
+        compare_here(gpu, &self.comparison, &self.regions, self.settings)
+    }
+
+    fn validate(&self) -> Result<()> {
+        let Comparison { kernels, buffers, .. } = &self.comparison;
+        let names: HashSet<_> = kernels.iter().map(|kernel| &kernel.name).collect();
+        if names.is_empty() || names.len() < kernels.len() {
+            return Err(Error::Input(
+                "a bench needs at least one kernel, and a different name for each".into(),
+            ));
+        }
+        let of_kind =
+            |output| buffers.iter().zip(&self.regions).filter(move |(buffer, _)| buffer.output == output);
+        for (input, read) in of_kind(false) {
+            if let Some((output, _)) = of_kind(true).find(|(_, written)| written.overlaps(*read)) {
+                return Err(Error::Input(format!(
+                    "{} overlaps {}; name a buffer that is both read and written once, with `in_place`",
+                    input.name, output.name
+                )));
+            }
+        }
+        Ok(())
+    }
+}

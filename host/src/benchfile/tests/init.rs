@@ -1,0 +1,113 @@
+use std::fs;
+
+use super::{Bench, Folder, Tools, address, bytes, fixtures};
+use crate::base::element::Element;
+use crate::base::units::Dim3;
+use crate::benchfile::{Paths, init};
+use crate::plan::{Fill, Part, Value};
+use crate::toolchain::BuildOptions;
+
+/// The starter file for `source`, loaded as it was written.
+#[track_caller]
+fn started(folder: &Folder, source: &str, kernels: &[&str]) -> Bench {
+    let kernels: Vec<String> = kernels.iter().map(ToString::to_string).collect();
+    let (path, paths) = (folder.0.path().join(source), Paths { source: source.into(), includes: Vec::new() });
+    folder.load(&init(&path, BuildOptions::default(), &paths, &kernels, &Tools::find()).unwrap())
+}
+
+/// Each buffer's name and type, and whether it is filled and is an output.
+fn buffers(bench: &Bench) -> Vec<(&str, Element, bool, bool)> {
+    bench.comparisons[0]
+        .buffers
+        .iter()
+        .map(|it| (&*it.name, it.element, it.fill.is_some(), it.output))
+        .collect()
+}
+
+#[test]
+fn every_kind_of_signature_loads_as_written() {
+    let bench = started(&Folder::new(), "kernels.ptx", &[]);
+    let kernels = &bench.comparisons[0].kernels;
+    assert_eq!(kernels.len(), 7);
+    assert_eq!(
+        (kernels[6].launch.block, &kernels[6].launch.args[2..]),
+        (Dim3::x(128), &[bytes([0; 8]), bytes([0; 8])][..])
+    );
+}
+
+#[test]
+fn loads_and_stores_show_the_inputs_and_outputs() {
+    let bench = started(&Folder::new(), "kernels.ptx", &["scale"]);
+    assert_eq!(
+        buffers(&bench),
+        [("input", Element::F32, true, false), ("output", Element::F32, false, true)]
+    );
+    let comparison = &bench.comparisons[0];
+    assert_eq!(comparison.kernels[0].launch.args[2], bytes((comparison.buffers[0].len as u32).to_le_bytes()));
+    assert_eq!(bench.warnings, [""; 0]);
+}
+
+#[test]
+fn a_strange_file_name_stays_text() {
+    let (folder, name) = (Folder::new(), "a\"\n[[kernel]] # \\'.ptx");
+    fs::rename(folder.0.path().join("kernels.ptx"), folder.0.path().join(name)).unwrap();
+    assert_eq!(started(&folder, name, &["scale"]).comparisons[0].kernels.len(), 1);
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn twins_share_buffers_named_as_in_the_source_with_tools() {
+    let bench = started(&Folder::new(), "kernels.cu", &["scale", "scale_by_four"]);
+    assert_eq!(buffers(&bench), [("in", Element::F32, true, false), ("out", Element::F32, false, true)]);
+    let [plain, by_four] = &bench.comparisons[0].kernels[..] else { panic!("{bench:?}") };
+    assert_eq!(plain.launch.args, by_four.launch.args);
+    assert_eq!(plain.launch.grid.count(), 4 * by_four.launch.grid.count());
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn textures_structs_and_templates_are_guessed_with_tools() {
+    let folder = Folder::new();
+    let blur = started(&folder, "kernels.cu", &["blur"]).comparisons[0].kernels[0].launch.clone();
+    assert!(matches!(&blur.args[0].0[..], [Part::Texture(texture)] if texture.height == Some(1024)));
+    assert_eq!(
+        blur.args[1],
+        Value(vec![address("output"), Part::Bytes([1024u32; 2].map(u32::to_le_bytes).concat())])
+    );
+
+    let reduce = started(&folder, "kernels.cu", &["reduce<128>"]).comparisons.remove(0);
+    assert_eq!(reduce.kernels[0].launch.block, Dim3::x(128));
+    assert_eq!(reduce.buffers[1].fill, Some(Fill::Ramp { start: 0.0, step: 0.0 }));
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_kernel_that_works_in_place_gets_a_filled_output_with_tools() {
+    let folder = Folder::new();
+    folder.write("cases.cu", fs::read(fixtures().join("cases/cases.cu")).unwrap());
+    assert_eq!(buffers(&started(&folder, "cases.cu", &["decay"])), [("data", Element::F32, true, true)]);
+    assert!(started(&folder, "cases.cu", &[]).comparisons[0].kernels.len() > 10);
+}
+
+#[test]
+fn the_built_in_kernels_load_as_written() {
+    let folder = Folder::new();
+    for file in fs::read_dir(fixtures().join("../ptx")).unwrap() {
+        folder.write("built.ptx", fs::read(file.unwrap().path()).unwrap());
+        assert!(!started(&folder, "built.ptx", &[]).comparisons[0].kernels.is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn awkward_cpp_loads_as_written_with_tools() {
+    let folder = Folder::new();
+    folder.write("awkward.cu", fs::read(fixtures().join("benchfile/awkward.cu")).unwrap());
+    let comparison = started(&folder, "awkward.cu", &[]).comparisons.remove(0);
+    let launch = |name| &comparison.kernels.iter().find(|kernel| kernel.name == name).unwrap().launch;
+    assert_eq!(comparison.kernels.len(), 8);
+    assert_eq!((launch("matmul").grid, launch("matmul").block), (Dim3::xy(64, 64), Dim3::xy(16, 16)));
+    assert!(launch("sums::partial").shared_bytes >= 4 * 256);
+    let ambiguous = super::calling("overloaded", "[]").replace("kernels.ptx", "awkward.cu");
+    folder.refuses(&ambiguous, &["several kernels are called `overloaded`", "overloaded(__half*"]);
+}

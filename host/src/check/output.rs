@@ -1,0 +1,45 @@
+//! How one output compared with its reference.
+
+use gpu_kernels::support::Tally;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Buffer;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OutputCheck {
+    pub buffer: String,
+    pub len: u64,
+    pub against: Against,
+    /// Elements that fail, of which some were never written and some are NaN.
+    pub wrong: u64,
+    pub unwritten: u64,
+    pub nan: u64,
+    pub first_wrong: u64,
+    /// The largest absolute error among written elements. JSON has no infinity, so it is capped.
+    pub largest_error: f64,
+}
+
+/// What an output was compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Against {
+    Expected,
+    Kernel(usize),
+    /// It was the first, so only NaN and unwritten elements could fail.
+    Itself,
+}
+
+impl OutputCheck {
+    pub fn new(buffer: &Buffer, against: Against, tally: Tally) -> Self {
+        let Tally { wrong, unwritten, nan, first_inverted, largest_error } = tally;
+        Self {
+            buffer: buffer.name.clone(),
+            len: buffer.len,
+            against,
+            wrong,
+            unwritten,
+            nan,
+            first_wrong: !first_inverted,
+            largest_error: f64::from_bits(largest_error).min(f64::MAX),
+        }
+    }
+}

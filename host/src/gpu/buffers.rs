@@ -1,0 +1,130 @@
+//! A comparison's buffers on the device.
+
+use std::collections::HashMap;
+
+use cust::stream::Stream;
+
+use super::helper_kernels::HelperKernels;
+use super::memory::{Memory, Region};
+use super::texture::TextureObject;
+use crate::base::error::{Error, Result};
+use crate::check::Checksum;
+use crate::plan::{Buffer, Fill, Part, Texture, Value};
+
+pub(crate) struct Buffers {
+    // Declared first, so that textures go before the memory that they view.
+    textures: HashMap<Texture, TextureObject>,
+    pub(super) all: Vec<LiveBuffer>,
+}
+
+pub(super) struct LiveBuffer {
+    pub spec: Buffer,
+    pub live: Region,
+    /// What `live` is set back to before every launch.
+    pub pristine: Option<Memory>,
+    owner: Owner,
+}
+
+enum Owner {
+    Warpwatch {
+        _memory: Memory,
+    },
+    /// A library user. An input is copied, since nothing else could fill it again.
+    User {
+        as_given: Option<Memory>,
+    },
+}
+
+impl Buffers {
+    /// Zeroed buffers, made without launching a kernel.
+    pub fn allocate(specs: &[Buffer]) -> Result<Self> {
+        Self::of(specs.iter().map(|spec| {
+            let memory = Memory::zeroed(spec.size().0 as usize);
+            let memory = memory.map_err(|cause| Error::Gpu(format!("buffer {}: {cause}", spec.name)))?;
+            Ok(LiveBuffer::new(spec, memory.region(), Owner::Warpwatch { _memory: memory }))
+        }))
+    }
+
+    /// A library user's own buffers, with one region for each.
+    pub(super) fn borrow(specs: &[Buffer], regions: &[Region], stream: &Stream) -> Result<Self> {
+        Self::of(specs.iter().zip(regions).map(|(spec, &live)| {
+            let as_given = (!spec.output).then(|| Memory::copy_of(live, stream)).transpose()?;
+            Ok(LiveBuffer::new(spec, live, Owner::User { as_given }))
+        }))
+    }
+
+    fn of(all: impl Iterator<Item = Result<LiveBuffer>>) -> Result<Self> {
+        Ok(Self { textures: HashMap::new(), all: all.collect::<Result<_>>()? })
+    }
+
+    pub fn are(&self, specs: &[Buffer]) -> bool {
+        self.all.iter().map(|buffer| &buffer.spec).eq(specs)
+    }
+
+    pub(super) fn find(&self, name: &str) -> Result<&LiveBuffer> {
+        let found = self.all.iter().find(|buffer| buffer.spec.name == name);
+        found.ok_or_else(|| Error::Input(format!("there is no buffer called {name}")))
+    }
+
+    /// A parameter's bytes.
+    pub(super) fn resolve(&mut self, value: &Value) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for part in &value.0 {
+            match part {
+                Part::Bytes(plain) => bytes.extend(plain),
+                Part::Address(name) => bytes.extend(self.find(name)?.live.address.to_le_bytes()),
+                Part::Texture(texture) => {
+                    if !self.textures.contains_key(texture) {
+                        let buffer = self.find(&texture.buffer)?;
+                        let object = TextureObject::new(texture, buffer.spec.element, buffer.live)?;
+                        self.textures.insert(texture.clone(), object);
+                    }
+                    bytes.extend(self.textures[texture].handle.to_le_bytes());
+                }
+            }
+        }
+        Ok(bytes)
+    }
+
+    pub(super) fn need_restoring(&self) -> bool {
+        self.all.iter().any(|buffer| buffer.pristine.is_some())
+    }
+
+    pub(super) fn restore(&self, stream: &Stream) -> Result<()> {
+        self.all.iter().try_for_each(|buffer| buffer.restore(stream))
+    }
+}
+
+impl LiveBuffer {
+    fn new(spec: &Buffer, live: Region, owner: Owner) -> Self {
+        Self { spec: spec.clone(), live, pristine: None, owner }
+    }
+
+    pub fn restore(&self, stream: &Stream) -> Result<()> {
+        self.pristine.iter().try_for_each(|pristine| self.live.copy_from(pristine.region(), stream))
+    }
+
+    pub fn fill(&self, helpers: &HelperKernels) -> Result<()> {
+        let element = self.spec.element;
+        match (&self.owner, &self.spec.fill) {
+            (Owner::User { as_given: Some(copy) }, _) => self.live.copy_from(copy.region(), &helpers.stream),
+            (Owner::User { as_given: None }, _) | (_, Some(Fill::Existing)) => Ok(()),
+            (_, None) => self.live.fill(0),
+            (_, Some(Fill::Data(data))) => self.live.upload(data),
+            (_, &Some(Fill::Ramp { start, step })) => helpers.fill_ramp(self.live, element, start, step),
+            (_, &Some(Fill::Random { low, high })) => {
+                helpers.fill_random(self.live, element, self.spec.seed(), low..high)
+            }
+        }
+    }
+
+    pub fn checksum(&self, helpers: &HelperKernels) -> Result<Checksum> {
+        let is_whole_words = (self.live.address | self.live.len as u64).is_multiple_of(8);
+        if is_whole_words || matches!(self.owner, Owner::Warpwatch { .. }) {
+            helpers.checksum(self.live)
+        } else {
+            // A user's slice has no padding, and may start anywhere.
+            helpers.checksum(Memory::copy_of(self.live, &helpers.stream)?.region())
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! CUDA graphs: work that was recorded rather than run.
+
+use std::ptr::{null, null_mut};
+
+use cust::stream::Stream;
+use cust::sys;
+
+use super::driver::Context;
+use super::nodes::Node;
+use crate::base::error::Result;
+
+const RECORDING: &str = "recording launches";
+
+pub(super) struct Graph(sys::CUgraph);
+
+/// A graph that is ready to launch. The driver keeps it alive while it runs, so it can be dropped at once.
+pub(super) struct Executable(sys::CUgraphExec);
+
+/// Ends a recording whose closure panicked, so that the stream can be used again.
+struct Abandon<'a>(&'a Stream);
+
+impl Graph {
+    pub fn record(stream: &Stream, enqueue: impl FnOnce(&Stream) -> Result<()>) -> Result<Self> {
+        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        // SAFETY: the stream is live, and the capture is ended whatever `enqueue` does.
+        unsafe { sys::cuStreamBeginCapture_v2(stream.as_inner(), mode) }.context(RECORDING)?;
+        let abandon = Abandon(stream);
+        let enqueued = enqueue(stream);
+        std::mem::forget(abandon);
+        enqueued.and(Self::end_recording(stream))
+    }
+
+    fn end_recording(stream: &Stream) -> Result<Self> {
+        let mut graph = null_mut();
+        // SAFETY: the stream is live.
+        unsafe { sys::cuStreamEndCapture(stream.as_inner(), &mut graph) }.context(RECORDING)?;
+        Ok(Self(graph))
+    }
+
+    /// Adds a copy of this graph, as a child, to the one that `stream` is recording.
+    pub fn enqueue(&self, stream: &Stream) -> Result<()> {
+        const REPLACE: u32 = 1;
+        let stream = stream.as_inner();
+        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let mut parent = null_mut();
+        let mut before = null();
+        let mut count = 0;
+        let mut child = null_mut();
+        // SAFETY: the driver's list of the nodes before stays valid until the next call on the stream.
+        unsafe {
+            sys::cuStreamGetCaptureInfo_v2(
+                stream,
+                &mut status,
+                null_mut(),
+                &mut parent,
+                &mut before,
+                &mut count,
+            )
+            .context(RECORDING)?;
+            sys::cuGraphAddChildGraphNode(&mut child, parent, before, count, self.0).context(RECORDING)?;
+            sys::cuStreamUpdateCaptureDependencies(stream, &mut child, 1, REPLACE).context(RECORDING)
+        }
+    }
+
+    /// In the order of their recording.
+    pub fn nodes(&self) -> Result<Vec<Node>> {
+        const ACTION: &str = "listing a graph's launches";
+        let mut count = 0;
+        // SAFETY: with no array, the driver only counts.
+        unsafe { sys::cuGraphGetNodes(self.0, null_mut(), &mut count) }.context(ACTION)?;
+        let mut nodes = vec![null_mut(); count];
+        if count > 0 {
+            // SAFETY: there is room for `count` nodes.
+            unsafe { sys::cuGraphGetNodes(self.0, nodes.as_mut_ptr(), &mut count) }.context(ACTION)?;
+        }
+        // SAFETY: the nodes are this graph's.
+        nodes.into_iter().map(|node| unsafe { Node::read(node) }).collect()
+    }
+
+    /// Also uploads it, in `stream`'s order, so that launching it costs as little as it can.
+    pub fn instantiate(&self, stream: &Stream) -> Result<Executable> {
+        const ACTION: &str = "preparing a graph";
+        let mut handle = null_mut();
+        // SAFETY: the graph is live.
+        unsafe { sys::cuGraphInstantiateWithFlags(&mut handle, self.0, 0) }.context(ACTION)?;
+        let executable = Executable(handle);
+        // SAFETY: both are live.
+        unsafe { sys::cuGraphUpload(executable.0, stream.as_inner()) }.context(ACTION)?;
+        Ok(executable)
+    }
+}
+
+impl Executable {
+    pub fn launch(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: both are live.
+        unsafe { sys::cuGraphLaunch(self.0, stream.as_inner()) }.context("launching a graph")
+    }
+}
+
+impl Drop for Abandon<'_> {
+    fn drop(&mut self) {
+        Graph::end_recording(self.0).ok();
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: this owns the graph.
+        unsafe { sys::cuGraphDestroy(self.0) };
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        // SAFETY: this owns the executable.
+        unsafe { sys::cuGraphExecDestroy(self.0) };
+    }
+}

@@ -1,0 +1,185 @@
+//! A comparison on the GPU: the [`check::Memory`] that it is checked in, and the timer that it is timed by.
+
+use std::time::Instant;
+
+use cust::stream::Stream;
+use gpu_kernels::support::{Comparand, Tally};
+
+use super::buffers::Buffers;
+use super::driver::{self, Context};
+use super::helper_kernels::HelperKernels;
+use super::memory::Memory;
+use super::modules::LoadedModules;
+use super::record::{NotRecorded, Record, Recorder, Recording};
+use super::stopwatch::{Observer, Step, Stopwatch, Targets};
+use crate::base::error::Result;
+use crate::base::units::Micros;
+use crate::check::{self, Checksum, Operand, Operands, Pass};
+use crate::measure::Target;
+use crate::plan::{Buffer, Candidate, RawData};
+use crate::results::Device;
+
+pub(crate) struct LoadedComparison<'a> {
+    pub device: &'a Device,
+    pub(super) helpers: &'a HelperKernels,
+    pub(super) modules: &'a mut LoadedModules,
+    pub(super) buffers: &'a mut Buffers,
+    pub(super) observer: &'a dyn Observer,
+    /// None for a candidate that is out of the running.
+    pub(super) candidates: Vec<Option<LoadedCandidate<'a>>>,
+}
+
+pub(crate) struct LoadedCandidate<'a> {
+    pub full: Recording<'a>,
+    pub reduced_work: Option<Recording<'a>>,
+}
+
+impl<'a> LoadedComparison<'a> {
+    /// Adds the next candidate. One that can't be recorded keeps its index.
+    pub fn record<W: Record>(&mut self, candidate: &'a Candidate<W>) -> Result<&Recording<'a>, NotRecorded> {
+        let place = self.candidates.push_mut(None);
+        if let Some(limit) = &candidate.refused {
+            return Err(NotRecorded::Refused(limit.clone()));
+        }
+        let mut recorder = Recorder {
+            device: self.device,
+            helpers: self.helpers,
+            modules: self.modules,
+            buffers: self.buffers,
+        };
+        let full = candidate.launch.record(&mut recorder)?;
+        let reduced_work =
+            candidate.reduced_work.as_ref().and_then(|less| less.launch.record(&mut recorder).ok());
+        Ok(&place.insert(LoadedCandidate { full, reduced_work }).full)
+    }
+
+    pub fn candidate(&self, index: usize) -> Option<&LoadedCandidate<'a>> {
+        self.candidates[index].as_ref()
+    }
+
+    /// Whether it can run twice with nothing set back in between.
+    pub fn is_repeatable(&self, candidate: &LoadedCandidate) -> bool {
+        !self.buffers.need_restoring() && candidate.full.variables.is_empty()
+    }
+
+    /// One launch and the wait for it, by the host's clock.
+    pub fn launch_alone(&self, target: Target, pass: Pass) -> Result<Micros> {
+        let Some(recording) = self.recording(target) else { return Ok(Micros::default()) };
+        let stream = &self.helpers.stream;
+        let graph = recording.graph.as_ref().filter(|_| pass == Pass::Second);
+        let executable = graph.map(|graph| graph.instantiate(stream)).transpose()?;
+        self.reset(target, stream)?;
+        self.helpers.wait()?;
+        self.observer.step(Step::Launching(target));
+        let start = Instant::now();
+        match &executable {
+            Some(executable) => executable.launch(stream)?,
+            None => (recording.direct)(stream)?,
+        }
+        self.helpers.wait()?;
+        let took = start.elapsed();
+        self.observer.step(Step::Preparing);
+        Ok(took.into())
+    }
+
+    /// `one_at_a_time` is slower, but names the candidate behind any failure.
+    pub fn stopwatch(&self, one_at_a_time: bool) -> Result<Stopwatch<'_>> {
+        let stopwatch = Stopwatch::new(self.helpers, self, self.observer, one_at_a_time)?;
+        self.helpers.steady()?;
+        Ok(stopwatch)
+    }
+
+    /// Lets a profiler that is attached see the launches of `act`.
+    pub fn profiled(&mut self, act: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        // SAFETY: neither call has a precondition.
+        unsafe { driver::cuProfilerStart() }.context("starting the profiler")?;
+        act(self)?;
+        // SAFETY: as above.
+        unsafe { driver::cuProfilerStop() }.context("stopping the profiler")
+    }
+
+    /// Undoes what the candidates wrote to their inputs.
+    pub fn restore_inputs(&self) -> Result<()> {
+        let mut inputs = self.buffers.all.iter().filter(|buffer| !buffer.spec.output);
+        inputs.try_for_each(|input| input.restore(&self.helpers.stream))?;
+        self.helpers.wait()
+    }
+
+    fn recording(&self, target: Target) -> Option<&Recording<'a>> {
+        match target {
+            Target::Floor => None,
+            Target::Kernel(index) => Some(&self.candidate(index)?.full),
+            Target::ReducedWork(index) => self.candidate(index)?.reduced_work.as_ref(),
+        }
+    }
+}
+
+impl Targets for LoadedComparison<'_> {
+    fn reset(&self, target: Target, stream: &Stream) -> Result<()> {
+        for (variable, contents) in self.recording(target).iter().flat_map(|recording| &recording.variables) {
+            variable.copy_from(contents.region(), stream)?;
+        }
+        self.buffers.restore(stream)
+    }
+
+    fn enqueue(&self, target: Target, stream: &Stream) -> Result<()> {
+        match self.recording(target) {
+            Some(Recording { graph: Some(graph), .. }) => graph.enqueue(stream),
+            Some(Recording { direct, .. }) => direct(stream),
+            None => Ok(()),
+        }
+    }
+}
+
+impl check::Memory for LoadedComparison<'_> {
+    type Snapshot = Memory;
+
+    fn fill(&mut self, buffer: usize) -> Result<()> {
+        self.buffers.all[buffer].fill(self.helpers)
+    }
+
+    fn set_bytes(&mut self, buffer: usize, byte: u8) -> Result<()> {
+        self.buffers.all[buffer].live.fill(byte)
+    }
+
+    fn restore_before_launches(&mut self, buffer: usize) -> Result<()> {
+        self.buffers.all[buffer].pristine = Some(self.snapshot(buffer)?);
+        Ok(())
+    }
+
+    fn checksum(&mut self, buffer: usize) -> Result<Checksum> {
+        self.buffers.all[buffer].checksum(self.helpers)
+    }
+
+    fn snapshot(&mut self, buffer: usize) -> Result<Memory> {
+        Memory::copy_of(self.buffers.all[buffer].live, &self.helpers.stream)
+    }
+
+    fn snapshot_of_file(&mut self, buffer: usize, data: &RawData) -> Result<Memory> {
+        let memory = Memory::zeroed(self.buffers.all[buffer].live.len)?;
+        memory.region().upload(data)?;
+        Ok(memory)
+    }
+
+    fn compare(&mut self, buffer: usize, operands: Operands<Memory>) -> Result<Tally> {
+        let buffer = &self.buffers.all[buffer];
+        let address = |operand: Operand<Memory>| {
+            let region = if let Operand::Snapshot(memory) = operand { memory.region() } else { buffer.live };
+            std::ptr::without_provenance(region.address as usize)
+        };
+        let Buffer { element, len, .. } = buffer.spec;
+        self.helpers.compare(Comparand {
+            got: address(operands.got),
+            earlier: operands.first_pass.map_or(std::ptr::null(), address),
+            expected: address(operands.reference),
+            len,
+            rtol: operands.rtol,
+            atol: operands.atol,
+            element,
+        })
+    }
+
+    fn launch(&mut self, candidate: usize, pass: Pass) -> Result<Micros> {
+        self.launch_alone(Target::Kernel(candidate), pass)
+    }
+}

@@ -1,0 +1,103 @@
+//! What a graph's nodes do, read back from the driver.
+
+use std::mem::MaybeUninit;
+
+use cust::sys;
+
+use super::driver::{self, Context};
+use super::program::Function;
+use crate::base::error::Result;
+use crate::base::units::Dim3;
+use crate::plan::LaunchShape;
+
+const ACTION: &str = "reading a graph's launches";
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Node {
+    Kernel(KernelNode),
+    /// The driver's description, as bytes.
+    Copy(Vec<u8>),
+    Fill(sys::CUDA_MEMSET_NODE_PARAMS),
+    Empty,
+    /// A call to the host, an event or an allocation.
+    Other,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct KernelNode {
+    function: Function,
+    grid: Dim3,
+    block: Dim3,
+    shared_bytes: u32,
+    /// None where the driver doesn't tell their sizes, as before CUDA 12.4.
+    args: Option<Vec<Vec<u8>>>,
+}
+
+impl Node {
+    /// # Safety
+    /// `node` belongs to a live graph, whose kernels' modules are loaded.
+    pub unsafe fn read(node: sys::CUgraphNode) -> Result<Self> {
+        use sys::CUgraphNodeType::*;
+        // As a number, since cust's enum lacks the newer kinds.
+        let mut kind = 0;
+        // SAFETY: each call is given a live node of its kind, and room for the whole description.
+        unsafe {
+            driver::cuGraphNodeGetType(node.cast(), &mut kind).context(ACTION)?;
+            Ok(if kind == CU_GRAPH_NODE_TYPE_KERNEL as u32 {
+                let mut params = MaybeUninit::zeroed();
+                match sys::cuGraphKernelNodeGetParams(node, params.as_mut_ptr()).context(ACTION) {
+                    Ok(()) => Self::Kernel(KernelNode::new(params.assume_init())),
+                    // The kernel is another runtime's, and can still be timed.
+                    Err(_) => Self::Other,
+                }
+            } else if kind == CU_GRAPH_NODE_TYPE_MEMCPY as u32 {
+                let mut words = [0u64; size_of::<sys::CUDA_MEMCPY3D>().div_ceil(8)];
+                sys::cuGraphMemcpyNodeGetParams(node, words.as_mut_ptr().cast()).context(ACTION)?;
+                Self::Copy(bytemuck::cast_slice(&words).to_vec())
+            } else if kind == CU_GRAPH_NODE_TYPE_MEMSET as u32 {
+                let mut params = MaybeUninit::zeroed();
+                sys::cuGraphMemsetNodeGetParams(node, params.as_mut_ptr()).context(ACTION)?;
+                Self::Fill(params.assume_init())
+            } else if kind == CU_GRAPH_NODE_TYPE_EMPTY as u32 {
+                Self::Empty
+            } else {
+                Self::Other
+            })
+        }
+    }
+
+    /// Whether an equal node is sure to do the same.
+    pub fn is_fully_known(&self) -> bool {
+        match self {
+            Self::Kernel(kernel) => kernel.args.is_some(),
+            Self::Copy(_) | Self::Fill(_) | Self::Empty => true,
+            Self::Other => false,
+        }
+    }
+
+    pub fn shape(&self) -> Option<LaunchShape> {
+        let &Self::Kernel(KernelNode { function, grid, block, shared_bytes, .. }) = self else { return None };
+        let residency = function.residency(block, shared_bytes).ok();
+        Some(LaunchShape { entry: function.name(), grid, block, shared_bytes, residency })
+    }
+}
+
+impl KernelNode {
+    /// # Safety
+    /// `params` is the driver's description of a node that is still live.
+    unsafe fn new(params: sys::CUDA_KERNEL_NODE_PARAMS) -> Self {
+        let function = Function::from_raw(params.func);
+        let sizes = function.param_sizes().filter(|sizes| sizes.is_empty() || !params.kernelParams.is_null());
+        // SAFETY: the node holds one argument for each parameter, of that parameter's size.
+        let arg = |(index, size)| unsafe {
+            std::slice::from_raw_parts(params.kernelParams.add(index).read().cast::<u8>(), size).to_vec()
+        };
+        Self {
+            function,
+            grid: Dim3([params.gridDimX, params.gridDimY, params.gridDimZ]),
+            block: Dim3([params.blockDimX, params.blockDimY, params.blockDimZ]),
+            shared_bytes: params.sharedMemBytes,
+            args: sizes.map(|sizes| sizes.into_iter().enumerate().map(arg).collect()),
+        }
+    }
+}

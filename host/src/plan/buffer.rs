@@ -1,0 +1,98 @@
+//! The buffers of a comparison, and what they hold.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::element::{self, Element};
+use crate::base::error::{Error, Result};
+use crate::base::units::Bytes;
+
+/// An element passes when `|got - expected| <= atol + rtol * |expected|`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tolerance {
+    /// `None` takes the default of each output's element type.
+    pub rtol: Option<f64>,
+    pub atol: Option<f64>,
+}
+
+impl Tolerance {
+    /// `rtol` and `atol`. The defaults let a sum be taken in another order.
+    pub fn of(self, element: Element) -> [f64; 2] {
+        let (rtol, atol) = match element {
+            Element::F64 => (1e-10, 1e-12),
+            Element::F32 => (1e-4, 1e-6),
+            Element::F16 => (5e-3, 1e-4),
+            Element::Bf16 => (2e-2, 1e-4),
+            _ => (0.0, 0.0),
+        };
+        [self.rtol.unwrap_or(rtol), self.atol.unwrap_or(atol)]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Buffer {
+    pub name: String,
+    #[serde(with = "element::by_name")]
+    pub element: Element,
+    pub len: u64,
+    /// With none, an output is poisoned and any other buffer is zeroed.
+    pub fill: Option<Fill>,
+    pub output: bool,
+    /// What an output must hold. With none, the baseline's output is the reference.
+    pub expected: Option<RawData>,
+}
+
+impl Buffer {
+    pub fn size(&self) -> Bytes {
+        Bytes(self.len * self.element.size() as u64)
+    }
+
+    /// Random contents follow from the name, so that every run and every shard sees the same.
+    pub fn seed(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(self.name.as_bytes())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Fill {
+    /// Uniform in `[low, high)`.
+    Random {
+        low: f64,
+        high: f64,
+    },
+    /// `start + index * step`. A constant has a step of zero.
+    Ramp {
+        start: f64,
+        step: f64,
+    },
+    Data(RawData),
+    /// Whatever a library user's own buffer holds at the start.
+    Existing,
+}
+
+/// A buffer's elements in a file: little-endian, in row-major order, from `offset` on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RawData {
+    pub path: PathBuf,
+    pub offset: u64,
+}
+
+impl RawData {
+    /// Hands over `len` bytes a piece at a time, with each piece's offset, so that host memory stays small.
+    pub fn read_in_pieces(&self, len: usize, mut take: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
+        const PIECE: usize = 8 << 20;
+        let unreadable = |cause| Error::in_file(&self.path, format!("can't be read: {cause}"));
+        let mut file = File::open(&self.path).map_err(unreadable)?;
+        file.seek(SeekFrom::Start(self.offset)).map_err(unreadable)?;
+        let mut piece = vec![0; len.min(PIECE)];
+        for offset in (0..len).step_by(PIECE) {
+            let piece = &mut piece[..PIECE.min(len - offset)];
+            file.read_exact(piece).map_err(unreadable)?;
+            take(offset, piece)?;
+        }
+        Ok(())
+    }
+}

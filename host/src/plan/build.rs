@@ -1,0 +1,73 @@
+//! Shorthand for writing comparisons in Rust.
+
+use super::{Buffer, Candidate, Comparison, Edge, Fill, Launch, Part, Reference, Texture, Value};
+use crate::base::element::Element;
+use crate::base::module::ModuleId;
+use crate::base::units::Dim3;
+
+/// Every kernel is judged against the first.
+pub(crate) fn comparison<W>(
+    name: &str,
+    buffers: Vec<Buffer>,
+    kernels: impl IntoIterator<Item = Candidate<W>>,
+) -> Comparison<W> {
+    let judged = |(index, kernel)| Candidate { against: (index > 0).then_some(0), ..kernel };
+    Comparison {
+        name: name.into(),
+        buffers,
+        kernels: kernels.into_iter().enumerate().map(judged).collect(),
+        ..Comparison::default()
+    }
+}
+
+pub(crate) fn kernel<W>(name: &str, launch: W) -> Candidate<W> {
+    Candidate {
+        name: name.into(),
+        launch,
+        reduced_work: None,
+        reference: Reference::Shared,
+        against: None,
+        refused: None,
+    }
+}
+
+pub(crate) fn launch(module: ModuleId, entry: &str, grid: Dim3, block: Dim3, args: Vec<Value>) -> Launch {
+    Launch { module, entry: entry.into(), grid, block, shared_bytes: 0, args, symbols: Vec::new() }
+}
+
+/// The same comparison, with every kernel taken from another module.
+pub(crate) fn with_module(comparison: &Comparison, module: ModuleId) -> Comparison {
+    let mut moved = comparison.clone();
+    moved.kernels.iter_mut().for_each(|kernel| kernel.launch.module = module);
+    moved
+}
+
+pub(crate) fn input(name: &str, element: Element, len: u64, fill: Fill) -> Buffer {
+    Buffer { name: name.into(), element, len, fill: Some(fill), output: false, expected: None }
+}
+
+pub(crate) fn output(name: &str, element: Element, len: u64) -> Buffer {
+    Buffer { name: name.into(), element, len, fill: None, output: true, expected: None }
+}
+
+pub(crate) fn address(buffer: &str) -> Value {
+    Value(vec![Part::Address(buffer.into())])
+}
+
+pub(crate) fn number(value: impl bytemuck::Pod) -> Value {
+    Value(vec![Part::Bytes(bytemuck::bytes_of(&value).to_vec())])
+}
+
+/// Unfiltered, and clamped at the edges.
+pub(crate) fn texture(buffer: &str, width: u32, height: Option<u32>, channels: u32) -> Value {
+    let buffer = buffer.into();
+    Value(vec![Part::Texture(Texture {
+        buffer,
+        width,
+        height,
+        channels,
+        linear: false,
+        normalized: false,
+        edge: Edge::Clamp,
+    })])
+}

@@ -1,0 +1,123 @@
+//! One launch of a kernel, and its arguments.
+
+use serde::{Deserialize, Serialize};
+
+use super::Work;
+use crate::base::module::ModuleId;
+use crate::base::units::Dim3;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    pub module: ModuleId,
+    /// The symbol as the module spells it.
+    pub entry: String,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub shared_bytes: u32,
+    /// One value for each of the kernel's parameters.
+    pub args: Vec<Value>,
+    /// Constant or global variables, set before every launch.
+    pub symbols: Vec<Symbol>,
+}
+
+impl Launch {
+    pub fn shape(&self) -> LaunchShape {
+        let Self { grid, block, shared_bytes, .. } = *self;
+        LaunchShape { entry: Some(self.entry.clone()), grid, block, shared_bytes, residency: None }
+    }
+}
+
+impl Work for Launch {
+    const NAMES_EVERY_BUFFER: bool = true;
+
+    fn uses(&self, buffer: &str) -> bool {
+        let holds = |value: &Value| {
+            value.0.iter().any(|part| match part {
+                Part::Bytes(_) => false,
+                Part::Address(name) | Part::Texture(Texture { buffer: name, .. }) => name == buffer,
+            })
+        };
+        self.args.iter().any(holds)
+            || self.symbols.iter().any(|symbol| match &symbol.contents {
+                Contents::Value(value) => holds(value),
+                Contents::Buffer(name) => name == buffer,
+            })
+    }
+}
+
+/// A parameter's bytes, padding included, as parts laid end to end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Value(pub Vec<Part>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Part {
+    Bytes(Vec<u8>),
+    /// The 8-byte device address of the named buffer.
+    Address(String),
+    /// The 8-byte handle of a texture object.
+    Texture(Texture),
+}
+
+/// A texture over a copy of a buffer, in a CUDA array.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Texture {
+    pub buffer: String,
+    pub width: u32,
+    /// `None` makes a 1D texture over the buffer itself, for `tex1Dfetch`.
+    pub height: Option<u32>,
+    /// Elements in a texel: 1, 2 or 4.
+    pub channels: u32,
+    /// Interpolates between texels, rather than taking the nearest.
+    pub linear: bool,
+    /// Coordinates run from 0 to 1.
+    pub normalized: bool,
+    pub edge: Edge,
+}
+
+/// What a texture gives outside its bounds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Edge {
+    #[default]
+    Clamp,
+    Wrap,
+    Mirror,
+    Border,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Symbol {
+    /// The symbol as the module spells it.
+    pub name: String,
+    pub contents: Contents,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Contents {
+    Value(Value),
+    /// A copy of the named buffer's elements.
+    Buffer(String),
+}
+
+/// What can be seen of a launch from outside, whoever made it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LaunchShape {
+    /// The kernel's symbol. Drivers before CUDA 12.3 don't tell a closure's.
+    pub entry: Option<String>,
+    pub grid: Dim3,
+    pub block: Dim3,
+    /// Dynamic shared memory, for each block.
+    pub shared_bytes: u32,
+    /// None with no GPU to ask.
+    pub residency: Option<Residency>,
+}
+
+/// What the driver says of a loaded kernel and its launch shape.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Residency {
+    pub registers: u32,
+    pub static_shared: u32,
+    pub blocks_per_sm: u32,
+}

@@ -1,0 +1,100 @@
+//! Spans and edits, on every producer's PTX.
+
+use super::*;
+
+fn fixtures() -> Vec<String> {
+    let folders =
+        ["tests/inspect/producers", "ptx"].map(|folder| format!("{}/{folder}", env!("CARGO_MANIFEST_DIR")));
+    let files = folders.iter().flat_map(|folder| std::fs::read_dir(folder).unwrap().flatten());
+    let texts = files.filter(|file| file.path().extension().is_some_and(|ending| ending == "ptx"));
+    // A dump holds several modules, each after a banner.
+    let modules = |text: String| match text.contains("Fatbin ") {
+        true => {
+            text.split("Fatbin ").filter_map(|part| Some(part[part.find(".version")?..].to_owned())).collect()
+        }
+        false => vec![text],
+    };
+    let all: Vec<_> = texts.flat_map(|file| modules(std::fs::read_to_string(file.path()).unwrap())).collect();
+    assert!(all.len() >= 18);
+    all
+}
+
+fn instructions(ptx: &Ptx) -> Vec<&crate::base::instruction::Instruction> {
+    let mut all: Vec<_> = ptx.functions.values().flat_map(|function| &function.instructions).collect();
+    all.sort_by_key(|instruction| instruction.span.start);
+    all
+}
+
+#[test]
+fn no_edits_give_the_same_bytes() {
+    for text in fixtures() {
+        assert_eq!(Edits::default().apply(&text), text);
+        let mut edits = Edits::default();
+        for instruction in instructions(&parse(&text).unwrap()) {
+            edits.replace(instruction.span.clone(), &text[instruction.span.clone()]);
+        }
+        assert_eq!(edits.apply(&text), text);
+    }
+}
+
+#[test]
+fn each_span_holds_exactly_its_instruction() {
+    for text in fixtures() {
+        let ptx = parse(&text).unwrap();
+        let mut edits = Edits::default();
+        let mut expected = Vec::new();
+        for instruction in instructions(&ptx) {
+            edits.insert(instruction.span.start, "before;");
+            edits.replace(instruction.span.clone(), format!("{};", instruction.text));
+            edits.insert(instruction.span.end, "after;");
+            expected.extend(["before", &instruction.text, "after"]);
+        }
+        let edited = parse(&edits.apply(&text)).unwrap();
+        assert_eq!(Vec::from_iter(instructions(&edited).iter().map(|each| &*each.text)), expected);
+        for function in ptx.functions.values() {
+            assert!(text[..function.body_start].ends_with('{') && text[function.span.clone()].ends_with('}'));
+        }
+    }
+}
+
+#[test]
+fn edits_inside_a_replaced_span_go_with_it() {
+    let mut edits = Edits::default();
+    edits.insert(2, "lost");
+    edits.replace(1..4, "-");
+    edits.insert(1, "<");
+    edits.insert(4, ">");
+    assert_eq!(edits.apply("abcde"), "a<->e");
+}
+
+const KERNEL: &str = ".version 6.0\n.target sm_75\n.visible .entry k(.param .u32 k_param_0)\n{\nret;\n}\n";
+
+#[test]
+fn debug_data_of_any_form_is_passed_over() {
+    let endings = [
+        ".b8\"clang version 5.0.0 (http://llvm.org/git {x}; y)\"\n.b8 0\n",
+        ".section .debug_str\n$L0:\n.b8\"clang version 5.0.0\"\n.b8 0\n.section .debug_macinfo\n.b8 0",
+        ".section .debug_str\n{\n.b8\"/* not a comment }\"\n}\n.section .debug_loc { }\n",
+        "@@DWARF .section .debug_info, \"\", @progbits\n@@DWARF .byte 0x2b\n",
+    ];
+    for ending in endings {
+        assert_eq!(parse(&format!("{KERNEL}{ending}")).unwrap().kernels.len(), 1, "{ending}");
+    }
+    assert!(
+        parse(&format!("{KERNEL}.section .debug_str {{\n.b8 1")).unwrap_err().message.contains("cut short")
+    );
+}
+
+#[test]
+fn a_kernel_is_renamed_and_its_parameters_are_not() {
+    let copy = parse(KERNEL).unwrap().renamed(KERNEL, "k", "other").unwrap();
+    assert_eq!(copy, ".visible .entry other(.param .u32 k_param_0)\n{\nret;\n}");
+}
+
+#[test]
+fn an_inlined_library_line_leads_back_to_the_users() {
+    let ptx = parse(include_str!("../../tests/inspect/producers/triton.ptx")).unwrap();
+    let mut lines = instructions(&ptx).into_iter().filter_map(|each| each.source.as_ref());
+    let twice_inlined = lines.find(|source| source.line == 287).unwrap();
+    assert_eq!(twice_inlined.in_users_code().to_string(), "triton_kernel.py:10");
+}

@@ -1,0 +1,128 @@
+//! Labelled rows over one axis. Each label lies above its row, so that long names fit a phone.
+
+use plotters::prelude::*;
+use plotters::style::text_anchor::HPos;
+
+use super::{Axis, Canvas, Drawn, Ink, Svg, WIDTH, anchored, draw, font};
+use crate::base::text::inert;
+
+const LABEL_HEIGHT: i32 = 40;
+/// Room for half of a tick's label.
+const SIDE: u32 = 30;
+/// How many characters fit across, even in a wide font.
+const LINE: usize = 47;
+
+pub(crate) enum Shape {
+    /// An estimate, between the ends of its interval.
+    Interval([f64; 3]),
+    /// From the start of the axis.
+    Bar(f64),
+    /// Each bin's start, its end, and its height from 0 to 1.
+    Histogram(Vec<[f64; 3]>),
+}
+
+pub(crate) struct Row {
+    pub label: String,
+    /// Set flush right, on the label's line.
+    pub figure: String,
+    pub ink: Ink,
+    pub shape: Shape,
+}
+
+pub(crate) struct Rows {
+    pub x: Axis,
+    pub x_name: String,
+    /// A value to judge the rows by, within a band that counts as equal to it.
+    pub reference: Option<[f64; 3]>,
+    pub rows: Vec<Row>,
+}
+
+impl Rows {
+    pub fn svg(&self) -> Svg {
+        let tall = self.rows.iter().any(|row| matches!(row.shape, Shape::Histogram(_)));
+        let lane = if tall || self.rows.len() < 3 { 56 } else { 32 };
+        let pitch = LABEL_HEIGHT + lane + 8;
+        let height = pitch * self.rows.len() as i32;
+        draw(height as u32 + 84, |canvas| {
+            let mut chart = ChartBuilder::on(canvas)
+                .margin_left(SIDE)
+                .margin_right(SIDE)
+                .x_label_area_size(84)
+                .build_cartesian_2d(self.x.clone(), 0.0..1.0)?;
+            chart
+                .configure_mesh()
+                .disable_mesh()
+                .axis_style(Ink::Muted.colour().stroke_width(1))
+                .label_style(font(Ink::Muted))
+                .set_all_tick_mark_size(7)
+                .x_label_formatter(&|&x| self.x.label(x))
+                .draw()?;
+            let middle = (WIDTH as i32 / 2, height + 66);
+            canvas.draw_text(&self.x_name, &anchored(Ink::Muted, HPos::Center), middle)?;
+            let across = |value: f64| chart.backend_coord(&(value, 0.0)).0;
+            for (index, row) in self.rows.iter().enumerate() {
+                let top = pitch * index as i32;
+                let label =
+                    shortened(&inert(&row.label), LINE.saturating_sub(row.figure.chars().count() + 2));
+                canvas.draw_text(&label, &anchored(Ink::Text, HPos::Left), (SIDE as i32, top + 20))?;
+                let right = ((WIDTH - SIDE) as i32, top + 20);
+                canvas.draw_text(&row.figure, &anchored(Ink::Muted, HPos::Right), right)?;
+                self.lane(canvas, row, [top + LABEL_HEIGHT, top + LABEL_HEIGHT + lane], across)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn lane(
+        &self,
+        canvas: &Canvas,
+        row: &Row,
+        [top, bottom]: [i32; 2],
+        across: impl Fn(f64) -> i32,
+    ) -> Drawn {
+        let block = |[left, right]: [i32; 2], [top, bottom]: [i32; 2], colour: RGBAColor| {
+            canvas.draw(&Rectangle::new([(left, top), (right.max(left + 2), bottom)], colour.filled()))
+        };
+        let (ink, muted, middle) = (row.ink.colour().mix(1.0), Ink::Muted.colour(), (top + bottom) / 2);
+        let whole = [SIDE as i32, (WIDTH - SIDE) as i32];
+        block(whole, [top, bottom], Ink::Grid.colour().mix(0.5))?;
+        if let Some([low, _, high]) = self.reference {
+            block([across(low), across(high)], [top, bottom], muted.mix(0.22))?;
+        }
+        match &row.shape {
+            &Shape::Interval([low, estimate, high]) => {
+                if let Some([_, reference, _]) = self.reference {
+                    let (from, to) = (across(reference), across(estimate));
+                    block([from.min(to), from.max(to)], [middle - 8, middle + 8], ink.mix(0.25))?;
+                }
+                block([across(low), across(high)], [middle - 2, middle + 2], ink)?;
+                for end in [across(low), across(high)] {
+                    block([end - 1, end + 2], [middle - 13, middle + 13], ink)?;
+                }
+                canvas.draw(&Circle::new((across(estimate), middle), 8, ink.filled()))?;
+            }
+            &Shape::Bar(value) => block([whole[0], across(value)], [top, bottom], ink)?,
+            Shape::Histogram(bins) => {
+                for &[start, end, height] in bins {
+                    let rise = (f64::from(bottom - top) * height).max(2.0) as i32;
+                    block([across(start), across(end) - 2], [bottom - rise, bottom], ink)?;
+                }
+            }
+        }
+        if let Some([_, reference, _]) = self.reference {
+            let at = across(reference);
+            block([at - 1, at + 1], [top - 3, bottom + 3], Ink::Text.colour().mix(1.0))?;
+        }
+        Ok(())
+    }
+}
+
+/// Cuts the middle out, since names tend to differ at their ends.
+fn shortened(text: &str, most: usize) -> String {
+    let chars: Vec<_> = text.chars().collect();
+    if chars.len() <= most {
+        return text.to_owned();
+    }
+    let kept = most.saturating_sub(1) / 2;
+    chars[..kept].iter().chain(&['…']).chain(&chars[chars.len() - kept..]).collect()
+}

@@ -1,0 +1,123 @@
+//! GitHub's Markdown, short enough for a comment on a pull request.
+
+use super::outline::{Group, Topic, topics};
+use super::summary_tables::{self, Remark};
+use super::wording::{best, method, notices, outcome, provenance, subject, title};
+use crate::base::text::inert;
+use crate::results::{Answer, Comparison, Ranking, Results, Table};
+
+/// GitHub refuses a comment of more than 65,536 characters.
+const MOST_BYTES: usize = 60_000;
+const MOST_ROWS: usize = 40;
+const MOST_DIFF_LINES: usize = 80;
+
+pub(crate) fn comment(results: &Results) -> String {
+    let mut blocks = vec![text(&provenance(results))];
+    blocks.extend(notices(results).iter().map(|notice| format!("> {}", text(notice))));
+    for topic in topics(results) {
+        blocks.extend(match topic {
+            Topic::Experiment(answer, groups) => experiment(answer, &groups),
+            Topic::Bench(group, rankings) => bench(&group, &rankings),
+        });
+    }
+    let mut page = String::new();
+    for block in blocks.iter().filter(|block| !block.is_empty()) {
+        if page.len() + block.len() > MOST_BYTES {
+            return page + "The rest doesn't fit a comment; `--html`, `--csv` and `--json` hold more.\n";
+        }
+        page += &format!("{}\n\n", block.trim_end());
+    }
+    page.trim_end().to_owned() + "\n"
+}
+
+fn experiment(answer: &Answer, groups: &[Group]) -> Vec<String> {
+    let heading = format!("### {}: {}", text(&subject(answer)), text(&answer.question));
+    let alarms = summary_tables::alarms(groups.iter().flat_map(|group| group.comparisons.iter().copied()));
+    let mut blocks = vec![heading, text(&answer.sentences.join(" ")), remarks(&alarms)];
+    blocks.extend(answer.tables.iter().map(table));
+    blocks
+}
+
+fn bench(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
+    let mut blocks = vec![format!("### {}", text(&group.title()))];
+    blocks.extend(rankings.iter().take(MOST_ROWS).map(|ranking| text(&best(ranking))));
+    if group.is_long() {
+        blocks.extend(
+            summary_tables::tallies(&group.comparisons).iter().take(MOST_ROWS).map(|tally| text(tally)),
+        );
+        blocks.extend(evidence(&group.comparisons));
+        return blocks;
+    }
+    for &comparison in &group.comparisons {
+        blocks.extend((group.comparisons.len() > 1).then(|| format!("#### {}", text(&title(comparison)))));
+        for pair in &comparison.pairs {
+            blocks.push(format!("**{}**: {}.", outcome(pair), text(&pair.to_string())));
+            blocks.push(pair.reasons.iter().map(|reason| format!("- {}\n", text(reason))).collect());
+            blocks.extend(pair.code_diff.as_deref().map(diff));
+        }
+        blocks.extend(evidence(&[comparison]));
+        blocks.extend(method(comparison));
+    }
+    blocks
+}
+
+fn evidence(group: &[&Comparison]) -> Vec<String> {
+    let mut blocks =
+        vec![table(&summary_tables::times(group, MOST_ROWS)), remarks(&summary_tables::remarks(group))];
+    blocks.extend(summary_tables::notes(group).iter().take(MOST_ROWS).map(|note| text(note)));
+    blocks
+}
+
+fn remarks(remarks: &[Remark]) -> String {
+    let item = |remark: &Remark| {
+        let subject =
+            if remark.subject.is_empty() { String::new() } else { format!(" ({})", text(&remark.subject)) };
+        format!("- **{}**{subject}: {}\n", remark.label, text(&remark.message))
+    };
+    let mut list: String = remarks.iter().take(MOST_ROWS).map(item).collect();
+    list.extend((remarks.len() > MOST_ROWS).then(|| format!("- and {} more\n", remarks.len() - MOST_ROWS)));
+    list
+}
+
+fn table(table: &Table) -> String {
+    if table.header.is_empty() {
+        return String::new();
+    }
+    let line =
+        |cells: &[String]| cells.iter().map(|cell| format!("| {} ", text(cell))).collect::<String>() + "|\n";
+    let rule = |column| if summary_tables::is_numeric(table, column) { "|--:" } else { "|:--" };
+    let rule: String = (0..table.header.len()).map(rule).collect();
+    let rows: String = table.rows.iter().map(|row| line(row)).collect();
+    format!("{}\n\n{}{rule}|\n{rows}", text(&table.title), line(&table.header)).trim_start().to_owned()
+}
+
+/// The fence is longer than any run of backticks inside it.
+fn diff(diff: &str) -> String {
+    let mut lines: String = diff.lines().take(MOST_DIFF_LINES).map(|line| inert(line) + "\n").collect();
+    lines.extend(diff.lines().nth(MOST_DIFF_LINES).map(|_| "…\n"));
+    let fence = "`".repeat(lines.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}diff\n{lines}{fence}")
+}
+
+/// Escapes whatever Markdown or HTML would act on, and little else, so that the source stays readable.
+fn text(raw: &str) -> String {
+    let chars: Vec<_> = inert(raw).trim().chars().collect();
+    let leading_digits = chars.iter().take_while(|c| c.is_ascii_digit()).count();
+    let mut safe = String::new();
+    for (at, &c) in chars.iter().enumerate() {
+        let (before, after) = (chars[..at].last(), chars.get(at + 1));
+        let in_word = [before, after].iter().all(|side| side.is_some_and(|c| c.is_alphanumeric()));
+        match c {
+            '<' => safe += "&lt;",
+            '>' => safe += "&gt;",
+            '&' => safe += "&amp;",
+            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '#' | '$' => safe.extend(['\\', c]),
+            '_' if !in_word => safe += "\\_",
+            // These would start a list or a rule.
+            '-' | '+' if at == 0 && after.is_some_and(|c| !c.is_alphanumeric()) => safe.extend(['\\', c]),
+            '.' | ')' if at == leading_digits && after.is_none_or(|&c| c == ' ') => safe.extend(['\\', c]),
+            _ => safe.push(c),
+        }
+    }
+    safe
+}

@@ -1,0 +1,21 @@
+//! Turns results into text, and opens those that were saved. Nothing here knows CUDA.
+
+pub(crate) mod bencher;
+mod chart;
+pub(crate) mod csv;
+pub(crate) mod html;
+pub(crate) mod markdown;
+pub(crate) mod nvbench;
+mod outline;
+mod pictures;
+pub(crate) mod saved;
+mod summary_tables;
+pub(crate) mod terminal;
+pub(crate) mod wording;
+
+/// How the results got here.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Measured,
+    Saved,
+}

@@ -1,0 +1,86 @@
+//! Which bank each lane of a warp asks for, in a comparison's worst access to shared memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Key, Kind, Picture};
+use crate::report::chart::{Axis, Ink, Mark, Plot, Series, Unit};
+use crate::results::Comparison;
+
+const BANKS: u32 = 32;
+const LANES: usize = 32;
+/// A bank is this many bytes wide.
+const WORD: u32 = 4;
+
+pub(super) fn bank_map(comparison: &Comparison) -> Option<Picture> {
+    let conflicts = comparison.kernels.iter().filter_map(|kernel| {
+        let access = kernel.code.as_ref()?.worst_conflict()?;
+        Some((kernel, access, access.ways?, access.lanes.as_ref()?))
+    });
+    let (kernel, access, ways, lanes) = conflicts.max_by_key(|&(_, _, ways, _)| ways)?;
+    let [free, queued] = cells(&lanes[..lanes.len().min(LANES)], access.bytes);
+    let axis = || Axis::linear(Unit::Count, [0.4, 30.6, -0.1]).ticked_at([0.0, 8.0, 16.0, 24.0, 31.0]);
+    let kinds = [("served at once", Ink::Series(0), free), ("waits for its bank", Ink::Bad, queued)];
+    let kinds = kinds.into_iter().filter(|(_, _, points)| !points.is_empty());
+    let (legend, series) = kinds
+        .map(|(name, ink, points)| {
+            (Key::new(name, ink, Mark::Cell), Series { ink, mark: Mark::Cell, points })
+        })
+        .unzip();
+    let plot = Plot {
+        x: axis(),
+        y: axis(),
+        x_name: Some("bank".into()),
+        y_name: "lane".into(),
+        height: 420,
+        series,
+    };
+    let caption = format!(
+        "{} at {}. Each square is a lane asking a bank for a word. A bank gives one word a turn, so this \
+         access takes {ways} turns where one would do.",
+        access.opcode, access.place
+    );
+    let title = format!("A {ways}-way bank conflict in {}", kernel.name);
+    Some(Picture {
+        interest: ways.into(),
+        legend,
+        ..Picture::new(Kind::Banks, title, caption, vec![plot.svg()])
+    })
+}
+
+/// The (bank, lane) cells whose bank is asked for one word, and those whose bank is asked for several.
+fn cells(lanes: &[Option<u32>], bytes: u32) -> [Vec<(f64, f64)>; 2] {
+    let words_each = bytes.div_ceil(WORD).clamp(1, BANKS);
+    // Wide accesses are served a part of the warp at a time.
+    let together = (BANKS / words_each) as usize;
+    let mut requests = BTreeMap::<_, (BTreeSet<u32>, Vec<usize>)>::new();
+    for (lane, address) in lanes.iter().enumerate() {
+        for word in address.iter().flat_map(|address| address / WORD..address / WORD + words_each) {
+            let (words, askers) = requests.entry((lane / together, word % BANKS)).or_default();
+            words.insert(word);
+            askers.push(lane);
+        }
+    }
+    let mut cells = [Vec::new(), Vec::new()];
+    for ((_, bank), (words, askers)) in requests {
+        cells[usize::from(words.len() > 1)].extend(askers.into_iter().map(|lane| (bank.into(), lane as f64)));
+    }
+    cells
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counts(stride: u32, bytes: u32) -> [usize; 2] {
+        let lanes: Vec<_> = (0..32).map(|lane| Some(lane * stride)).collect();
+        cells(&lanes, bytes).map(|cells| cells.len())
+    }
+
+    #[test]
+    fn only_lanes_that_want_different_words_of_one_bank_wait() {
+        assert_eq!(counts(128, 4), [0, 32]);
+        assert_eq!(counts(0, 4), [32, 0]);
+        assert_eq!(counts(2, 2), [32, 0]);
+        assert_eq!(counts(16, 16), [128, 0]);
+    }
+}

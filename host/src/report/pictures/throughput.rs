@@ -1,0 +1,58 @@
+//! Throughput, against the peak that was measured on the same GPU.
+
+use super::{Kind, MOST_ROWS, Picture, drawable, keep_first};
+use crate::base::units::figures;
+use crate::report::chart::{Axis, Row, Rows, Shape, Unit};
+use crate::results::{Comparison, Kernel, Peaks, Throughput};
+
+struct Measure {
+    title: &'static str,
+    unit: &'static str,
+    of: fn(&Kernel) -> Option<Throughput>,
+    peak: Option<f64>,
+    /// What reached the peak.
+    peak_by: &'static str,
+}
+
+pub(super) fn against_peaks(comparison: &Comparison, peaks: Option<Peaks>) -> [Option<Picture>; 2] {
+    let memory = Measure {
+        title: "Memory throughput",
+        unit: "GB/s",
+        of: |kernel| kernel.bandwidth,
+        peak: peaks.map(|peaks| peaks.copy_gb_per_s),
+        peak_by: "a large copy",
+    };
+    let arithmetic = Measure {
+        title: "Arithmetic throughput",
+        unit: "GFLOP/s",
+        of: |kernel| kernel.arithmetic,
+        peak: peaks.map(|peaks| peaks.fp32_gflop_per_s),
+        peak_by: "FP32 multiply-adds",
+    };
+    [memory, arithmetic].map(|measure| bars(comparison, &measure))
+}
+
+fn bars(comparison: &Comparison, measure: &Measure) -> Option<Picture> {
+    let Measure { title, unit, of, peak, peak_by } = *measure;
+    let valid = drawable(comparison).filter(|(_, kernel)| comparison.ranked_time(kernel).is_some());
+    let mut rates: Vec<_> = valid.filter_map(|(ink, kernel)| Some((ink, kernel, of(kernel)?))).collect();
+    let cut = keep_first(&mut rates, MOST_ROWS);
+    let highest = rates.iter().map(|(_, _, rate)| rate.giga_per_s).reduce(f64::max)?;
+    let rows = rates.iter().map(|&(ink, kernel, rate)| {
+        let share = rate.share_of_peak.map(|share| format!(" ({:.0}%)", share * 100.0)).unwrap_or_default();
+        let figure = format!("{} {unit}{share}", figures(rate.giga_per_s));
+        Row { label: kernel.name.clone(), figure, ink, shape: Shape::Bar(rate.giga_per_s) }
+    });
+    let chart = Rows {
+        x: Axis::linear(Unit::Count, [0.0, highest].into_iter().chain(peak)),
+        x_name: unit.into(),
+        reference: peak.map(|peak| [peak; 3]),
+        rows: rows.collect(),
+    };
+    let line = peak.map(|peak| {
+        format!(" The line is this GPU's peak, {} {unit}, measured with {peak_by}.", figures(peak))
+    });
+    let caption = format!("The stated work over the net time.{}{cut}", line.unwrap_or_default());
+    let interest = peak.map_or(0.0, |peak| highest / peak);
+    Some(Picture { interest, ..Picture::new(Kind::Throughput, title, caption, vec![chart.svg()]) })
+}

@@ -1,0 +1,64 @@
+//! How a launch fills an SM.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::text::count;
+
+/// The blocks and warps resident on one SM.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// Zero if the block can't launch.
+    pub blocks_per_sm: u32,
+    pub warps_per_sm: u32,
+    /// The warps that an SM can hold.
+    pub max_warps: u32,
+    pub limiter: Limiter,
+    /// The smallest change that makes more warps resident, if there is one.
+    pub next_step: Option<String>,
+}
+
+/// What runs out first on an SM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Limiter {
+    Warps,
+    Blocks,
+    Registers,
+    SharedMemory,
+    Barriers,
+}
+
+impl fmt::Display for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Warps => "warp slots",
+            Self::Blocks => "block slots",
+            Self::Registers => "registers",
+            Self::SharedMemory => "shared memory",
+            Self::Barriers => "barriers",
+        })
+    }
+}
+
+/// One sentence, without its full stop.
+impl fmt::Display for Occupancy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { blocks_per_sm, warps_per_sm, max_warps, limiter, next_step } = self;
+        if *blocks_per_sm == 0 {
+            write!(f, "no block fits on an SM, for lack of {limiter}")?;
+        } else {
+            let blocks = count(*blocks_per_sm, "block");
+            let percent = f64::from(*warps_per_sm) * 100.0 / f64::from(*max_warps);
+            write!(f, "an SM holds {blocks}, {warps_per_sm} of {max_warps} warps ({percent:.0}%)")?;
+            if warps_per_sm < max_warps {
+                write!(f, ", limited by {limiter}")?;
+            }
+        }
+        next_step.iter().try_for_each(|step| write!(f, "; {step}"))
+    }
+}

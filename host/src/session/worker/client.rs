@@ -1,0 +1,182 @@
+//! The parent's side: starts a worker, waits for its answers, and kills it when it hangs.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::de::DeserializeOwned;
+
+use super::{Reply, Request, receive, send};
+use crate::base::error::{Error, Result};
+use crate::base::interrupt;
+use crate::base::module::{ModuleId, Modules};
+use crate::gpu::Step;
+use crate::results::Device;
+
+const POLL: Duration = Duration::from_millis(50);
+/// After Ctrl-C, a worker has this long to hand over what it has.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How to start a worker.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Spawn {
+    pub device: u32,
+    /// The longest that one launch may take.
+    pub timeout: Duration,
+    pub env: Vec<(&'static str, OsString)>,
+    /// A program that runs the worker, and its arguments.
+    pub wrapper: Vec<OsString>,
+}
+
+pub(crate) struct Worker {
+    pub device: Device,
+    child: Child,
+    socket: UnixStream,
+    replies: Receiver<Reply>,
+    timeout: Duration,
+    sent: HashSet<ModuleId>,
+    usable: bool,
+}
+
+/// Why a request got no answer, and what the GPU was doing then.
+#[derive(Debug)]
+pub(crate) struct WorkerFailure {
+    pub error: Error,
+    pub step: Step,
+}
+
+impl From<WorkerFailure> for Error {
+    fn from(failure: WorkerFailure) -> Self {
+        failure.error
+    }
+}
+
+impl Spawn {
+    pub fn start(&self) -> Result<Worker> {
+        let unstarted = |cause| Error::Gpu(format!("can't start the GPU worker: {cause}"));
+        let mut words = self.wrapper.clone();
+        words.push(std::env::current_exe().map_err(unstarted)?.into());
+        words.extend(["worker".into(), self.device.to_string().into()]);
+        let (socket, theirs) = UnixStream::pair().map_err(unstarted)?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).envs(self.env.clone()).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        // The worker runs one stream, and each further queue costs host memory and start-up time.
+        command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+        // Its own group keeps the terminal's Ctrl-C from it, and lets a wrapper be killed along with it.
+        let child = command.process_group(0).spawn().map_err(unstarted)?;
+        drop(command);
+        let ((sender, replies), incoming) = (mpsc::channel(), socket.try_clone().map_err(unstarted)?);
+        std::thread::spawn(move || receive(incoming).try_for_each(|reply| sender.send(reply)).ok());
+        let (device, sent) = (Device::default(), HashSet::new());
+        let mut worker = Worker { device, child, socket, replies, timeout: self.timeout, sent, usable: true };
+        worker.device = worker.answer()?;
+        Ok(worker)
+    }
+}
+
+impl Worker {
+    pub fn is_usable(&self) -> bool {
+        self.usable
+    }
+
+    /// Sends those of the modules that the worker doesn't have yet.
+    pub fn supply(&mut self, wanted: impl IntoIterator<Item = ModuleId>, modules: &Modules) -> Result<()> {
+        for module in wanted.into_iter().filter_map(|id| modules.get(&id)) {
+            if self.sent.insert(module.id) {
+                self.ask::<()>(&Request::Add((**module).clone()))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, WorkerFailure> {
+        match send(&self.socket, request) {
+            Ok(()) => self.answer(),
+            Err(cause) => {
+                Err(self.abandon(Error::Gpu(format!("can't reach the GPU worker: {cause}")), Step::Preparing))
+            }
+        }
+    }
+
+    /// Lets the worker end by itself, so that a wrapper can write its report.
+    pub fn dismiss(mut self) {
+        self.socket.shutdown(std::net::Shutdown::Write).ok();
+        let deadline = Instant::now() + self.timeout;
+        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(POLL);
+        }
+    }
+
+    fn answer<T: DeserializeOwned>(&mut self) -> Result<T, WorkerFailure> {
+        let (mut step, mut since) = (Step::Preparing, Instant::now());
+        let (presses, mut interrupted_at) = (interrupt::presses(), None);
+        loop {
+            match self.replies.recv_timeout(POLL) {
+                Ok(Reply::Step(next)) => (step, since) = (next, Instant::now()),
+                Ok(Reply::Done(value)) => {
+                    let garbled =
+                        |cause| Error::Gpu(format!("the GPU worker's answer can't be read: {cause}"));
+                    return serde_json::from_value(value)
+                        .map_err(|cause| WorkerFailure { error: garbled(cause), step });
+                }
+                Ok(Reply::Failed { error, usable: true }) => return Err(WorkerFailure { error, step }),
+                Ok(Reply::Failed { error, usable: false }) => return Err(self.abandon(error, step)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    self.kill();
+                    let status = self.child.wait().map(|status| status.to_string()).unwrap_or_default();
+                    return Err(WorkerFailure {
+                        error: Error::Gpu(format!("the GPU worker ended ({status})")),
+                        step,
+                    });
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            let expected = if let Step::Sampling(expected) = step { expected * 2 } else { Duration::ZERO };
+            if step != Step::Preparing && since.elapsed() > self.timeout + expected {
+                let seconds = self.timeout.as_secs_f64();
+                let hung = format!(
+                    "timed out: still running after {seconds} s, so it was stopped; if it is just slow, raise --timeout"
+                );
+                return Err(self.abandon(Error::Gpu(hung), step));
+            }
+            if interrupt::presses() > presses && interrupted_at.is_none() {
+                self.signal(Signal::INT);
+                interrupted_at = Some(Instant::now());
+            }
+            if interrupt::presses() > presses + 1
+                || interrupted_at.is_some_and(|at| at.elapsed() > GRACE + expected)
+            {
+                return Err(self.abandon(Error::Interrupted, step));
+            }
+        }
+    }
+
+    fn abandon(&mut self, error: Error, step: Step) -> WorkerFailure {
+        self.kill();
+        WorkerFailure { error, step }
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process_group(Pid::from_child(&self.child), signal).ok();
+    }
+
+    fn kill(&mut self) {
+        // Once the child has been waited for, its number may be another process's.
+        if std::mem::take(&mut self.usable) && matches!(self.child.try_wait(), Ok(None)) {
+            self.signal(Signal::KILL);
+            self.child.wait().ok();
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

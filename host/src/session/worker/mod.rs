@@ -1,0 +1,55 @@
+//! GPU work happens in a child process: a fault poisons a process, a hung kernel has to be killed, and a first
+//! launch can be seen only once. The two sides exchange lines of JSON over a socket, which is the child's
+//! standard input, so that a kernel's printf can't get in the way.
+
+mod client;
+mod server;
+
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
+
+pub(crate) use client::{Spawn, Worker, WorkerFailure};
+use serde::{Deserialize, Serialize};
+pub(crate) use server::serve;
+
+use super::pipeline::Goal;
+use crate::base::error::Error;
+use crate::base::module::{Module, ModuleId};
+use crate::gpu::Step;
+use crate::measure::Wait;
+use crate::plan::Comparison;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    Add(Module),
+    Assemble(ModuleId),
+    HostClock {
+        comparison: Comparison,
+        launches: usize,
+        wait: Wait,
+    },
+    Peaks,
+    /// Kernels that are marked as refused are left out.
+    Run {
+        comparison: Comparison,
+        goal: Goal,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+enum Reply {
+    Step(Step),
+    Done(serde_json::Value),
+    Failed { error: Error, usable: bool },
+}
+
+fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    socket.write_all(&line)
+}
+
+/// The messages that arrive, until the other side has gone.
+fn receive<T: for<'a> Deserialize<'a>>(socket: UnixStream) -> impl Iterator<Item = T> {
+    serde_json::Deserializer::from_reader(io::BufReader::new(socket)).into_iter().map_while(Result::ok)
+}

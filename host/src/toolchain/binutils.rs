@@ -1,0 +1,109 @@
+//! Runs ptxas, nvdisasm and cuobjdump. Each works in a scratch folder, on files with fixed names.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::tools::run;
+use super::{HOW_TO_GET_TOOLS, Tools, ptx_text};
+use crate::base::arch::Arch;
+use crate::base::module::Image;
+use crate::code::{Assembled, Binutils, Gap};
+
+impl Binutils for Tools {
+    fn assemble(&self, ptx: &str, arch: Arch, origin: &str) -> Result<Assembled, Gap> {
+        let ptxas = self.program("ptxas").ok_or(Gap::NoTools)?;
+        run_ptxas(&ptxas, ptx, arch).or_else(|log| {
+            // Producers stamp their own version on PTX that seldom needs it.
+            let as_older = minor_versions(&log).and_then(|(stated, known)| {
+                let assembled = run_ptxas(&ptxas, &restamped(ptx, known), arch).ok()?;
+                let caveat =
+                    format!("{origin} is PTX {stated}, newer than ptxas, which assembled it as {known}");
+                Some(Assembled { caveat: Some(caveat), ..assembled })
+            });
+            as_older.ok_or_else(|| refusal(&log, origin, &ptxas))
+        })
+    }
+
+    fn disassemble(&self, cubin: &[u8], origin: &str) -> Result<String, Gap> {
+        let nvdisasm = self.program("nvdisasm").ok_or(Gap::NoTools)?;
+        let folder = scratch("in.cubin", cubin).map_err(Gap::Refused)?;
+        let printed = run(Command::new(nvdisasm).current_dir(&folder).args(["-c", "-g", "in.cubin"]));
+        Ok(printed.map_err(|log| Gap::Refused(format!("{origin}: {log}")))?.stdout)
+    }
+
+    fn unpack(&self, fatbin: &[u8]) -> Result<Vec<Image>, String> {
+        let cuobjdump = self.program("cuobjdump");
+        let cuobjdump = cuobjdump.ok_or_else(|| format!("a fatbin needs cuobjdump: {HOW_TO_GET_TOOLS}"))?;
+        let folder = scratch("in.fatbin", fatbin)?;
+        let arguments = ["--extract-elf", "all", "--extract-ptx", "all", "in.fatbin"];
+        run(Command::new(cuobjdump).current_dir(&folder).args(arguments)).map_err(|log| {
+            format!("this fatbin is damaged or newer than the tools ({log}); build it again")
+        })?;
+        let entries = fs::read_dir(&folder).map_err(|cause| cause.to_string())?;
+        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        paths.sort();
+        let mut images = Vec::new();
+        for path in paths {
+            let bytes = fs::read(&path).map_err(|cause| cause.to_string())?;
+            match path.extension().and_then(|extension| extension.to_str()) {
+                Some("cubin") => images.push(Image::Binary(bytes)),
+                Some("ptx") => images.push(Image::Ptx(ptx_text::clean(&bytes))),
+                _ => {}
+            }
+        }
+        if images.is_empty() {
+            return Err(
+                "this fatbin holds neither PTX nor a cubin; build it without link-time optimisation".into()
+            );
+        }
+        Ok(images)
+    }
+}
+
+fn run_ptxas(ptxas: &Path, ptx: &str, arch: Arch) -> Result<Assembled, String> {
+    let folder = scratch("in.ptx", ptx.as_bytes())?;
+    let mut command = Command::new(ptxas);
+    command.current_dir(&folder).args(["-v", &format!("-arch={arch}"), "in.ptx", "-o", "out.cubin"]);
+    let printed = run(&mut command).or_else(|log| {
+        // Code that is meant to be linked to more can still be assembled on its own.
+        if log.contains("Unresolved extern") { run(command.arg("--compile-only")) } else { Err(log) }
+    })?;
+    let cubin = fs::read(folder.path().join("out.cubin")).map_err(|cause| cause.to_string())?;
+    Ok(Assembled { cubin, log: printed.stderr + &printed.stdout, caveat: None })
+}
+
+/// The version that ptxas refused and the newest that it knows, if they differ only after the point.
+fn minor_versions(log: &str) -> Option<(&str, &str)> {
+    let (stated, rest) = log.split_once("Unsupported .version ")?.1.split_once(';')?;
+    let known = rest.split('\'').nth(1)?;
+    (stated.split('.').next() == known.split('.').next()).then_some((stated, known))
+}
+
+fn restamped(ptx: &str, version: &str) -> String {
+    let stamp = format!(".version {version}");
+    ptx.lines().flat_map(|line| [if ptx_text::is_version(line) { &stamp } else { line }, "\n"]).collect()
+}
+
+/// A temporary folder that holds one file.
+pub(super) fn scratch(name: &str, contents: &[u8]) -> Result<TempDir, String> {
+    let folder = TempDir::with_prefix("warpwatch");
+    let filled = folder.and_then(|folder| fs::write(folder.path().join(name), contents).map(|()| folder));
+    filled.map_err(|cause| format!("can't write a temporary file ({cause}); set TMPDIR to a writable folder"))
+}
+
+/// ptxas's first complaint, with the user's name for the file.
+fn refusal(log: &str, origin: &str, ptxas: &Path) -> Gap {
+    let first = log.lines().find(|line| line.contains("error") || line.contains("fatal")).unwrap_or(log);
+    let line = first.split_once(", line ").and_then(|(_, rest)| rest.split_once(';'));
+    let place = line.map_or(origin.to_owned(), |(line, _)| format!("{origin}:{line}"));
+    let cause = first.split_once(" : ").map_or(first, |(_, cause)| cause).trim();
+    if log.contains("Unsupported .version") || log.contains("'gpu-name'") {
+        let ptxas = ptxas.display();
+        let cure = "install newer CUDA tools, or generate the PTX with an older compiler";
+        return Gap::TooNew(format!("{place}: this PTX is newer than {ptxas} ({cause}); {cure}"));
+    }
+    Gap::Refused(format!("{place}: ptxas refuses this PTX ({cause})"))
+}

@@ -1,0 +1,138 @@
+//! Compiles CUDA C++ with NVRTC, which is opened at run time.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+
+use libloading::Library;
+
+use super::BuildOptions;
+use super::cuda::{line_info, needs_cubin};
+use crate::base::module::Image;
+use crate::ptx::notes::Note;
+
+type Handle = *mut c_void;
+type Text = *const c_char;
+
+/// Calls an NVRTC function by name, and turns a status other than 0 into an error.
+macro_rules! call {
+    ($library:expr, $name:expr, $($value:expr => $type:ty),*) => {
+        match $library.get::<unsafe extern "C" fn($($type),*) -> c_int>($name) {
+            Ok(function) => match function($($value),*) {
+                0 => Ok(()),
+                status => Err(format!("{} failed with status {status}", $name)),
+            },
+            Err(cause) => Err(format!("this NVRTC is too old: {cause}")),
+        }
+    };
+}
+
+/// Libraries stay loaded, since NVRTC keeps state for the whole process.
+fn open(path: &Path) -> Result<&'static Library, String> {
+    // SAFETY: the file is NVIDIA's library, whose initialisers have no preconditions.
+    let library =
+        unsafe { Library::new(path) }.map_err(|cause| format!("can't open {}: {cause}", path.display()))?;
+    Ok(Box::leak(Box::new(library)))
+}
+
+pub(super) fn version(path: &Path) -> Option<String> {
+    let (library, mut major, mut minor) = (open(path).ok()?, 0, 0);
+    // SAFETY: the signature is that of nvrtc.h, and both pointers are to live integers.
+    unsafe { call!(library, "nvrtcVersion", &mut major => *mut c_int, &mut minor => *mut c_int) }.ok()?;
+    Some(format!("{major}.{minor}"))
+}
+
+pub(super) fn compile(
+    path: &Path,
+    source: &str,
+    includes: &[PathBuf],
+    options: &BuildOptions,
+) -> Result<Image, String> {
+    // NVRTC opens this helper by bare name, which works outside the loader's path only if it is open already.
+    if let Some(version) = version(path) {
+        let _ = open(&path.with_file_name(format!("libnvrtc-builtins.so.{version}")));
+    }
+    let mut flags = vec![format!("-arch={}", options.arch)];
+    flags.extend(line_info(options).map(Into::into));
+    flags.extend(includes.iter().map(|folder| format!("--include-path={}", folder.display())));
+    flags.extend(options.flags.iter().filter(|flag| !flag.starts_with("-O")).cloned());
+    let program = Program::new(open(path)?, source)?;
+    let symbols = program.compile(&flags, &options.instances).map_err(|cause| {
+        let log = program.output("ProgramLog").map(|log| super::ptx_text::clean(&log)).unwrap_or_default();
+        format!("NVRTC can't compile it:\n{}", if log.is_empty() { &cause } else { log.trim_end() })
+    })?;
+    if needs_cubin(options) {
+        return program.output("CUBIN").map(Image::Binary);
+    }
+    let notes =
+        symbols.iter().zip(&options.instances).map(|(symbol, name)| Note::Instance(name).line(symbol));
+    Ok(Image::Ptx(super::ptx_text::clean(&program.output("PTX")?) + "\n" + &notes.collect::<String>()))
+}
+
+/// A live `nvrtcProgram`.
+struct Program {
+    library: &'static Library,
+    handle: Handle,
+}
+
+impl Program {
+    fn new(library: &'static Library, source: &str) -> Result<Self, String> {
+        let (source, mut handle) = (c_string(source)?, null_mut());
+        // SAFETY: the strings are terminated and outlive the call, and no headers are passed.
+        unsafe {
+            call!(library, "nvrtcCreateProgram", &mut handle => *mut Handle, source.as_ptr() => Text,
+                c"kernel.cu".as_ptr() => Text, 0 => c_int, null() => *const Text, null() => *const Text)?;
+        }
+        Ok(Self { library, handle })
+    }
+
+    /// Returns the symbol of each instance.
+    fn compile(&self, flags: &[String], instances: &[String]) -> Result<Vec<String>, String> {
+        let c_strings =
+            |list: &[String]| list.iter().map(|each| c_string(each)).collect::<Result<Vec<_>, _>>();
+        let (flags, instances) = (c_strings(flags)?, c_strings(instances)?);
+        let pointers: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
+        let Self { library, handle } = *self;
+        let mut symbols = Vec::new();
+        // SAFETY: the handle is live, every string outlives its call, and `pointers` has the stated
+        // length. A lowered name is a terminated string that lives as long as the program.
+        unsafe {
+            for name in &instances {
+                call!(library, "nvrtcAddNameExpression", handle => Handle, name.as_ptr() => Text)?;
+            }
+            call!(library, "nvrtcCompileProgram", handle => Handle, pointers.len() as c_int => c_int,
+                pointers.as_ptr() => *const Text)?;
+            for name in &instances {
+                let mut symbol = null();
+                call!(library, "nvrtcGetLoweredName", handle => Handle, name.as_ptr() => Text,
+                    &mut symbol => *mut Text)?;
+                symbols.push(CStr::from_ptr(symbol).to_string_lossy().into_owned());
+            }
+        }
+        Ok(symbols)
+    }
+
+    /// `kind` is `PTX`, `CUBIN` or `ProgramLog`, whose getters share one pair of signatures.
+    fn output(&self, kind: &str) -> Result<Vec<u8>, String> {
+        let (get_size, get) = (format!("nvrtcGet{kind}Size"), format!("nvrtcGet{kind}"));
+        let mut size = 0;
+        // SAFETY: the handle is live, and the buffer has the size that NVRTC asked for.
+        unsafe {
+            call!(self.library, get_size.as_str(), self.handle => Handle, &mut size => *mut usize)?;
+            let mut bytes = vec![0; size];
+            call!(self.library, get.as_str(), self.handle => Handle, bytes.as_mut_ptr() => *mut u8)?;
+            Ok(bytes)
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and is never used again.
+        let _ = unsafe { call!(self.library, "nvrtcDestroyProgram", &mut self.handle => *mut Handle) };
+    }
+}
+
+fn c_string(text: &str) -> Result<CString, String> {
+    CString::new(text).map_err(|_| "the source or a flag holds a zero byte; remove it".into())
+}

@@ -1,0 +1,104 @@
+//! A module of `host/src` imports only from the layers above its own, which also rules out circles.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+const LAYERS: [&[&str]; 8] = [
+    &["base"],
+    &["results", "plan", "ptx"],
+    &["stats", "code", "instrument"],
+    &["toolchain", "measure", "check", "explain"],
+    &["gpu", "cpu", "diagnose", "benchfile"],
+    &["session", "report"],
+    &["bench", "gate", "experiments", "doctor"],
+    &["cli"],
+];
+
+/// Crates that only some modules may name. The library's own API takes cust's types.
+const CONFINED: [(&str, &[&str]); 3] =
+    [("cust", &["gpu", "bench"]), ("clap", &["cli"]), ("indicatif", &["cli"])];
+
+fn source() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
+}
+
+/// Each Rust file in a folder of `src`, with its code less its comments.
+fn files() -> BTreeMap<PathBuf, String> {
+    let paths =
+        glob::glob(&format!("{}/*/**/*.rs", glob::Pattern::escape(source().to_str().unwrap()))).unwrap();
+    let code = |path: &Path| {
+        let text = std::fs::read_to_string(path).unwrap();
+        text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+    };
+    paths.flatten().map(|path| (path.strip_prefix(source()).unwrap().to_owned(), code(&path))).collect()
+}
+
+fn module_of(file: &Path) -> &str {
+    file.iter().next().unwrap().to_str().unwrap()
+}
+
+fn layer_of(module: &str) -> Option<usize> {
+    LAYERS.iter().position(|layer| layer.contains(&module))
+}
+
+/// What follows each `prefix` that starts a path.
+fn names_after<'a>(code: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    let starts =
+        code.match_indices(prefix).filter(move |(at, _)| !code[..*at].ends_with(|c| is_name(c) || c == ':'));
+    starts.map(move |(at, _)| code[at + prefix.len()..].split(|c| !is_name(c)).next().unwrap())
+}
+
+/// The imports of a file that break the rule. `crate::{…}` and the crate root's own names count as breaking it.
+fn broken_imports<'a>(file: &Path, code: &'a str, climb: &'a str) -> BTreeSet<&'a str> {
+    let own = module_of(file);
+    // A test module inside the file is one level deeper, so `super` there needn't reach the root.
+    let climbing = names_after(code, climb).filter(|name| layer_of(name).is_some());
+    let is_allowed =
+        |name: &str| name == own || layer_of(name).is_some_and(|layer| Some(layer) < layer_of(own));
+    names_after(code, "crate::").chain(climbing).filter(|name| !is_allowed(name)).collect()
+}
+
+/// The `super::`s that lead from a file to the crate's root.
+fn climb_to_root(file: &Path) -> String {
+    "super::".repeat(file.iter().count() - usize::from(file.ends_with("mod.rs")))
+}
+
+#[test]
+fn imports_go_only_to_the_layers_above() {
+    let mut broken = Vec::new();
+    for (file, code) in files() {
+        assert!(layer_of(module_of(&file)).is_some(), "{} is in no layer", file.display());
+        let climb = climb_to_root(&file);
+        let names = broken_imports(&file, &code, &climb);
+        broken.extend(names.iter().map(|name| format!("{} imports crate::{name}", file.display())));
+    }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+}
+
+#[test]
+fn the_rule_catches_upward_sideways_and_climbing_imports() {
+    let file = Path::new("gpu/mod.rs");
+    let code =
+        "use crate::base::x; use crate::gpu::y; use crate::cli::z; crate::cpu::f(); use super::session::w;";
+    assert_eq!(Vec::from_iter(broken_imports(file, code, &climb_to_root(file))), ["cli", "cpu", "session"]);
+}
+
+#[test]
+fn the_driver_and_the_terminal_stay_in_their_modules() {
+    for (file, code) in files() {
+        for (name, homes) in CONFINED {
+            // `results::Cache` is public, and has been a value of clap's since its first release.
+            let code = code.replace("derive(clap::ValueEnum)", "");
+            let is_named = names_after(&code, &format!("{name}::")).next().is_some();
+            assert!(!is_named || homes.contains(&module_of(&file)), "{} uses {name}", file.display());
+        }
+    }
+}
+
+#[test]
+fn only_the_two_roots_lie_loose() {
+    let entries = std::fs::read_dir(source()).unwrap().flatten().filter(|entry| entry.path().is_file());
+    let loose: BTreeSet<_> = entries.map(|entry| entry.file_name()).collect();
+    assert_eq!(Vec::from_iter(loose), ["lib.rs", "main.rs"]);
+}

@@ -18,6 +18,7 @@ mod cpu;
 mod diagnose;
 mod doctor;
 mod experiments;
+mod explain;
 mod gate;
 mod gpu;
 mod measure;

@@ -2,6 +2,7 @@
 //!
 //! Later releases may add fields, and keep every one that is here.
 
+mod cause;
 mod code;
 mod comparison;
 mod finding;
@@ -18,6 +19,7 @@ use crate::base::error::Status;
 pub use crate::base::params::Params;
 pub(crate) use crate::base::params::describe;
 use crate::base::units::{Bytes, Micros};
+pub use cause::Place;
 pub use code::{CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
 pub use comparison::{Cache, ClockReading, Comparison, Pair, Verdict};
 pub use finding::{Finding, FindingCode};

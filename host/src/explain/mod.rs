@@ -1,0 +1,3 @@
+//! Finds out why a kernel takes its time.
+
+mod profile;

@@ -88,8 +88,6 @@ fn the_rule_catches_upward_sideways_and_climbing_imports() {
 fn the_driver_and_the_terminal_stay_in_their_modules() {
     for (file, code) in files() {
         for (name, homes) in CONFINED {
-            // `results::Cache` is public, and has been a value of clap's since its first release.
-            let code = code.replace("derive(clap::ValueEnum)", "");
             let is_named = names_after(&code, &format!("{name}::")).next().is_some();
             assert!(!is_named || homes.contains(&module_of(&file)), "{} uses {name}", file.display());
         }

@@ -8,6 +8,7 @@ pub(crate) mod error;
 pub(crate) mod instruction;
 pub(crate) mod interrupt;
 pub(crate) mod module;
+pub(crate) mod open_enum;
 pub(crate) mod output;
 pub(crate) mod params;
 pub(crate) mod progress;

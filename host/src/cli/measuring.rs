@@ -1,7 +1,9 @@
 //! The flags and the progress bar of every command that measures.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use clap::builder::PossibleValue;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::base::error::{Error, Result};
@@ -118,5 +120,18 @@ mod tests {
         assert!(["0", "-1", "nan", "1e9", "soon"].map(seconds).iter().all(Result::is_err));
         assert_eq!(["2", "2%", "2 %"].map(percent), [const { Ok(0.02) }; 3]);
         assert_eq!(percent("0.02"), Err("write 0.02% or 2%, whichever is meant".into()));
+    }
+}
+
+impl clap::ValueEnum for Cache {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Cache>> =
+            LazyLock::new(|| Cache::KNOWN.iter().map(|each| each.value).collect());
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let known = Self::KNOWN.iter().find(|each| each.value == *self)?;
+        Some(PossibleValue::new(known.word).help(known.description()))
     }
 }

@@ -66,7 +66,7 @@ fn in_instructions(dialect: &str, a: &Instructions, b: &Instructions) -> Vec<Dif
             Class::GlobalLoad | Class::GlobalStore | Class::Generic | Class::AsyncCopy => 0.6,
             Class::SharedLoad | Class::SharedStore | Class::Barrier | Class::Special | Class::Fence => 0.5,
             Class::Fp16 | Class::Fp32 | Class::Warp | Class::Convert => 0.35,
-            Class::Integer | Class::Move | Class::Constant | Class::Control | Class::Other => 0.1,
+            _ => 0.1,
         };
         let changed =
             change(&format!("{class} instructions"), a.of(class).into(), b.of(class).into(), weight);

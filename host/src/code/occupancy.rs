@@ -75,7 +75,6 @@ fn leaner(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
     let mut cuts = Vec::new();
     for (_, limiter) in room(arch, resources, shape).into_iter().filter(|&(room, _)| room < blocks) {
         cuts.push(match limiter {
-            Limiter::Warps | Limiter::Blocks => return None,
             Limiter::Registers => {
                 let per_warp = limits.registers_per_sm / SCHEDULERS / warps.div_ceil(SCHEDULERS);
                 let most = per_warp / REGISTER_GRANULE * REGISTER_GRANULE / 32;
@@ -89,6 +88,7 @@ fn leaner(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
             Limiter::Barriers => {
                 format!("{} barriers (now {})", limits.barriers_per_sm? / blocks, resources.barriers)
             }
+            _ => return None,
         });
     }
     Some(format!(

@@ -66,7 +66,7 @@ fn disqualified(side: &Seen, findings: &[Finding]) -> Option<String> {
         Check::Failed => "failed",
         _ if has(side, FindingCode::DeadCode, findings) => "is dead code",
         Check::Mismatch => "gave wrong output",
-        Check::Ok | Check::Unchecked => return None,
+        _ => return None,
     };
     Some(format!("{} {why}", side.subject.name))
 }

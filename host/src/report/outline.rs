@@ -37,7 +37,8 @@ impl<'a> Group<'a> {
     pub fn key(&self, with_model: bool) -> String {
         let first = self.first();
         let experiment = first.experiment.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
-        let cache = if first.cache == Cache::Warm { " (warm cache)" } else { "" };
+        let cache =
+            if first.cache == Cache::Cold { String::new() } else { format!(" ({} cache)", first.cache) };
         format!("{experiment}{}{cache}{}", first.name, on(first.model().filter(|_| with_model)))
     }
 }
@@ -45,7 +46,7 @@ impl<'a> Group<'a> {
 pub(crate) fn groups(results: &Results) -> Vec<Group<'_>> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for each in &results.comparisons {
-        let key = (each.model(), &each.experiment, &each.name, each.cache == Cache::Warm);
+        let key = (each.model(), &each.experiment, &each.name, each.cache);
         groups.entry(key).or_default().push(each);
     }
     groups.into_values().map(|comparisons| Group { comparisons }).collect()

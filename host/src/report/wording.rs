@@ -93,6 +93,7 @@ pub(crate) fn flaw(comparison: &Comparison, kernel: &Kernel) -> Option<&'static 
         Check::Ok | Check::Unchecked => {
             comparison.finding(&kernel.name, FindingCode::DeadCode).map(|_| "dead code")
         }
+        _ => Some("unknown check"),
     }
 }
 

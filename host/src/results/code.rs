@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::class::Class;
+use crate::base::open_enum::open_enum;
 use crate::base::units::Bytes;
 
 /// What the compiler made of one kernel, the functions that it calls included.
@@ -91,21 +92,20 @@ pub struct SharedAccess {
     pub lanes: Option<Vec<Option<u32>>>,
 }
 
-/// What a conflict degree depends on, when it doesn't follow from the code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Unknown {
-    /// The shape of the block, which wasn't given.
-    BlockShape,
-    /// A value that the whole warp shares, such as a parameter.
-    Parameter,
-    /// Data, or arithmetic that isn't followed.
-    Data,
-    /// No thread was seen to get there.
-    Unreached,
-    /// The kernel is too large to follow.
-    TooLarge,
+open_enum! {
+    /// What a conflict degree depends on, when it doesn't follow from the code.
+    pub enum Unknown {
+        /// The shape of the block, which wasn't given.
+        BlockShape = "block-shape" => "it depends on the block's shape; give --block",
+        /// A value that the whole warp shares, such as a parameter.
+        Parameter = "parameter" => "it depends on a parameter",
+        /// Data, or arithmetic that isn't followed.
+        Data = "data" => "it depends on data",
+        /// No thread was seen to get there.
+        Unreached = "unreached" => "no thread was seen to get there",
+        /// The kernel is too large to follow.
+        TooLarge = "too-large" => "the kernel is too large to follow",
+    }
 }
 
 impl CodeSummary {
@@ -147,17 +147,5 @@ impl fmt::Display for Loop {
         let rest = self.body.values().skip(SHOWN).fold(0u32, |sum, &n| sum.saturating_add(n));
         parts.extend((rest > 0).then(|| format!("{rest} more")));
         f.write_str(&parts.join(", "))
-    }
-}
-
-impl fmt::Display for Unknown {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::BlockShape => "it depends on the block's shape; give --block",
-            Self::Parameter => "it depends on a parameter",
-            Self::Data => "it depends on data",
-            Self::Unreached => "no thread was seen to get there",
-            Self::TooLarge => "the kernel is too large to follow",
-        })
     }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Device, Finding, FindingCode, Kernel, Params};
+use crate::base::open_enum::open_enum;
 use crate::base::units::Micros;
 
 /// Kernels that were timed against each other, in one configuration.
@@ -42,17 +43,16 @@ pub struct Comparison {
     pub notes: Vec<String>,
 }
 
-/// What L2 holds when a timed launch starts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Cache {
-    /// Nothing of the kernel's data: L2 is evicted by reading before every launch
-    #[default]
-    Cold,
-    /// Whatever the launch before left there
-    Warm,
+open_enum! {
+    /// What L2 holds when a timed launch starts.
+    #[derive(Default)]
+    pub enum Cache {
+        /// Nothing of the kernel's data: L2 is evicted by reading before every launch
+        #[default]
+        Cold = "cold",
+        /// Whatever the launch before left there
+        Warm = "warm",
+    }
 }
 
 /// The SM clock, read on the GPU between rounds.
@@ -86,18 +86,17 @@ pub struct Pair {
     pub code_diff: Option<String>,
 }
 
-/// What the measurements say about a [`Pair`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    Faster,
-    Slower,
-    /// The whole interval lies within the margin.
-    Same,
-    Unclear,
-    /// One side failed, is dead code or gave other output.
-    Invalid,
+open_enum! {
+    /// What the measurements say about a [`Pair`].
+    pub enum Verdict {
+        Faster = "faster",
+        Slower = "slower",
+        /// The whole interval lies within the margin.
+        Same = "same",
+        Unclear = "unclear",
+        /// One side failed, is dead code or gave other output.
+        Invalid = "invalid",
+    }
 }
 
 impl Comparison {
@@ -151,6 +150,7 @@ impl Pair {
             Verdict::Same => format!("{candidate} takes the same time as {baseline}"),
             Verdict::Unclear => format!("it is unclear whether {candidate} differs from {baseline}"),
             Verdict::Invalid => format!("{candidate} can't be compared with {baseline}"),
+            later => format!("the verdict on {candidate} against {baseline} is {later}"),
         }
     }
 }
@@ -166,17 +166,5 @@ impl fmt::Display for Pair {
             }
             None => Ok(()),
         }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Cache {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -1,9 +1,9 @@
 //! Findings: what was seen about a kernel, with its evidence and its cure.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::base::open_enum::open_enum;
 
 /// One observation about a kernel or a comparison.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,53 +25,46 @@ impl Finding {
     }
 }
 
-/// The kind of a [`Finding`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum FindingCode {
-    /// The kernel couldn't launch, crashed or hung.
-    Failed,
-    /// Elements differ from the reference, or were never written.
-    OutputsDiffer,
-    /// Nothing that the kernel computes can be observed.
-    DeadCode,
-    /// The time doesn't grow with `work`.
-    WorkNotScaling,
-    /// Something else is using the GPU.
-    Noisy,
-    /// The SM clock moved.
-    Throttled,
-    /// The stated throughput is more than the hardware can do.
-    AbovePeak,
-    /// An input holds nothing but zeros.
-    ZeroInput,
-    /// The code was built without optimisation.
-    DebugBuild,
-    /// The launch is most of the time.
-    LaunchBound,
-    /// The time depends on what ran before.
-    OrderEffect,
-    /// The data fits L2, and the warm and cold times differ.
-    CacheSensitive,
-    /// Shared memory is declared, and the machine code never touches it.
-    SharedRemoved,
-    /// Threads of a warp queue for one bank of shared memory.
-    BankConflict,
-    /// Registers overflow into local memory.
-    Spills,
-    /// Single-precision data goes through double-precision arithmetic.
-    Fp64Promotion,
-    /// Few warps are resident.
-    Occupancy,
-    /// The last wave of blocks leaves much of the chip idle.
-    PartialWave,
-    /// What the first launch cost beyond later ones.
-    ColdStart,
-}
-
-impl fmt::Display for FindingCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+open_enum! {
+    /// The kind of a [`Finding`].
+    pub enum FindingCode {
+        /// The kernel couldn't launch, crashed or hung.
+        Failed = "failed",
+        /// Elements differ from the reference, or were never written.
+        OutputsDiffer = "outputs-differ",
+        /// Nothing that the kernel computes can be observed.
+        DeadCode = "dead-code",
+        /// The time doesn't grow with `work`.
+        WorkNotScaling = "work-not-scaling",
+        /// Something else is using the GPU.
+        Noisy = "noisy",
+        /// The SM clock moved.
+        Throttled = "throttled",
+        /// The stated throughput is more than the hardware can do.
+        AbovePeak = "above-peak",
+        /// An input holds nothing but zeros.
+        ZeroInput = "zero-input",
+        /// The code was built without optimisation.
+        DebugBuild = "debug-build",
+        /// The launch is most of the time.
+        LaunchBound = "launch-bound",
+        /// The time depends on what ran before.
+        OrderEffect = "order-effect",
+        /// The data fits L2, and the warm and cold times differ.
+        CacheSensitive = "cache-sensitive",
+        /// Shared memory is declared, and the machine code never touches it.
+        SharedRemoved = "shared-removed",
+        /// Threads of a warp queue for one bank of shared memory.
+        BankConflict = "bank-conflict",
+        /// Registers overflow into local memory.
+        Spills = "spills",
+        /// Single-precision data goes through double-precision arithmetic.
+        Fp64Promotion = "fp64-promotion",
+        /// Few warps are resident.
+        Occupancy = "occupancy",
+        /// The last wave of blocks leaves much of the chip idle.
+        PartialWave = "partial-wave",
+        /// What the first launch cost beyond later ones.
+        ColdStart = "cold-start",
     }
 }

@@ -1,12 +1,11 @@
 //! One kernel's results.
 
-use std::fmt;
-
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CodeSummary, Occupancy};
+use crate::base::open_enum::open_enum;
 use crate::base::units::{Bytes, Dim3, Micros};
 
 /// What was measured and seen of one kernel. Every time is none where the kernel wasn't timed.
@@ -66,18 +65,18 @@ pub struct Launch {
     pub occupancy: Option<Occupancy>,
 }
 
-/// Whether a kernel's outputs are right.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Check {
-    Ok,
-    Mismatch,
-    /// It couldn't launch, crashed or hung.
-    Failed,
-    /// There was nothing to check it against.
-    #[default]
-    Unchecked,
+open_enum! {
+    /// Whether a kernel's outputs are right.
+    #[derive(Default)]
+    pub enum Check {
+        Ok = "ok",
+        Mismatch = "mismatch",
+        /// It couldn't launch, crashed or hung.
+        Failed = "failed",
+        /// There was nothing to check it against.
+        #[default]
+        Unchecked = "unchecked",
+    }
 }
 
 /// A control run with a lower value of the `work` parameter.
@@ -128,11 +127,5 @@ impl FirstLaunch {
     /// Everything that the first use cost.
     pub fn total(&self) -> Micros {
         self.compile_us + self.load_us + self.launch_us
-    }
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

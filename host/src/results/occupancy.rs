@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::base::open_enum::open_enum;
 use crate::base::text::count;
 
 /// The blocks and warps resident on one SM.
@@ -21,27 +22,14 @@ pub struct Occupancy {
     pub next_step: Option<String>,
 }
 
-/// What runs out first on an SM.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Limiter {
-    Warps,
-    Blocks,
-    Registers,
-    SharedMemory,
-    Barriers,
-}
-
-impl fmt::Display for Limiter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Warps => "warp slots",
-            Self::Blocks => "block slots",
-            Self::Registers => "registers",
-            Self::SharedMemory => "shared memory",
-            Self::Barriers => "barriers",
-        })
+open_enum! {
+    /// What runs out first on an SM.
+    pub enum Limiter {
+        Warps = "warps" => "warp slots",
+        Blocks = "blocks" => "block slots",
+        Registers = "registers",
+        SharedMemory = "shared-memory" => "shared memory",
+        Barriers = "barriers",
     }
 }
 

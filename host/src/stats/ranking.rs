@@ -14,7 +14,7 @@ const DRIFT_SHARE: f64 = 0.005;
 pub(crate) fn rank(comparisons: &[Comparison], margin: f64) -> Vec<Ranking> {
     let mut problems = IndexMap::<_, Vec<&Comparison>>::new();
     for comparison in comparisons.iter().filter(|comparison| comparison.experiment.is_none()) {
-        let key = (&comparison.name, describe(&comparison.problem), comparison.cache.to_string());
+        let key = (&comparison.name, describe(&comparison.problem), comparison.cache);
         problems.entry((comparison.model(), key)).or_default().push(comparison);
     }
     problems.values().filter_map(|group| rank_problem(group, margin)).collect()

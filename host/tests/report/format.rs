@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::later_words::from_later;
 use crate::{Folder, export, made_up};
 
 const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/results.schema.json");
@@ -28,11 +29,11 @@ fn real_and_merged_results_meet_the_schema() {
     let mut schemas = boon::Schemas::new();
     let schema = boon::Compiler::new().compile(SCHEMA, &mut schemas).unwrap();
     let merged = Folder::with(&[fixture(), made_up::flawed()]).json("1.json 2.json --json -");
-    for results in [fixture(), merged, made_up::untimed()] {
+    for results in [fixture(), merged, made_up::untimed(), from_later("later")] {
         schemas.validate(&results, schema).unwrap_or_else(|problem| panic!("{problem:#}"));
     }
     let mut wrong = fixture();
-    wrong["comparisons"][0]["kernels"][0]["check"] = json!("perhaps");
+    wrong["comparisons"][0]["kernels"][0]["check"] = json!(7);
     assert!(schemas.validate(&wrong, schema).is_err());
 }
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod exports;
 mod format;
+mod later_words;
 mod made_up;
 mod merging;
 mod odd_numbers;

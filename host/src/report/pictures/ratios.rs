@@ -12,7 +12,7 @@ pub(super) fn ratios(comparison: &Comparison, margin: f64) -> Option<Picture> {
     let valid = comparison.pairs.iter().filter(|pair| match pair.verdict {
         Verdict::Faster | Verdict::Slower => is_sound(&pair.baseline) && is_sound(&pair.candidate),
         Verdict::Same | Verdict::Unclear => true,
-        Verdict::Invalid => false,
+        _ => false,
     });
     let mut pairs: Vec<_> =
         valid.filter_map(|pair| Some((pair, [pair.interval?[0], pair.ratio?, pair.interval?[1]]))).collect();
@@ -33,7 +33,7 @@ pub(super) fn ratios(comparison: &Comparison, margin: f64) -> Option<Picture> {
             Verdict::Faster => Ink::Good,
             Verdict::Slower => Ink::Bad,
             Verdict::Same => Ink::Series(0),
-            Verdict::Unclear | Verdict::Invalid => Ink::Muted,
+            _ => Ink::Muted,
         },
         shape: Shape::Interval(interval),
     };

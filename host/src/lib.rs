@@ -21,6 +21,7 @@ mod experiments;
 mod explain;
 mod gate;
 mod gpu;
+mod instrument;
 mod measure;
 mod plan;
 mod ptx;

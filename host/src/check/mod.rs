@@ -179,6 +179,34 @@ impl<S> Checker<S> {
         Ok(Checks { candidates, buffers })
     }
 
+    /// Launches the second of two candidates exactly once, and says whether it gives the first's outputs. If the
+    /// first's vary by themselves, any will do.
+    pub fn second_agrees<W: Work>(
+        &mut self,
+        memory: &mut impl Memory<Snapshot = S>,
+        pair: &Comparison<W>,
+    ) -> Result<bool> {
+        let written = pair.outputs_of(&pair.kernels[0]);
+        self.poison(memory, Pass::First)?;
+        memory.launch(0, Pass::First)?;
+        self.protect_inputs(memory)?;
+        let references = written.iter().map(|&output| memory.snapshot(output)).collect::<Result<Vec<_>>>()?;
+        let mut agrees = |candidate| -> Result<bool> {
+            self.poison(memory, Pass::First)?;
+            memory.launch(candidate, Pass::First)?;
+            for (&output, reference) in written.iter().zip(&references) {
+                let [rtol, atol] = pair.tolerance.of(self.buffers[output].spec.element);
+                let reference = Operand::Snapshot(reference);
+                let operands = Operands { got: Operand::Live, first_pass: None, reference, rtol, atol };
+                if memory.compare(output, operands)?.wrong > 0 {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        Ok(agrees(1)? || !agrees(0)?)
+    }
+
     /// Overwrites the outputs that have no fill, so that what a launch leaves unwritten shows.
     pub fn poison(&self, memory: &mut impl Memory<Snapshot = S>, pass: Pass) -> Result<()> {
         let mut poisoned = self.buffers.iter().enumerate().filter(|(_, buffer)| buffer.is_poisoned());

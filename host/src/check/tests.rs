@@ -191,3 +191,12 @@ fn a_configuration_is_held_to_the_first_of_its_problem() {
     checker.forget_outputs();
     assert!(!memory.checked_by(&mut checker).buffers.differs_from_earlier);
 }
+
+#[test]
+fn a_probed_kernel_must_give_the_plain_ones_outputs() {
+    for (probed, agrees) in [(DOUBLES, true), (TRIPLES, false), (SKIPS_LAST, false)] {
+        let mut memory = Plain::new(&[DOUBLES, probed]);
+        let plan = memory.plan.clone();
+        assert_eq!(memory.checker().second_agrees(&mut memory, &plan).unwrap(), agrees);
+    }
+}

@@ -57,6 +57,19 @@ impl Buffers {
         Ok(Self { textures: HashMap::new(), all: all.collect::<Result<_>>()? })
     }
 
+    /// Adds zeroed buffers after the others, for `act` alone.
+    pub fn with_scratch<T>(
+        &mut self,
+        specs: &[Buffer],
+        act: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let own = self.all.len();
+        self.all.extend(Self::allocate(specs)?.all);
+        let acted = act(self);
+        self.all.truncate(own);
+        acted
+    }
+
     pub fn are(&self, specs: &[Buffer]) -> bool {
         self.all.iter().map(|buffer| &buffer.spec).eq(specs)
     }

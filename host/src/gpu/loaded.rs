@@ -98,6 +98,13 @@ impl<'a> LoadedComparison<'a> {
         unsafe { driver::cuProfilerStop() }.context("stopping the profiler")
     }
 
+    /// A buffer's contents.
+    pub fn words(&self, buffer: usize) -> Result<Vec<u64>> {
+        let live = self.buffers.all[buffer].live;
+        let mut words = vec![0; live.len / size_of::<u64>()];
+        live.read_into(&mut words).map(|()| words)
+    }
+
     /// Undoes what the candidates wrote to their inputs.
     pub fn restore_inputs(&self) -> Result<()> {
         let mut inputs = self.buffers.all.iter().filter(|buffer| !buffer.spec.output);

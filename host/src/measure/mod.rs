@@ -145,6 +145,22 @@ impl Timing {
     }
 }
 
+/// A few rounds of kernels that have each run already, for times that needn't settle a verdict.
+pub(crate) fn screen(
+    timer: &mut impl Timer,
+    candidates: &[TimedCandidate],
+    settings: &Settings,
+) -> Result<Timing> {
+    sampling::sample_briefly(timer, candidates, &targets(candidates), settings)
+}
+
+fn targets(candidates: &[TimedCandidate]) -> Vec<Target> {
+    [Target::Floor]
+        .into_iter()
+        .chain(candidates.iter().map(|candidate| Target::Kernel(candidate.kernel)))
+        .collect()
+}
+
 /// Warms up, samples until the verdicts are settled, and then makes the control runs.
 pub(crate) fn measure(
     timer: &mut impl Timer,
@@ -152,10 +168,7 @@ pub(crate) fn measure(
     settings: &Settings,
 ) -> Result<Timing> {
     let start = timer.now();
-    let targets: Vec<_> = [Target::Floor]
-        .into_iter()
-        .chain(candidates.iter().map(|candidate| Target::Kernel(candidate.kernel)))
-        .collect();
+    let targets = targets(candidates);
     let round_cost = warm_up::warm_up(timer, &targets, settings)?;
     let mut timing = sampling::sample(timer, candidates, &targets, round_cost, settings)?;
     if !timer.interrupted() {

@@ -39,19 +39,7 @@ pub(super) fn sample(
     let deadline = timer.now() + settings.max_time;
     let rounds_in = |span: Duration| (span.as_secs_f64() / round_cost.as_secs_f64().max(1e-6)) as usize;
     let first_look = rounds_in(LONGEST_STRETCH).min(USUAL_ROUNDS);
-    let mut sampler = Sampler {
-        random: StdRng::seed_from_u64(settings.seed.into()),
-        last: targets[targets.len() - 1],
-        next_contention_probe: Duration::ZERO,
-        timing: Timing {
-            kernels: candidates
-                .iter()
-                .map(|candidate| KernelTiming { kernel: candidate.kernel, ..Default::default() })
-                .collect(),
-            pairs: candidates.iter().filter(|candidate| candidate.against.is_some()).count(),
-            ..Timing::default()
-        },
-    };
+    let mut sampler = Sampler::new(candidates, targets, settings);
     sampler.read_clock(timer)?;
     for look in looks().filter(|&look| look >= first_look) {
         while let missing @ 1.. = look - sampler.timing.floor.len() {
@@ -70,6 +58,24 @@ pub(super) fn sample(
     Ok(sampler.timing)
 }
 
+/// Takes pairs of rounds until `max_time` has passed, or there are as many as a first look would have.
+pub(super) fn sample_briefly(
+    timer: &mut impl Timer,
+    candidates: &[TimedCandidate],
+    targets: &[Target],
+    settings: &Settings,
+) -> Result<Timing> {
+    let deadline = timer.now() + settings.max_time;
+    let mut sampler = Sampler::new(candidates, targets, settings);
+    sampler.read_clock(timer)?;
+    loop {
+        sampler.take(timer, targets, 2, settings)?;
+        if timer.now() >= deadline || timer.interrupted() || sampler.timing.floor.len() >= USUAL_ROUNDS {
+            return Ok(sampler.timing);
+        }
+    }
+}
+
 struct Sampler {
     random: StdRng,
     last: Target,
@@ -78,6 +84,22 @@ struct Sampler {
 }
 
 impl Sampler {
+    fn new(candidates: &[TimedCandidate], targets: &[Target], settings: &Settings) -> Self {
+        Self {
+            random: StdRng::seed_from_u64(settings.seed.into()),
+            last: targets[targets.len() - 1],
+            next_contention_probe: Duration::ZERO,
+            timing: Timing {
+                kernels: candidates
+                    .iter()
+                    .map(|candidate| KernelTiming { kernel: candidate.kernel, ..Default::default() })
+                    .collect(),
+                pairs: candidates.iter().filter(|candidate| candidate.against.is_some()).count(),
+                ..Timing::default()
+            },
+        }
+    }
+
     fn take(
         &mut self,
         timer: &mut impl Timer,

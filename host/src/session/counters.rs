@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use super::Session;
-use super::pipeline::Goal;
+use super::pipeline::{Goal, Purpose};
 use crate::base::units::Bytes;
 use crate::diagnose::Outcome;
 use crate::plan::Comparison;
@@ -66,7 +66,10 @@ impl Session {
         let timeout = (self.spawn.timeout * SLOWDOWN).max(Duration::from_secs(60));
         let profiled = Spawn { wrapper, timeout, ..self.spawn.clone() }.start().and_then(|mut worker| {
             worker.supply(comparison.launches().map(|launch| launch.module), &self.modules)?;
-            let asked = worker.ask::<Outcome>(&Request::Run { comparison, goal: Goal::Profile });
+            let asked = worker.ask::<Outcome>(&Request::Run {
+                comparison,
+                goal: Goal::new(Purpose::Profile, self.settings),
+            });
             worker.dismiss();
             Ok(asked?)
         });

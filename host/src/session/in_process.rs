@@ -1,6 +1,6 @@
 //! Runs a comparison in the caller's own process, on the caller's own buffers.
 
-use super::pipeline::{self, Goal, Workspace};
+use super::pipeline::{self, Goal, Purpose, Workspace};
 use crate::base::error::Result;
 use crate::diagnose::{Case, Subject, diagnose};
 use crate::gpu::{Gpu, Record, Region};
@@ -19,8 +19,7 @@ pub(crate) fn compare_here<W: Record>(
         gpu.device.peaks = gpu.peaks().ok();
     }
     let mut workspace = Workspace::new(gpu.borrow(&comparison.buffers, regions)?);
-    let outcome =
-        pipeline::run(gpu, &mut workspace, comparison, Goal::Time { settings, one_at_a_time: false }, &())?;
+    let outcome = pipeline::run(gpu, &mut workspace, comparison, Goal::new(Purpose::Time, settings), &())?;
     let case = Case {
         comparison: &comparison.without_candidates(),
         subjects: &Subject::all_of(comparison),

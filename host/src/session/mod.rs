@@ -1,7 +1,9 @@
 //! Takes comparisons through a worker, the code reader and the diagnosis, and gathers the results.
 
 mod counters;
+mod explaining;
 mod in_process;
+mod lab;
 mod pipeline;
 mod recovery;
 pub(crate) mod worker;
@@ -12,6 +14,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use pipeline::{Goal, Purpose};
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
@@ -46,7 +49,7 @@ pub(crate) struct Session {
     spawn: Spawn,
     worker: Option<Worker>,
     modules: Modules,
-    facts: HashMap<ModuleId, ModuleFacts>,
+    facts: HashMap<ModuleId, Arc<ModuleFacts>>,
     comparisons: Vec<results::Comparison>,
     listings: indexmap::IndexMap<String, Listing>,
 }
@@ -82,9 +85,9 @@ impl Session {
         let new: Vec<_> =
             modules.into_iter().filter(|module| !self.modules.contains_key(&module.id)).collect();
         // Code that the tools can't read may still load, and is then timed without its facts.
-        let read = new
-            .par_iter()
-            .filter_map(|module| Some((module.id, code::read(module, self.arch, &self.tools).ok()?)));
+        let read = new.par_iter().filter_map(|module| {
+            Some((module.id, Arc::new(code::read(module, self.arch, &self.tools).ok()?)))
+        });
         self.facts.par_extend(read);
         self.modules.extend(new.into_iter().map(|module| (module.id, module)));
     }
@@ -111,6 +114,9 @@ impl Session {
         for (kernel, planned) in measured.kernels.iter_mut().zip(&comparison.kernels) {
             kernel.listing = self.keep_listing(&planned.launch);
         }
+        if std::env::var_os("WARPWATCH_EVIDENCE").is_some() {
+            self.explain(comparison, &mut measured);
+        }
         Ok(self.comparisons.push_mut(measured))
     }
 
@@ -123,7 +129,9 @@ impl Session {
             self.measure_peaks();
         }
         let mut outcome = match self.device {
-            Some(_) => self.run_recovering(comparison)?,
+            Some(_) => {
+                self.run_recovering(comparison, Goal::new(Purpose::Time, self.settings), self.spawn.timeout)?
+            }
             None if comparison.experiment.is_some() => pipeline::run_on_cpu(comparison)?,
             None => Outcome {
                 kernels: comparison.kernels.iter().map(|kernel| self.unlaunched(kernel)).collect(),

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::params::Params;
 use crate::check::{Checker, Checks, Pass};
 use crate::cpu::Cpu;
 use crate::diagnose::{KernelOutcome, Outcome};
+use crate::explain::Probed;
 use crate::gpu::{Buffers, DeviceMemory, Gpu, LoadedComparison, NotRecorded, Observer, Record};
 use crate::measure::{self, Settings, Target, TimedCandidate};
 use crate::plan::{Buffer, Comparison};
@@ -14,14 +15,26 @@ use crate::results::FirstLaunch;
 
 /// What follows the checks.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Goal {
-    Time {
-        settings: Settings,
-        /// Slower, but names the kernel behind any failure.
-        one_at_a_time: bool,
-    },
+pub(crate) struct Goal {
+    pub purpose: Purpose,
+    pub settings: Settings,
+    /// Slower, but names the kernel behind any failure.
+    pub one_at_a_time: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Purpose {
+    Time,
+    /// A few rounds with no control runs, of kernels whose outputs mean nothing.
+    Screen,
     /// One launch of each candidate, for a profiler that is attached.
     Profile,
+}
+
+impl Goal {
+    pub fn new(purpose: Purpose, settings: Settings) -> Self {
+        Self { purpose, settings, one_at_a_time: false }
+    }
 }
 
 /// Buffers, and what is known about them. A sweep keeps it while its buffers stay the same.
@@ -55,10 +68,7 @@ pub(crate) fn run<W: Record>(
     observer: &dyn Observer,
 ) -> Result<Outcome> {
     let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
-    let checker = match &mut workspace.checker {
-        Some(checker) => checker,
-        unfilled => unfilled.insert(Checker::new(&mut loaded, &comparison.buffers)?),
-    };
+    let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
     if workspace.problem != comparison.problem || comparison.experiment.is_some() {
         checker.forget_outputs();
         workspace.problem.clone_from(&comparison.problem);
@@ -72,9 +82,10 @@ pub(crate) fn run<W: Record>(
         checker.poison(loaded, Pass::First)?;
         loaded.launch_alone(target, Pass::First).map(drop)
     };
-    match goal {
-        Goal::Time { .. } if timed.is_empty() => {}
-        Goal::Time { settings, one_at_a_time } => {
+    let Goal { purpose, settings, one_at_a_time } = goal;
+    match purpose {
+        _ if timed.is_empty() => {}
+        Purpose::Time => {
             // A first launch by itself, so that a failure with reduced work is blamed on that alone.
             for candidate in timed.iter().filter(|candidate| candidate.has_reduced_work) {
                 launch_on_poison(&mut loaded, Target::ReducedWork(candidate.kernel))?;
@@ -82,12 +93,47 @@ pub(crate) fn run<W: Record>(
             outcome.timing =
                 Some(measure::measure(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?);
         }
-        Goal::Profile => loaded.profiled(|loaded| {
+        Purpose::Screen => {
+            outcome.timing = Some(measure::screen(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?);
+        }
+        Purpose::Profile => loaded.profiled(|loaded| {
             timed.iter().try_for_each(|candidate| launch_on_poison(loaded, Target::Kernel(candidate.kernel)))
         })?,
     }
     loaded.restore_inputs()?;
     Ok(outcome)
+}
+
+/// `pair` holds a kernel, and then the same kernel with probes that write to `scratch`.
+pub(crate) fn probe(
+    gpu: &mut Gpu,
+    workspace: &mut Workspace,
+    pair: &Comparison,
+    scratch: &[Buffer],
+    observer: &dyn Observer,
+) -> Result<Probed> {
+    workspace.buffers.with_scratch(scratch, |buffers| {
+        let mut loaded = gpu.load(buffers, observer)?;
+        let checker = filled(&mut workspace.checker, &mut loaded, &pair.buffers)?;
+        if let Some(failure) =
+            record(&mut loaded, pair)?.kernels.into_iter().find_map(|kernel| kernel.failure)
+        {
+            return Err(Error::Gpu(failure.reason));
+        }
+        let outputs_agree = checker.second_agrees(&mut loaded, pair)?;
+        Ok(Probed { words: loaded.words(pair.buffers.len())?, outputs_agree })
+    })
+}
+
+fn filled<'a>(
+    checker: &'a mut Option<Checker<DeviceMemory>>,
+    loaded: &mut LoadedComparison,
+    specs: &[Buffer],
+) -> Result<&'a mut Checker<DeviceMemory>> {
+    Ok(match checker {
+        Some(checker) => checker,
+        None => checker.insert(Checker::new(loaded, specs)?),
+    })
 }
 
 /// The checks alone, for an experiment's kernels on a machine with no GPU.

@@ -8,18 +8,25 @@ use crate::base::error::{Error, Result};
 use crate::base::interrupt;
 use crate::diagnose::{KernelOutcome, Outcome};
 use crate::gpu::Step;
-use crate::measure::{Settings, Target};
+use crate::measure::Target;
 use crate::plan::Comparison;
 use crate::session::worker::{Request, WorkerFailure};
 
 impl Session {
-    pub(super) fn run_recovering(&mut self, comparison: &Comparison) -> Result<Outcome> {
-        let mut recovery = Recovery::new(comparison.clone(), self.settings);
+    /// `timeout` is the longest that one launch may take.
+    pub(super) fn run_recovering(
+        &mut self,
+        comparison: &Comparison,
+        goal: Goal,
+        timeout: Duration,
+    ) -> Result<Outcome> {
+        let mut recovery = Recovery::new(comparison.clone(), goal);
         loop {
             if recovery.comparison.launches().next().is_none() {
                 return Ok(recovery.finish(Outcome::default()));
             }
             let worker = self.supplied(recovery.comparison.launches().map(|launch| launch.module))?;
+            worker.timeout = timeout;
             match worker.ask(&recovery.request()) {
                 Ok(outcome) => return Ok(recovery.finish(outcome)),
                 Err(_) if interrupt::presses() > 1 => return Err(Error::Interrupted),
@@ -32,8 +39,7 @@ impl Session {
 /// A comparison, less whatever has gone wrong with it so far.
 struct Recovery {
     comparison: Comparison,
-    settings: Settings,
-    one_at_a_time: bool,
+    goal: Goal,
     /// For each kernel, why it is left out.
     left_out: Vec<Option<KernelOutcome>>,
     notes: Vec<String>,
@@ -42,18 +48,17 @@ struct Recovery {
 }
 
 impl Recovery {
-    fn new(comparison: Comparison, settings: Settings) -> Self {
+    fn new(comparison: Comparison, goal: Goal) -> Self {
         let refusals = comparison
             .kernels
             .iter()
             .map(|kernel| Some(KernelOutcome::failed(kernel.refused.clone()?, true)));
         let left_out = refusals.collect();
-        Self { comparison, settings, one_at_a_time: false, left_out, notes: Vec::new(), unexplained: None }
+        Self { comparison, goal, left_out, notes: Vec::new(), unexplained: None }
     }
 
     fn request(&self) -> Request {
-        let goal = Goal::Time { settings: self.settings, one_at_a_time: self.one_at_a_time };
-        Request::Run { comparison: self.comparison.clone(), goal }
+        Request::Run { comparison: self.comparison.clone(), goal: self.goal }
     }
 
     /// Changes the request so that the next attempt gets further.
@@ -61,7 +66,7 @@ impl Recovery {
         match (error, step) {
             (Error::Interrupted, Step::Launching(Target::Kernel(kernel))) => {
                 self.leave_out(kernel, "it was still running when the run was interrupted");
-                self.settings.max_time = Duration::ZERO;
+                self.goal.settings.max_time = Duration::ZERO;
             }
             (error @ (Error::Interrupted | Error::Input(_)), _) => return Err(error),
             (error, Step::Launching(Target::Kernel(kernel))) => self.leave_out(kernel, &error.to_string()),
@@ -73,8 +78,8 @@ impl Recovery {
                 ));
                 (kernel.reduced_work, self.unexplained) = (None, None);
             }
-            (error, Step::Sampling(_)) if !self.one_at_a_time => {
-                (self.one_at_a_time, self.unexplained) = (true, Some(error));
+            (error, Step::Sampling(_)) if !self.goal.one_at_a_time => {
+                (self.goal.one_at_a_time, self.unexplained) = (true, Some(error));
             }
             (error, _) => {
                 (0..self.left_out.len()).for_each(|kernel| self.leave_out(kernel, &error.to_string()))
@@ -110,13 +115,15 @@ mod tests {
     use super::*;
     use crate::base::module::ModuleId;
     use crate::base::units::Dim3;
+    use crate::measure::Settings;
     use crate::plan::build::{comparison, kernel, launch};
+    use crate::session::pipeline::Purpose;
 
     fn after(failures: &[Step]) -> Outcome {
         let kernels = ["a", "b"]
             .map(|name| kernel(name, launch(ModuleId::default(), name, Dim3::x(1), Dim3::x(1), vec![])));
         let comparison = comparison("pair", Vec::new(), kernels);
-        let mut recovery = Recovery::new(comparison, Settings::default());
+        let mut recovery = Recovery::new(comparison, Goal::new(Purpose::Time, Settings::default()));
         for &step in failures {
             recovery.learn(WorkerFailure { error: Error::Gpu("fault".into()), step }).unwrap();
         }

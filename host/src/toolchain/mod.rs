@@ -1,6 +1,7 @@
 //! Turns a user's file into modules that the driver can load and `code` can read.
 
 mod binutils;
+mod cache;
 mod cuda;
 mod dropped_shared;
 mod lines;

@@ -39,7 +39,8 @@ pub(crate) struct Worker {
     child: Child,
     socket: UnixStream,
     replies: Receiver<Reply>,
-    timeout: Duration,
+    /// The longest that one launch may take.
+    pub timeout: Duration,
     sent: HashSet<ModuleId>,
     usable: bool,
 }

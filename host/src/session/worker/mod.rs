@@ -17,7 +17,7 @@ use crate::base::error::Error;
 use crate::base::module::{Module, ModuleId};
 use crate::gpu::Step;
 use crate::measure::Wait;
-use crate::plan::Comparison;
+use crate::plan::{Buffer, Comparison};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -29,6 +29,10 @@ pub(crate) enum Request {
         wait: Wait,
     },
     Peaks,
+    Probe {
+        pair: Comparison,
+        scratch: Vec<Buffer>,
+    },
     /// Kernels that are marked as refused are left out.
     Run {
         comparison: Comparison,

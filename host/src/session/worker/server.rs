@@ -10,7 +10,7 @@ use super::{Reply, Request, receive, send};
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
 use crate::gpu::{Gpu, KeptContext, Observer, Step};
-use crate::session::pipeline::{self, Workspace};
+use crate::session::pipeline::{self, Purpose, Workspace};
 
 struct Parent(UnixStream);
 
@@ -70,10 +70,17 @@ fn answer(gpu: &mut Gpu, kept: &mut Option<Workspace>, request: Request, parent:
             done(gpu.time_by_host_clock(&comparison, launches, wait)?)
         }
         Request::Peaks => done(gpu.peaks()?),
+        Request::Probe { pair, scratch } => {
+            let mut workspace = Workspace::reuse(kept.take(), &pair.buffers)?;
+            let probed = pipeline::probe(gpu, &mut workspace, &pair, &scratch, parent)?;
+            *kept = Some(workspace).filter(|_| probed.outputs_agree);
+            done(probed)
+        }
         Request::Run { comparison, goal } => {
             let mut workspace = Workspace::reuse(kept.take(), &comparison.buffers)?;
             let outcome = pipeline::run(gpu, &mut workspace, &comparison, goal, parent)?;
-            *kept = Some(workspace);
+            // A what-if may have written anything to the buffers.
+            *kept = Some(workspace).filter(|_| goal.purpose != Purpose::Screen);
             done(outcome)
         }
     }

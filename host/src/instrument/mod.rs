@@ -1,0 +1,38 @@
+//! Rewrites a kernel's PTX: with probes that count what it does, or with one of its costs taken out.
+
+use crate::base::instruction::{Code, Dialect};
+use crate::plan::{Buffer, Launch, Symbol};
+use crate::ptx::{Edits, Ptx};
+
+/// A kernel to rewrite, and the launch that it is rewritten for.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub text: &'a str,
+    pub ptx: &'a Ptx,
+    pub launch: &'a Launch,
+    pub buffers: &'a [Buffer],
+}
+
+/// A module in which one kernel has changed. Its parameters haven't, and it alone is assembled, so the
+/// module's other kernels can stay as they are.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rewritten {
+    pub ptx: String,
+    /// Set before the launch, beside the launch's own. They can hold the address of any buffer.
+    pub symbols: Vec<Symbol>,
+    /// Further buffers, which start as zeros. A probe's first is read back, as 8-byte words.
+    pub scratch: Vec<Buffer>,
+}
+
+impl Subject<'_> {
+    /// The kernel, and then each function that it can call.
+    pub fn code(&self) -> Code {
+        Code::gather(Dialect::Ptx, &self.ptx.functions[&self.launch.entry], &self.ptx.functions)
+    }
+
+    /// Adds variables or functions to the module, ahead of all its own functions.
+    pub fn declare(&self, edits: &mut Edits, declarations: &str) {
+        let first = self.ptx.functions.values().map(|function| function.span.start).min();
+        edits.insert(first.unwrap_or(self.text.len()), format!("{declarations}\n"));
+    }
+}

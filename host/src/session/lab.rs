@@ -1,0 +1,111 @@
+//! The [`Lab`] in which a comparison is explained: ptxas, and the worker.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::Session;
+use super::pipeline::{Goal, Purpose};
+use super::worker::Request;
+use crate::base::error::{Error, Result};
+use crate::base::interrupt;
+use crate::base::module::{Module, ModuleId};
+use crate::base::units::Micros;
+use crate::explain::{Lab, Probed};
+use crate::instrument::Rewritten;
+use crate::measure::Settings;
+use crate::plan::{Buffer, Candidate, Comparison, Launch, Reference, build};
+
+/// What-ifs are sampled for this long, and for at least two rounds.
+const SAMPLING: Duration = Duration::from_millis(60);
+/// A rewritten kernel counts as hung after this long, and so many times the slowest original's time.
+const PATIENCE: Duration = Duration::from_secs(2);
+const WHAT_IF_SLOWDOWN: f64 = 20.0;
+const PROBE_SLOWDOWN: f64 = 200.0;
+
+pub(super) struct WorkerLab<'a> {
+    session: &'a mut Session,
+    comparison: &'a Comparison,
+    slowest: Micros,
+    /// By the kernel's symbol and its PTX.
+    assembled: HashMap<(String, String), ModuleId>,
+}
+
+impl<'a> WorkerLab<'a> {
+    pub fn new(session: &'a mut Session, comparison: &'a Comparison, slowest: Micros) -> Self {
+        Self { session, comparison, slowest, assembled: HashMap::new() }
+    }
+
+    fn timeout(&self, slowdown: f64) -> Duration {
+        PATIENCE + Duration::from_secs_f64(self.slowest.0.max(0.0) * slowdown / 1e6)
+    }
+
+    fn screen(&mut self, comparison: &Comparison, settings: Settings) -> Result<Vec<Result<Micros, String>>> {
+        if interrupt::presses() > 0 {
+            return Err(Error::Interrupted);
+        }
+        let goal = Goal::new(Purpose::Screen, settings);
+        let outcome = self.session.run_recovering(comparison, goal, self.timeout(WHAT_IF_SLOWDOWN))?;
+        let timing = outcome.timing.unwrap_or_default();
+        let net =
+            |index| Some(timing.series(&timing.of(index)?.samples).time - timing.series(&timing.floor).time);
+        let failures = outcome.kernels.into_iter().map(|kernel| kernel.failure.map(|failure| failure.reason));
+        Ok(failures
+            .enumerate()
+            .map(|(index, failure)| net(index).ok_or(failure.unwrap_or_default()))
+            .collect())
+    }
+}
+
+impl Lab for WorkerLab<'_> {
+    fn prepare(&mut self, kernels: &[(&str, &Rewritten)]) {
+        let mut wanted: Vec<_> =
+            kernels.iter().map(|(entry, kernel)| (entry.to_string(), kernel.ptx.clone())).collect();
+        wanted.sort();
+        wanted.dedup();
+        wanted.retain(|key| !self.assembled.contains_key(key));
+        let Session { tools, arch, .. } = &*self.session;
+        let images: Vec<_> =
+            wanted.par_iter().map(|(entry, ptx)| tools.assemble_kernel(ptx, entry, *arch)).collect();
+        for (key, image) in wanted.into_iter().zip(images) {
+            self.assembled.insert(key, self.session.add_unread(Module::new("the rewritten kernel", image)));
+        }
+    }
+
+    fn launch_of(&mut self, original: &Launch, rewritten: &Rewritten) -> Result<Launch> {
+        self.prepare(&[(&original.entry, rewritten)]);
+        let module = self.assembled[&(original.entry.clone(), rewritten.ptx.clone())];
+        let symbols = [&original.symbols[..], &rewritten.symbols].concat();
+        Ok(Launch { module, symbols, ..original.clone() })
+    }
+
+    fn probe(&mut self, candidate: usize, rewritten: &Rewritten) -> Result<Probed> {
+        if interrupt::presses() > 0 {
+            return Err(Error::Interrupted);
+        }
+        let plain =
+            Candidate { reduced_work: None, against: None, ..self.comparison.kernels[candidate].clone() };
+        let probed = Candidate { launch: self.launch_of(&plain.launch, rewritten)?, ..plain.clone() };
+        let pair = Comparison { kernels: vec![plain, probed], ..self.comparison.without_candidates() };
+        let timeout = self.timeout(PROBE_SLOWDOWN);
+        let worker = self.session.supplied(pair.launches().map(|launch| launch.module))?;
+        worker.timeout = timeout;
+        Ok(worker.ask(&Request::Probe { pair, scratch: rewritten.scratch.clone() })?)
+    }
+
+    fn time(&mut self, launches: &[Launch], scratch: &[Buffer]) -> Result<Vec<Result<Micros, String>>> {
+        let unchecked = |launch: &Launch| Candidate {
+            reference: Reference::Nothing,
+            ..build::kernel("what-if", launch.clone())
+        };
+        let mut comparison = self.comparison.without_candidates();
+        comparison.kernels = launches.iter().map(unchecked).collect();
+        comparison.buffers.extend_from_slice(scratch);
+        self.screen(&comparison, Settings { max_time: SAMPLING, ..self.session.settings })
+    }
+
+    fn time_built_in(&mut self, comparison: &Comparison) -> Result<Vec<Result<Micros, String>>> {
+        self.screen(comparison, Settings { max_time: SAMPLING / 6, ..Settings::default() })
+    }
+}

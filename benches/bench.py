@@ -2,6 +2,7 @@
 
 import argparse
 
+import causes
 import kernels
 import rivals
 import timer_checks
@@ -15,6 +16,7 @@ PARTS = {
     "contention": timer_checks.contention,
     "gate": timer_checks.gate,
     "rivals": rivals.run,
+    "causes": causes.run,
 }
 
 

@@ -150,7 +150,7 @@ fn with_tools_every_example_and_benchmark_passes_a_dry_run() {
     let files = ["../examples/*/bench.toml", "../benches/*/*.toml"]
         .into_iter()
         .flat_map(|pattern| glob::glob(pattern).unwrap());
-    let files: Vec<_> = files.map(Result::unwrap).collect();
+    let files: Vec<_> = files.map(Result::unwrap).filter(|file| !file.ends_with("expected.toml")).collect();
     assert!(files.iter().any(|file| file.starts_with(Path::new("../examples"))));
     for file in files {
         let output = command(&["compare", "--dry-run"]).arg(&file).output().unwrap();

@@ -9,21 +9,26 @@ const SCRIPT: &str = r#"#!/bin/sh
 # Needs a GPU, nvcc, and Python with PyTorch, Triton and CuPy. Arguments name the parts to run; all by default.
 set -e
 cd "$(dirname "$0")"
-[ -d site ] || python3 -m pip install --quiet --no-index --find-links wheels --no-deps --target site cuda-bench
+[ -d site ] || python3 -m pip install --quiet --no-index --find-links wheels --no-deps --target site cuda-bench tomli
 PATH="$PWD:$PATH" PYTHONPATH="$PWD/site${PYTHONPATH:+:$PYTHONPATH}" exec python3 -u benches/bench.py "$@"
 "#;
+
+/// nvbench, and the TOML reader that Python 3.10 lacks.
+const WHEELS: [&str; 2] = ["cuda-bench==0.3.0", "tomli==2.0.2"];
 
 pub fn run() -> anyhow::Result<()> {
     let shell = Shell::new()?;
     shell.change_dir(crate::root());
     cmd!(shell, "cargo build --release --locked --package warpwatch --target-dir target").run()?;
     let folder = shell.create_dir("target/bench")?;
-    cmd!(shell, "cp --recursive --parents benches host/ptx {folder}").run()?;
+    cmd!(shell, "cp --recursive --parents benches host/ptx host/tests/causes {folder}").run()?;
     shell.copy_file("target/release/warpwatch", &folder)?;
     // The GPU machine's Python needn't be this one's.
     for python in ["3.10", "3.11", "3.12", "3.13"] {
-        let wheel = ["--no-deps", "--only-binary=:all:", "--python-version", python, "cuda-bench==0.3.0"];
-        cmd!(shell, "python3 -m pip download --quiet --dest {folder}/wheels {wheel...}").quiet().run()?;
+        let wheel = ["--no-deps", "--only-binary=:all:", "--python-version", python];
+        cmd!(shell, "python3 -m pip download --quiet --dest {folder}/wheels {wheel...} {WHEELS...}")
+            .quiet()
+            .run()?;
     }
     let script = folder.join("run.sh");
     shell.write_file(&script, SCRIPT)?;

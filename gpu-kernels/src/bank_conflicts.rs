@@ -51,6 +51,7 @@ macro_rules! one_pass {
         pub unsafe fn $name(plane: *const i16, out: *mut i16, stride: u32, c: i16) {
             let tile = shared_array![i16; 256];
             let (offset, element, addend) = locate($pattern, stride, c);
+            // SAFETY: the planes cover the grid, and each thread has a tile element of its own, below 256.
             unsafe {
                 tile.set(element, *plane.add(offset));
                 *out.add(offset) = tile.get(element).wrapping_add(addend);
@@ -75,6 +76,7 @@ macro_rules! many_rounds {
             // A 32-way conflict needs 32 words in each bank.
             let tile: Shared<i16> = shared_array![i16; 2048];
             let (offset, element, addend) = locate($pattern, stride, c);
+            // SAFETY: the planes cover the grid, and each thread has a tile element of its own, below 2048.
             unsafe {
                 tile.set_volatile(element, *plane.add(offset));
                 for _ in 0..rounds {

@@ -34,25 +34,35 @@ fn tile_index(row: u32, thread: u32) -> u32 {
 }
 
 /// Copies the thread's column into the tile, with two batches of loads in flight at a time.
+///
+/// # Safety
+/// `depth` is a multiple of [`BATCH`]. Dynamic shared memory holds `depth` vectors for each thread, and no
+/// other thread touches this one's column before the next barrier.
 #[inline(always)]
 unsafe fn stage(depth: u32, load: impl Fn(u32) -> Float4) {
     const TWO: u32 = 2 * BATCH;
     for pair in 0..depth / TWO {
         no_unroll();
+        // SAFETY: this pair of batches ends at or before row `depth`.
         unsafe { stage_rows::<{ TWO as usize }>(pair * TWO, &load) };
     }
     if !depth.is_multiple_of(TWO) {
         // Written as a multiple of eight, the first row lets the others be reached by constant offsets.
+        // SAFETY: one batch is left, and it ends at row `depth`.
         unsafe { stage_rows::<{ BATCH as usize }>(depth / TWO * TWO, &load) };
     }
 }
 
+/// # Safety
+/// The tile has at least `first + ROWS` rows, and no other thread touches this one's column meanwhile.
 #[inline(always)]
 unsafe fn stage_rows<const ROWS: usize>(first: u32, load: impl Fn(u32) -> Float4) {
     let values: [Float4; ROWS] = core::array::from_fn(|row| load(first + row as u32));
+    // SAFETY: the tile is aligned for vectors, and so is each of its elements.
     let mut tile: Shared<Float4> =
         unsafe { Shared::<Float4>::dynamic().skip(tile_index(first, thread::thread_idx_x())) };
     for value in &values {
+        // SAFETY: each step stays in this thread's column, and the last one is never used.
         unsafe {
             tile.set(0, *value);
             tile = tile.skip(thread::block_dim_x())
@@ -61,11 +71,17 @@ unsafe fn stage_rows<const ROWS: usize>(first: u32, load: impl Fn(u32) -> Float4
 }
 
 /// Folds one batch of the tile column of thread `owner` into `sum`.
+///
+/// # Safety
+/// The tile holds that batch, and `owner` is a thread of the block. Its writes to the batch are done: it is
+/// this thread, or a barrier lies between.
 #[inline(always)]
 unsafe fn fold_batch<const TIMES: u32>(sum: Float4, batch: u32, owner: u32) -> Float4 {
+    // SAFETY: the tile is aligned for vectors, and so is each of its elements.
     let mut tile: Shared<Float4> =
         unsafe { Shared::<Float4>::dynamic().skip(tile_index(batch * BATCH, owner)) };
     let values: [Float4; BATCH as usize] = core::array::from_fn(|_| {
+        // SAFETY: this is one of the batch's rows, in the owner's column.
         let value = unsafe { tile.get(0) };
         tile = tile.step(thread::block_dim_x());
         value
@@ -74,18 +90,25 @@ unsafe fn fold_batch<const TIMES: u32>(sum: Float4, batch: u32, owner: u32) -> F
     absorb::<TIMES>(absorb::<TIMES>(absorb::<TIMES>(absorb::<TIMES>(sum, a), b), c), d)
 }
 
+/// # Safety
+/// As for [`fold_batch`], for each batch of the first `depth` rows.
 #[inline(always)]
 unsafe fn fold<const TIMES: u32>(depth: u32, owner: u32) -> f32 {
     let mut sum = Float4::default();
     for batch in 0..depth / BATCH {
         no_unroll();
+        // SAFETY: the batch lies within `depth`.
         sum = unsafe { fold_batch::<TIMES>(sum, batch, owner) };
     }
     sum.sum()
 }
 
+/// # Safety
+/// Every thread of the block calls it, in a launch as the module describes. `out` holds a float for each
+/// thread of the grid.
 #[inline(always)]
 unsafe fn load_barrier_compute<const TIMES: u32>(out: *mut f32, depth: u32, load: impl Fn(u32) -> Float4) {
+    // SAFETY: the partner is in the block, which is a multiple of 64, and the barrier follows its writes.
     unsafe {
         stage(depth, load);
         thread::sync_threads();
@@ -93,17 +116,23 @@ unsafe fn load_barrier_compute<const TIMES: u32>(out: *mut f32, depth: u32, load
     }
 }
 
+/// # Safety
+/// `input` is aligned, and has `columns` vectors a row, one for each thread of the grid. It has fewer than
+/// 2³² in all. The closure is called only with rows that `input` holds.
 #[inline(always)]
 unsafe fn own_column(input: *const Float4, columns: u32) -> impl Fn(u32) -> Float4 {
+    // SAFETY: the caller asks only for rows of the input, and this thread's column is in each.
     move |row| unsafe { load4(input.add((row * columns + thread::index_1d()) as usize)) }
 }
 
 /// The whole kernel.
 ///
 /// # Safety
-/// The launch is as the module describes, with a thread and an output for each column.
+/// The launch is as the module describes, with a thread for each column. `input` holds `depth * columns` aligned
+/// vectors, fewer than 2³², which nothing writes meanwhile. `out` holds `columns` floats.
 #[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    // SAFETY: the launch is the module's, and only rows below `depth` are loaded.
     unsafe { load_barrier_compute::<ROUNDS>(out, depth, own_column(input, columns)) }
 }
 
@@ -113,6 +142,7 @@ pub unsafe fn staged(input: *const Float4, out: *mut f32, columns: u32, depth: u
 /// As for [`staged`].
 #[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_loads_only(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    // SAFETY: as in `staged`.
     unsafe { load_barrier_compute::<1>(out, depth, own_column(input, columns)) }
 }
 
@@ -129,6 +159,7 @@ pub fn stand_in(row: u32, column: u32) -> Float4 {
 /// As for [`staged`].
 #[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_compute_only(_input: *const Float4, out: *mut f32, _columns: u32, depth: u32) {
+    // SAFETY: the launch is the module's.
     unsafe { load_barrier_compute::<ROUNDS>(out, depth, |row| stand_in(row, thread::index_1d())) }
 }
 
@@ -138,6 +169,7 @@ pub unsafe fn staged_compute_only(_input: *const Float4, out: *mut f32, _columns
 /// As for [`staged`].
 #[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_no_barrier(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    // SAFETY: a thread folds only what it staged itself, and partners swap outputs, so each is written once.
     unsafe {
         stage(depth, own_column(input, columns));
         *out.add((thread::index_1d() ^ PARTNER) as usize) = fold::<ROUNDS>(depth, thread::thread_idx_x());
@@ -150,6 +182,7 @@ pub unsafe fn staged_no_barrier(input: *const Float4, out: *mut f32, columns: u3
 /// As for [`staged`], with the input as a 1D texture of four floats a texel.
 #[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_texture(input: Texture, out: *mut f32, columns: u32, depth: u32) {
+    // SAFETY: the launch is the module's, and the texture is live.
     unsafe {
         load_barrier_compute::<ROUNDS>(out, depth, |row| input.fetch4(row * columns + thread::index_1d()))
     }
@@ -161,6 +194,7 @@ pub unsafe fn staged_texture(input: Texture, out: *mut f32, columns: u32, depth:
 /// As for [`staged`].
 #[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_scattered(input: *const Float4, out: *mut f32, _columns: u32, depth: u32) {
+    // SAFETY: the input has `depth` vectors for each thread, which nothing writes.
     unsafe {
         let column = input.add((thread::index_1d() * depth) as usize);
         load_barrier_compute::<ROUNDS>(out, depth, |row| load4_read_only(column.add(row as usize)));
@@ -173,12 +207,14 @@ pub unsafe fn staged_scattered(input: *const Float4, out: *mut f32, _columns: u3
 /// As for [`staged`].
 #[kernel(max_threads = LARGEST_BLOCK, min_blocks = 1)]
 pub unsafe fn staged_interleaved(input: *const Float4, out: *mut f32, columns: u32, depth: u32) {
+    // SAFETY: only rows below `depth` are loaded.
     let load = unsafe { own_column(input, columns) };
     let mut sum = Float4::default();
     for row in 0..depth {
         no_unroll();
         sum = absorb::<ROUNDS>(sum, load(row));
     }
+    // SAFETY: partners swap outputs, so each is written once.
     unsafe { *out.add((thread::index_1d() ^ PARTNER) as usize) = sum.sum() };
 }
 
@@ -197,7 +233,9 @@ pub unsafe fn staged_pipelined(input: *const Float4, out: *mut f32, columns: u32
     let mut prefetch = |slot: u32| {
         if next_column < columns {
             for row in 0..BATCH {
+                // SAFETY: the column is below `columns`, and the batch ends at or before row `depth`.
                 let from = unsafe { input.add(((next_row + row) * columns + next_column) as usize) };
+                // SAFETY: the slot is one of the tile's `AHEAD + 1`, and nobody reads it before the wait.
                 unsafe { Shared::dynamic().copy_async(tile_index(slot * BATCH + row, me), from) };
             }
         }
@@ -218,9 +256,11 @@ pub unsafe fn staged_pipelined(input: *const Float4, out: *mut f32, columns: u32
             // Past this, the partner's copies have landed, and everyone is done with the slot before.
             thread::sync_threads();
             prefetch((slot + AHEAD) % (AHEAD + 1));
+            // SAFETY: the partner's copies into this slot were waited for before the barrier.
             sum = unsafe { fold_batch::<ROUNDS>(sum, slot, me ^ PARTNER) };
             slot = (slot + 1) % (AHEAD + 1);
         }
+        // SAFETY: the column is below `columns`, and is this thread's alone.
         unsafe { *out.add(column as usize) = sum.sum() };
         column += stride;
     }

@@ -31,6 +31,7 @@ unused!(tan_unused, tan_unused_2, tan_unused_3, tan_unused_4);
 /// `out` holds a double for every thread.
 #[kernel]
 pub unsafe fn tan_stored(_start: *const f64, out: *mut f64, n: u32) {
+    // SAFETY: this is the thread's own element.
     unsafe { *out.add(thread::index_1d() as usize) = repeated_square(n) };
 }
 
@@ -40,6 +41,7 @@ pub unsafe fn tan_stored(_start: *const f64, out: *mut f64, n: u32) {
 /// `out` holds a double for every thread.
 #[kernel]
 pub unsafe fn tan_closed_form(_start: *const f64, out: *mut f64, n: u32) {
+    // SAFETY: this is the thread's own element.
     unsafe { *out.add(thread::index_1d() as usize) = f64::from(n) * (tan(0.1) * tan(0.1)) };
 }
 
@@ -56,9 +58,11 @@ pub fn tan_kept(_start: *const f64, _out: *mut f64, n: u32) {
 #[kernel]
 pub unsafe fn tan_dependent(start: *const f64, out: *mut f64, n: u32) {
     let i = thread::index_1d() as usize;
+    // SAFETY: `start` has an element for this thread.
     let mut sum = unsafe { *start.add(i) };
     for _ in 0..n {
         sum = fma64(tan(sum), tan(1.1 * sum), sum);
     }
+    // SAFETY: this is the thread's own element.
     unsafe { *out.add(i) = sum };
 }

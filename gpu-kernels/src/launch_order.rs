@@ -25,7 +25,9 @@ pub unsafe fn box_global(image: *const f32, out: *mut f32, width: u32, height: u
     let thread::Index2d { x, y } = thread::index_2d();
     if x < width && y < height {
         let around = |at: u32, len: u32| [at.max(1) - 1, at, (at + 1).min(len - 1)];
+        // SAFETY: `around` clamps both coordinates to the image.
         let pixel = |x: u32, y: u32| unsafe { *image.add((y * width + x) as usize) };
+        // SAFETY: the pixel is in the image, and is this thread's alone.
         unsafe {
             *out.add((y * width + x) as usize) = mean_of_nine(around(x, width), around(y, height), pixel)
         };
@@ -41,7 +43,9 @@ pub unsafe fn box_texture(image: Texture, out: *mut f32, width: u32, height: u32
     let thread::Index2d { x, y } = thread::index_2d();
     if x < width && y < height {
         let around = |at: u32| [at as f32 - 0.5, at as f32 + 0.5, at as f32 + 1.5];
+        // SAFETY: the texture is live, and clamps by itself.
         let pixel = |x, y| unsafe { image.sample(x, y) };
+        // SAFETY: the pixel is in the image, and is this thread's alone.
         unsafe { *out.add((y * width + x) as usize) = mean_of_nine(around(x), around(y), pixel) };
     }
 }
@@ -61,13 +65,16 @@ pub unsafe fn box_strips(image: *const f32, out: *mut f32, width: u32, height: u
     let mut sums = [Float4::default(); STRIP_ROWS as usize + 2];
     for (row, sum) in (0..).zip(&mut sums) {
         let y = ((top + row).max(1) - 1).min(height - 1);
+        // SAFETY: the row is clamped to the image, and so is each column asked for.
         let at = |x: u32| unsafe { image.add((y * width + x) as usize) };
+        // SAFETY: `x` and the width are multiples of four, so the vector is aligned and within its row.
         let (before, Float4([a, b, c, d]), after) = unsafe { (*at(left), load4(at(x).cast()), *at(right)) };
         *sum = Float4([before + (a + b), (a + b) + c, b + (c + d), (c + d) + after]);
     }
     for (y, [above, here, below]) in (top..).zip(sums.array_windows()) {
         if y < height {
             let mean = (*above + *here).zip(*below, |two, third| (two + third) * NINTH);
+            // SAFETY: the four pixels are in the image, aligned, and this thread's alone.
             unsafe { store4(out.add((y * width + x) as usize).cast(), mean) };
         }
     }

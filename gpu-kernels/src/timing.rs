@@ -16,6 +16,7 @@ pub fn empty() {}
 /// `time` is writable.
 #[kernel]
 pub unsafe fn stamp(time: *mut u64) {
+    // SAFETY: `time` is writable.
     unsafe { *time = thread::nanoseconds() };
 }
 
@@ -26,6 +27,7 @@ pub unsafe fn stamp(time: *mut u64) {
 #[kernel]
 pub unsafe fn hold_stream(opened: *const u64, ticket: u64, patience_ns: u64) {
     let start = thread::nanoseconds();
+    // SAFETY: `opened` is mapped, and the read is volatile since the host writes it.
     while unsafe { opened.read_volatile() } < ticket && thread::nanoseconds() - start < patience_ns {}
 }
 
@@ -40,6 +42,7 @@ pub const LINE_VECTORS: u32 = 8;
 /// `lines` holds [`EVICT_LOADS`] vectors of zeros for every thread.
 #[kernel]
 pub unsafe fn evict(lines: *mut Float4) {
+    // SAFETY: the vectors lie side by side, and there are enough.
     unsafe { read_every::<1>(lines) }
 }
 
@@ -49,17 +52,22 @@ pub unsafe fn evict(lines: *mut Float4) {
 /// `lines` holds [`EVICT_LOADS`] lines of zeros for every thread.
 #[kernel]
 pub unsafe fn evict_lines(lines: *mut Float4) {
+    // SAFETY: a line is `LINE_VECTORS` vectors, and there are enough.
     unsafe { read_every::<LINE_VECTORS>(lines) }
 }
 
+/// # Safety
+/// `lines` holds `EVICT_LOADS * STRIDE` aligned vectors of zeros for every thread.
 #[inline(always)]
 unsafe fn read_every<const STRIDE: u32>(lines: *mut Float4) {
     let first = thread::block_idx_x() * thread::block_dim_x() * EVICT_LOADS + thread::thread_idx_x();
     let index = |step: u32| (first + step * thread::block_dim_x()) * STRIDE;
+    // SAFETY: the index is within this block's share.
     let load = |step| unsafe { load4(lines.add(index(step) as usize)) };
     let sum = (0..EVICT_LOADS).map(load).fold(Float4::default(), |sum, vector| sum + vector);
     // Never true. `keep` would give this module variables.
     if sum.sum() != 0.0 {
+        // SAFETY: `lines` holds at least one vector.
         unsafe { store4(lines, sum) };
     }
 }
@@ -68,7 +76,9 @@ unsafe fn read_every<const STRIDE: u32>(lines: *mut Float4) {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct ClockProbe {
+    /// The SM's cycles, from the first tick to the last.
     pub cycles: u64,
+    /// The time over the same span.
     pub elapsed_ns: u64,
     /// The timer's resolution.
     pub shortest_step_ns: u64,
@@ -98,6 +108,7 @@ pub unsafe fn probe_clock(duration_ns: u64, seen: *mut ClockProbe) {
         last = now;
     }
     let cycles = thread::clock() - first_cycle;
+    // SAFETY: `seen` is writable, and no other thread runs.
     unsafe { *seen = ClockProbe { cycles, elapsed_ns: last - start, shortest_step_ns, longest_step_ns } };
 }
 
@@ -115,6 +126,7 @@ pub fn spin(cycles: u32) {
 #[kernel]
 pub unsafe fn copy_vectors(from: *const Float4, to: *mut Float4) {
     let i = thread::index_1d() as usize;
+    // SAFETY: both buffers have a vector for this thread.
     unsafe { store4(to.add(i), load4(from.add(i))) };
 }
 
@@ -134,5 +146,6 @@ pub unsafe fn saturate_fma(out: *mut f32, rounds: u32) {
             chains = Float4(chains.0.map(|value| fma(value, 0.5, 1.0)));
         }
     }
+    // SAFETY: this is the thread's own element.
     unsafe { *out.add(thread::index_1d() as usize) = chains.sum() };
 }

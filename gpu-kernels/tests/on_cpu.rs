@@ -1,4 +1,5 @@
 //! The kernels that no experiment checks against a reference. The experiments' own run in `warpwatch`'s tests.
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each launch sizes its buffers just above")]
 
 use gpu_kernels::support::{self, Comparand, Element, Tally};
 use gpu_kernels::timing;

@@ -1,3 +1,5 @@
+//! The `warpwatch` command.
+
 fn main() -> std::process::ExitCode {
     warpwatch::cli::main()
 }

@@ -27,7 +27,9 @@ pub struct Build<'a> {
     pub rustc_args: &'a [String],
 }
 
+/// Why a build gave no PTX.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message says it")]
 pub enum Error {
     #[error("can't run {program}: {cause}; a Rust source needs Rust 1.95 or newer on PATH")]
     Start { program: String, cause: io::Error },

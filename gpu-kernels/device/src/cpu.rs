@@ -127,7 +127,9 @@ pub fn __static_shared(name: &'static str, bytes: usize) -> SharedRegion {
 
 /// What a texture is on the CPU: rows of floats, sampled at the nearest texel and clamped at the edges.
 pub struct Image<'a> {
+    /// Row after row.
     pub texels: &'a [f32],
+    /// The texels in a row.
     pub width: usize,
 }
 

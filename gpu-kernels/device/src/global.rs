@@ -8,6 +8,7 @@ use crate::{Float4, backend};
 /// `from` is valid for reads, and aligned to 16 bytes.
 #[inline(always)]
 pub unsafe fn load4(from: *const Float4) -> Float4 {
+    // SAFETY: the back end asks for the same as this function does.
     unsafe { backend::load4(from) }
 }
 
@@ -17,6 +18,7 @@ pub unsafe fn load4(from: *const Float4) -> Float4 {
 /// As for [`load4`], and nothing writes the memory while the kernel runs.
 #[inline(always)]
 pub unsafe fn load4_read_only(from: *const Float4) -> Float4 {
+    // SAFETY: the back end asks for the same as this function does.
     unsafe { backend::load4_read_only(from) }
 }
 
@@ -26,6 +28,7 @@ pub unsafe fn load4_read_only(from: *const Float4) -> Float4 {
 /// `to` is valid for writes, and aligned to 16 bytes.
 #[inline(always)]
 pub unsafe fn store4(to: *mut Float4, value: Float4) {
+    // SAFETY: the back end asks for the same as this function does.
     unsafe { backend::store4(to, value) }
 }
 
@@ -35,5 +38,6 @@ pub unsafe fn store4(to: *mut Float4, value: Float4) {
 /// `to` is valid for reads and writes, and other threads touch it only atomically.
 #[inline(always)]
 pub unsafe fn atomic_add(to: *mut f32, value: f32) {
+    // SAFETY: the back end asks for the same as this function does.
     unsafe { backend::atomic_add(to, value) }
 }

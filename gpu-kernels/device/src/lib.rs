@@ -40,6 +40,9 @@ mod entry;
 pub mod global;
 pub mod math;
 pub mod shared;
+#[cfg(all(feature = "source", not(target_arch = "nvptx64")))]
+#[doc(hidden)]
+pub mod source;
 pub mod texture;
 pub mod thread;
 pub mod warp;

@@ -78,6 +78,7 @@ impl<T: Word> Shared<T> {
     /// See [`Shared`].
     #[inline(always)]
     pub unsafe fn get(self, index: u32) -> T {
+        // SAFETY: the back end asks for the same as this function does.
         unsafe { backend::load_shared::<T, false>(self.at(index)) }
     }
 
@@ -85,6 +86,7 @@ impl<T: Word> Shared<T> {
     /// See [`Shared`].
     #[inline(always)]
     pub unsafe fn set(self, index: u32, value: T) {
+        // SAFETY: the back end asks for the same as this function does.
         unsafe { backend::store_shared::<T, false>(self.at(index), value) }
     }
 
@@ -94,6 +96,7 @@ impl<T: Word> Shared<T> {
     /// See [`Shared`].
     #[inline(always)]
     pub unsafe fn get_volatile(self, index: u32) -> T {
+        // SAFETY: the back end asks for the same as this function does.
         unsafe { backend::load_shared::<T, true>(self.at(index)) }
     }
 
@@ -103,6 +106,7 @@ impl<T: Word> Shared<T> {
     /// See [`Shared`].
     #[inline(always)]
     pub unsafe fn set_volatile(self, index: u32, value: T) {
+        // SAFETY: the back end asks for the same as this function does.
         unsafe { backend::store_shared::<T, true>(self.at(index), value) }
     }
 
@@ -120,6 +124,7 @@ impl Shared<Float4> {
     /// [`wait_for_copies`] has covered it.
     #[inline(always)]
     pub unsafe fn copy_async(self, index: u32, from: *const Float4) {
+        // SAFETY: the back end asks for the same as this function does.
         unsafe { backend::copy_async(self.at(index), from) }
     }
 }

@@ -14,6 +14,7 @@ impl Texture {
     /// The handle names a live 2D texture of floats.
     #[inline(always)]
     pub unsafe fn sample(self, x: f32, y: f32) -> f32 {
+        // SAFETY: the back end asks for the same as this function does.
         unsafe { backend::sample(self.0, x, y) }
     }
 
@@ -23,6 +24,7 @@ impl Texture {
     /// The handle names a live 1D texture with four floats a texel.
     #[inline(always)]
     pub unsafe fn fetch4(self, index: u32) -> Float4 {
+        // SAFETY: the back end asks for the same as this function does.
         unsafe { backend::fetch4(self.0, index) }
     }
 }

@@ -32,7 +32,9 @@ pub fn index_1d() -> u32 {
 /// A place in a flat grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Index2d {
+    /// The column.
     pub x: u32,
+    /// The row.
     pub y: u32,
 }
 

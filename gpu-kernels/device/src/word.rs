@@ -9,6 +9,7 @@ use core::ops::Add;
 pub unsafe trait Word: Copy {}
 
 macro_rules! words {
+    // SAFETY: these are numbers, and four floats aligned to their size.
     ($($word:ty),*) => { $(unsafe impl Word for $word {})* };
 }
 words!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64, Float4);
@@ -25,6 +26,7 @@ impl Float4 {
         Self(core::array::from_fn(|lane| combine(self.0[lane], other.0[lane])))
     }
 
+    /// The sum of the lanes, added in pairs.
     #[inline(always)]
     pub fn sum(self) -> f32 {
         (self.0[0] + self.0[1]) + (self.0[2] + self.0[3])

@@ -1,5 +1,10 @@
+//! The CPU executor.
+#![allow(clippy::undocumented_unsafe_blocks, reason = "some of these kernels break the rules on purpose")]
+
 use warpwatch_device::{Shared, cpu, global, kernel, shared_array, thread, warp};
 
+/// # Safety
+/// One block of 64 threads runs, and `out` holds a float for each. Only the CPU may run it with no barrier.
 #[kernel(max_threads = 64, min_blocks = 2)]
 unsafe fn reverse(out: *mut f32, barrier: bool) {
     let (tile, me) = (shared_array![f32; 64], thread::thread_idx_x());

@@ -1,3 +1,5 @@
+//! The accuracy of `tan`.
+
 mod tangent;
 
 use warpwatch_device::math::tan;

@@ -41,6 +41,7 @@ pub fn random_element(element: Element, seed: u64, index: usize, low: f64, high:
 /// `buffer` holds `len` elements.
 #[kernel]
 pub unsafe fn fill_random(buffer: *mut u8, element: Element, len: u64, seed: u64, low: f64, high: f64) {
+    // SAFETY: `i` is below `len`, and no other thread has it.
     for_own_share(len, |i| unsafe { element.write(buffer, i, random_element(element, seed, i, low, high)) });
 }
 
@@ -48,6 +49,7 @@ pub unsafe fn fill_random(buffer: *mut u8, element: Element, len: u64, seed: u64
 /// `buffer` holds `len` elements.
 #[kernel]
 pub unsafe fn fill_ramp(buffer: *mut u8, element: Element, len: u64, start: f64, step: f64) {
+    // SAFETY: `i` is below `len`, and no other thread has it.
     for_own_share(len, |i| unsafe { element.write(buffer, i, element.encode(start + i as f64 * step)) });
 }
 
@@ -59,12 +61,14 @@ pub unsafe fn fill_ramp(buffer: *mut u8, element: Element, len: u64, start: f64,
 pub unsafe fn checksum_words(words: *const u64, len: u64, checksum: *mut u64) {
     let (mut hash, mut any) = (0u64, 0);
     for_own_share(len, |i| {
+        // SAFETY: `i` is below `len`.
         let word = unsafe { *words.add(i) };
         hash = hash.wrapping_add(scramble(word, i));
         any |= word;
     });
     let (hash, any) = (warp::reduce(hash, u64::wrapping_add), warp::reduce(any, |a, b| a | b));
     if warp::lane_id() == 0 {
+        // SAFETY: `checksum` holds two words, which threads touch only atomically.
         unsafe {
             AtomicU64::from_ptr(checksum).fetch_add(hash, Relaxed);
             AtomicU64::from_ptr(checksum.add(1)).fetch_or(any, Relaxed);
@@ -83,14 +87,20 @@ pub const fn poison(element: Element) -> [u8; 2] {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Comparand {
+    /// What the kernel wrote.
     pub got: *const u8,
     /// The output after a launch on the first [`poison`], where `got` is from one on the second.
     /// Null if the output wasn't poisoned.
     pub earlier: *const u8,
+    /// The reference.
     pub expected: *const u8,
+    /// In elements.
     pub len: u64,
+    /// The error allowed, as a share of the expected value.
     pub rtol: f64,
+    /// The error allowed besides.
     pub atol: f64,
+    /// The type of all three buffers.
     pub element: Element,
 }
 
@@ -100,6 +110,7 @@ pub struct Comparand {
 pub struct Tally {
     /// Elements that fail, for any reason.
     pub wrong: u64,
+    /// Elements that kept both poisons.
     pub unwritten: u64,
     /// Elements that were written as NaN.
     pub nan: u64,
@@ -110,7 +121,7 @@ pub struct Tally {
 }
 
 /// # Safety
-/// The comparand's pointers each hold its `len` elements.
+/// The comparand's pointers each hold its `len` elements, though `earlier` may be null. `total` is writable.
 #[kernel]
 pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
     let Comparand { got, earlier, expected, len, rtol, atol, element } = output;
@@ -118,10 +129,12 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
         poison(element).map(|byte| u64::from_ne_bytes([byte; 8]) & element.mask());
     let mut own = Tally::default();
     for_own_share(len, |i| {
+        // SAFETY: `i` is below `len`.
         let (bits, wanted_bits) = unsafe { (element.read(got, i), element.read(expected, i)) };
         let (value, wanted) = (element.decode(bits), element.decode(wanted_bits));
         let unwritten = bits == second_poison
             && !earlier.is_null()
+            // SAFETY: `earlier` isn't null, so it holds `len` elements.
             && unsafe { element.read(earlier, i) } == first_poison;
         // Doubles can't tell large 64-bit integers apart, so unequal integers differ by at least one.
         let least = if element.is_float() { 0.0 } else { 1.0 };
@@ -142,6 +155,7 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
     let (first, largest) =
         (warp::reduce(own.first_inverted, u64::max), warp::reduce(own.largest_error, u64::max));
     if warp::lane_id() == 0 && wrong | largest != 0 {
+        // SAFETY: `total` is a tally, which threads touch only atomically.
         unsafe {
             AtomicU64::from_ptr(&raw mut (*total).wrong).fetch_add(wrong, Relaxed);
             AtomicU64::from_ptr(&raw mut (*total).unwritten).fetch_add(unwritten, Relaxed);
@@ -160,6 +174,7 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
 pub unsafe fn tan_each(angles: *const f64, out: *mut f64, n: u32) {
     let i = thread::index_1d();
     if i < n {
+        // SAFETY: `i` is below `n`, and no other thread has it.
         unsafe { *out.add(i as usize) = math::tan(*angles.add(i as usize)) };
     }
 }

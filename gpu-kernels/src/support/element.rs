@@ -3,6 +3,7 @@
 /// The type of a buffer's elements. Kernels take it as a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
+#[allow(missing_docs, reason = "each is named as in Rust")]
 pub enum Element {
     U8,
     I8,
@@ -21,8 +22,10 @@ pub enum Element {
 use Element::*;
 
 impl Element {
+    /// In the order of their numbers.
     pub const ALL: [Self; 12] = [U8, I8, U16, I16, U32, I32, U64, I64, F16, Bf16, F32, F64];
 
+    /// As a bench file writes it.
     pub const fn name(self) -> &'static str {
         ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "bf16", "f32", "f64"][self as usize]
     }
@@ -42,10 +45,12 @@ impl Element {
         }
     }
 
+    /// Whether it is a float of any width.
     pub const fn is_float(self) -> bool {
         matches!(self, F16 | Bf16 | F32 | F64)
     }
 
+    /// Whether it is an integer that can be negative.
     pub const fn is_signed_integer(self) -> bool {
         matches!(self, I8 | I16 | I32 | I64)
     }
@@ -63,6 +68,7 @@ impl Element {
         }
     }
 
+    /// The value that these bits stand for. Large 64-bit integers are rounded.
     #[inline(always)]
     pub fn decode(self, bits: u64) -> f64 {
         let unused = 64 - 8 * self.size();
@@ -86,6 +92,7 @@ impl Element {
     /// `buffer` holds more than `index` elements of this type.
     #[inline(always)]
     pub unsafe fn read(self, buffer: *const u8, index: usize) -> u64 {
+        // SAFETY: the element is in the buffer, and each arm reads its size.
         unsafe {
             match self.size() {
                 1 => (*buffer.add(index)).into(),
@@ -100,6 +107,7 @@ impl Element {
     /// `buffer` holds more than `index` elements of this type.
     #[inline(always)]
     pub unsafe fn write(self, buffer: *mut u8, index: usize, bits: u64) {
+        // SAFETY: the element is in the buffer, and each arm writes its size.
         unsafe {
             match self.size() {
                 1 => *buffer.add(index) = bits as u8,

@@ -110,19 +110,6 @@ pub fn percent(text: &str) -> Result<f64, String> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn times_and_percentages_are_read_as_people_type_them() {
-        assert_eq!(["0.2", "0.2S", " 200 ms"].map(seconds), [const { Ok(Duration::from_millis(200)) }; 3]);
-        assert!(["0", "-1", "nan", "1e9", "soon"].map(seconds).iter().all(Result::is_err));
-        assert_eq!(["2", "2%", "2 %"].map(percent), [const { Ok(0.02) }; 3]);
-        assert_eq!(percent("0.02"), Err("write 0.02% or 2%, whichever is meant".into()));
-    }
-}
-
 impl clap::ValueEnum for Cache {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: LazyLock<Vec<Cache>> =
@@ -133,5 +120,18 @@ impl clap::ValueEnum for Cache {
     fn to_possible_value(&self) -> Option<PossibleValue> {
         let known = Self::KNOWN.iter().find(|each| each.value == *self)?;
         Some(PossibleValue::new(known.word).help(known.description()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_and_percentages_are_read_as_people_type_them() {
+        assert_eq!(["0.2", "0.2S", " 200 ms"].map(seconds), [const { Ok(Duration::from_millis(200)) }; 3]);
+        assert!(["0", "-1", "nan", "1e9", "soon"].map(seconds).iter().all(Result::is_err));
+        assert_eq!(["2", "2%", "2 %"].map(percent), [const { Ok(0.02) }; 3]);
+        assert_eq!(percent("0.02"), Err("write 0.02% or 2%, whichever is meant".into()));
     }
 }

@@ -14,6 +14,7 @@ pub(super) fn built_in(entry: &str) -> Option<unsafe fn(&[u64])> {
             }
         };
         (@call $kernel:path, [$($index:literal)*]) => {
+            // SAFETY: the caller keeps the contract above, and no parameter is larger than a word.
             |args| unsafe { $kernel($(std::mem::transmute_copy(&args[$index])),*) }
         };
     }

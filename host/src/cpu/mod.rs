@@ -57,8 +57,8 @@ impl Memory for Cpu<'_> {
         match spec.fill {
             None | Some(Fill::Existing) => self.set_bytes(buffer, 0)?,
             Some(Fill::Data(ref data)) => self.live[buffer] = self.snapshot_of_file(buffer, data)?,
-            // SAFETY: the storage holds `len` elements.
             Some(Fill::Ramp { start, step }) => {
+                // SAFETY: the storage holds `len` elements.
                 one_warp(|| unsafe { support::fill_ramp(first, element, len, start, step) })
             }
             Some(Fill::Random { low, high }) => {

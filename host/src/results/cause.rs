@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct Place {
     /// The file's name, without its folder.
     pub file: String,
+    /// Counted from 1.
     pub line: u32,
     /// The line itself, if the file could be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -26,7 +26,9 @@ pub struct CodeSummary {
     pub spill_load_bytes: Option<Bytes>,
     /// The named barriers in use.
     pub barriers: u32,
+    /// None for a kernel that came as machine code.
     pub ptx: Option<Instructions>,
+    /// None where no tool could disassemble it.
     pub sass: Option<Instructions>,
     /// The worst first. Accesses that differ only in their place are listed once.
     pub shared_accesses: Vec<SharedAccess>,
@@ -38,7 +40,9 @@ pub struct CodeSummary {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Instructions {
+    /// All of the instructions.
     pub count: u32,
+    /// How many there are of each class.
     pub mix: BTreeMap<Class, u32>,
     /// Global loads by their width, narrowest first.
     pub global_loads: Vec<Width>,
@@ -46,6 +50,7 @@ pub struct Instructions {
     pub global_stores: Vec<Width>,
     /// How many loops there are. `loops` holds the first 64.
     pub loop_count: u32,
+    /// The first 64 loops.
     pub loops: Vec<Loop>,
 }
 
@@ -55,6 +60,7 @@ pub struct Instructions {
 pub struct Width {
     /// What one thread moves.
     pub bytes: u32,
+    /// How many instructions these are.
     pub count: u32,
 }
 

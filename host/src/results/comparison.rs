@@ -13,11 +13,14 @@ use crate::base::units::Micros;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Comparison {
+    /// The configurations of a sweep share it.
     pub name: String,
+    /// The built-in experiment that it is part of.
     pub experiment: Option<String>,
     /// The card that measured it. Only results that were merged from several cards have it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<Device>,
+    /// The value of every parameter in this configuration.
     pub params: Params,
     /// The parameters that change what is computed. Configurations compete only where these are equal.
     #[serde(default)]
@@ -26,15 +29,20 @@ pub struct Comparison {
     pub work: Option<String>,
     /// What the timing took, in seconds, without loading and set-up.
     pub wall_s: Option<f64>,
+    /// What L2 held when each timed launch started.
     #[serde(default)]
     pub cache: Cache,
     /// An empty kernel, timed in the same rounds.
     pub floor_us: Option<Micros>,
+    /// The empty kernel's time in each round.
     #[serde(default)]
     pub floor_samples_us: Vec<Micros>,
+    /// Readings taken during the timing, in order.
     #[serde(default)]
     pub sm_clock: Vec<ClockReading>,
+    /// In the order given.
     pub kernels: Vec<Kernel>,
+    /// Each candidate against its baseline.
     pub pairs: Vec<Pair>,
     /// The most serious first.
     pub findings: Vec<Finding>,
@@ -61,6 +69,7 @@ open_enum! {
 pub struct ClockReading {
     /// How many rounds had been timed. A round launches every kernel once.
     pub round: usize,
+    /// The cycles counted over the time that passed.
     pub mhz: f64,
 }
 
@@ -68,13 +77,16 @@ pub struct ClockReading {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Pair {
+    /// The name of the kernel that is judged against.
     pub baseline: String,
+    /// The name of the kernel that is judged.
     pub candidate: String,
     /// Candidate over baseline, in net time. None if the pair is invalid or wasn't timed, or if the
     /// baseline can't be told from the floor.
     pub ratio: Option<f64>,
     /// Holds the true ratio with at least 95% confidence.
     pub interval: Option<[f64; 2]>,
+    /// What the candidate is, next to the baseline.
     pub verdict: Verdict,
     /// What was seen to differ, the likeliest cause first; or why the pair is invalid or unclear.
     #[serde(default)]

@@ -9,9 +9,11 @@ use crate::base::open_enum::open_enum;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
+    /// What kind of finding it is.
     pub code: FindingCode,
     /// The kernel that it is about, or none for the comparison as a whole.
     pub kernel: Option<String>,
+    /// The evidence and the cure.
     pub message: String,
 }
 

@@ -13,6 +13,7 @@ use crate::base::units::{Bytes, Dim3, Micros};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Kernel {
+    /// Pairs and findings refer to it by this.
     pub name: String,
     /// One launch, as measured.
     pub time_us: Option<Micros>,
@@ -20,6 +21,7 @@ pub struct Kernel {
     pub net_us: Option<Micros>,
     /// The standard error of `net_us` within this run.
     pub net_error_us: Option<Micros>,
+    /// Whether its outputs are right.
     pub check: Check,
     /// The kernel failed without a launch, since its configuration breaks a limit.
     pub refused: bool,
@@ -27,13 +29,16 @@ pub struct Kernel {
     pub largest_error: Option<f64>,
     /// For a sequence, this and the next two describe the launch with the most threads.
     pub grid: Option<Dim3>,
+    /// In threads.
     pub block: Option<Dim3>,
+    /// For each block.
     pub dynamic_shared_bytes: Bytes,
     /// The net time of a launch in a back-to-back batch. Only kernels near the floor have it.
     pub batch_net_us: Option<Micros>,
     /// The net time with a warm cache if the run was cold, and the other way round. Only data that fits
     /// L2 has it.
     pub other_cache_net_us: Option<Micros>,
+    /// Only a comparison that names its `work` has it.
     pub less_work: Option<LessWork>,
     /// Only a kernel's first use in a process has it.
     pub first_launch: Option<FirstLaunch>,
@@ -41,13 +46,16 @@ pub struct Kernel {
     pub bandwidth: Option<Throughput>,
     /// In billions of operations a second, if `flops` was stated.
     pub arithmetic: Option<Throughput>,
+    /// How its blocks fill an SM.
     pub occupancy: Option<Occupancy>,
     /// Each launch of a sequence, in order. A single launch has no list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub launches: Vec<Launch>,
+    /// What the compiler made of it, if its code could be read.
     pub code: Option<CodeSummary>,
     /// A key of the results' listings.
     pub listing: Option<String>,
+    /// Only a run with `--counters` has them.
     pub counters: Option<Counters>,
     /// One raw time for each round, in the order taken.
     pub samples_us: Vec<Micros>,
@@ -59,9 +67,13 @@ pub struct Kernel {
 pub struct Launch {
     /// The kernel's name, where the driver tells it.
     pub name: Option<String>,
+    /// In blocks.
     pub grid: Dim3,
+    /// In threads.
     pub block: Dim3,
+    /// For each block.
     pub dynamic_shared_bytes: Bytes,
+    /// How its blocks fill an SM.
     pub occupancy: Option<Occupancy>,
 }
 
@@ -83,7 +95,9 @@ open_enum! {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct LessWork {
+    /// The lower value.
     pub work: f64,
+    /// The net time with it.
     pub net_us: Micros,
 }
 
@@ -105,6 +119,7 @@ pub struct FirstLaunch {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Throughput {
+    /// Billions of bytes, or of operations, a second.
     pub giga_per_s: f64,
     /// Of the peak measured on this GPU, where 1 is all of it.
     pub share_of_peak: Option<f64>,
@@ -116,8 +131,11 @@ pub struct Throughput {
 pub struct Counters {
     /// Extra passes over shared memory, for loads and stores together.
     pub bank_conflicts: Option<f64>,
+    /// The resident warps, on average, out of those that an SM can hold.
     pub achieved_occupancy_percent: Option<f64>,
+    /// What the launch read from DRAM.
     pub dram_read_bytes: Option<Bytes>,
+    /// What the launch wrote to DRAM.
     pub dram_written_bytes: Option<Bytes>,
     /// The cycles that a warp waits for each instruction that it issues, by reason, the longest first.
     pub stall_cycles: IndexMap<String, f64>,

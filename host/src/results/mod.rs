@@ -33,6 +33,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Results {
+    /// The version of the saved format, which is 1.
     pub format: u32,
     /// None if there was no GPU, and then nothing was timed. Results that were merged from several cards
     /// have the first here, and each comparison has its own.
@@ -57,6 +58,7 @@ pub struct Results {
     /// One for each experiment that ran.
     #[serde(default)]
     pub answers: Vec<Answer>,
+    /// One for each configuration.
     pub comparisons: Vec<Comparison>,
     /// The best of each set of three or more kernels, or of configurations, that solve the same problem.
     #[serde(default)]
@@ -71,6 +73,7 @@ pub struct Results {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Device {
+    /// The model.
     pub name: String,
     /// Tells two cards of one model apart.
     pub uuid: String,
@@ -80,12 +83,17 @@ pub struct Device {
     pub driver: Option<String>,
     /// The newest CUDA that the driver supports.
     pub cuda: String,
+    /// How many streaming multiprocessors it has.
     pub sms: u32,
+    /// All of its global memory.
     pub memory_bytes: Bytes,
+    /// The size of its L2 cache.
     pub l2_bytes: Bytes,
+    /// The shared memory that an SM's blocks divide.
     pub shared_bytes_per_sm: Bytes,
     /// The most that one block can have.
     pub shared_bytes_per_block: Bytes,
+    /// The highest SM clock that the driver states.
     pub max_sm_clock_mhz: f64,
     /// What the memory's clock and bus width allow.
     pub memory_limit_gb_per_s: f64,
@@ -107,12 +115,16 @@ pub struct Peaks {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Answer {
+    /// Its name, as `warpwatch run` takes it.
     pub experiment: String,
     /// The model of GPU. Only results that were merged from several cards have it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
+    /// What the experiment asks.
     pub question: String,
+    /// The answer.
     pub sentences: Vec<String>,
+    /// The figures behind it.
     pub tables: Vec<Table>,
 }
 
@@ -120,8 +132,11 @@ pub struct Answer {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Table {
+    /// May be empty.
     pub title: String,
+    /// The columns' names.
     pub header: Vec<String>,
+    /// Each has a cell for every column.
     pub rows: Vec<Vec<String>>,
 }
 
@@ -129,13 +144,16 @@ pub struct Table {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Ranking {
+    /// The name of the comparisons.
     pub name: String,
     /// The model of GPU. Only results that were merged from several cards have it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
+    /// The parameters that all the contenders share, and that change what is computed.
     pub problem: Params,
     /// How many were ranked. Those that failed or gave wrong output are not.
     pub contenders: usize,
+    /// The one with the least net time.
     pub best: Contender,
     /// Those that can't be told from the best, fastest first.
     pub tied: Vec<Contender>,
@@ -145,9 +163,11 @@ pub struct Ranking {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Contender {
+    /// The kernel's name.
     pub kernel: String,
     /// Only the parameters that differ between the contenders.
     pub params: Params,
+    /// Its time, less the floor.
     pub net_us: Micros,
 }
 
@@ -155,7 +175,9 @@ pub struct Contender {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Listing {
+    /// None for a kernel that came as machine code.
     pub ptx: Option<String>,
+    /// None where no tool could disassemble it.
     pub sass: Option<String>,
 }
 

@@ -14,9 +14,11 @@ use crate::base::text::count;
 pub struct Occupancy {
     /// Zero if the block can't launch.
     pub blocks_per_sm: u32,
+    /// The warps of those blocks.
     pub warps_per_sm: u32,
     /// The warps that an SM can hold.
     pub max_warps: u32,
+    /// What keeps another block out.
     pub limiter: Limiter,
     /// The smallest change that makes more warps resident, if there is one.
     pub next_step: Option<String>,

@@ -4,21 +4,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, DirEntry, include_dir};
 use warpwatch_builder::Build;
+use warpwatch_device::source;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::BuildOptions;
-
-/// The device library travels in the binary, since it is in no registry and the checkout may be gone.
-const SOURCES: [(&str, Dir); 2] = [
-    ("src", include_dir!("$CARGO_MANIFEST_DIR/../gpu-kernels/device/src")),
-    ("macros/src", include_dir!("$CARGO_MANIFEST_DIR/../gpu-kernels/device/macros/src")),
-];
-const MANIFESTS: [(&str, &str); 2] = [
-    ("Cargo.toml", include_str!("../../../gpu-kernels/device/Cargo.toml")),
-    ("macros/Cargo.toml", include_str!("../../../gpu-kernels/device/macros/Cargo.toml")),
-];
 
 pub(super) fn build_crate(manifest: &Path, options: &BuildOptions) -> Result<String, String> {
     let Ok(text) = fs::read_to_string(manifest) else {
@@ -119,19 +109,22 @@ impl Cache {
     }
 }
 
-fn device_files() -> Vec<(PathBuf, &'static [u8])> {
-    let mut files: Vec<_> =
-        MANIFESTS.iter().map(|(path, text)| (PathBuf::from(path), text.as_bytes())).collect();
-    for (prefix, folder) in &SOURCES {
-        let mut pending: Vec<_> = folder.entries().iter().collect();
-        while let Some(entry) = pending.pop() {
-            match entry {
-                DirEntry::Dir(inner) => pending.extend(inner.entries()),
-                DirEntry::File(file) => files.push((Path::new(prefix).join(file.path()), file.contents())),
-            }
-        }
+/// The device library travels in the binary, so that a build needs neither a registry that has it nor the checkout.
+fn device_files() -> Vec<(PathBuf, Vec<u8>)> {
+    let manifests = ["Cargo.toml", "macros/Cargo.toml"].into_iter().zip(source::MANIFESTS);
+    let manifests = manifests.map(|(path, text)| (path.into(), standalone(text).into_bytes()));
+    manifests.chain(source::files().into_iter().map(|(path, code)| (path, code.to_vec()))).collect()
+}
+
+/// A manifest that needs no workspace and no tests, and finds the macros beside it even if it came from a package.
+fn standalone(manifest: &str) -> String {
+    let mut manifest: toml::Table = manifest.parse().expect("cargo has read this manifest");
+    manifest.retain(|key, _| !["lints", "dev-dependencies", "test"].contains(&key));
+    let macros = manifest.get_mut("dependencies").and_then(|all| all.get_mut("warpwatch-device-macros"));
+    if let Some(toml::Value::Table(macros)) = macros {
+        macros.insert("path".into(), "macros".into());
     }
-    files
+    manifest.to_string()
 }
 
 /// An untouched file spares cargo a rebuild. One left half-written is mended by the next call.

@@ -25,6 +25,14 @@ pub fn shared_array(shape: TokenStream) -> TokenStream {
     delegate("__shared_array", TokenTree::from(symbol).into(), shape)
 }
 
+/// This crate's manifest and its one Rust file, as an array of strings.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __source(_: TokenStream) -> TokenStream {
+    let files = [include_str!("../Cargo.toml"), include_str!("lib.rs")];
+    format!("{files:?}").parse().expect("a string's debug form is a literal")
+}
+
 /// Calls `name!{[first] rest}`. Only a declarative macro can lend unstable features to its caller.
 fn delegate(name: &str, first: TokenStream, rest: TokenStream) -> TokenStream {
     let mut input = TokenStream::from(TokenTree::from(Group::new(Delimiter::Bracket, first)));

@@ -1,4 +1,4 @@
-//! The CPU's side of the library, on top of the executor. The public modules state the contracts.
+//! The CPU's side of the library, on top of the executor.
 
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -88,18 +88,25 @@ fn with_bytes<T, R>(at: SharedRegion, access: impl FnOnce(&mut [u8]) -> R) -> R 
     })
 }
 
+/// # Safety
+/// The address is aligned for `T` and within its array, and no other thread writes there meanwhile.
 pub unsafe fn load_shared<T: Word, const VOLATILE: bool>(at: SharedRegion) -> T {
     let mut bytes = [[0; 4]; 4];
     with_bytes::<T, _>(at, |held| bytes.as_flattened_mut()[..held.len()].copy_from_slice(held));
     from_lanes(bytes.map(u32::from_ne_bytes))
 }
 
+/// # Safety
+/// The address is aligned for `T` and within its array, and no other thread touches it meanwhile.
 pub unsafe fn store_shared<T: Word, const VOLATILE: bool>(at: SharedRegion, value: T) {
     let bytes = to_lanes(value).map(u32::to_ne_bytes);
     with_bytes::<T, _>(at, |held| held.copy_from_slice(&bytes.as_flattened()[..held.len()]));
 }
 
+/// # Safety
+/// `from` is as for [`load4`], and `to` as for [`store_shared`] until the copy has been waited for.
 pub unsafe fn copy_async(to: SharedRegion, from: *const Float4) {
+    // SAFETY: the caller vouches for both ends.
     unsafe { store_shared::<_, false>(to, *from) }
 }
 
@@ -107,28 +114,44 @@ pub fn commit_copies() {}
 
 pub fn wait_for_copies<const PENDING: u32>() {}
 
+/// # Safety
+/// `from` is valid for reads, and aligned to 16 bytes.
 pub unsafe fn load4(from: *const Float4) -> Float4 {
+    // SAFETY: the caller gives a readable, aligned pointer.
     unsafe { *from }
 }
 
 pub use load4 as load4_read_only;
 
+/// # Safety
+/// `to` is valid for writes, and aligned to 16 bytes.
 pub unsafe fn store4(to: *mut Float4, value: Float4) {
+    // SAFETY: the caller gives a writable, aligned pointer.
     unsafe { *to = value }
 }
 
 /// The executor runs one thread at a time, so a plain addition is atomic.
+///
+/// # Safety
+/// `to` is valid for reads and writes, and other threads touch it only atomically.
 pub unsafe fn atomic_add(to: *mut f32, value: f32) {
+    // SAFETY: the pointer is valid, and no other thread runs meanwhile.
     unsafe { *to += value }
 }
 
+/// # Safety
+/// `texture` is the address of a live [`Image`].
 pub unsafe fn sample(texture: u64, x: f32, y: f32) -> f32 {
+    // SAFETY: the image outlives its handle.
     let Image { texels, width } = unsafe { &*(texture as *const Image) };
     let clamped = |at: f32, len: usize| (at as usize).min(len - 1);
     texels[clamped(y, texels.len() / width) * width + clamped(x, *width)]
 }
 
+/// # Safety
+/// `texture` is the address of a live [`Image`].
 pub unsafe fn fetch4(texture: u64, index: u32) -> Float4 {
+    // SAFETY: the image outlives its handle.
     let Image { texels, .. } = unsafe { &*(texture as *const Image) };
     Float4(texels.as_chunks().0[index as usize])
 }

@@ -1,4 +1,4 @@
-//! The GPU's side of the library. The public modules state the contracts.
+//! The GPU's side of the library.
 
 use core::arch::{asm, global_asm, nvptx};
 use core::mem::transmute;
@@ -126,6 +126,8 @@ pub fn dynamic_shared() -> SharedRegion {
     address
 }
 
+/// # Safety
+/// The address is aligned for `T` and within its array, and no other thread writes there meanwhile.
 #[inline(always)]
 pub unsafe fn load_shared<T: Word, const VOLATILE: bool>(address: SharedRegion) -> T {
     let [mut a, mut b, mut c, mut d] = [0u32; 4];
@@ -150,6 +152,8 @@ pub unsafe fn load_shared<T: Word, const VOLATILE: bool>(address: SharedRegion) 
     from_lanes([a, b, c, d])
 }
 
+/// # Safety
+/// The address is aligned for `T` and within its array, and no other thread touches it meanwhile.
 #[inline(always)]
 pub unsafe fn store_shared<T: Word, const VOLATILE: bool>(address: SharedRegion, value: T) {
     let [a, b, c, d] = to_lanes(value);
@@ -176,6 +180,8 @@ pub unsafe fn store_shared<T: Word, const VOLATILE: bool>(address: SharedRegion,
 
 const HAS_ASYNC_COPY: bool = cfg!(target_feature = "sm_80");
 
+/// # Safety
+/// `from` is as for [`load4`], and `to` as for [`store_shared`] until the copy has been waited for.
 #[inline(always)]
 pub unsafe fn copy_async(to: SharedRegion, from: *const Float4) {
     if HAS_ASYNC_COPY {
@@ -210,11 +216,15 @@ fn in_global<T>(pointer: *const T) -> u64 {
     address
 }
 
+/// # Safety
+/// `from` is valid for reads, and aligned to 16 bytes.
 #[inline(always)]
 pub unsafe fn load4(from: *const Float4) -> Float4 {
     unsafe { transmute(from.cast::<f32x4>().read()) }
 }
 
+/// # Safety
+/// As for [`load4`], and nothing writes the memory while the kernel runs.
 #[inline(always)]
 pub unsafe fn load4_read_only(from: *const Float4) -> Float4 {
     let (a, b, c, d);
@@ -229,11 +239,15 @@ pub unsafe fn load4_read_only(from: *const Float4) -> Float4 {
     Float4([a, b, c, d])
 }
 
+/// # Safety
+/// `to` is valid for writes, and aligned to 16 bytes.
 #[inline(always)]
 pub unsafe fn store4(to: *mut Float4, value: Float4) {
     unsafe { to.cast::<f32x4>().write(transmute(value)) }
 }
 
+/// # Safety
+/// `to` is valid for reads and writes, and other threads touch it only atomically.
 #[inline(always)]
 pub unsafe fn atomic_add(to: *mut f32, value: f32) {
     unsafe {
@@ -241,6 +255,8 @@ pub unsafe fn atomic_add(to: *mut f32, value: f32) {
     }
 }
 
+/// # Safety
+/// `texture` names a live 2D texture of floats.
 #[inline(always)]
 pub unsafe fn sample(texture: u64, x: f32, y: f32) -> f32 {
     let value;
@@ -255,6 +271,8 @@ pub unsafe fn sample(texture: u64, x: f32, y: f32) -> f32 {
     value
 }
 
+/// # Safety
+/// `texture` names a live 1D texture with four floats a texel.
 #[inline(always)]
 pub unsafe fn fetch4(texture: u64, index: u32) -> Float4 {
     let (a, b, c, d);

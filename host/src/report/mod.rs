@@ -1,12 +1,15 @@
 //! Turns results into text, and opens those that were saved. Nothing here knows CUDA.
 
 pub(crate) mod bencher;
+#[cfg(feature = "cli")]
 mod chart;
 pub(crate) mod csv;
+#[cfg(feature = "cli")]
 pub(crate) mod html;
 pub(crate) mod markdown;
 pub(crate) mod nvbench;
 mod outline;
+#[cfg(feature = "cli")]
 mod pictures;
 pub(crate) mod saved;
 mod summary_tables;

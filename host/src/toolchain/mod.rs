@@ -7,6 +7,7 @@ mod dropped_shared;
 mod lines;
 mod nvrtc;
 mod ptx_text;
+#[cfg(feature = "cli")]
 mod rust;
 mod tools;
 
@@ -42,6 +43,7 @@ pub(crate) struct BuildOptions {
 }
 
 /// Reads or compiles the file or crate at `path`. Only a cuobjdump dump gives several modules.
+#[cfg(feature = "cli")]
 pub(crate) fn load(path: &Path, options: &BuildOptions, tools: &Tools) -> Result<Vec<Module>> {
     let failed = |problem: String| Error::in_file(path, problem);
     options.check().map_err(failed)?;

@@ -100,3 +100,50 @@ fn only_the_two_roots_lie_loose() {
     let loose: BTreeSet<_> = entries.map(|entry| entry.file_name()).collect();
     assert_eq!(Vec::from_iter(loose), ["lib.rs", "main.rs"]);
 }
+
+/// The parts of `benchfile`. Each imports only from those before it.
+const BENCHFILE: [&str; 4] = ["syntax", "spec", "expand", "init"];
+
+/// The names that follow `prefix`, less the file's own tests, which start from one level deeper.
+fn imported<'a>(code: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+    names_after(code.split("#[cfg(test)]").next().unwrap(), prefix)
+}
+
+#[test]
+fn a_bench_file_goes_from_syntax_to_spec_to_expansion() {
+    for (index, part) in BENCHFILE.into_iter().enumerate() {
+        let folder = Path::new("benchfile").join(part);
+        let own: Vec<_> = files().into_iter().filter(|(file, _)| file.starts_with(&folder)).collect();
+        assert!(!own.is_empty(), "there is no {}", folder.display());
+        for (file, code) in own {
+            let climb = if file.ends_with("mod.rs") { "super::" } else { "super::super::" };
+            for name in imported(&code, "crate::benchfile::").chain(imported(&code, climb)) {
+                assert!(BENCHFILE[..index].contains(&name), "{} imports benchfile::{name}", file.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_files_of_a_bench_file_part_and_of_the_gate_form_no_circle() {
+    let files = files();
+    let parts = BENCHFILE.map(|part| Path::new("benchfile").join(part));
+    for folder in parts.iter().map(PathBuf::as_path).chain([Path::new("gate")]) {
+        let is_part = |file: &Path| !file.ends_with("mod.rs") && !file.ends_with("tests.rs");
+        let own = files.iter().filter(|(file, _)| file.parent() == Some(folder) && is_part(file));
+        let mut waiting: BTreeMap<&str, Vec<&str>> = own
+            .map(|(file, code)| {
+                (file.file_stem().unwrap().to_str().unwrap(), imported(code, "super::").collect())
+            })
+            .collect();
+        // A file is placed once all that it imports has been. A name of mod.rs never is, since that imports them all.
+        let mut placed = BTreeSet::new();
+        while let Some((&name, _)) =
+            waiting.iter().find(|(_, needs)| needs.iter().all(|need| placed.contains(need)))
+        {
+            waiting.remove(name);
+            placed.insert(name);
+        }
+        assert!(waiting.is_empty(), "a circle in {}: {waiting:?}", folder.display());
+    }
+}

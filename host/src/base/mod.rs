@@ -10,6 +10,7 @@ pub(crate) mod interrupt;
 pub(crate) mod module;
 pub(crate) mod open_enum;
 pub(crate) mod output;
+pub(crate) mod outputs;
 pub(crate) mod params;
 pub(crate) mod progress;
 pub(crate) mod text;

@@ -1,42 +1,26 @@
 //! Reads a bench file into checked comparisons, with no GPU. docs/bench-file.md defines the format.
 //!
-//! The text becomes a `Spec`, whose names are all resolved. Each configuration of its params gives every kernel
-//! a `Draft`. Only then is anything compiled, and the drafts are checked against their kernels' signatures.
+//! `syntax` reads the text, and `spec` resolves its names. `expand` gives every kernel a `Draft` in each
+//! configuration. Only then is anything compiled, and the drafts are checked against their kernels' signatures.
+//! `init` goes the other way. Each of the four imports only from those before it.
 
-mod argument;
-mod buffer;
-mod compile;
-mod data;
-mod diagnostic;
-mod document;
-mod expression;
-mod fill;
+mod expand;
 mod init;
-mod kernel;
-mod limits;
-mod number;
-mod params;
-mod recipe;
-mod reduced_work;
-mod scalar;
-mod shape;
-mod signature;
 mod spec;
-mod sweep;
+mod syntax;
 #[cfg(test)]
 mod tests;
-mod texture;
-mod warnings;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use self::diagnostic::BenchText;
+use self::expand::sweep::Sweep;
+use self::expand::warnings::Warnings;
+use self::expand::{configurations, inputs};
 pub(crate) use self::init::{Paths, init};
 use self::spec::Spec;
-use self::sweep::Sweep;
-use self::warnings::Warnings;
+use self::syntax::diagnostic::BenchText;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::module::Modules;
@@ -44,12 +28,20 @@ use crate::base::text::inert;
 use crate::plan::Comparison;
 use crate::toolchain::Tools;
 
+/// Which of a file's configurations to take.
 pub(crate) struct Options {
-    pub arch: Arch,
     /// Values that replace those in `[params]`.
     pub overrides: Vec<(String, Vec<f64>)>,
     /// Part I of N, from 1. Configurations are dealt round-robin.
     pub shard: Option<(u32, u32)>,
+}
+
+/// A bench file that has been read, and found within the limits. Nothing has been compiled.
+pub(crate) struct BenchFile {
+    file: BenchText,
+    spec: Spec,
+    configurations: Vec<usize>,
+    scratch: TempDir,
 }
 
 #[derive(Debug)]
@@ -63,38 +55,42 @@ pub(crate) struct Bench {
     pub _scratch: TempDir,
 }
 
-pub(crate) fn load(path: &Path, options: &Options, tools: &Tools) -> Result<Bench> {
-    let file = BenchText::read(path)?;
-    let scratch = tempfile::Builder::new().prefix("warpwatch").tempdir().map_err(|cause| {
-        Error::Input(format!("can't make a temporary folder ({cause}); set TMPDIR to one that is writable"))
-    })?;
-    let mut spec = Spec::read(&file, scratch.path()).map_err(|mistake| file.error(mistake))?;
-    for (name, values) in &options.overrides {
-        spec.params
-            .set(name, values)
-            .map_err(|problem| Error::in_file(path, inert(&format!("--set: {problem}"))))?;
+impl BenchFile {
+    pub fn read(path: &Path, options: &Options) -> Result<Self> {
+        let file = BenchText::read(path)?;
+        let scratch = tempfile::Builder::new().prefix("warpwatch").tempdir().map_err(|cause| {
+            Error::Input(format!(
+                "can't make a temporary folder ({cause}); set TMPDIR to one that is writable"
+            ))
+        })?;
+        let mut spec = Spec::read(&file, scratch.path()).map_err(|mistake| file.error(mistake))?;
+        for (name, values) in &options.overrides {
+            spec.params
+                .set(name, values)
+                .map_err(|problem| Error::in_file(path, inert(&format!("--set: {problem}"))))?;
+        }
+        let configurations = configurations::choose(&spec, &file, options.shard)?;
+        Ok(Self { file, spec, configurations, scratch })
     }
-    let total = spec.params.configurations();
-    limits::check_sweep(&spec, &file).map_err(|mistake| file.error(mistake))?;
-    let chosen = shard(total, options.shard)?;
 
-    let mut sweep =
-        Sweep { spec: &spec, arch: options.arch, modules: Modules::new(), warnings: Warnings::default() };
-    let comparisons = sweep.comparisons(&chosen, tools).map_err(|mistake| file.error(mistake))?;
-    sweep.warnings.about_params(&spec);
-    sweep.warnings.about_buffers(&spec, &comparisons);
-    let mut warnings = sweep.warnings.shown(&file);
-    if chosen.is_empty() {
-        warnings
-            .push(inert(&format!("{}: this shard has none of the {total} configurations", path.display())));
+    /// The sources, headers and data that it names, directly or not.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        inputs::of(&self.spec, &self.configurations)
     }
-    Ok(Bench { comparisons, modules: sweep.modules, warnings, _scratch: scratch })
-}
 
-fn shard(configurations: usize, shard: Option<(u32, u32)>) -> Result<Vec<usize>> {
-    let (part, parts) = shard.unwrap_or((1, 1));
-    if !(1..=parts).contains(&part) {
-        return Err(Error::Input(format!("there is no shard {part} of {parts}; they are counted from 1")));
+    /// Compiles the kernels for `arch`, and makes a comparison of each configuration.
+    pub fn expand(self, arch: Arch, tools: &Tools) -> Result<Bench> {
+        let Self { file, spec, configurations, scratch } = self;
+        let mut sweep = Sweep { spec: &spec, arch, modules: Modules::new(), warnings: Warnings::default() };
+        let comparisons = sweep.comparisons(&configurations, tools).map_err(|mistake| file.error(mistake))?;
+        sweep.warnings.about_params(&spec);
+        sweep.warnings.about_buffers(&spec, &comparisons);
+        let mut warnings = sweep.warnings.shown(&file);
+        if configurations.is_empty() {
+            let total = spec.params.configurations();
+            let path = file.path.display();
+            warnings.push(inert(&format!("{path}: this shard has none of the {total} configurations")));
+        }
+        Ok(Bench { comparisons, modules: sweep.modules, warnings, _scratch: scratch })
     }
-    Ok((part as usize - 1..configurations).step_by(parts as usize).collect())
 }

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::exports::{ExportArgs, identity, overwrites};
+use super::exports::ExportArgs;
 use super::measuring::{self, MeasureArgs, percent};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result, Status};
-use crate::base::output::Output;
+use crate::base::outputs::Outputs;
 use crate::base::text::{inert, paragraph};
-use crate::benchfile::{self, Bench};
-use crate::gate::{self, Stored};
+use crate::benchfile::{self, Bench, BenchFile};
+use crate::gate::{self, Gate};
+use crate::report::Origin;
 use crate::results::{Results, describe};
 use crate::session::Session;
 
@@ -52,58 +53,50 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let exports = args.exports.open()?;
-    [&args.bench]
-        .into_iter()
-        .chain(&args.baseline)
-        .chain(&args.save_baseline)
-        .try_for_each(|path| exports.spare(path))?;
-    if args.save_baseline.as_deref().map(identity) == Some(identity(&args.bench)) {
-        return Err(overwrites("--save-baseline", &args.bench));
-    }
-    let save_to = args.save_baseline.as_deref().map(Output::open).transpose()?;
-    let stored = args.baseline.as_deref().map(Stored::read).transpose()?;
+    let mut outputs = Outputs::default();
+    let save_to = outputs.optional("--save-baseline", args.save_baseline.as_deref())?;
+    let exports = args.exports.open(outputs)?;
+    exports.spare([&args.bench].into_iter().chain(&args.baseline))?;
+    let file =
+        BenchFile::read(&args.bench, &benchfile::Options { overrides: args.set.clone(), shard: args.shard })?;
+    exports.spare(file.inputs())?;
+    let gate = Gate::open(args.baseline.as_deref(), save_to, args.fail_if_slower)?;
+
     let mut session = args.measure.session();
-    (session.counters, session.settings.threshold) =
-        (args.counters, args.fail_if_slower.map(|share| 1.0 + share));
+    session.counters = args.counters;
     // A missing GPU is reported only once the input has been found good.
     let absent = if args.dry_run { None } else { measuring::connect(&mut session)? };
     if args.dry_run {
         session.arch =
             args.arch.or_else(|| crate::gpu::present_arch(args.measure.device)).unwrap_or_default();
     }
-    let bench = load(&args, &mut session)?;
-    let mut plans = bench.comparisons.clone();
-    if let Some(stored) = &stored {
-        session.add(stored.modules());
-        stored.interleave(&mut plans)?;
-    }
+    let bench = compile(file, &args, &mut session)?;
+    let plans = gate.prepare(&bench, &mut session)?;
 
+    let hint = session.tools.missing_hint();
+    let labelled = |mut results: Results| {
+        results.shard = args.shard.map(Into::into);
+        results.notes.extend(hint.clone());
+        gate.amend(results)
+    };
     let progress = measuring::progress(plans.len());
-    let ran = plans.iter().try_for_each(|plan| {
+    let mut autosave = exports.autosave();
+    let ran = plans.iter().enumerate().try_for_each(|(done, plan)| {
+        if done > 0 {
+            autosave.offer(|| labelled(session.results_so_far()));
+        }
         progress.set_message(inert(&format!("{} {}", plan.name, describe(&plan.params))));
-        let changes = if stored.is_some() { gate::code_changes(plan, &session) } else { Vec::new() };
-        gate::annotate(session.measure(plan)?, changes);
+        gate.measure(plan, &mut session)?;
         progress.inc(1);
         Ok(())
     });
     drop(progress);
 
-    let hint = session.tools.missing_hint();
-    let mut results = session.finish();
-    results.shard = args.shard.map(Into::into);
-    results.notes.extend(hint);
-    if stored.is_some() {
-        results.rankings.clear();
-    }
-    let delivered = exports.deliver(&results);
-    let status = results.status().max(refusal(&results, plans.len() > 1 || args.shard.is_some()));
-    match save_to {
-        Some(output) if status == Status::Done && absent.is_none() && ran.is_ok() => {
-            gate::save(&output, &bench, &results)?
-        }
-        Some(_) => anstream::eprintln!("The baseline was not saved, since the run didn't pass."),
-        None => {}
+    let results = labelled(session.finish());
+    let delivered = exports.deliver(&results, Origin::Measured);
+    let status = gate::status(&results, plans.len());
+    if let Some(notice) = gate.save(&bench, &results)? {
+        anstream::eprintln!("{notice}");
     }
     delivered.and(measuring::unless_interrupted(ran))?;
     match absent {
@@ -112,9 +105,8 @@ pub fn run(args: Args) -> Result<Status> {
     }
 }
 
-fn load(args: &Args, session: &mut Session) -> Result<Bench> {
-    let options = benchfile::Options { arch: session.arch, overrides: args.set.clone(), shard: args.shard };
-    let bench = benchfile::load(&args.bench, &options, &session.tools)?;
+fn compile(file: BenchFile, args: &Args, session: &mut Session) -> Result<Bench> {
+    let bench = file.expand(session.arch, &session.tools)?;
     if args.counters && bench.comparisons.len() > MOST_PROFILED {
         let problem =
             format!("--counters takes at most {MOST_PROFILED} configurations; narrow the sweep with --set");
@@ -130,17 +122,6 @@ fn load(args: &Args, session: &mut Session) -> Result<Bench> {
             Err(Error::Input(problem.to_owned()))
         }
         _ => Ok(bench),
-    }
-}
-
-/// A launch that breaks a limit is a mistake in the file, unless it is part of a sweep whose rest can run.
-fn refusal(results: &Results, is_sweep: bool) -> Status {
-    let kernels: Vec<_> = results.comparisons.iter().flat_map(|comparison| &comparison.kernels).collect();
-    let refused = kernels.iter().filter(|kernel| kernel.refused).count();
-    if refused > 0 && (!is_sweep || refused == kernels.len() && results.shard.is_none()) {
-        Status::BadInput
-    } else {
-        Status::Done
     }
 }
 

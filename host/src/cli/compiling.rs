@@ -1,9 +1,9 @@
 //! The compiler's flags, for commands that take a source with no bench file.
 
 use std::convert::Infallible;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::toolchain::BuildOptions;
+use crate::toolchain::{self, BuildOptions};
 
 #[derive(clap::Args)]
 pub(super) struct Compiling {
@@ -26,6 +26,12 @@ impl Compiling {
             flags: self.flag.clone(),
             ..BuildOptions::default()
         }
+    }
+
+    /// `source`, and the other files that compiling it may read.
+    pub fn files_read(&self, source: &Path) -> Vec<PathBuf> {
+        let values = self.define.iter().map(|(_, value)| value);
+        toolchain::files_read(source, &self.include, values.chain(&self.flag).map(String::as_str))
     }
 }
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::measuring::{self, MeasureArgs};
 use crate::base::error::{Result, Status};
-use crate::base::output::{self, Output};
+use crate::base::output;
+use crate::base::outputs::Outputs;
 use crate::doctor::{CALIBRATION_STEPS, Report};
 
 /// Report the GPU, the tools found, the floor, the clock, the peaks and other users of the GPU
@@ -21,7 +22,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let json = args.json.as_deref().map(Output::open).transpose()?;
+    let mut outputs = Outputs::default();
+    let json = outputs.optional("--json", args.json.as_deref())?;
     let mut session = args.measure.session();
     let mut report = Report::before_connecting(&session, args.measure.device);
     let absent = measuring::connect(&mut session)?;
@@ -32,7 +34,7 @@ pub fn run(args: Args) -> Result<Status> {
     }
 
     json.iter().try_for_each(|json| json.write_json(&report))?;
-    if !json.is_some_and(|json| json.is_stdout()) {
+    if !outputs.take_stdout() {
         output::print(&report.text())?;
     }
     absent.filter(|_| args.calibrate).map_or(examined, Err)?;

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::autosave::Autosave;
 use crate::base::error::{Error, Result};
 use crate::base::output::{self, Output};
+use crate::base::outputs::Outputs;
 use crate::report::{Origin, bencher, csv, html, markdown, nvbench, terminal};
 use crate::results::Results;
 
@@ -41,21 +43,19 @@ enum Format {
 }
 
 struct Export {
-    flag: &'static str,
     format: Format,
     output: Output,
-    /// The same for every spelling of one file. None for standard output.
-    file: Option<PathBuf>,
 }
 
 /// Destinations that were found writable before any measuring began.
 pub struct Exports {
     exports: Vec<Export>,
-    origin: Origin,
+    outputs: Outputs,
 }
 
 impl ExportArgs {
-    pub fn open(&self) -> Result<Exports> {
+    /// `outputs` holds the command's other destinations.
+    pub fn open(&self, mut outputs: Outputs) -> Result<Exports> {
         // JSON comes first, since every other format can be made again from it.
         let asked = [
             ("--json", Format::Json, &self.json),
@@ -65,54 +65,35 @@ impl ExportArgs {
             ("--bencher", Format::Bencher, &self.bencher),
             ("--nvbench", Format::Nvbench, &self.nvbench),
         ];
-        let mut exports: Vec<Export> = Vec::new();
+        let mut exports = Vec::new();
         for (flag, format, path) in asked {
-            let Some(path) = path else { continue };
-            let output = Output::open(path)?;
-            let file = (!output.is_stdout()).then(|| identity(path));
-            if let Some(Export { flag: other, .. }) = exports.iter().find(|other| other.file == file) {
-                let place =
-                    if file.is_some() { path.display().to_string() } else { "standard output".into() };
-                return Err(Error::Input(format!(
-                    "{other} and {flag} both write to {place}; give each its own file"
-                )));
-            }
-            exports.push(Export { flag, format, output, file });
+            exports.extend(outputs.optional(flag, path.as_deref())?.map(|output| Export { format, output }));
         }
-        Ok(Exports { exports, origin: Origin::Measured })
-    }
-
-    /// For results that are read from `inputs`, which only `--json` may replace.
-    pub fn open_for_saved(&self, inputs: &[PathBuf]) -> Result<Exports> {
-        let Exports { exports, .. } = self.open()?;
-        for input in inputs {
-            let file = Some(identity(input));
-            if let Some(export) = exports.iter().find(|each| each.format != Format::Json && each.file == file)
-            {
-                return Err(overwrites(export.flag, input));
-            }
-        }
-        Ok(Exports { exports, origin: Origin::Saved })
+        Ok(Exports { exports, outputs })
     }
 }
 
 impl Exports {
-    /// Refuses to write over a file that the command needs.
-    pub fn spare(&self, path: &Path) -> Result<()> {
-        match self.exports.iter().find(|export| export.file == Some(identity(path))) {
-            Some(export) => Err(overwrites(export.flag, path)),
-            None => Ok(()),
-        }
+    /// Refuses to write to any of the files that the command reads.
+    pub fn spare(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+        self.outputs.spare(inputs)
     }
 
-    /// Writes every export, and the terminal report unless an export has taken standard output.
+    /// Keeps the JSON up to date during a run, if it goes to a file. A pipe would get every version.
+    pub fn autosave(&self) -> Autosave<'_> {
+        let json = self.exports.iter().find(|export| export.format == Format::Json);
+        Autosave::new(json.map(|export| &export.output).filter(|output| output.is_file()))
+    }
+
+    /// Writes every export, and the terminal report unless a flag has taken standard output.
     /// One that fails doesn't stop the others.
-    pub fn deliver(&self, results: &Results) -> Result<()> {
-        // Files go first: a pager on standard output may never read to the end.
-        let (files, piped): (Vec<_>, Vec<_>) = self.exports.iter().partition(|export| export.file.is_some());
+    pub fn deliver(&self, results: &Results, origin: Origin) -> Result<()> {
+        // Files go first: a pipe's reader, such as a pager, may never read to the end.
+        let (files, piped): (Vec<_>, Vec<_>) =
+            self.exports.iter().partition(|export| export.output.is_file());
         let mut outcomes: Vec<_> =
-            files.iter().chain(&piped).map(|export| export.write(results, self.origin)).collect();
-        if piped.is_empty() {
+            files.iter().chain(&piped).map(|export| export.write(results, origin)).collect();
+        if !self.outputs.take_stdout() {
             outcomes.push(output::print(&terminal::styled(results)));
         }
         let failures: Vec<_> =
@@ -134,16 +115,6 @@ impl Export {
     }
 }
 
-pub fn overwrites(flag: &str, path: &Path) -> Error {
-    Error::in_file(path, format!("{flag} would overwrite this file; name another"))
-}
-
-/// The path without links or dots. The file itself need not exist yet.
-pub fn identity(path: &Path) -> PathBuf {
-    let by_folder = || Some(Path::new(".").join(path).parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(by_folder).unwrap_or_else(|| path.to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -153,9 +124,9 @@ mod tests {
         let (kept, lost) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let (json, csv) = (lost.path().join("results.json"), kept.path().join("results.csv"));
         let exports = ExportArgs { json: Some(json), csv: Some(csv.clone()), ..ExportArgs::default() };
-        let exports = exports.open().unwrap();
+        let exports = exports.open(Outputs::default()).unwrap();
         drop(lost);
-        let message = exports.deliver(&Results::default()).unwrap_err().to_string();
+        let message = exports.deliver(&Results::default(), Origin::Measured).unwrap_err().to_string();
         assert!(message.contains("results.json: can't be written"), "{message}");
         assert!(std::fs::read_to_string(csv).unwrap().starts_with("device,"));
     }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::compiling::Compiling;
 use crate::base::error::{Error, Result, Status};
-use crate::base::output::Output;
+use crate::base::output::folder_of;
+use crate::base::outputs::Outputs;
 use crate::base::text::inert;
 use crate::benchfile::{self, Paths};
 use crate::toolchain::Tools;
@@ -28,14 +29,17 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Status> {
-    let output = Output::open(&args.output)?;
-    if !output.is_stdout() && !args.force && args.output.symlink_metadata().is_ok() {
+    let mut outputs = Outputs::default();
+    let output = outputs.open("--output", &args.output)?;
+    outputs.spare(args.compiling.files_read(&args.file))?;
+    if output.is_file() && !args.force && args.output.symlink_metadata().is_ok() {
         return Err(Error::in_file(
             &args.output,
             "this file exists; replace it with --force, or name another with -o",
         ));
     }
-    let (options, folder) = (args.compiling.options(), folder_of(&args.output));
+    let options = args.compiling.options();
+    let folder = if output.is_file() { folder_of(&args.output) } else { Path::new(".") };
     if let Some(include) = options.includes.iter().find(|include| !include.is_dir()) {
         return Err(Error::in_file(
             include,
@@ -47,15 +51,11 @@ pub(super) fn run(args: Args) -> Result<Status> {
         includes: options.includes.iter().map(|include| relative(include, folder)).collect::<Result<_>>()?,
     };
     output.write(benchfile::init(&args.file, options, &paths, &args.kernel, &Tools::find())?.as_bytes())?;
-    if !output.is_stdout() {
+    if output.is_file() {
         let path = inert(&args.output.to_string_lossy());
         anstream::eprintln!("Wrote {path}. Check its guesses, and then run: warpwatch compare {path}");
     }
     Ok(Status::Done)
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The way from `folder` to `file`. A file that is a link keeps its own name, since its extension matters.

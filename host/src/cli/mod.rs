@@ -1,5 +1,6 @@
 //! The command line: one module a command.
 
+mod autosave;
 mod compare;
 mod compiling;
 mod doctor;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::exports::ExportArgs;
 use crate::base::error::{Result, Status};
-use crate::report::saved;
+use crate::base::outputs::Outputs;
+use crate::report::{Origin, saved};
 
 /// Show saved results, merge shards, or turn them into another format. Needs no GPU
 #[derive(clap::Args)]
@@ -17,7 +18,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Status> {
-    let exports = args.exports.open_for_saved(&args.files)?;
-    exports.deliver(&saved::open(&args.files)?)?;
+    let exports = args.exports.open(Outputs::default())?;
+    exports.spare(&args.files)?;
+    exports.deliver(&saved::open(&args.files)?, Origin::Saved)?;
     Ok(Status::Done)
 }

@@ -8,7 +8,10 @@ use indexmap::IndexSet;
 use super::exports::ExportArgs;
 use super::measuring::{self, MeasureArgs};
 use crate::base::error::{Result, Status};
+use crate::base::outputs::Outputs;
 use crate::experiments::{Experiment, Picture, Size, Sizes};
+use crate::report::Origin;
+use crate::results::Results;
 
 /// Run the experiments (the default command)
 #[derive(clap::Args)]
@@ -59,7 +62,8 @@ impl clap::ValueEnum for Experiment {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let exports = args.exports.open()?;
+    let exports = args.exports.open(Outputs::default())?;
+    exports.spare(&args.sizes.image)?;
     let SizeArgs { image, image_size, iterations, tile_grid, tile_rounds, waves } = args.sizes;
     let sizes = Sizes { image_size, iterations, tile_grid, tile_rounds, waves };
     let picture = image.as_deref().map(Picture::read).transpose()?;
@@ -74,7 +78,11 @@ pub fn run(args: Args) -> Result<Status> {
 
     let progress = measuring::progress(chosen.len());
     let mut answers = Vec::new();
+    let mut autosave = exports.autosave();
     let ran = chosen.into_iter().try_for_each(|experiment| {
+        if !answers.is_empty() {
+            autosave.offer(|| Results { answers: answers.clone(), ..session.results_so_far() });
+        }
         progress.set_message(experiment.to_string());
         answers.push(experiment.run(&mut session, &sizes, picture.as_ref(), &progress)?);
         progress.inc(1);
@@ -97,6 +105,6 @@ pub fn run(args: Args) -> Result<Status> {
             .filter(|_| !results.interrupted)
             .map(|cause| format!("The run stopped early: {cause}.")),
     );
-    exports.deliver(&results)?;
+    exports.deliver(&results, Origin::Measured)?;
     measuring::unless_interrupted(ran).map(|()| results.status())
 }

@@ -200,6 +200,13 @@ impl Session {
         Ok(self.supplied(needs)?.ask(request)?)
     }
 
+    /// A copy of what has been measured, for a run that goes on.
+    pub fn results_so_far(&self) -> Results {
+        let mut results = Results::of(self.device.clone(), &self.settings, self.comparisons.clone());
+        results.versions.extend(self.tools.versions().into_iter().map(|tool| (tool.name, tool.version)));
+        Results { listings: self.listings.clone(), ..results }
+    }
+
     pub fn finish(self) -> Results {
         let mut results = Results::of(self.device, &self.settings, self.comparisons);
         results.versions.extend(self.tools.versions().into_iter().map(|tool| (tool.name, tool.version)));

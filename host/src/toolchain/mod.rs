@@ -4,6 +4,7 @@ mod binutils;
 mod cache;
 mod cuda;
 mod dropped_shared;
+mod inputs;
 mod lines;
 mod nvrtc;
 mod ptx_text;
@@ -14,6 +15,7 @@ mod tools;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub(crate) use inputs::files_read;
 pub(crate) use lines::SourceLines;
 pub use tools::ToolInfo;
 pub(crate) use tools::Tools;

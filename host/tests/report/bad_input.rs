@@ -58,7 +58,7 @@ fn destinations_that_collide_or_cannot_be_written_are_refused_before_anything_is
     let folder = Folder::with(&[made_up::two_kernels()]);
     std::os::unix::fs::symlink("1.json", folder.0.path().join("link")).unwrap();
     folder.assert_refused("1.json --csv - --html -", "--html and --csv both write to standard output");
-    folder.assert_refused("1.json --csv out --html ./out", "--html and --csv both write to out");
+    folder.assert_refused("1.json --csv out --html ./out", "--html and --csv both write to out;");
     folder.assert_refused("1.json --html ./1.json", "--html would overwrite this file");
     folder.assert_refused("1.json --csv link", "--csv would overwrite this file");
     folder.assert_refused("1.json --json out --csv absent/out", "absent/out: can't be written");
@@ -67,7 +67,8 @@ fn destinations_that_collide_or_cannot_be_written_are_refused_before_anything_is
 }
 
 #[test]
-fn json_may_replace_its_own_input() {
-    let folder = Folder::with(&[made_up::two_kernels()]);
-    assert_eq!(folder.text("1.json --json 1.json"), folder.text("1.json"));
+fn json_may_not_replace_an_input_either() {
+    let folder = Folder::with(&[made_up::two_kernels(), made_up::two_kernels()]);
+    folder.assert_refused("1.json 2.json --json 2.json", "--json would overwrite this file");
+    assert_eq!(folder.read("2.json"), made_up::two_kernels().to_string());
 }

@@ -3,7 +3,7 @@
 use super::declaration::{Declared, Form};
 use super::guess::{Guess, Role};
 use crate::base::element::Element;
-use crate::benchfile::argument::WORD;
+use crate::benchfile::spec::argument::WORD;
 use crate::code::{Field, KernelFacts, Param, ParamKind, Usage};
 
 /// Names of an integer that counts all the elements, and of one that is a side of a matrix or an image.

@@ -3,7 +3,7 @@
 //! This reads words, and expands no macro or alias. What it misses is guessed from the code instead.
 
 use crate::base::element::Element;
-use crate::benchfile::expression::is_name;
+use crate::benchfile::syntax::expression::is_name;
 use crate::code::KernelFacts;
 
 #[derive(Clone, Debug, Default, PartialEq)]

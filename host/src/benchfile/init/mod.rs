@@ -3,6 +3,7 @@
 mod arguments;
 mod declaration;
 mod guess;
+mod kernel;
 mod write;
 
 use std::fs;
@@ -10,21 +11,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::guess::Guess;
-use super::compile::{Unit, find};
-use super::diagnostic::Fault;
-use super::limits::MAX_ITEMS;
+pub(crate) use self::write::Paths;
 use crate::base::error::{Error, Result};
 use crate::base::text::inert;
+use crate::benchfile::expand::compile::{Unit, find};
+use crate::benchfile::syntax::diagnostic::Fault;
+use crate::benchfile::syntax::limits::MAX_ITEMS;
 use crate::code::{self, KernelFacts};
 use crate::toolchain::{self, BuildOptions, Tools};
 
 const MAX_PARAMETER_BYTES: u64 = 32_764;
-
-/// The source and the folders of headers, as the bench file names them.
-pub(crate) struct Paths {
-    pub source: String,
-    pub includes: Vec<String>,
-}
 
 /// The text of a bench file for the `wanted` kernels in `path`, or for all of them.
 pub(crate) fn init(

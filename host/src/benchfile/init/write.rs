@@ -2,10 +2,15 @@
 
 use indexmap::IndexMap;
 
-use super::Paths;
 use super::guess::{Guess, KernelGuess, Role};
 use crate::base::text::inert;
 use crate::toolchain::BuildOptions;
+
+/// The source and the folders of headers, as the bench file names them.
+pub(crate) struct Paths {
+    pub source: String,
+    pub includes: Vec<String>,
+}
 
 const HEAD: &str = "\
 # Types, sizes and outputs here are guesses from the kernels' code. Check them, and then run

@@ -4,6 +4,7 @@ mod arguments;
 mod buffers;
 mod expressions;
 mod init;
+mod limits;
 mod mistakes;
 mod sweeps;
 mod with_tools;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Bench, Options, load};
+use super::{Bench, BenchFile, Options};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::plan::{Launch, Part, Value};
@@ -53,7 +54,11 @@ fn calling(entry: &str, args: &str) -> String {
 }
 
 fn options() -> Options {
-    Options { arch: Arch::new(9, 0), overrides: Vec::new(), shard: None }
+    Options { overrides: Vec::new(), shard: None }
+}
+
+fn load(path: &Path, options: &Options, tools: &Tools) -> Result<Bench> {
+    BenchFile::read(path, options)?.expand(Arch::new(9, 0), tools)
 }
 
 fn fixtures() -> PathBuf {

@@ -78,10 +78,7 @@ fn overrides_and_shards_choose_configurations() {
     let (folder, text) = (Folder::new(), over_blocks("n = 4096\nblock = 256"));
     let overrides = vec![("block".to_owned(), vec![32.0, 64.0, 2048.0, 128.0])];
     let shard = |part, parts| {
-        folder.load_with(
-            &text,
-            &Options { overrides: overrides.clone(), shard: Some((part, parts)), ..options() },
-        )
+        folder.load_with(&text, &Options { overrides: overrides.clone(), shard: Some((part, parts)) })
     };
     assert_eq!(values(&shard(1, 3).unwrap(), "block"), [32.0, 128.0]);
     assert!(refusals(&shard(3, 3).unwrap())[0].contains("2048"));

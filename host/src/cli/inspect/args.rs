@@ -1,6 +1,6 @@
 //! The arguments of `warpwatch inspect`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::base::arch::Arch;
 use crate::base::units::Dim3;
@@ -49,6 +49,15 @@ pub struct Args {
 }
 
 impl Args {
+    /// The files given, and whatever in a side of `--diff` may be one.
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Path> {
+        let sides = self
+            .diff
+            .iter()
+            .flat_map(|side| side.match_indices(':').map(|(at, _)| &side[..at]).chain([&**side]));
+        self.files.iter().map(PathBuf::as_path).chain(sides.map(Path::new))
+    }
+
     pub(super) fn arch(&self) -> Arch {
         self.arch.or_else(|| crate::gpu::present_arch(0)).unwrap_or_default()
     }

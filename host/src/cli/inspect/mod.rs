@@ -5,16 +5,14 @@ mod diff;
 mod reader;
 mod view;
 
-use std::path::{Path, PathBuf};
-
 pub use args::Args;
 use reader::Reader;
 use serde::Serialize;
 
-use super::exports::{identity, overwrites};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result, Status};
-use crate::base::output::{self, Output};
+use crate::base::output;
+use crate::base::outputs::Outputs;
 use crate::base::text::paragraph;
 use crate::base::units::Dim3;
 use crate::code::{self, Param};
@@ -57,8 +55,10 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let json = args.json.as_deref().map(Output::open).transpose()?;
-    let emit = args.emit.as_deref().map(|path| open_emitted(path, &args.files)).transpose()?;
+    let mut outputs = Outputs::default();
+    let json = outputs.optional("--json", args.json.as_deref())?;
+    let emit = outputs.optional("--emit", args.emit.as_deref())?;
+    outputs.spare(args.sources().flat_map(|source| args.compiling.files_read(source)))?;
     let mut reader = Reader::new(args);
     let (kernels, pairs) = match &args.diff[..] {
         [a, b] => diff::compare(&mut reader, a, b).map(|(kernels, pairs)| (kernels, Some(pairs)))?,
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<Status> {
             (reader.kernels(&modules, &args.kernel, [args.ptx, args.sass])?, None)
         }
     };
-    if !json.iter().chain(&emit).any(Output::is_stdout) {
+    if !outputs.take_stdout() {
         output::print(&match &pairs {
             Some(pairs) => diff::view(pairs),
             None if args.ptx || args.sass => view::listings(&kernels),
@@ -91,13 +91,6 @@ pub fn run(args: &Args) -> Result<Status> {
     let lacks_listing =
         kernels.iter().any(|each| args.sass && each.sass.is_none() || args.ptx && each.ptx.is_none());
     Ok(reader.explain_gaps(lacks_listing).max(gate(&kernels, &args.deny)))
-}
-
-fn open_emitted(path: &Path, sources: &[PathBuf]) -> Result<Output> {
-    if sources.iter().any(|source| identity(source) == identity(path)) {
-        return Err(overwrites("--emit", path));
-    }
-    Output::open(path)
 }
 
 /// Names the denied findings. One that can't be decided fails too, as bad input.

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use super::data::{Data, DataFile};
-use super::diagnostic::{Checked, Diagnostic, Span, choices};
-use super::document::{Entry, Node};
 use super::fill::Pattern;
-use super::limits::MAX_BUFFER_SIZE;
-use super::number::{Number, Scope};
 use super::scalar;
 use crate::base::element::Element;
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span, choices};
+use crate::benchfile::syntax::document::{Entry, Node};
+use crate::benchfile::syntax::limits::MAX_BUFFER_SIZE;
+use crate::benchfile::syntax::number::{Number, Scope};
 use crate::plan::{Buffer, Fill};
 
-pub(super) struct BufferSpec {
+pub(crate) struct BufferSpec {
     pub name: String,
     pub span: Span,
     pub element: Element,
@@ -62,6 +62,11 @@ impl BufferSpec {
     /// Whether the file gives it contents.
     pub fn is_filled(&self) -> bool {
         self.pattern.is_some() || self.data.is_some()
+    }
+
+    /// The files that it names.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.data.iter().chain(&self.expected).map(|data| data.origin.as_path())
     }
 
     /// The params that its length and contents name.
@@ -116,7 +121,7 @@ fn fill_file(node: &Node, params: &[String], folder: &Path) -> Checked<Option<Da
 }
 
 /// The place in `buffers` of the one that `node` names.
-pub(super) fn find(node: &Node, buffers: &[BufferSpec]) -> Checked<usize> {
+pub(crate) fn find(node: &Node, buffers: &[BufferSpec]) -> Checked<usize> {
     let name = node.text()?.trim();
     let found = buffers.iter().position(|buffer| buffer.name == name);
     found.ok_or_else(|| {

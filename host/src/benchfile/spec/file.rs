@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::buffer::BufferSpec;
-use super::diagnostic::{BenchText, Checked, Diagnostic, Span};
-use super::document::{self, Fields, Node};
 use super::kernel::KernelSpec;
-use super::limits::MAX_ITEMS;
-use super::number::{Number, Scope};
 use super::params::ParamTable;
 use super::recipe::Settings;
+use super::size;
+use crate::benchfile::syntax::diagnostic::{BenchText, Checked, Diagnostic, Span};
+use crate::benchfile::syntax::document::{self, Fields, Node};
+use crate::benchfile::syntax::limits::MAX_ITEMS;
+use crate::benchfile::syntax::number::{Number, Scope};
 use crate::plan::{Comparison, Tolerance};
 
 const KEYS: [&str; 12] = [
@@ -17,7 +18,7 @@ const KEYS: [&str; 12] = [
     "kernel",
 ];
 
-pub(super) struct Spec {
+pub(crate) struct Spec {
     pub name: String,
     pub params: ParamTable,
     /// The param that run time should grow with, and where the file says so.
@@ -28,6 +29,8 @@ pub(super) struct Spec {
     atol: Option<Number>,
     pub buffers: Vec<BufferSpec>,
     pub kernels: Vec<KernelSpec>,
+    /// How much each configuration holds.
+    pub values: usize,
 }
 
 impl Spec {
@@ -35,6 +38,7 @@ impl Spec {
     pub fn read(file: &BenchText, scratch: &Path) -> Checked<Self> {
         let document = document::parse(&file.text)?;
         let fields = Node::new(&document).fields(&KEYS)?;
+        let values = size::values_per_configuration(&fields)?;
         let params = ParamTable::read(&fields.table("params")?)?;
         let (names, folder) = (&params.names, file.folder());
         let number = |key| fields.optional(key, |node| Number::read(node, names));
@@ -59,6 +63,7 @@ impl Spec {
             kernels: kernels(&fields, names, &buffers, folder)?,
             buffers,
             params,
+            values,
         })
     }
 

@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::diagnostic::{Checked, Diagnostic, Fault, choices, nearest};
-use super::kernel::{Draft, KernelSpec};
-use super::recipe::Recipe;
 use crate::base::arch::Arch;
 use crate::base::error::Result;
 use crate::base::module::Module;
+use crate::benchfile::spec::kernel::{Draft, KernelSpec};
+use crate::benchfile::spec::recipe::Recipe;
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Fault, choices, nearest};
 use crate::code::{self, FindError, KernelFacts, ModuleFacts};
 use crate::toolchain::{self, BuildOptions, Tools};
 
 pub(super) struct Compiled(HashMap<Recipe, Result<Vec<Unit>>>);
 
 /// One of a source's modules.
-pub(super) struct Unit {
+pub(crate) struct Unit {
     pub module: Arc<Module>,
     pub facts: ModuleFacts,
 }
@@ -40,7 +40,7 @@ impl Compiled {
 }
 
 /// The first kernel that is called `entry`.
-pub(super) fn find<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a KernelFacts), Fault> {
+pub(crate) fn find<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a KernelFacts), Fault> {
     for unit in units {
         match unit.facts.find(entry) {
             Ok(kernel) => return Ok((unit, kernel)),

@@ -1,10 +1,10 @@
 //! `{ texture = "buffer", … }`.
 
 use super::buffer::{self, BufferSpec};
-use super::diagnostic::{Checked, Diagnostic, Span};
-use super::document::Node;
-use super::number::{Number, Scope};
 use crate::base::element::Element;
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
+use crate::benchfile::syntax::document::Node;
+use crate::benchfile::syntax::number::{Number, Scope};
 use crate::plan::{Edge, Texture};
 
 /// The largest width and height of a 2D texture, on every architecture that CUDA 13 supports.
@@ -14,7 +14,7 @@ const MAX_1D: u32 = 1 << 28;
 const EDGES: [(&str, Edge); 4] =
     [("clamp", Edge::Clamp), ("wrap", Edge::Wrap), ("mirror", Edge::Mirror), ("border", Edge::Border)];
 
-pub(super) struct TextureSpec {
+pub(crate) struct TextureSpec {
     pub buffer: usize,
     width: Option<Number>,
     height: Option<Number>,

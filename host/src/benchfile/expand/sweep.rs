@@ -3,20 +3,20 @@
 use std::collections::HashSet;
 
 use super::compile::Compiled;
-use super::diagnostic::{Checked, Diagnostic};
-use super::kernel::{Draft, KernelSpec};
-use super::number::Scope;
-use super::reduced_work::{FullWork, NoLighter};
+use super::reduced_work::{FullWork, Lighter, NoLighter};
 use super::signature;
-use super::spec::Spec;
 use super::warnings::Warnings;
 use crate::base::arch::Arch;
 use crate::base::module::{ModuleId, Modules};
 use crate::base::units::Dim3;
+use crate::benchfile::spec::Spec;
+use crate::benchfile::spec::kernel::{Draft, KernelSpec};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic};
+use crate::benchfile::syntax::number::Scope;
 use crate::plan::{Candidate, Comparison, Launch, ReducedWork, Reference};
 use crate::toolchain::Tools;
 
-pub(super) struct Sweep<'a> {
+pub(crate) struct Sweep<'a> {
     pub spec: &'a Spec,
     pub arch: Arch,
     pub modules: Modules,
@@ -35,7 +35,7 @@ struct Drafted {
 /// One kernel in one configuration.
 struct Attempt {
     draft: Checked<Draft>,
-    reduced_work: Option<Result<(f64, Draft), NoLighter>>,
+    reduced_work: Option<Lighter>,
 }
 
 impl Drafted {
@@ -63,10 +63,11 @@ impl Sweep<'_> {
     /// The comparisons of the given configurations, which may be only some of the file's.
     pub fn comparisons(&mut self, chosen: &[usize], tools: &Tools) -> Checked<Vec<Comparison>> {
         let total = self.spec.params.configurations();
+        let problem = self.spec.problem();
         let mut drafted: Vec<Drafted> =
-            chosen.iter().map(|&index| self.draft(index)).collect::<Checked<_>>()?;
+            chosen.iter().map(|&index| self.draft(index, &problem)).collect::<Checked<_>>()?;
         let elsewhere =
-            || (0..total).any(|index| self.draft(index).is_ok_and(|drafted| drafted.can_launch()));
+            || (0..total).any(|index| self.draft(index, &problem).is_ok_and(|drafted| drafted.can_launch()));
         let others_can_launch = chosen.len() < total && elsewhere();
         let go_on = |drafted: &[Drafted]| match drafted.iter().find_map(Drafted::first_refusal) {
             Some(refusal) if total == 1 => Err(refusal),
@@ -93,31 +94,32 @@ impl Sweep<'_> {
         Ok(drafted.into_iter().map(|drafted| drafted.comparison).collect())
     }
 
-    fn draft(&self, configuration: usize) -> Checked<Drafted> {
+    fn draft(&self, configuration: usize, problem: &[usize]) -> Checked<Drafted> {
         let spec = self.spec;
         let scope = spec.params.scope(configuration, None)?;
         let named = |param: usize| (scope.names[param].clone(), scope.values[param]);
         let mut comparison = Comparison {
             name: spec.name.clone(),
             params: (0..scope.names.len()).map(named).collect(),
-            problem: spec.problem().into_iter().map(named).collect(),
+            problem: problem.iter().copied().map(named).collect(),
             work: spec.work.as_ref().map(|work| scope.names[work.0].clone()),
             ..Comparison::default()
         };
-        let lens = spec
-            .set_up(&mut comparison, &scope)
-            .map(|()| comparison.buffers.iter().map(|it| it.len).collect::<Vec<_>>());
-        let attempts = spec.kernels.iter().map(|kernel| {
-            let draft = lens.as_ref().map_err(Clone::clone).and_then(|_| self.launchable(kernel, &scope));
-            let reduced_work = match (&spec.work, &draft, &lens) {
-                (&Some((param, _)), Ok(draft), Ok(lens)) => {
-                    let work = (param, scope.values[param]);
-                    Some(FullWork { kernel, draft, configuration, lens, work }.reduced_work(spec, self.arch))
-                }
-                _ => None,
-            };
-            Attempt { draft, reduced_work }
+        let set_up = spec.set_up(&mut comparison, &scope);
+        let drafts: Vec<_> = spec
+            .kernels
+            .iter()
+            .map(|kernel| set_up.clone().and_then(|()| self.launchable(kernel, &scope)))
+            .collect();
+        let lighter = spec.work.as_ref().map(|&(param, _)| {
+            let drafts = drafts.iter().map(|draft| draft.as_ref().ok()).collect();
+            let work = (param, scope.values[param]);
+            FullWork { drafts, configuration, buffers: &comparison.buffers, work }
+                .reduced_work(spec, self.arch)
         });
+        let mut lighter = lighter.into_iter().flatten();
+        let attempts =
+            drafts.into_iter().map(|draft| Attempt { draft, reduced_work: lighter.next().flatten() });
         Ok(Drafted { attempts: attempts.collect(), comparison, setting: scope.describe(spec.params.swept()) })
     }
 

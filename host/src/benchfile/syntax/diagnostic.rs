@@ -12,19 +12,19 @@ use crate::base::error::{Error, Result};
 use crate::base::text::{WIDTH, inert};
 
 /// A stretch of the bench file, in bytes.
-pub(super) type Span = Range<usize>;
+pub(crate) type Span = Range<usize>;
 
-pub(super) type Checked<T> = Result<T, Diagnostic>;
+pub(crate) type Checked<T> = Result<T, Diagnostic>;
 
 /// A mistake that has yet to be given its place.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     pub problem: String,
     pub cure: String,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Diagnostic {
+pub(crate) struct Diagnostic {
     span: Span,
     message: String,
     notes: Vec<String>,
@@ -71,7 +71,7 @@ impl Diagnostic {
 }
 
 /// What to write in place of `name`.
-pub(super) fn choices<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn choices<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
     match nearest(name, known.iter().copied()) {
@@ -83,7 +83,7 @@ pub(super) fn choices<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
 }
 
 /// The known name that `name` is most likely a misspelling of.
-pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let folded = |text: &str| text.chars().take(200).collect::<String>().to_lowercase();
     let name = folded(name);
     let slips = (name.len() + 1) / 3;
@@ -95,7 +95,7 @@ pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
 }
 
 /// A bench file's text, which spans point into.
-pub(super) struct BenchText {
+pub(crate) struct BenchText {
     pub path: PathBuf,
     pub text: String,
 }

@@ -3,19 +3,19 @@
 use toml::de::DeValue;
 
 use super::buffer::{self, BufferSpec};
-use super::diagnostic::{Checked, Span};
-use super::document::Node;
-use super::number::{Number, Scope};
 use super::scalar::Scalar;
 use super::texture::TextureSpec;
 use crate::base::element::Element;
+use crate::benchfile::syntax::diagnostic::{Checked, Span};
+use crate::benchfile::syntax::document::Node;
+use crate::benchfile::syntax::number::{Number, Scope};
 use crate::plan::{Part, Value};
 
 /// The size and alignment of an address, a length and a texture handle.
-pub(super) const WORD: usize = 8;
-pub(super) const MAX_ALIGN: u32 = 4096;
+pub(crate) const WORD: usize = 8;
+pub(crate) const MAX_ALIGN: u32 = 4096;
 
-pub(super) struct ArgumentSpec {
+pub(crate) struct ArgumentSpec {
     form: Form,
     span: Span,
 }
@@ -31,7 +31,7 @@ enum Form {
 
 /// An argument in one configuration.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Argument {
+pub(crate) struct Argument {
     pub kind: Kind,
     pub value: Value,
     pub size: usize,
@@ -40,7 +40,7 @@ pub(super) struct Argument {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// By its place in the file.
     Buffer(usize),
     Null,

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use toml::de::DeValue;
 
-use super::diagnostic::{Checked, Diagnostic, Span, nearest};
-use super::document::{Entry, Fields, Node};
-use super::expression::is_name;
-use super::number::{Number, Scope, Template, over_params};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span, nearest};
+use crate::benchfile::syntax::document::{Entry, Fields, Node};
+use crate::benchfile::syntax::expression::is_name;
+use crate::benchfile::syntax::number::{Number, Scope, Template, over_params};
 
 /// Everything that one compilation depends on. Equal recipes are compiled once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Recipe {
+pub(crate) struct Recipe {
     pub source: PathBuf,
     pub includes: Vec<PathBuf>,
     pub defines: Vec<(String, String)>,
@@ -23,7 +23,7 @@ pub(super) struct Recipe {
 
 /// The compiler's settings, as a kernel or the top of the file gives them.
 #[derive(Clone, Default)]
-pub(super) struct Settings {
+pub(crate) struct Settings {
     includes: Option<Vec<PathBuf>>,
     defines: IndexMap<String, Template>,
     flags: Option<Vec<Template>>,
@@ -98,7 +98,7 @@ enum Language {
     Compiled,
 }
 
-pub(super) struct RecipeSpec {
+pub(crate) struct RecipeSpec {
     source: PathBuf,
     pub span: Span,
     language: Language,
@@ -135,6 +135,17 @@ impl RecipeSpec {
             return Err(node.mistake(format!("`{key}` can have no effect: {why}")).help("leave it out"));
         }
         Ok(Self { source, span: node.span.clone(), language, settings })
+    }
+
+    /// The source, and the folders of its headers.
+    pub fn paths(&self) -> (&Path, &[PathBuf]) {
+        (&self.source, self.settings.includes.as_deref().unwrap_or_default())
+    }
+
+    /// The text of each define's value and each flag that has one in this configuration.
+    pub fn settings(&self, scope: &Scope) -> impl Iterator<Item = String> {
+        let templates = self.settings.defines.values().chain(self.settings.flags.iter().flatten());
+        templates.filter_map(|template| template.fill(scope, "a setting").ok())
     }
 
     pub fn resolve(&self, entry: &str, scope: &Scope) -> Checked<Recipe> {

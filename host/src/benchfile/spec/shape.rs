@@ -1,10 +1,10 @@
 //! `grid`, `block` and `shared_bytes`, and the limits on them.
 
-use super::diagnostic::{Checked, Diagnostic, Span};
-use super::document::{Fields, Node};
-use super::number::{Number, Scope};
 use crate::base::arch::Arch;
 use crate::base::units::{Bytes, Dim3};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
+use crate::benchfile::syntax::document::{Fields, Node};
+use crate::benchfile::syntax::number::{Number, Scope};
 use crate::code::KernelFacts;
 
 /// These are the same on every architecture.
@@ -12,13 +12,13 @@ const MAX_GRID: Dim3 = Dim3([i32::MAX as u32, 65_535, 65_535]);
 const MAX_BLOCK_DEPTH: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub grid: Dim3,
     pub block: Dim3,
     pub shared_bytes: u32,
 }
 
-pub(super) struct ShapeSpec {
+pub(crate) struct ShapeSpec {
     grid: Sides,
     block: Sides,
     shared_bytes: Number,

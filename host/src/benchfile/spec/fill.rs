@@ -1,16 +1,16 @@
 //! A buffer's `fill`, where no file gives it.
 
-use super::diagnostic::{Checked, Diagnostic};
-use super::document::Node;
-use super::number::{Number, Scope, shown};
 use super::scalar::{fits_float, float_value, integer_range};
 use crate::base::element::Element;
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic};
+use crate::benchfile::syntax::document::Node;
+use crate::benchfile::syntax::number::{Number, Scope, shown};
 use crate::plan::Fill;
 
 /// Random integers stay below this: it fits every type, and a sum of 2^24 of them fits an `i32`.
 const RANDOM_INTEGERS_BELOW: f64 = 100.0;
 
-pub(super) enum Pattern {
+pub(crate) enum Pattern {
     Random { low: Number, high: Number },
     Ramp { start: Number, step: Number },
     Constant(Number),

@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use half::{bf16, f16};
 
-use super::diagnostic::{Checked, Diagnostic, Span};
-use super::number::{Number, Scope, shown};
 use crate::base::element::Element;
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
+use crate::benchfile::syntax::number::{Number, Scope, shown};
 
 const ALIASES: [(&str, Element); 3] =
     [("usize", Element::U64), ("isize", Element::I64), ("bool", Element::U8)];
@@ -28,7 +28,7 @@ const FOREIGN_NAMES: [(&str, &str); 13] = [
     ("int64", "i64"),
 ];
 
-pub(super) fn element(name: &str, span: &Span) -> Checked<Element> {
+pub(crate) fn element(name: &str, span: &Span) -> Checked<Element> {
     let name = name.trim();
     let alias = ALIASES.iter().find(|alias| alias.0.eq_ignore_ascii_case(name)).map(|alias| alias.1);
     Element::named(name).or(alias).ok_or_else(|| {
@@ -42,13 +42,13 @@ pub(super) fn element(name: &str, span: &Span) -> Checked<Element> {
 }
 
 /// The values of an integer type.
-pub(super) fn integer_range(element: Element) -> RangeInclusive<i128> {
+pub(crate) fn integer_range(element: Element) -> RangeInclusive<i128> {
     let count = 1i128 << (8 * element.size());
     if element.is_signed_integer() { -count / 2..=count / 2 - 1 } else { 0..=count - 1 }
 }
 
 /// The largest finite value of a float type.
-pub(super) fn largest_float(element: Element) -> f64 {
+pub(crate) fn largest_float(element: Element) -> f64 {
     match element {
         Element::F16 => f16::MAX.into(),
         Element::Bf16 => bf16::MAX.into(),
@@ -58,7 +58,7 @@ pub(super) fn largest_float(element: Element) -> f64 {
 }
 
 /// Whether a finite value stays finite when it is rounded to a float type.
-pub(super) fn fits_float(element: Element, value: f64) -> bool {
+pub(crate) fn fits_float(element: Element, value: f64) -> bool {
     match element {
         Element::F16 => f16::from_f64(value).is_finite(),
         Element::Bf16 => bf16::from_f64(value).is_finite(),
@@ -67,7 +67,7 @@ pub(super) fn fits_float(element: Element, value: f64) -> bool {
     }
 }
 
-pub(super) fn push_float(element: Element, value: f64, bytes: &mut Vec<u8>) {
+pub(crate) fn push_float(element: Element, value: f64, bytes: &mut Vec<u8>) {
     match element {
         Element::F16 => bytes.extend(f16::from_f64(value).to_le_bytes()),
         Element::Bf16 => bytes.extend(bf16::from_f64(value).to_le_bytes()),
@@ -76,12 +76,12 @@ pub(super) fn push_float(element: Element, value: f64, bytes: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn push_integer(element: Element, value: i128, bytes: &mut Vec<u8>) {
+pub(crate) fn push_integer(element: Element, value: i128, bytes: &mut Vec<u8>) {
     bytes.extend(&value.to_le_bytes()[..element.size()]);
 }
 
 /// `number`, if a float type can hold it.
-pub(super) fn float_value(element: Element, number: &Number, scope: &Scope, what: &str) -> Checked<f64> {
+pub(crate) fn float_value(element: Element, number: &Number, scope: &Scope, what: &str) -> Checked<f64> {
     let value = number.real(scope, what)?;
     if !fits_float(element, value) {
         let rule = format!("{} reaches only ±{}", element.name(), shown(largest_float(element)));
@@ -92,7 +92,7 @@ pub(super) fn float_value(element: Element, number: &Number, scope: &Scope, what
 
 /// `TYPE:EXPRESSION`.
 #[derive(Clone, Debug)]
-pub(super) struct Scalar {
+pub(crate) struct Scalar {
     pub element: Element,
     value: Written,
 }

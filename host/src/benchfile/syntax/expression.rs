@@ -7,7 +7,7 @@ type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
 
 #[derive(Clone, Debug)]
-pub(super) enum Expression {
+pub(crate) enum Expression {
     Literal(f64),
     /// A param, by its place in the file.
     Param(usize),
@@ -50,13 +50,13 @@ impl Expression {
 }
 
 /// Removes rounding error next to a whole number, so that `0.1 * 3 * 10` is 3, as it is on paper.
-pub(super) fn snapped(value: f64) -> f64 {
+pub(crate) fn snapped(value: f64) -> f64 {
     let whole = value.round();
     if (value - whole).abs() <= 4.0 * f64::EPSILON * whole.abs() { whole } else { value }
 }
 
 /// A decimal or hexadecimal integer, with every digit kept.
-pub(super) fn integer_literal(text: &str) -> Option<i128> {
+pub(crate) fn integer_literal(text: &str) -> Option<i128> {
     if text.starts_with('_') {
         return None;
     }
@@ -67,7 +67,7 @@ pub(super) fn integer_literal(text: &str) -> Option<i128> {
     }
 }
 
-pub(super) fn is_name(text: &str) -> bool {
+pub(crate) fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_alphabetic() || c == '_') && text.chars().all(is_name_part)
 }
 

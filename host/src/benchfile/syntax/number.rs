@@ -9,11 +9,11 @@ use super::document::Node;
 use super::expression::{Expression, integer_literal, snapped};
 
 /// Above this, an `f64` skips whole numbers.
-pub(super) const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+pub(crate) const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 
 /// The value of every param, in one configuration.
 #[derive(Clone)]
-pub(super) struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     pub names: &'a [String],
     pub values: Vec<f64>,
 }
@@ -30,13 +30,13 @@ impl Scope<'_> {
 }
 
 /// A value in full, unless that would take hundreds of digits.
-pub(super) fn shown(value: f64) -> String {
+pub(crate) fn shown(value: f64) -> String {
     if value == 0.0 || (1e-6..1e20).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
 }
 
 /// A TOML number, or an expression in quotes.
 #[derive(Clone, Debug)]
-pub(super) struct Number {
+pub(crate) struct Number {
     expression: Expression,
     /// An integer as it was written, which an `f64` may not hold.
     literal: Option<i128>,
@@ -119,7 +119,7 @@ impl Number {
 
 /// Text in which `{expression}` stands for its value.
 #[derive(Clone, Debug)]
-pub(super) struct Template(Vec<Piece>);
+pub(crate) struct Template(Vec<Piece>);
 
 #[derive(Clone, Debug)]
 enum Piece {
@@ -162,6 +162,6 @@ impl Template {
 }
 
 /// `text` as a number, if it is an expression that names a param.
-pub(super) fn over_params(text: &str, span: &Span, params: &[String]) -> Option<Number> {
+pub(crate) fn over_params(text: &str, span: &Span, params: &[String]) -> Option<Number> {
     Number::parse(text, span, params).ok().filter(|number| !number.params().is_empty())
 }

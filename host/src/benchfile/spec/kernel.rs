@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::argument::{Argument, ArgumentSpec};
 use super::buffer::BufferSpec;
-use super::diagnostic::{Checked, Span};
-use super::document::Node;
-use super::number::{Scope, Template, over_params};
 use super::recipe::{Recipe, RecipeSpec, Settings};
 use super::shape::{Shape, ShapeSpec};
+use crate::benchfile::syntax::diagnostic::{Checked, Span};
+use crate::benchfile::syntax::document::Node;
+use crate::benchfile::syntax::number::{Scope, Template, over_params};
 
 const KEYS: [&str; 11] = [
     "name",
@@ -24,7 +24,7 @@ const KEYS: [&str; 11] = [
     "flags",
 ];
 
-pub(super) struct KernelSpec {
+pub(crate) struct KernelSpec {
     pub name: String,
     pub name_span: Span,
     entry: Template,
@@ -38,7 +38,7 @@ pub(super) struct KernelSpec {
 
 /// One of `symbols`.
 #[derive(Clone, PartialEq)]
-pub(super) struct Named<T> {
+pub(crate) struct Named<T> {
     pub name: String,
     pub span: Span,
     pub value: T,
@@ -46,7 +46,7 @@ pub(super) struct Named<T> {
 
 /// A launch that has yet to meet its compiled code.
 #[derive(Clone, PartialEq)]
-pub(super) struct Draft {
+pub(crate) struct Draft {
     pub recipe: Recipe,
     pub entry: String,
     pub shape: Shape,

@@ -1,10 +1,10 @@
 //! Checks `args` and `symbols` against what the compiled kernel declares.
 
-use super::argument::{Argument, Kind, MAX_ALIGN, WORD};
-use super::diagnostic::{Checked, Diagnostic, Span};
-use super::kernel::Named;
 use super::warnings::Warnings;
 use crate::base::text::count;
+use crate::benchfile::spec::argument::{Argument, Kind, MAX_ALIGN, WORD};
+use crate::benchfile::spec::kernel::Named;
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::code::{KernelFacts, ModuleFacts, Param, ParamKind, Variable};
 use crate::plan::{Buffer, Contents, Symbol, Value};
 
@@ -96,7 +96,7 @@ fn cure(param: &Param) -> String {
     }
 }
 
-pub(super) fn describe(param: &Param) -> String {
+pub(crate) fn describe(param: &Param) -> String {
     if let Some(written) = &param.cpp_type {
         return written.clone();
     }

@@ -1,11 +1,11 @@
 //! `[params]`: their order of evaluation, and the configurations that their lists make.
 
-use super::diagnostic::{Checked, Diagnostic, Span, choices};
-use super::document::Entry;
-use super::expression::is_name;
-use super::number::{Number, Scope};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span, choices};
+use crate::benchfile::syntax::document::Entry;
+use crate::benchfile::syntax::expression::is_name;
+use crate::benchfile::syntax::number::{Number, Scope};
 
-pub(super) struct ParamTable {
+pub(crate) struct ParamTable {
     pub names: Vec<String>,
     /// For each param, the values that it takes. More than one is a sweep.
     values: Vec<Vec<Number>>,

@@ -5,15 +5,15 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::diagnostic::{Checked, Diagnostic, Span};
+use super::npy::{Array, read_header};
 use super::scalar::{fits_float, integer_range, push_float, push_integer};
 use crate::base::element::Element;
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::plan::RawData;
 
 /// A file that a buffer names, found whole.
-pub(super) struct DataFile {
+pub(crate) struct DataFile {
     path: PathBuf,
     span: Span,
     size: u64,
@@ -21,18 +21,12 @@ pub(super) struct DataFile {
     array: Option<Array>,
 }
 
-#[derive(Clone, Copy)]
-struct Array {
-    element: Element,
-    big_endian: bool,
-    len: u64,
-    offset: u64,
-}
-
 /// A data file's elements, in the type of their buffer.
 #[derive(Clone)]
-pub(super) struct Data {
+pub(crate) struct Data {
     pub raw: RawData,
+    /// The file as it was named. `raw` may be a converted copy.
+    pub origin: PathBuf,
     pub len: u64,
     pub span: Span,
 }
@@ -46,10 +40,10 @@ impl DataFile {
         if !metadata.is_file() {
             return Err(wrong("this is not a plain file".to_owned()).help("name a .npy or a raw file"));
         }
-        let mut file = File::open(&path).map_err(|cause| wrong(unreadable(&cause)))?;
+        let file = File::open(&path).map_err(|cause| wrong(unreadable(&cause)))?;
         let size = metadata.len();
         let array = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("npy") => Some(read_header(&mut file, size).map_err(wrong)?),
+            Some("npy") => Some(read_header(&file, size).map_err(wrong)?),
             Some("npz") => {
                 return Err(wrong("this is an archive; save one array with numpy.save".to_owned()));
             }
@@ -82,48 +76,12 @@ impl DataFile {
             }
             array => RawData { path: self.path.clone(), offset: array.map_or(0, |array| array.offset) },
         };
-        Ok(Data { raw, len, span: self.span.clone() })
+        Ok(Data { raw, origin: self.path.clone(), len, span: self.span.clone() })
     }
 }
 
 fn unreadable(cause: &io::Error) -> String {
     format!("can't be read ({cause})")
-}
-
-fn read_header(file: &mut File, size: u64) -> Result<Array, String> {
-    // NumPy itself refuses a longer header.
-    const MAX_HEADER_BYTES: u64 = 10_000;
-    let header = NpyHeader::from_reader(file.take(MAX_HEADER_BYTES)).map_err(|cause| {
-        let cause = cause.to_string();
-        format!("its .npy header is damaged ({}); save it again", cause.lines().next().unwrap_or_default())
-    })?;
-    let offset = file.stream_position().map_err(|cause| unreadable(&cause))?;
-    let (element, big_endian) = element_of(&header.dtype()).ok_or_else(|| {
-        format!("its dtype is {}; save plain integers or floats, with array.astype", header.dtype().descr())
-    })?;
-    if header.order() == Order::Fortran && header.shape().iter().filter(|&&side| side > 1).count() > 1 {
-        return Err("it is in Fortran order; save numpy.ascontiguousarray(array) for row-major order, \
-                    or array.T to keep the columns together"
-            .to_owned());
-    }
-    let len = header.shape().iter().fold(1u64, |len, &side| len.saturating_mul(side));
-    let held = size.saturating_sub(offset) / element.size() as u64;
-    if held < len {
-        return Err(format!("it is cut short, at {held} of {len} elements; save or copy it again"));
-    }
-    Ok(Array { element, big_endian, len, offset })
-}
-
-fn element_of(dtype: &DType) -> Option<(Element, bool)> {
-    let DType::Plain(plain) = dtype else { return None };
-    let letter = match plain.type_char() {
-        TypeChar::Bool | TypeChar::Uint => 'u',
-        TypeChar::Int => 'i',
-        TypeChar::Float => 'f',
-        _ => return None,
-    };
-    let element = Element::named(&format!("{letter}{}", plain.size_field().checked_mul(8)?))?;
-    Some((element, plain.endianness() == Endianness::Big))
 }
 
 /// Streams the array into a new file of `to`. Floats are rounded; any other change of value is an error.

@@ -1,23 +1,23 @@
 //! What is allowed in a bench file, but probably not meant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use super::diagnostic::{BenchText, Diagnostic};
-use super::kernel::KernelSpec;
 use super::reduced_work::NoLighter;
-use super::spec::Spec;
+use crate::benchfile::spec::Spec;
+use crate::benchfile::spec::kernel::KernelSpec;
+use crate::benchfile::syntax::diagnostic::{BenchText, Diagnostic};
 use crate::plan::{Buffer, Comparison, Fill};
 
 /// In file order, and each once, however many configurations give it.
 #[derive(Default)]
-pub(super) struct Warnings(BTreeMap<(usize, String), Diagnostic>);
+pub(crate) struct Warnings(BTreeMap<(usize, String), Diagnostic>);
 
 impl Warnings {
     pub fn add(&mut self, warning: Diagnostic) {
         self.0.entry((warning.start(), warning.reason())).or_insert(warning);
     }
 
-    pub fn no_lighter(&mut self, spec: &Spec, kernel: &KernelSpec, why: NoLighter) {
+    pub(super) fn no_lighter(&mut self, spec: &Spec, kernel: &KernelSpec, why: NoLighter) {
         let Some((param, span)) = &spec.work else { return };
         let (work, name) = (&spec.params.names[*param], &kernel.name);
         let (cause, cure) = match why {
@@ -39,7 +39,7 @@ impl Warnings {
     }
 
     pub fn about_buffers(&mut self, spec: &Spec, comparisons: &[Comparison]) {
-        let used: Vec<usize> = spec.kernels.iter().flat_map(KernelSpec::buffers).collect();
+        let used: HashSet<usize> = spec.kernels.iter().flat_map(KernelSpec::buffers).collect();
         for (index, buffer) in spec.buffers.iter().enumerate() {
             let warning =
                 |problem: &str| Diagnostic::at(&buffer.span, format!("buffer `{}` {problem}", buffer.name));

@@ -6,7 +6,7 @@ use toml::de::{DeTable, DeValue};
 use super::diagnostic::{Checked, Diagnostic, Span};
 use super::limits::MAX_ITEMS;
 
-pub(super) fn parse(text: &str) -> Checked<Spanned<DeValue<'_>>> {
+pub(crate) fn parse(text: &str) -> Checked<Spanned<DeValue<'_>>> {
     match DeTable::parse(text) {
         Ok(table) => Ok(Spanned::new(0..0, DeValue::Table(table.into_inner()))),
         Err(cause) => {
@@ -31,13 +31,13 @@ fn look_alike(text: &str, offset: usize) -> Option<&'static str> {
 }
 
 #[derive(Clone)]
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     pub value: &'a DeValue<'a>,
     pub span: Span,
 }
 
 /// One `key = value` of a table.
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub key: &'a str,
     pub key_span: Span,
     pub node: Node<'a>,
@@ -132,7 +132,7 @@ impl<'a> Node<'a> {
 }
 
 /// A table whose keys are all known.
-pub(super) struct Fields<'a> {
+pub(crate) struct Fields<'a> {
     entries: Vec<Entry<'a>>,
     pub span: Span,
 }

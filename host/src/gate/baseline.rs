@@ -1,0 +1,51 @@
+//! The kernels that a baseline holds, in today's types.
+
+use crate::base::module::Modules;
+use crate::base::params::Params;
+use crate::benchfile::Bench;
+use crate::plan::{Comparison, Launch};
+
+/// Follows a stored kernel's name in the results.
+pub(super) const SUFFIX: &str = " (baseline)";
+
+pub(super) struct Baseline {
+    pub modules: Modules,
+    pub configurations: Vec<Configuration>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Configuration {
+    pub params: Params,
+    /// Such as `x: 1024 f32`. The stored launches are in bounds only on buffers like these.
+    pub buffers: Vec<String>,
+    pub kernels: Vec<StoredKernel>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct StoredKernel {
+    pub name: String,
+    pub launch: Launch,
+}
+
+impl Baseline {
+    pub fn of(bench: &Bench) -> Self {
+        let configuration = |plan: &Comparison| {
+            let running = plan.kernels.iter().filter(|kernel| kernel.refused.is_none());
+            let kernels = running
+                .map(|kernel| StoredKernel { name: kernel.name.clone(), launch: kernel.launch.clone() });
+            Configuration {
+                params: plan.params.clone(),
+                buffers: buffers_of(plan).collect(),
+                kernels: kernels.collect(),
+            }
+        };
+        Self {
+            modules: bench.modules.clone(),
+            configurations: bench.comparisons.iter().map(configuration).collect(),
+        }
+    }
+}
+
+pub(super) fn buffers_of(plan: &Comparison) -> impl Iterator<Item = String> {
+    plan.buffers.iter().map(|buffer| format!("{}: {} {}", buffer.name, buffer.len, buffer.element.name()))
+}

@@ -1,0 +1,125 @@
+//! Checks stored launches against their code. The driver takes a launch's arguments on trust, and reads past the
+//! end of any that are too few or too short.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use crate::base::arch::Arch;
+use crate::base::module::{Module, ModuleId, Modules};
+use crate::base::text::count;
+use crate::code::{self, KernelFacts, ModuleFacts};
+use crate::plan::{Buffer, Contents, Launch, Part, Symbol, Texture, Value};
+use crate::toolchain::Tools;
+
+/// The size of an address, and of a texture's handle.
+const WORD: u64 = 8;
+
+/// Reads each module once, when a launch first needs it.
+pub(super) struct Signatures<'a> {
+    modules: &'a Modules,
+    arch: Arch,
+    tools: &'a Tools,
+    read: HashMap<ModuleId, ModuleFacts>,
+}
+
+impl<'a> Signatures<'a> {
+    pub fn new(modules: &'a Modules, arch: Arch, tools: &'a Tools) -> Self {
+        Self { modules, arch, tools, read: HashMap::new() }
+    }
+
+    /// Those of the launches that were checked.
+    pub fn modules_used(self) -> Vec<Arc<Module>> {
+        self.read.keys().map(|id| self.modules[id].clone()).collect()
+    }
+
+    pub fn check(&mut self, launch: &Launch, buffers: &[Buffer]) -> Result<(), String> {
+        let facts = match self.read.entry(launch.module) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unread) => {
+                let module = &self.modules[&launch.module];
+                let arch = code::arch_for(module, self.arch, self.tools);
+                unread.insert(code::signatures(module, arch, self.tools).map_err(|cause| cause.to_string())?)
+            }
+        };
+        let kernel = facts.kernels.iter().find(|kernel| kernel.symbol == launch.entry);
+        let kernel = kernel.ok_or_else(|| format!("its code has no kernel `{}`", launch.entry))?;
+        check_shape(launch, kernel, self.arch)?;
+        check_arguments(&launch.args, kernel, buffers)?;
+        launch.symbols.iter().try_for_each(|symbol| check_symbol(symbol, facts, buffers))
+    }
+}
+
+fn check_shape(launch: &Launch, kernel: &KernelFacts, arch: Arch) -> Result<(), String> {
+    let Launch { grid, block, .. } = *launch;
+    let most = kernel.max_threads.unwrap_or(u32::MAX).min(arch.limits().threads_per_block);
+    if grid.count() == 0 || block.count() == 0 {
+        return Err(format!("a grid of {grid} blocks of {block} has no threads"));
+    }
+    if block.count() > most.into() || kernel.required_block.is_some_and(|required| required != block) {
+        return Err(format!("`{}` is not compiled for a block of {block} threads", kernel.name));
+    }
+    Ok(())
+}
+
+fn check_arguments(args: &[Value], kernel: &KernelFacts, buffers: &[Buffer]) -> Result<(), String> {
+    let name = &kernel.name;
+    if args.len() != kernel.params.len() {
+        let wanted = count(kernel.params.len() as u32, "parameter");
+        return Err(format!("`{name}` takes {wanted}, but is given {}", args.len()));
+    }
+    for (number, (value, param)) in (1..).zip(args.iter().zip(&kernel.params)) {
+        let size = size_of_value(value, buffers)?;
+        if size != u64::from(param.bytes) {
+            return Err(format!(
+                "parameter {number} of `{name}` takes {} bytes, but is given {size}",
+                param.bytes
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_symbol(
+    Symbol { name, contents }: &Symbol,
+    module: &ModuleFacts,
+    buffers: &[Buffer],
+) -> Result<(), String> {
+    let variable = module.variables.iter().find(|variable| variable.symbol == *name);
+    let room = variable.ok_or_else(|| format!("its code has no variable `{name}`"))?.bytes;
+    let size = match contents {
+        Contents::Value(value) => size_of_value(value, buffers)?,
+        Contents::Buffer(buffer) => find(buffer, buffers)?.size().0,
+    };
+    if size > room {
+        return Err(format!("`{name}` holds {room} bytes, but is given {size}"));
+    }
+    Ok(())
+}
+
+/// In bytes, provided that the buffers that it names are there.
+fn size_of_value(value: &Value, buffers: &[Buffer]) -> Result<u64, String> {
+    let sizes = value.0.iter().map(|part| match part {
+        Part::Bytes(bytes) => Ok(bytes.len() as u64),
+        Part::Address(buffer) => find(buffer, buffers).map(|_| WORD),
+        Part::Texture(texture) => check_texture(texture, buffers).map(|()| WORD),
+    });
+    sizes.sum()
+}
+
+fn check_texture(texture: &Texture, buffers: &[Buffer]) -> Result<(), String> {
+    let Buffer { name, len, .. } = find(&texture.buffer, buffers)?;
+    let sides = [texture.width, texture.height.unwrap_or(1), texture.channels];
+    let needed: u128 = sides.into_iter().map(u128::from).product();
+    if !matches!(texture.channels, 1 | 2 | 4) {
+        return Err(format!("its texture has {} channels, rather than 1, 2 or 4", texture.channels));
+    }
+    if !(1..=u128::from(*len)).contains(&needed) {
+        return Err(format!("its texture takes {needed} elements, but `{name}` has {len}"));
+    }
+    Ok(())
+}
+
+fn find<'a>(name: &str, buffers: &'a [Buffer]) -> Result<&'a Buffer, String> {
+    buffers.iter().find(|buffer| buffer.name == name).ok_or_else(|| format!("there is no buffer `{name}`"))
+}

@@ -24,10 +24,15 @@ def warpwatch(*words: str | Path, tools: bool = False) -> Json:
     return results
 
 
+def compare(bench: Path, *flags: str | Path, tools: bool = False) -> list[Json]:
+    """The comparisons of a bench file, timed without the search for causes."""
+    comparisons: list[Json] = warpwatch("compare", bench, "--no-explain", *flags, tools=tools)["comparisons"]
+    return comparisons
+
+
 def timer_bench(name: str, *flags: str | Path) -> Json:
     """The only comparison of a file in benches/timer."""
-    comparison: Json = warpwatch("compare", BENCHES / "timer" / f"{name}.toml", *flags)["comparisons"][0]
-    return comparison
+    return compare(BENCHES / "timer" / f"{name}.toml", *flags)[0]
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

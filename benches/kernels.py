@@ -1,13 +1,18 @@
 """The Rust kernels against their CUDA C++ twins, and against the hardware."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from common import BENCHES, met, table, warpwatch
+from common import BENCHES, compare, met, table, warpwatch
+
+# These call CUDA's own tan, which is another algorithm, so they say nothing about the compilers.
+CUDA_TAN = sorted((BENCHES / "nvcc").glob("cuda-tan*.toml"))
+TWINS = sorted(set((BENCHES / "nvcc").glob("*.toml")) - set(CUDA_TAN))
 
 
-def twin_rows() -> Iterator[list[object]]:
-    for bench in sorted((BENCHES / "nvcc").glob("*.toml")):
-        comparisons = warpwatch("compare", bench, "--margin", "0.5%", tools=True)["comparisons"]
+def nvcc_rows(benches: list[Path], highest_ratio: float) -> Iterator[list[object]]:
+    for bench in benches:
+        comparisons = compare(bench, "--margin", "0.5%", tools=True)
         for each in comparisons:
             twin, rust = each["kernels"]
             swept = [
@@ -17,8 +22,7 @@ def twin_rows() -> Iterator[list[object]]:
             ]
             # Dead code has no net time to speak of.
             ratio = each["pairs"][0]["ratio"] or rust["time_us"] / twin["time_us"]
-            most = 1 / 1.1 if bench.stem.startswith("tan-dependent") else 1.02
-            passed = ratio <= most and rust["check"] in ("ok", "unchecked")
+            passed = ratio <= highest_ratio and rust["check"] in ("ok", "unchecked")
             yield [
                 " ".join([bench.stem, *swept]),
                 twin["net_us"],
@@ -31,9 +35,7 @@ def twin_rows() -> Iterator[list[object]]:
 
 def hardware_rows() -> Iterator[list[object]]:
     for cache in ("cold", "warm"):
-        for each in warpwatch("compare", BENCHES / "nvcc/box-strips.toml", "--cache", cache, tools=True)[
-            "comparisons"
-        ]:
+        for each in compare(BENCHES / "nvcc/box-strips.toml", "--cache", cache, tools=True):
             rate = each["kernels"][1]["bandwidth"]
             share = rate["share_of_peak"]
             figure = f"{rate['giga_per_s']:.0f} GB/s, {share:.0%} of a copy"
@@ -49,5 +51,7 @@ def hardware_rows() -> Iterator[list[object]]:
 
 
 def run() -> None:
-    table("Rust against nvcc", ["kernel", "nvcc, µs", "Rust, µs", "ratio", "check", "target"], twin_rows())
+    header = ["kernel", "nvcc, µs", "Rust, µs", "ratio", "check", "target"]
+    table("Rust against nvcc", header, nvcc_rows(TWINS, highest_ratio=1.02))
+    table("Our tan against CUDA's", header, nvcc_rows(CUDA_TAN, highest_ratio=1 / 1.1))
     table("Rust against the hardware", ["kernel", "measured", "target"], hardware_rows())

@@ -10,9 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from common import BENCHES, table, timer_bench
+from common import BENCHES, compare, table, timer_bench
 
 DURATIONS_US = [1, 5, 20, 100]
+# Enough that the time of starting a process, which varies, is lost among them.
+FURTHER_COMPARISONS = 40
 Launch = Callable[[int], None]
 
 
@@ -108,13 +110,25 @@ def serve_nvbench(saved: str, cycles: list[int]) -> None:
     bench.run_all_benchmarks(["nvbench", "--json", saved])
 
 
+def warpwatch_seconds(cycles: int, comparisons: int) -> float:
+    """A whole process, by our clock. Each comparison spins a cycle longer than the last, to make a sweep."""
+    counts = ",".join(str(cycles + extra) for extra in range(comparisons))
+    start = time.monotonic()
+    compare(BENCHES / "timer/known.toml", "--set", f"cycles={counts}")
+    return time.monotonic() - start
+
+
 def run() -> None:
     # A single reading of the clock can dip by a few parts in a thousand.
     mhz = statistics.median(timer_bench("known")["sm_clock"][0]["mhz"] for _ in range(5))
     cycles = [round(duration * mhz) for duration in DURATIONS_US]
     ours = [timer_bench("known", "--set", f"cycles={count}") for count in cycles]
-    # That is the time for two kernels and a verdict.
-    seconds = statistics.median(each["wall_s"] for each in ours)
+    # The rivals are timed in a process that is already running, so ours is what one more comparison adds.
+    process_s = [warpwatch_seconds(count, 1) for count in cycles]
+    seconds = statistics.median(
+        (warpwatch_seconds(count, 1 + FURTHER_COMPARISONS) - alone) / FURTHER_COMPARISONS
+        for count, alone in zip(cycles, process_s, strict=True)
+    )
     rows: list[list[object]] = [
         [f"warpwatch, {kind}", *(each["kernels"][0][key] for each in ours), seconds]
         for kind, key in [("net", "net_us"), ("raw", "time_us")]
@@ -136,6 +150,7 @@ def run() -> None:
             walls.append(time.monotonic() - start)
         rows.append([name, *times, statistics.median(walls)])
     table("Timers", ["timer", *(f"{duration} µs" for duration in DURATIONS_US), "seconds to a result"], rows)
+    print(f"\nA whole warpwatch process with one comparison takes {statistics.median(process_s):.2f} s.")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from common import BENCHES, WITHOUT_TOOLS, met, table, timer_bench, warpwatch
+from common import BENCHES, WITHOUT_TOOLS, compare, met, table, timer_bench, warpwatch
 
 HEADER = ["check", "measured", "target"]
 LOAD = """
@@ -73,7 +73,8 @@ def resident_mb(pid: int) -> float:
 def sweep() -> None:
     with tempfile.NamedTemporaryFile() as saved:
         start, most_mb = time.monotonic(), 0.0
-        command = ["warpwatch", "compare", str(BENCHES / "timer/sweep.toml"), "--json", saved.name]
+        bench = str(BENCHES / "timer/sweep.toml")
+        command = ["warpwatch", "compare", bench, "--no-explain", "--json", saved.name]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             while process.poll() is None:
                 most_mb = max(most_mb, resident_mb(process.pid))
@@ -93,7 +94,7 @@ def contention() -> None:
         try:
             assert load.stdout is not None and load.stdout.readline(), "the load didn't start"
             sweep = ["--set", "cycles=4000,40000,400000,4000000", "--set", "longer=1,1.02,1.5"]
-            results = warpwatch("compare", BENCHES / "timer/known.toml", *sweep)["comparisons"]
+            results = compare(BENCHES / "timer/known.toml", *sweep)
         finally:
             load.kill()
     truths = ["same" if each["params"]["longer"] == 1 else "slower" for each in results]

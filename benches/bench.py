@@ -3,6 +3,7 @@
 import argparse
 
 import causes
+import counts
 import kernels
 import rivals
 import timer_checks
@@ -17,6 +18,7 @@ PARTS = {
     "gate": timer_checks.gate,
     "rivals": rivals.run,
     "causes": causes.run,
+    "counts": counts.run,
 }
 
 

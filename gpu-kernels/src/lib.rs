@@ -1,4 +1,5 @@
-//! Every kernel that warpwatch ships: one module for each experiment, one for timing and one for checking.
+//! Every kernel that warpwatch ships: one module for each experiment, and one each for timing, for checking and for
+//! measuring rates.
 #![no_std]
 
 #[cfg(feature = "bank_conflicts")]
@@ -9,6 +10,8 @@ pub mod block_size;
 pub mod dead_code;
 #[cfg(feature = "launch_order")]
 pub mod launch_order;
+#[cfg(feature = "rates")]
+pub mod rates;
 #[cfg(feature = "support")]
 pub mod support;
 #[cfg(feature = "timing")]

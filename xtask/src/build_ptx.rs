@@ -10,8 +10,9 @@ use xshell::{Shell, cmd};
 use crate::root;
 
 /// Each module's file name, feature and target. Asynchronous copies need sm_80.
-const MODULES: [(&str, &str, &str); 7] = [
+const MODULES: [(&str, &str, &str); 8] = [
     ("timing", "timing", "sm_75"),
+    ("rates", "rates", "sm_75"),
     ("support", "support", "sm_75"),
     ("launch_order", "launch_order", "sm_75"),
     ("dead_code", "dead_code", "sm_75"),

@@ -11,9 +11,9 @@ macro_rules! embedded {
     )*};
 }
 
-embedded!(timing support launch_order dead_code bank_conflicts block_size block_size_sm_75);
+embedded!(timing rates support launch_order dead_code bank_conflicts block_size block_size_sm_75);
 
 /// Every built-in kernel, once. `block_size` needs sm_80.
 pub(crate) fn all() -> Vec<Module> {
-    vec![launch_order(), dead_code(), bank_conflicts(), block_size(), timing(), support()]
+    vec![launch_order(), dead_code(), bank_conflicts(), block_size(), timing(), rates(), support()]
 }

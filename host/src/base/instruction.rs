@@ -45,6 +45,8 @@ pub(crate) struct Instruction {
     /// Its bytes in the PTX, from the guard to the semicolon. Empty in SASS.
     pub span: Range<usize>,
     pub source: Option<SourceLine>,
+    /// In SASS, the line of PTX that it was made from.
+    pub ptx_line: Option<u32>,
     pub class: Class,
     pub flow: Flow,
 }
@@ -61,6 +63,7 @@ impl Instruction {
             position,
             span: 0..0,
             source: None,
+            ptx_line: None,
             class: Class::Other,
             flow: Flow::Next,
         }

@@ -5,6 +5,7 @@ pub(crate) mod builtin;
 pub(crate) mod class;
 pub(crate) mod element;
 pub(crate) mod error;
+pub(crate) mod executed;
 pub(crate) mod instruction;
 pub(crate) mod interrupt;
 pub(crate) mod module;

@@ -90,6 +90,10 @@ pub fn run(args: Args) -> Result<Status> {
         progress.inc(1);
         Ok(())
     });
+    if ran.is_ok() {
+        autosave.offer(|| labelled(session.results_so_far()));
+        session.explain(&plans, &progress);
+    }
     drop(progress);
 
     let results = labelled(session.finish());

@@ -36,6 +36,9 @@ pub struct MeasureArgs {
     /// Give up on a kernel when one launch takes this long
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     timeout: Duration,
+    /// Only check and time: don't count what the kernels do, or measure causes
+    #[arg(long)]
+    no_explain: bool,
 }
 
 impl MeasureArgs {
@@ -44,11 +47,10 @@ impl MeasureArgs {
         let usual = Settings::default();
         let Self { cache, max_time, margin, .. } = *self;
         let settings = Settings { cache, max_time, margin, seed: self.seed.unwrap_or(usual.seed), ..usual };
-        Session::new(
-            Spawn { device: self.device, timeout: self.timeout, ..Spawn::default() },
-            settings,
-            Tools::find(),
-        )
+        let spawn = Spawn { device: self.device, timeout: self.timeout, ..Spawn::default() };
+        let mut session = Session::new(spawn, settings, Tools::find());
+        session.explains = !self.no_explain;
+        session
     }
 }
 

@@ -11,6 +11,7 @@ mod from_ptx;
 mod graph;
 mod instruction_counts;
 mod listing;
+mod lowering;
 mod names;
 mod occupancy;
 mod read;
@@ -22,8 +23,9 @@ pub(crate) use cubin::target as cubin_target;
 pub(crate) use diff::{Difference, differences, listing_diff};
 pub(crate) use facts::{FindError, Gap, KernelFacts, ModuleFacts, Param, ParamKind, Variable};
 pub(crate) use findings::CODE_FINDINGS;
+pub(crate) use lowering::{Executed, Fate, Lowering};
 pub(crate) use names::demangle;
-pub(crate) use occupancy::{Resources, occupancy};
+pub(crate) use occupancy::{Resources, most_dynamic_shared, occupancy, registers_for_another_block};
 pub(crate) use read::{Assembled, Binutils, arch_for, read, signatures};
 pub(crate) use usage::{Field, Usage};
 

@@ -67,6 +67,31 @@ fn resident_warps(arch: Arch, resources: Resources, shape: &Shape) -> u32 {
     tightest(arch, resources, shape).0 * warps_per_block(shape)
 }
 
+/// For each thread, with so many warps resident.
+fn most_registers(arch: Arch, warps: u32) -> u32 {
+    let per_warp = arch.limits().registers_per_sm / SCHEDULERS / warps.div_ceil(SCHEDULERS);
+    per_warp / REGISTER_GRANULE * REGISTER_GRANULE / 32
+}
+
+/// For each block, with so many resident.
+fn most_shared(arch: Arch, blocks: u32) -> u32 {
+    let limits = arch.limits();
+    limits.shared_per_sm / blocks / limits.shared_granule * limits.shared_granule - limits.shared_reserved
+}
+
+/// The cap on a thread's registers that lets one more block in, if registers alone keep it out.
+pub(crate) fn registers_for_another_block(arch: Arch, resources: Resources, shape: &Shape) -> Option<u32> {
+    let blocks = tightest(arch, resources, shape).0 + 1;
+    let registers = most_registers(arch, blocks * warps_per_block(shape));
+    (blocks > 1 && tightest(arch, Resources { registers, ..resources }, shape).0 >= blocks)
+        .then_some(registers)
+}
+
+/// The dynamic shared memory with which so many blocks fill an SM's.
+pub(crate) fn most_dynamic_shared(arch: Arch, resources: Resources, shape: &Shape, blocks: u32) -> u32 {
+    most_shared(arch, blocks).saturating_sub(resources.static_shared).max(shape.dynamic_shared)
+}
+
 /// What a block has to give up for one more to fit. Several resources may be short at once.
 fn leaner(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
     let limits = arch.limits();
@@ -76,14 +101,11 @@ fn leaner(arch: Arch, resources: Resources, shape: &Shape) -> Option<String> {
     for (_, limiter) in room(arch, resources, shape).into_iter().filter(|&(room, _)| room < blocks) {
         cuts.push(match limiter {
             Limiter::Registers => {
-                let per_warp = limits.registers_per_sm / SCHEDULERS / warps.div_ceil(SCHEDULERS);
-                let most = per_warp / REGISTER_GRANULE * REGISTER_GRANULE / 32;
-                format!("{most} registers a thread (now {})", resources.registers)
+                format!("{} registers a thread (now {})", most_registers(arch, warps), resources.registers)
             }
             Limiter::SharedMemory => {
-                let allocated = limits.shared_per_sm / blocks / limits.shared_granule * limits.shared_granule;
-                let (most, now) = (allocated - limits.shared_reserved, shared_bytes(resources, shape));
-                format!("{most} bytes of shared memory a block (now {now})")
+                let now = shared_bytes(resources, shape);
+                format!("{} bytes of shared memory a block (now {now})", most_shared(arch, blocks))
             }
             Limiter::Barriers => {
                 format!("{} barriers (now {})", limits.barriers_per_sm? / blocks, resources.barriers)

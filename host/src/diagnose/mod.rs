@@ -165,9 +165,9 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
             .and_then(|launch| chip::occupancy(case.arch, launch, subject.facts)),
         launches: sequence(case, outcome),
         code: subject.facts.map(|facts| facts.summary(shape(outcome).as_ref())),
-        listing: None,
         counters: outcome.counters.clone(),
         samples_us: timing.map(|timing| timing.samples.clone()).unwrap_or_default(),
+        ..Kernel::default()
     };
     Seen { subject, outcome, timing, net, kernel }
 }

@@ -15,6 +15,8 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
         interval: None,
         verdict: Verdict::Invalid,
         reasons: [baseline, candidate].into_iter().filter_map(|side| disqualified(side, findings)).collect(),
+        causes: Vec::new(),
+        unexplained: None,
         regression: false,
         code_diff: None,
     };

@@ -1,21 +1,191 @@
 //! Counts what a kernel does, by launching it once with probes.
 
+use std::collections::{BTreeMap, HashMap};
+
 use super::Contestant;
 use super::lab::Lab;
-use super::profile::Profile;
+use super::places::Places;
+use super::profile::{LineWork, Operation, Profile, Site, Space};
+use crate::base::executed::Runs;
+use crate::base::instruction::Code;
+use crate::base::units::Micros;
+use crate::code::{Executed, Fate, Lowering};
+use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
+use crate::instrument::{Rewritten, Subject};
+use crate::plan::Launch;
+use crate::results::Place;
+
+/// What counting may add to a launch, and how much slower a counted block is at worst.
+const BUDGET: Micros = Micros(50_000.0);
+const SLOWDOWN: f64 = 50.0;
+/// Fewer blocks than this would be a poor sample, and take no less time, since they run side by side.
+const FEWEST_BLOCKS: f64 = 256.0;
 
 /// The kernel with its probes, and what is needed to read them.
 pub(super) struct Counting {
-    pub rewritten: crate::instrument::Rewritten,
+    pub rewritten: Rewritten,
+    layout: Layout,
+    code: Code,
+    fates: HashMap<usize, Fate>,
 }
 
 impl Counting {
-    pub fn new(_kernel: &Contestant, _subject: crate::instrument::Subject) -> Result<Self, String> {
-        Err("counting is not built yet".into())
+    pub fn new(kernel: &Contestant, subject: Subject) -> Result<Self, String> {
+        if !subject.ptx.functions.contains_key(&subject.launch.entry) {
+            return Err("its PTX doesn't define it".into());
+        }
+        let fates = lowering(kernel).map(|lowering| lowering.fates()).unwrap_or_default();
+        let mut assembly = Assembly::default();
+        for (&at, fate) in &fates {
+            match fate {
+                Fate::Widened { bytes, .. } => drop(assembly.widened.insert(at, *bytes)),
+                Fate::Gone => drop(assembly.gone.insert(at)),
+            }
+        }
+        let share = share_to_count(kernel.net, subject.launch.grid.count());
+        let (rewritten, layout) = counters::probed(subject, &assembly, share);
+        Ok(Self { rewritten, layout, code: counters::reachable(subject), fates })
     }
 
     /// The error says, in a clause, why there are no counts.
-    pub fn run(&self, _lab: &mut dyn Lab, _kernel: &Contestant) -> Result<Profile, String> {
-        Err("counting is not built yet".into())
+    pub fn run(&self, lab: &mut dyn Lab, kernel: &Contestant) -> Result<Profile, String> {
+        let probed =
+            lab.probe(kernel.plan, kernel.launch(), &self.rewritten).map_err(|cause| cause.to_string())?;
+        if !probed.outputs_agree {
+            return Err("it gave other outputs when it was counted".into());
+        }
+        let places = Places::of(&self.code, kernel, lab);
+        self.profile(kernel, &places, &probed.words)
     }
+
+    fn profile(&self, kernel: &Contestant, places: &Places, words: &[u64]) -> Result<Profile, String> {
+        let counted = self.layout.read(words).ok_or("its probes counted nothing")?;
+        let instructions: HashMap<_, _> =
+            self.code.instructions().map(|each| (each.span.start, each)).collect();
+        let executed =
+            lowering(kernel).map(|lowering| lowering.executed(&counted.runs, launched(kernel.launch())));
+        let executed = executed.unwrap_or_default();
+
+        let kept = shares_kept(&counted, &executed);
+        let site = |site: &CountedSite| {
+            let instruction = instructions[&site.at];
+            let kept = kept.get(&site.at).filter(|_| matches!(instruction.stem(), "ld" | "st"));
+            self.site(site, places.of_access(instruction), kept.copied().unwrap_or(1.0))
+        };
+        let mut sites: Vec<_> = counted.sites.iter().map(site).collect();
+        sites.extend(spills(&executed, places));
+        let describe =
+            |&(at, what): &(usize, &str)| format!("{what} at {}", places.of_access(instructions[&at]));
+        let mut uncounted: indexmap::IndexSet<_> = counted.uncounted.iter().map(describe).collect();
+        uncounted.extend(
+            executed.is_empty().then(|| "machine instructions and spills, which need the SASS".into()),
+        );
+        Ok(Profile {
+            sites,
+            lines: lines(&executed, &counted, places),
+            touched: counted.touched,
+            busiest_block: counted.busiest_block,
+            share_counted: counted.share_counted,
+            uncounted: uncounted.into_iter().collect(),
+        })
+    }
+
+    fn site(&self, counted: &CountedSite, place: Place, kept: f64) -> Site {
+        let joined = match self.fates.get(&counted.at) {
+            Some(Fate::Widened { joined, .. }) => joined.clone(),
+            _ => Vec::new(),
+        };
+        Site {
+            at: Some(counted.at),
+            place: Some(place),
+            space: counted.space,
+            operation: counted.operation,
+            bytes: counted.bytes,
+            joined,
+            requests: counted.requests * kept,
+            lanes: counted.lanes * kept,
+            units: counted.units * kept,
+            fewest_units: counted.fewest_units * kept,
+            cache_lines: counted.cache_lines * kept,
+            collisions: counted.collisions,
+            buffers: counted.buffers.clone(),
+        }
+    }
+}
+
+fn lowering<'a>(kernel: &Contestant<'a>) -> Option<Lowering<'a>> {
+    kernel.facts?.lowering()
+}
+
+pub(super) fn share_to_count(net: Micros, blocks: u64) -> f64 {
+    let affordable = BUDGET.0 / (SLOWDOWN * net.0.max(1.0));
+    affordable.max(FEWEST_BLOCKS / blocks as f64).min(1.0)
+}
+
+fn launched(launch: &Launch) -> Runs {
+    let blocks = launch.grid.count() as f64;
+    let threads = launch.block.count();
+    Runs { warps: blocks * threads.div_ceil(32) as f64, lanes: blocks * threads as f64 }
+}
+
+/// The share of an access's runs that the machine code makes, where ptxas has lifted it out of a loop, or joined
+/// or reused it across the rounds of one that it unrolled. A share near one is only the estimate's error.
+fn shares_kept(counted: &Counted, executed: &[Executed]) -> HashMap<usize, f64> {
+    let mut made: HashMap<usize, f64> = HashMap::new();
+    for access in executed.iter().filter(|each| each.reaches_memory() && each.spill().is_none()) {
+        if let Some(origin) = access.origin {
+            *made.entry(origin.span.start).or_default() += access.runs.warps;
+        }
+    }
+    let shares = made.into_iter().filter_map(|(at, warps)| Some((at, warps / counted.runs.get(&at)?.warps)));
+    shares.filter(|(_, share)| *share < 0.9).collect()
+}
+
+/// Every lane spills to the same offset of its own stack, so each word of a warp's spill fills one line.
+fn spills(executed: &[Executed], places: &Places) -> Vec<Site> {
+    let mut sites: BTreeMap<_, Site> = BTreeMap::new();
+    for each in executed {
+        let Some((bytes, is_store)) = each.spill() else { continue };
+        let place = each.origin.and_then(|origin| places.in_source(origin));
+        let site = sites.entry((place.clone(), is_store, bytes)).or_insert_with(|| Site {
+            at: None,
+            place,
+            space: Space::Local,
+            operation: if is_store { Operation::Store } else { Operation::Load },
+            bytes,
+            joined: Vec::new(),
+            requests: 0.0,
+            lanes: 0.0,
+            units: 0.0,
+            fewest_units: 0.0,
+            cache_lines: 0.0,
+            collisions: 0.0,
+            buffers: Vec::new(),
+        });
+        let words = f64::from(bytes.div_ceil(4));
+        site.requests += each.runs.warps;
+        site.lanes += each.runs.lanes;
+        site.units += words * (each.runs.lanes / 8.0).max(each.runs.warps);
+        site.fewest_units = site.units;
+        site.cache_lines += words * each.runs.warps;
+    }
+    sites.into_values().collect()
+}
+
+fn lines(executed: &[Executed], counted: &Counted, places: &Places) -> Vec<LineWork> {
+    let mut lines: BTreeMap<Option<Place>, LineWork> = BTreeMap::new();
+    for each in executed {
+        let line = lines.entry(each.origin.and_then(|origin| places.in_source(origin))).or_default();
+        *line.instructions.entry(each.pipe()).or_default() += each.runs.warps;
+        line.lane_instructions += each.runs.lanes;
+        let in_ptx = each
+            .origin
+            .and_then(|origin| counted.runs.get(&origin.span.start))
+            .filter(|runs| runs.warps > 0.0);
+        let is_guarded = each.instruction.guard().is_some();
+        let working = in_ptx.filter(|_| is_guarded).map_or(each.runs, |runs| runs.resized(each.runs.warps));
+        line.working_lanes += working.lanes.min(each.runs.lanes);
+        line.load_waits += each.load_waits;
+    }
+    lines.into_iter().map(|(place, line)| LineWork { place, ..line }).collect()
 }

@@ -1,52 +1,52 @@
 //! Finds out why a kernel takes its time: counts what it does, and times it with each cost taken out. It sees
-//! the GPU only through [`Lab`].
+//! the GPU only through [`Lab`]. docs/causes.md has the method.
 
 mod count;
+mod evidence;
+mod gather;
 mod lab;
+mod places;
 mod profile;
+mod rates;
+mod strays;
+mod tallies;
+mod trials;
 
-use count::Counting;
+pub(crate) use evidence::Evidence;
+pub(crate) use gather::gather;
 pub(crate) use lab::{Lab, Probed};
-use profile::Profile;
-use serde::{Deserialize, Serialize};
+pub(crate) use rates::Rates;
+pub(crate) use tallies::counts;
 
 use crate::base::units::Micros;
 use crate::code::KernelFacts;
 use crate::instrument::Subject;
-use crate::plan::Launch;
+use crate::plan::{Comparison, Launch};
+use crate::results::Kernel;
 
 /// A kernel to explain.
 pub(crate) struct Contestant<'a> {
-    /// Its index among the comparison's candidates.
+    pub plan: &'a Comparison,
+    /// Its index among the plan's candidates.
     pub candidate: usize,
-    pub name: &'a str,
+    pub measured: &'a Kernel,
     pub net: Micros,
-    pub launch: &'a Launch,
+    /// Where its module came from.
+    pub origin: &'a str,
     pub facts: Option<&'a KernelFacts>,
     /// None with no PTX.
     pub subject: Option<Subject<'a>>,
 }
 
-/// All that was measured of one kernel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Evidence {
-    pub name: String,
-    pub net: Micros,
-    /// Or why there are no counts.
-    pub profile: Result<Profile, String>,
+/// Two contestants whose difference is to be explained, by their indices.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Rivalry {
+    pub slower: usize,
+    pub faster: usize,
 }
 
-pub(crate) fn gather(lab: &mut dyn Lab, kernels: &[Contestant]) -> Vec<Evidence> {
-    let counting = |kernel: &Contestant| Counting::new(kernel, kernel.subject.ok_or("there is no PTX")?);
-    let countings: Vec<_> = kernels.iter().map(counting).collect();
-    let probed = kernels.iter().zip(&countings).filter_map(|(kernel, counting)| {
-        Some((kernel.launch.entry.as_str(), &counting.as_ref().ok()?.rewritten))
-    });
-    lab.prepare(&probed.collect::<Vec<_>>());
-    let evidence = |(kernel, counting): (&Contestant, Result<Counting, String>)| Evidence {
-        name: kernel.name.to_owned(),
-        net: kernel.net,
-        profile: counting.and_then(|counting| counting.run(lab, kernel)),
-    };
-    kernels.iter().zip(countings).map(evidence).collect()
+impl<'a> Contestant<'a> {
+    fn launch(&self) -> &'a Launch {
+        &self.plan.kernels[self.candidate].launch
+    }
 }

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use crate::base::executed::Pipe;
+pub(crate) use crate::instrument::counters::{Operation, Space, Touched};
 use crate::results::Place;
+
+pub(crate) const SECTOR_BYTES: f64 = 32.0;
 
 /// Every figure is for the whole launch, scaled up if only some blocks were counted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +25,84 @@ pub(crate) struct Profile {
     pub share_counted: f64,
     /// What ran and couldn't be counted, such as "wgmma's reads of shared memory at gemm.cu:40".
     pub uncounted: Vec<String>,
+}
+
+impl Profile {
+    pub fn sites_in(&self, space: Space) -> impl Iterator<Item = &Site> + Clone {
+        self.sites.iter().filter(move |site| site.space == space)
+    }
+
+    /// Loads and stores: no atomics, and no bulk copies.
+    pub fn accesses(&self, space: Space) -> impl Iterator<Item = &Site> + Clone {
+        self.sites_in(space).filter(|site| matches!(site.operation, Operation::Load | Operation::Store))
+    }
+
+    pub fn atomics(&self) -> impl Iterator<Item = &Site> + Clone {
+        self.sites.iter().filter(|site| site.operation == Operation::Atomic)
+    }
+
+    /// The loads and stores whose sectors hold much that no lane wanted.
+    pub fn uncoalesced(&self) -> impl Iterator<Item = &Site> + Clone {
+        self.accesses(Space::Global).filter(|site| site.is_uncoalesced())
+    }
+
+    pub fn conflicting(&self) -> impl Iterator<Item = &Site> + Clone {
+        self.accesses(Space::Shared).filter(|site| site.units >= 1.1 * site.fewest_units)
+    }
+
+    /// The distinct addresses that a global atomic can have reached.
+    pub fn addresses_of(&self, atomic: &Site) -> Option<f64> {
+        let written: f64 = atomic
+            .buffers
+            .iter()
+            .filter_map(|name| self.touched.get(name))
+            .map(|each| each.written_bytes)
+            .sum();
+        (written > 0.0).then(|| (written / f64::from(atomic.bytes)).max(1.0))
+    }
+
+    /// The atomics that meet others on an address, or in a bank.
+    pub fn contended(&self) -> impl Iterator<Item = &Site> + Clone {
+        self.atomics().filter(|site| match site.space {
+            Space::Shared => site.collisions > 0.05 * site.lanes || site.units >= 1.2 * site.fewest_units,
+            _ => self.addresses_of(site).is_none_or(|addresses| site.lanes >= 1.5 * addresses),
+        })
+    }
+
+    pub fn instructions(&self) -> f64 {
+        self.lines.iter().map(LineWork::total).sum()
+    }
+
+    pub fn distinct(&self, part: impl Fn(&Touched) -> f64) -> f64 {
+        self.touched.values().map(part).sum()
+    }
+}
+
+impl Site {
+    /// Lanes that share addresses take fewer sectors than consecutive ones would, and coalescing can't help them.
+    pub fn is_uncoalesced(&self) -> bool {
+        self.units >= 1.2 * self.fewest_units
+            && self.units > 1.1 * self.lanes * f64::from(self.bytes) / SECTOR_BYTES
+    }
+
+    /// Every PTX instruction that it stands for.
+    pub fn instructions(&self) -> impl Iterator<Item = usize> {
+        self.at.into_iter().chain(self.joined.iter().copied())
+    }
+
+    pub fn is_load(&self) -> bool {
+        matches!(self.operation, Operation::Load | Operation::BulkLoad)
+    }
+}
+
+impl LineWork {
+    pub fn total(&self) -> f64 {
+        self.instructions.values().sum()
+    }
+
+    pub fn on(&self, pipe: Pipe) -> f64 {
+        self.instructions.get(&pipe).copied().unwrap_or(0.0)
+    }
 }
 
 /// One instruction that reaches memory or waits at a barrier. A generic access has a site for each space
@@ -41,7 +123,8 @@ pub(crate) struct Site {
     pub lanes: f64,
     /// Sectors in global and local memory and textures, and wavefronts in shared memory.
     pub units: f64,
-    /// The units that would have held the same distinct bytes, request by request.
+    /// The sectors that would have held the same distinct bytes, request by request. In shared memory, the
+    /// wavefronts that the same requests would take with no bank conflict.
     pub fewest_units: f64,
     /// The 128-byte lines that the requests touched, in global and local memory.
     pub cache_lines: f64,
@@ -51,37 +134,6 @@ pub(crate) struct Site {
     pub buffers: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Space {
-    Global,
-    Local,
-    Shared,
-    Texture,
-    /// A barrier's.
-    None,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Operation {
-    Load,
-    Store,
-    Atomic,
-    /// A bulk copy, of which only the bytes are known: `units` holds them as sectors.
-    BulkLoad,
-    BulkStore,
-    Barrier,
-}
-
-/// Distinct bytes. An atomic both reads and writes.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Touched {
-    pub read_bytes: f64,
-    pub written_bytes: f64,
-    /// The distinct 32-byte sectors that hold them.
-    pub read_sectors: f64,
-    pub written_sectors: f64,
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct LineWork {
     pub place: Option<Place>,
@@ -89,27 +141,9 @@ pub(crate) struct LineWork {
     pub instructions: BTreeMap<Pipe, f64>,
     /// The same instructions, each counted once for every active lane, whatever its guard says.
     pub lane_instructions: f64,
+    /// The same, less the lanes that skipped the code where ptxas has turned a branch into guards.
+    pub working_lanes: f64,
     /// How often a warp had to wait for global loads that this line made. Loads that are in flight together
     /// make one wait.
     pub load_waits: f64,
-}
-
-/// The part of an SM that runs a machine instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Pipe {
-    /// FFMA, FADD and FMUL.
-    Fp32,
-    /// IMAD in all its forms.
-    IntegerMultiply,
-    /// Other integer arithmetic, logic, comparisons, selections and moves.
-    Alu,
-    Fp16,
-    Fp64,
-    /// MUFU, conversions and bit counts, which share the slowest unit.
-    Special,
-    Tensor,
-    /// Loads, stores, atomics and shuffles.
-    LoadStore,
-    /// Branches, barriers, the uniform datapath and the rest.
-    Other,
 }

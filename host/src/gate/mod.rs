@@ -44,7 +44,7 @@ impl Gate {
         let mut signatures = signature::Signatures::new(&baseline.modules, session.arch, &session.tools);
         pairing::interleave(baseline, &mut plans, |launch, buffers| signatures.check(launch, buffers))
             .map_err(|problem| Error::in_file(path, inert(&problem)))?;
-        session.add(signatures.modules_used());
+        session.add_stored(signatures.modules_used());
         Ok(Cow::Owned(plans))
     }
 

@@ -1,5 +1,9 @@
 //! Rewrites a kernel's PTX: with probes that count what it does, or with one of its costs taken out.
 
+pub(crate) mod counters;
+pub(crate) mod timeline;
+pub(crate) mod what_if;
+
 use crate::base::instruction::{Code, Dialect};
 use crate::plan::{Buffer, Launch, Symbol};
 use crate::ptx::{Edits, Ptx};
@@ -35,4 +39,9 @@ impl Subject<'_> {
         let first = self.ptx.functions.values().map(|function| function.span.start).min();
         edits.insert(first.unwrap_or(self.text.len()), format!("{declarations}\n"));
     }
+}
+
+/// The opposite of a guard such as `%p1` or `!%p1`.
+fn negated(guard: &str) -> String {
+    guard.strip_prefix('!').map_or_else(|| format!("!{guard}"), str::to_owned)
 }

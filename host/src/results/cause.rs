@@ -5,6 +5,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Contender;
+use crate::base::open_enum::open_enum;
+use crate::base::units::Micros;
+
 /// A line of source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -22,4 +26,118 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
+}
+
+/// One reason for a kernel's time, or for the gap between two kernels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Cause {
+    /// What kind of cost it is.
+    pub code: CauseCode,
+    /// The kernel that bears it: of a pair, the slower.
+    pub kernel: String,
+    /// For a pair, the part of the gap in net time. For a kernel, the part of its own net time. Shares may
+    /// overlap. None if it couldn't be measured.
+    pub share: Option<f64>,
+    /// How the share was come by.
+    pub evidence: Evidence,
+    /// The line that bears the most of it. A cause in the launch has none.
+    pub place: Option<Place>,
+    /// The kernel's net time without this cost, where a what-if stands for a fix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predicted_us: Option<Micros>,
+    /// The share, the cause, its evidence and its cure.
+    pub message: String,
+}
+
+open_enum! {
+    /// The kind of a [`Cause`].
+    pub enum CauseCode {
+        /// It fetches sectors that it uses little of.
+        Uncoalesced = "uncoalesced",
+        /// It moves more global bytes, in well-formed accesses.
+        MemoryTraffic = "memory-traffic",
+        /// It queues for banks of shared memory.
+        BankConflict = "bank-conflict",
+        /// It makes more shared accesses, without conflicts.
+        SharedTraffic = "shared-traffic",
+        /// It spills, or keeps an array in local memory.
+        LocalMemory = "local-memory",
+        /// It queues for the same addresses.
+        AtomicContention = "atomic-contention",
+        /// It runs with lanes idle.
+        Divergence = "divergence",
+        /// It executes more instructions, or slower ones.
+        Instructions = "instructions",
+        /// It computes in double precision.
+        Fp64 = "fp64",
+        /// It has too few loads in flight.
+        Latency = "latency",
+        /// It has too few resident warps or blocks to hide its waits.
+        Occupancy = "occupancy",
+        /// It waits at barriers.
+        Barrier = "barrier",
+        /// It leaves SMs idle: too few blocks, uneven blocks or a tail.
+        Imbalance = "imbalance",
+        /// It pays for more launches or blocks.
+        Launches = "launches",
+    }
+}
+
+open_enum! {
+    /// What a [`Cause`] rests on.
+    pub enum Evidence {
+        /// The kernel was rewritten without the cost, and timed.
+        WhatIf = "what-if",
+        /// A count, over the rate that this GPU was measured to sustain, accounts for the time.
+        Limit = "limit",
+        /// The counts differ, and no share could be measured.
+        Count = "count",
+    }
+}
+
+/// How busy a kernel keeps one part of the GPU.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Limit {
+    /// The part.
+    pub resource: Resource,
+    /// The kernel's count over the rate that this GPU was measured to sustain, as a part of its net time.
+    pub share: f64,
+    /// The line that asks the most of it.
+    pub place: Option<Place>,
+}
+
+open_enum! {
+    /// A part of the GPU that can bound a kernel.
+    pub enum Resource {
+        Dram = "dram" => "DRAM bandwidth",
+        L2 = "l2" => "L2 bandwidth",
+        /// The path that global, local and texture accesses take through an SM.
+        L1 = "l1" => "L1 throughput",
+        SharedMemory = "shared-memory" => "shared memory",
+        Issue = "issue" => "instruction issue",
+        Fp32 = "fp32" => "the FP32 pipe",
+        Fp64 = "fp64" => "the FP64 pipe",
+        Integer = "integer" => "the integer pipes",
+        Special = "special" => "the special-function pipe",
+        Atomics = "atomics",
+        /// Warps that wait for DRAM, one batch of loads after another.
+        LoadLatency = "load-latency" => "load latency",
+        BlockLaunches = "block-launches" => "the launching of blocks",
+    }
+}
+
+/// Why the best of a sweep beats its first configuration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Win {
+    /// The best kernel, which is one of this comparison's.
+    pub kernel: String,
+    /// The first kernel of the first configuration that solves the same problem.
+    pub baseline: Contender,
+    /// The baseline's costs, the largest share of the gap first.
+    pub causes: Vec<Cause>,
+    /// The part of the gap that no cause accounts for.
+    pub unexplained: Option<f64>,
 }

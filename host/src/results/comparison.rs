@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Device, Finding, FindingCode, Kernel, Params};
+use super::{Cause, Check, Device, Finding, FindingCode, Kernel, Params, Win};
 use crate::base::open_enum::open_enum;
 use crate::base::units::Micros;
 
@@ -29,6 +29,9 @@ pub struct Comparison {
     pub work: Option<String>,
     /// What the timing took, in seconds, without loading and set-up.
     pub wall_s: Option<f64>,
+    /// What explaining took, in seconds, if it was explained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explain_s: Option<f64>,
     /// What L2 held when each timed launch started.
     #[serde(default)]
     pub cache: Cache,
@@ -44,6 +47,9 @@ pub struct Comparison {
     pub kernels: Vec<Kernel>,
     /// Each candidate against its baseline.
     pub pairs: Vec<Pair>,
+    /// Only the configuration that won a sweep has it, and only where no pair says the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub win: Option<Win>,
     /// The most serious first.
     pub findings: Vec<Finding>,
     /// What a reader should know about how this comparison was run.
@@ -88,9 +94,15 @@ pub struct Pair {
     pub interval: Option<[f64; 2]>,
     /// What the candidate is, next to the baseline.
     pub verdict: Verdict,
-    /// What was seen to differ, the likeliest cause first; or why the pair is invalid or unclear.
+    /// The causes' messages. With no causes, what was seen to differ, or why the pair is invalid or unclear.
     #[serde(default)]
     pub reasons: Vec<String>,
+    /// Why the slower kernel is slower, the largest share of the gap first.
+    #[serde(default)]
+    pub causes: Vec<Cause>,
+    /// The part of the gap that no cause accounts for. None if the pair wasn't explained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unexplained: Option<f64>,
     /// The whole interval lies past `--fail-if-slower`.
     #[serde(default)]
     pub regression: bool,

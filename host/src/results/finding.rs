@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Place;
 use crate::base::open_enum::open_enum;
 
 /// One observation about a kernel or a comparison.
@@ -13,17 +14,40 @@ pub struct Finding {
     pub code: FindingCode,
     /// The kernel that it is about, or none for the comparison as a whole.
     pub kernel: Option<String>,
+    /// How much it matters. Results from before there were levels read as warnings.
+    #[serde(default)]
+    pub level: Level,
+    /// The line that it is about, where it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
     /// The evidence and the cure.
     pub message: String,
 }
 
 impl Finding {
     pub(crate) fn new(code: FindingCode, kernel: &str, message: impl Into<String>) -> Self {
-        Self { code, kernel: Some(kernel.to_owned()), message: message.into() }
+        Self { kernel: Some(kernel.to_owned()), ..Self::general(code, message) }
     }
 
     pub(crate) fn general(code: FindingCode, message: impl Into<String>) -> Self {
-        Self { code, kernel: None, message: message.into() }
+        let is_fault =
+            matches!(code, FindingCode::Failed | FindingCode::OutputsDiffer | FindingCode::DeadCode);
+        let level = if is_fault { Level::Fault } else { Level::Warning };
+        Self { code, kernel: None, level, place: None, message: message.into() }
+    }
+}
+
+open_enum! {
+    /// How much a [`Finding`] matters.
+    #[derive(Default)]
+    pub enum Level {
+        /// It makes the kernel's pairs invalid.
+        Fault = "fault",
+        /// It is printed, and changes no exit status.
+        #[default]
+        Warning = "warning",
+        /// It is true and does no harm here, so it is printed only with `-v`.
+        Note = "note",
     }
 }
 
@@ -68,5 +92,7 @@ open_enum! {
         PartialWave = "partial-wave",
         /// What the first launch cost beyond later ones.
         ColdStart = "cold-start",
+        /// The stated `bytes` isn't what the kernel was counted to move.
+        WrongBytes = "wrong-bytes",
     }
 }

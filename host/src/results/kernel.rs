@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CodeSummary, Occupancy};
+use super::{Cause, CodeSummary, Counts, Limit, Occupancy};
 use crate::base::open_enum::open_enum;
 use crate::base::units::{Bytes, Dim3, Micros};
 
@@ -42,7 +42,7 @@ pub struct Kernel {
     pub less_work: Option<LessWork>,
     /// Only a kernel's first use in a process has it.
     pub first_launch: Option<FirstLaunch>,
-    /// In gigabytes a second, if `bytes` was stated.
+    /// In gigabytes a second, of the stated `bytes`, or else of the distinct bytes that were counted.
     pub bandwidth: Option<Throughput>,
     /// In billions of operations a second, if `flops` was stated.
     pub arithmetic: Option<Throughput>,
@@ -57,6 +57,16 @@ pub struct Kernel {
     pub listing: Option<String>,
     /// Only a run with `--counters` has them.
     pub counters: Option<Counters>,
+    /// What it would gain without each of its costs, the largest first. Only an explained kernel has this and
+    /// the next two.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+    /// How close it comes to each of the GPU's limits. The first is the closest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<Limit>,
+    /// What a launch does, counted by probes in its PTX.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<Counts>,
     /// One raw time for each round, in the order taken.
     pub samples_us: Vec<Micros>,
 }

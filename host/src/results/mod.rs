@@ -5,6 +5,7 @@
 mod cause;
 mod code;
 mod comparison;
+mod counts;
 mod finding;
 mod kernel;
 mod occupancy;
@@ -19,10 +20,11 @@ use crate::base::error::Status;
 pub use crate::base::params::Params;
 pub(crate) use crate::base::params::describe;
 use crate::base::units::{Bytes, Micros};
-pub use cause::Place;
+pub use cause::{Cause, CauseCode, Evidence, Limit, Place, Resource, Win};
 pub use code::{CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
 pub use comparison::{Cache, ClockReading, Comparison, Pair, Verdict};
-pub use finding::{Finding, FindingCode};
+pub use counts::{Counts, LineCounts, Tally};
+pub use finding::{Finding, FindingCode, Level};
 pub use kernel::{Check, Counters, FirstLaunch, Kernel, Launch, LessWork, Throughput};
 pub use occupancy::{Limiter, Occupancy};
 

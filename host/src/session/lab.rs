@@ -16,6 +16,7 @@ use crate::explain::{Lab, Probed};
 use crate::instrument::Rewritten;
 use crate::measure::Settings;
 use crate::plan::{Buffer, Candidate, Comparison, Launch, Reference, build};
+use crate::toolchain::SourceLines;
 
 /// What-ifs are sampled for this long, and for at least two rounds.
 const SAMPLING: Duration = Duration::from_millis(60);
@@ -26,15 +27,15 @@ const PROBE_SLOWDOWN: f64 = 200.0;
 
 pub(super) struct WorkerLab<'a> {
     session: &'a mut Session,
-    comparison: &'a Comparison,
     slowest: Micros,
     /// By the kernel's symbol and its PTX.
     assembled: HashMap<(String, String), ModuleId>,
+    sources: SourceLines,
 }
 
 impl<'a> WorkerLab<'a> {
-    pub fn new(session: &'a mut Session, comparison: &'a Comparison, slowest: Micros) -> Self {
-        Self { session, comparison, slowest, assembled: HashMap::new() }
+    pub fn new(session: &'a mut Session, slowest: Micros) -> Self {
+        Self { session, slowest, assembled: HashMap::new(), sources: SourceLines::default() }
     }
 
     fn timeout(&self, slowdown: f64) -> Duration {
@@ -73,33 +74,39 @@ impl Lab for WorkerLab<'_> {
         }
     }
 
-    fn launch_of(&mut self, original: &Launch, rewritten: &Rewritten) -> Result<Launch> {
+    fn launch_of(&mut self, original: &Launch, rewritten: &Rewritten) -> Launch {
         self.prepare(&[(&original.entry, rewritten)]);
         let module = self.assembled[&(original.entry.clone(), rewritten.ptx.clone())];
         let symbols = [&original.symbols[..], &rewritten.symbols].concat();
-        Ok(Launch { module, symbols, ..original.clone() })
+        Launch { module, symbols, ..original.clone() }
     }
 
-    fn probe(&mut self, candidate: usize, rewritten: &Rewritten) -> Result<Probed> {
+    fn probe(&mut self, plan: &Comparison, plain: &Launch, rewritten: &Rewritten) -> Result<Probed> {
         if interrupt::presses() > 0 {
             return Err(Error::Interrupted);
         }
-        let plain =
-            Candidate { reduced_work: None, against: None, ..self.comparison.kernels[candidate].clone() };
-        let probed = Candidate { launch: self.launch_of(&plain.launch, rewritten)?, ..plain.clone() };
-        let pair = Comparison { kernels: vec![plain, probed], ..self.comparison.without_candidates() };
+        let kernels = vec![
+            build::kernel("plain", plain.clone()),
+            build::kernel("probed", self.launch_of(plain, rewritten)),
+        ];
+        let pair = Comparison { kernels, ..plan.without_candidates() };
         let timeout = self.timeout(PROBE_SLOWDOWN);
         let worker = self.session.supplied(pair.launches().map(|launch| launch.module))?;
         worker.timeout = timeout;
         Ok(worker.ask(&Request::Probe { pair, scratch: rewritten.scratch.clone() })?)
     }
 
-    fn time(&mut self, launches: &[Launch], scratch: &[Buffer]) -> Result<Vec<Result<Micros, String>>> {
+    fn time(
+        &mut self,
+        plan: &Comparison,
+        launches: &[Launch],
+        scratch: &[Buffer],
+    ) -> Result<Vec<Result<Micros, String>>> {
         let unchecked = |launch: &Launch| Candidate {
             reference: Reference::Nothing,
             ..build::kernel("what-if", launch.clone())
         };
-        let mut comparison = self.comparison.without_candidates();
+        let mut comparison = plan.without_candidates();
         comparison.kernels = launches.iter().map(unchecked).collect();
         comparison.buffers.extend_from_slice(scratch);
         self.screen(&comparison, Settings { max_time: SAMPLING, ..self.session.settings })
@@ -107,5 +114,13 @@ impl Lab for WorkerLab<'_> {
 
     fn time_built_in(&mut self, comparison: &Comparison) -> Result<Vec<Result<Micros, String>>> {
         self.screen(comparison, Settings { max_time: SAMPLING / 6, ..Settings::default() })
+    }
+
+    fn load(&mut self, module: Module) -> ModuleId {
+        self.session.add_unread(module)
+    }
+
+    fn source_line(&mut self, module: ModuleId, file: &str, line: u32) -> Option<String> {
+        self.sources.get(file, line).filter(|_| !self.session.stored.contains(&module))
     }
 }

@@ -5,12 +5,15 @@ mod explaining;
 mod in_process;
 mod lab;
 mod pipeline;
+mod questions;
 mod recovery;
+#[cfg(test)]
+mod rewrites_assemble;
 pub(crate) mod worker;
 
 pub(crate) use in_process::compare_here;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::sync::Arc;
 
@@ -26,6 +29,7 @@ use crate::base::text::first_lines;
 use crate::code::{self, Gap, KernelFacts, ModuleFacts, Shape};
 use crate::diagnose::{Case, Subject, diagnose};
 use crate::diagnose::{KernelOutcome, Outcome};
+use crate::explain::Rates;
 use crate::measure::HostClockRun;
 use crate::measure::Settings;
 use crate::measure::Wait;
@@ -41,6 +45,8 @@ pub(crate) struct Session {
     pub settings: Settings,
     /// Adds Nsight Compute's figures, from a separate run.
     pub counters: bool,
+    /// Whether [`Self::explain`] does anything.
+    pub explains: bool,
     /// With none, built-in kernels run on the CPU and nothing is timed.
     pub device: Option<Device>,
     /// What code is compiled and read for: the device's own, if there is one.
@@ -50,6 +56,9 @@ pub(crate) struct Session {
     worker: Option<Worker>,
     modules: Modules,
     facts: HashMap<ModuleId, Arc<ModuleFacts>>,
+    /// Modules from a saved baseline, whose sources may have changed since.
+    stored: HashSet<ModuleId>,
+    rates: Option<Rates>,
     comparisons: Vec<results::Comparison>,
     listings: indexmap::IndexMap<String, Listing>,
 }
@@ -61,6 +70,9 @@ impl Session {
         Self {
             settings,
             counters: false,
+            explains: true,
+            stored: HashSet::new(),
+            rates: None,
             device: None,
             arch: Arch::default(),
             tools,
@@ -92,6 +104,13 @@ impl Session {
         self.modules.extend(new.into_iter().map(|module| (module.id, module)));
     }
 
+    /// Adds the modules of a saved baseline, after today's.
+    pub fn add_stored(&mut self, modules: Vec<Arc<Module>>) {
+        self.stored
+            .extend(modules.iter().map(|module| module.id).filter(|id| !self.modules.contains_key(id)));
+        self.add(modules);
+    }
+
     /// Adds a module without reading its code.
     pub fn add_unread(&mut self, module: Module) -> ModuleId {
         self.modules.entry(module.id).or_insert(Arc::new(module)).id
@@ -113,9 +132,6 @@ impl Session {
         let mut measured = self.examine(comparison)?;
         for (kernel, planned) in measured.kernels.iter_mut().zip(&comparison.kernels) {
             kernel.listing = self.keep_listing(&planned.launch);
-        }
-        if std::env::var_os("WARPWATCH_EVIDENCE").is_some() {
-            self.explain(comparison, &mut measured);
         }
         Ok(self.comparisons.push_mut(measured))
     }

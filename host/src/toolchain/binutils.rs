@@ -30,7 +30,7 @@ impl Binutils for Tools {
     fn disassemble(&self, cubin: &[u8], origin: &str) -> Result<String, Gap> {
         let nvdisasm = self.program("nvdisasm").ok_or(Gap::NoTools)?;
         let folder = scratch("in.cubin", cubin).map_err(Gap::Refused)?;
-        let printed = run(Command::new(nvdisasm).current_dir(&folder).args(["-c", "-g", "in.cubin"]));
+        let printed = run(Command::new(nvdisasm).current_dir(&folder).args(["-c", "-g", "-gp", "in.cubin"]));
         Ok(printed.map_err(|log| Gap::Refused(format!("{origin}: {log}")))?.stdout)
     }
 
@@ -66,7 +66,15 @@ impl Binutils for Tools {
 fn run_ptxas(ptxas: &Path, ptx: &str, arch: Arch) -> Result<Assembled, String> {
     let folder = scratch("in.ptx", ptx.as_bytes())?;
     let mut command = Command::new(ptxas);
-    command.current_dir(&folder).args(["-v", &format!("-arch={arch}"), "in.ptx", "-o", "out.cubin"]);
+    // Line information changes no instruction, and ties each to its line of the PTX.
+    command.current_dir(&folder).args([
+        "-v",
+        "-lineinfo",
+        &format!("-arch={arch}"),
+        "in.ptx",
+        "-o",
+        "out.cubin",
+    ]);
     let printed = run(&mut command).or_else(|log| {
         // Code that is meant to be linked to more can still be assembled on its own.
         if log.contains("Unresolved extern") { run(command.arg("--compile-only")) } else { Err(log) }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::base::executed::Pipe;
 use crate::base::instruction::{Flow, Instruction};
 use crate::results::Class;
 
@@ -58,6 +59,37 @@ pub(super) fn class(instruction: &Instruction) -> Class {
         }
         _ => Class::Other,
     }
+}
+
+/// ptxas spreads moves and additions over pipes on purpose, so this goes by the name, and not by the class.
+pub(in crate::code) fn pipe(instruction: &Instruction) -> Pipe {
+    match (instruction.stem(), instruction.class) {
+        (stem, _) if stem.starts_with('U') => Pipe::Other,
+        ("FFMA" | "FADD" | "FMUL" | "FFMA2" | "FADD2" | "FMUL2" | "FSWZADD", _) => Pipe::Fp32,
+        ("IMAD" | "IMUL" | "IDP", _) => Pipe::IntegerMultiply,
+        ("HFMA2", _) | (_, Class::Fp16) => Pipe::Fp16,
+        ("F2F" | "F2I" | "I2F" | "FRND", _) if instruction.has("F64") => Pipe::Fp64Conversion,
+        ("MUFU" | "F2F" | "F2I" | "I2F" | "FRND" | "POPC" | "FLO" | "BREV" | "FCHK", _) => Pipe::Special,
+        ("SHFL", _) => Pipe::LoadStore,
+        ("S2R" | "S2UR" | "CS2UR" | "R2UR" | "B2R" | "WARPGROUP" | "LDGDEPBAR", _) => Pipe::Other,
+        (_, Class::Fp64) => Pipe::Fp64,
+        (_, Class::Tensor) => Pipe::Tensor,
+        (_, Class::Fp32 | Class::Integer | Class::Move | Class::Convert) => Pipe::Alu,
+        (_, Class::Texture) => Pipe::LoadStore,
+        _ if reaches_memory(instruction) => Pipe::LoadStore,
+        _ => Pipe::Other,
+    }
+}
+
+/// In either dialect: a load, store, atomic or copy in global, shared or local memory.
+pub(in crate::code) fn reaches_memory(instruction: &Instruction) -> bool {
+    use Class::{AsyncCopy, Atomic, Generic, GlobalLoad, GlobalStore, Local, SharedLoad, SharedStore};
+    let is_copy = instruction.class == AsyncCopy && instruction.text.contains('[');
+    is_copy
+        || matches!(
+            instruction.class,
+            GlobalLoad | GlobalStore | SharedLoad | SharedStore | Local | Generic | Atomic
+        )
 }
 
 pub(super) fn flow(instruction: &Instruction, function: &str, labels: &HashMap<&str, usize>) -> Flow {

@@ -7,6 +7,9 @@ use std::sync::Arc;
 
 use crate::base::instruction::{Flow, Function, Instruction, SourceLine};
 
+/// The file that nvdisasm names for a line of the PTX.
+const PTX_SECTION: &str = ".nv_debug_ptx_txt";
+
 /// Functions by their symbols.
 pub(super) type Sass = HashMap<String, Arc<Function>>;
 
@@ -14,6 +17,7 @@ pub(super) fn parse(listing: &str) -> Sass {
     let mut sass = Sass::default();
     let (mut function, mut labels) = (Function::default(), HashMap::new());
     let (mut announced, mut source) = ("", None);
+    let mut ptx_line = None;
     for line in listing.lines().map(str::trim) {
         if let Some((address, text)) = line.strip_prefix("/*").and_then(|rest| rest.split_once("*/")) {
             let Ok(address) = u32::from_str_radix(address, 16) else { continue };
@@ -23,10 +27,14 @@ pub(super) fn parse(listing: &str) -> Sass {
                 text.trim_end_matches(';').split_whitespace().chain(targets).collect::<Vec<_>>().join(" ");
             let mut instruction = Instruction::new(&text.replace(" ,", ","), address);
             instruction.source = source.clone();
+            instruction.ptx_line = ptx_line;
             instruction.class = classify::class(&instruction);
             function.instructions.push(instruction);
         } else if let Some(place) = line.strip_prefix("//## File \"") {
-            source = source_line(place).or(source);
+            match source_line(place) {
+                Some(line) if line.file.starts_with(PTX_SECTION) => ptx_line = Some(line.line),
+                line => source = line.or(source),
+            }
         } else if let Some(symbol) =
             line.strip_prefix(".type").and_then(|rest| rest.strip_suffix(",@function"))
         {
@@ -36,6 +44,7 @@ pub(super) fn parse(listing: &str) -> Sass {
                 let next = Function { symbol: label.to_owned(), ..Function::default() };
                 sass.extend([finished(std::mem::replace(&mut function, next), &std::mem::take(&mut labels))]);
                 source = None;
+                ptx_line = None;
             }
             labels.insert(label, function.instructions.len());
         }
@@ -52,6 +61,7 @@ fn finished(mut function: Function, labels: &HashMap<&str, usize>) -> (String, A
             let whole = std::mem::replace(instruction, bare);
             (instruction.source, instruction.class, instruction.flow) =
                 (whole.source, whole.class, whole.flow);
+            instruction.ptx_line = whole.ptx_line;
         }
     }
     // Code is padded with a branch to itself and NOPs, none of which ever runs.

@@ -1,0 +1,209 @@
+//! Works out how often each region of machine code ran, from the counts of the PTX.
+//!
+//! ptxas copies, moves and predicates instructions, so no single one can be trusted. Each PTX instruction that
+//! a region holds votes for a count, and the weighted median wins. The copies of an unrolled loop share their
+//! instructions' runs in the order that the code tries them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::regions::{Region, regions};
+use super::{Executed, Lowering, waits};
+use crate::base::class::Class;
+use crate::base::executed::Runs;
+use crate::base::instruction::{Flow, Function, Instruction};
+use crate::code::graph::Graph;
+use crate::code::sass::classify::{access_bytes, reaches_memory};
+use crate::ptx::classify as ptx;
+
+/// The weight of an instruction that says little: one of many made from the same, or one that moves freely.
+const WEAK: f64 = 0.05;
+
+/// A PTX instruction that a region holds.
+#[derive(Clone, Copy, Debug, Default)]
+struct Witness {
+    weight: f64,
+    /// How many of its runs one run of the region makes. Zero if that can't be told.
+    copies: f64,
+}
+
+struct Solver<'a, 'b> {
+    lowering: &'b Lowering<'a>,
+    counted: &'b HashMap<usize, Runs>,
+    /// Only these can have been unrolled.
+    in_loops: HashSet<usize>,
+    /// The runs of each PTX instruction that earlier regions account for.
+    spent: HashMap<usize, f64>,
+    executed: Vec<Executed<'a>>,
+}
+
+pub(super) fn executed<'a>(
+    lowering: &Lowering<'a>,
+    counted: &HashMap<usize, Runs>,
+    launched: Runs,
+) -> Vec<Executed<'a>> {
+    let mut in_loops = HashSet::new();
+    for function in &lowering.ptx.functions {
+        for block in Graph::new(function).blocks.into_iter().filter(|block| block.depth > 0) {
+            in_loops.extend(function.instructions[block.instructions].iter().map(|each| each.span.start));
+        }
+    }
+    let mut solver = Solver { lowering, counted, in_loops, spent: HashMap::new(), executed: Vec::new() };
+    for (at, function) in lowering.sass.functions.iter().enumerate().filter(|(_, each)| !is_subroutine(each))
+    {
+        solver.function(function, (at == 0).then_some(launched), None);
+    }
+    solver.executed
+}
+
+/// One of ptxas's own, such as a division. It has no PTX, so it is charged to each of its callers.
+fn is_subroutine(function: &Function) -> bool {
+    function.symbol.contains("__cuda_") && function.instructions.iter().all(|each| each.ptx_line.is_none())
+}
+
+impl<'a> Solver<'a, '_> {
+    fn function(&mut self, function: &'a Function, entered: Option<Runs>, caller: Option<&'a Instruction>) {
+        let graph = Graph::new(function);
+        let regions = regions(function, &graph);
+        let code = |block: usize| &function.instructions[graph.blocks[block].instructions.clone()];
+        let is_rare = |region: &Region| {
+            region.parent.is_some() && region.blocks.iter().flat_map(|&block| code(block)).any(is_fallback)
+        };
+        let witnesses = |region: &Region| {
+            let blocks = if is_rare(region) { &[][..] } else { &region.blocks };
+            self.witnesses(blocks.iter().flat_map(|&block| code(block)))
+        };
+        let witnesses: Vec<_> = regions.iter().map(witnesses).collect();
+
+        let mut solved: Vec<Runs> = Vec::new();
+        let mut runs = vec![Runs::default(); function.instructions.len()];
+        for (at, region) in regions.iter().enumerate() {
+            let parent = region.parent.map(|parent| solved[parent]);
+            let own = match (parent, entered) {
+                (None, Some(entered)) => entered,
+                (Some(parent), _) if is_rare(region) || parent.warps == 0.0 => Runs::default(),
+                _ => self.vote(region, parent, &witnesses[at], &witnesses[at + 1..]),
+            };
+            for (&origin, witness) in &witnesses[at] {
+                *self.spent.entry(origin).or_default() += own.warps * witness.copies;
+            }
+            region.blocks.iter().for_each(|&block| runs[graph.blocks[block].instructions.clone()].fill(own));
+            solved.push(own);
+        }
+
+        let waits = waits::load_waits(function, &graph, &runs);
+        let all = function.instructions.iter().zip(runs).zip(waits);
+        for ((instruction, runs), load_waits) in all.filter(|((_, runs), _)| runs.warps > 0.0) {
+            let origin = caller.or_else(|| self.lowering.origin(instruction));
+            self.executed.push(Executed { instruction, origin, runs, load_waits });
+            if let Flow::Call(Some(symbol)) = &instruction.flow
+                && let Some(callee) = self.lowering.sass.functions.iter().find(|each| each.symbol == **symbol)
+                && is_subroutine(callee)
+                && !is_subroutine(function)
+            {
+                self.function(callee, Some(runs), origin);
+            }
+        }
+    }
+
+    fn witnesses(&self, code: impl Iterator<Item = &'a Instruction>) -> BTreeMap<usize, Witness> {
+        let mut witnesses: BTreeMap<usize, Witness> = BTreeMap::new();
+        for machine in code {
+            let Some(origin) = self.lowering.origin(machine) else { continue };
+            let witness = witnesses.entry(origin.span.start).or_default();
+            let weight = weight(origin, machine);
+            // A guard that the PTX lacks means that the region also runs when the instruction doesn't.
+            let is_predicated =
+                machine.guard().is_some() && origin.guard().is_none() && machine.flow == Flow::Next;
+            witness.weight =
+                witness.weight.max(if is_predicated { WEAK / 2.0 } else { weight.unwrap_or(WEAK) });
+            if weight.is_some() {
+                let can_repeat = self.in_loops.contains(&origin.span.start);
+                witness.copies = if can_repeat { witness.copies + 1.0 } else { 1.0 };
+            }
+        }
+        witnesses
+    }
+
+    fn vote(
+        &self,
+        region: &Region,
+        parent: Option<Runs>,
+        own: &BTreeMap<usize, Witness>,
+        later: &[BTreeMap<usize, Witness>],
+    ) -> Runs {
+        let most = parent.filter(|_| !region.is_loop).map_or(f64::INFINITY, |parent| parent.warps);
+        let vote = |(origin, witness): (&usize, &Witness)| {
+            let counted = *self.counted.get(origin)?;
+            let warps = if witness.copies > 0.0 {
+                let left = (counted.warps - self.spent.get(origin).unwrap_or(&0.0)).max(0.0);
+                let later = later.iter().filter_map(|region| region.get(origin)).map(|each| each.copies);
+                share(
+                    left,
+                    witness.copies,
+                    later.fold(0.0, f64::max),
+                    parent.map_or(1.0, |parent| parent.warps),
+                )
+            } else {
+                counted.warps
+            };
+            Some((counted.resized(warps.min(most)), witness.weight))
+        };
+        let mut votes: Vec<_> = own.iter().filter_map(vote).collect();
+        votes.sort_by(|a, b| a.0.warps.total_cmp(&b.0.warps));
+        let mut to_middle = votes.iter().map(|(_, weight)| weight).sum::<f64>() / 2.0;
+        let median = votes.into_iter().find(|(_, weight)| {
+            to_middle -= weight;
+            to_middle <= 1e-9
+        });
+        // With nothing to go by, a loop goes round once, and a branch goes each way as often.
+        let parent = parent.unwrap_or_default();
+        median.map_or(parent.resized(parent.warps * if region.is_loop { 1.0 } else { 0.5 }), |(runs, _)| runs)
+    }
+}
+
+/// The runs of a region with so many copies of an instruction, when `left` of that instruction's runs remain,
+/// the code is entered `entries` times, and a later region has `later` copies.
+fn share(left: f64, copies: f64, later: f64, entries: f64) -> f64 {
+    let trips = left / entries + 1e-6;
+    match () {
+        // A remainder, ahead of its unrolled loop.
+        () if later > copies => (trips % later / copies).floor() * entries,
+        // An unrolled loop, ahead of its remainder.
+        () if later > 0.0 && copies > 1.0 => (trips / copies).floor() * entries,
+        () => left / copies,
+    }
+}
+
+/// How far to trust that a machine instruction runs once for each run of its origin. None if not at all.
+fn weight(origin: &Instruction, machine: &Instruction) -> Option<f64> {
+    let is_wide = origin.modifiers().any(|each| matches!(each, "s64" | "u64" | "b64"));
+    let is_expanded =
+        matches!(origin.stem(), "div" | "rem" | "sqrt" | "rcp" | "wmma") || machine.class == Class::Move;
+    match origin.class {
+        _ if is_expanded => None,
+        _ if reaches_memory(origin) => {
+            let is_whole =
+                origin.class == Class::Atomic || ptx::access_bytes(origin) == Some(access_bytes(machine));
+            (reaches_memory(machine) && is_whole).then_some(4.0)
+        }
+        _ if origin.class != machine.class => None,
+        Class::Barrier | Class::Texture | Class::Tensor => Some(4.0),
+        Class::Fp32 | Class::Fp64 | Class::Fp16 | Class::Special => Some(2.0),
+        Class::Warp if machine.stem() == "SHFL" => Some(2.0),
+        // An unrolled loop keeps one test and one branch for all its copies.
+        Class::Integer if origin.stem() == "setp" => None,
+        Class::Integer if !is_wide => Some(1.0),
+        _ => None,
+    }
+}
+
+/// Code for what seldom happens: a division of odd numbers, a shuffle in a warp that has split, or a trap.
+fn is_fallback(machine: &Instruction) -> bool {
+    match &machine.flow {
+        Flow::Call(Some(callee)) => {
+            callee.contains("__cuda_")
+                && ["slowpath", "mediumpath", "_full", "sm70_"].iter().any(|word| callee.contains(word))
+        }
+        flow => *flow == Flow::Trap && machine.guard().is_none() || machine.has("COLLECTIVE"),
+    }
+}

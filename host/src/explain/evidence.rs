@@ -1,0 +1,101 @@
+//! All that was measured of one kernel. Causes are drawn from this alone.
+
+use serde::{Deserialize, Serialize};
+
+use super::profile::Profile;
+use crate::base::units::{Dim3, Micros};
+use crate::instrument::timeline::Timeline;
+use crate::results::Occupancy;
+
+/// A rewrite that slows its placebo is taken to slow the variant too, but by no more than this.
+const MOST_OVERHEAD: f64 = 1.15;
+/// A placebo this much quicker than the original is another kernel, and says nothing about it.
+const QUICKEST_PLACEBO: f64 = 0.67;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    pub name: String,
+    pub net: Micros,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub occupancy: Option<Occupancy>,
+    pub registers: Option<u32>,
+    /// Its data was in L2 when it was timed.
+    pub is_warm: bool,
+    /// Or why there are no counts.
+    pub profile: Result<Profile, String>,
+    pub timeline: Option<Timeline>,
+    pub trials: Vec<Tried>,
+}
+
+/// A what-if.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Trial {
+    Coalesced,
+    ConflictFree,
+    Uncontended,
+    NoBarriers,
+    NoLocalArrays,
+    /// With no bound on its registers.
+    Uncapped,
+    Capped {
+        registers: u32,
+    },
+    NoGlobalLoads,
+    NoSharedAccesses,
+    /// Loads and stores alone.
+    NoArithmetic,
+    /// Arithmetic alone.
+    NoMemory,
+    /// With fewer blocks resident, so that it has a rival's warps.
+    Crowded {
+        warps: u32,
+    },
+    /// An empty kernel in a launch of the same shape.
+    EmptyGrid,
+}
+
+/// Net times from the same rounds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Tried {
+    pub trial: Trial,
+    pub original: Micros,
+    pub variant: Micros,
+    pub placebo: Option<Micros>,
+    /// It was counted to do other work than the original, so its time means nothing.
+    pub strayed: bool,
+}
+
+impl Tried {
+    /// The variant's time without what the rewrite itself costs or gains, as a part of the original's.
+    pub fn ratio(&self) -> Option<f64> {
+        let [original, variant] = [self.original.0, self.variant.0.max(0.0)];
+        let placebo = self.placebo.map_or(original, |placebo| placebo.0);
+        let time = if placebo >= original {
+            variant * (original / placebo).max(MOST_OVERHEAD.recip())
+        } else {
+            variant + original - placebo
+        };
+        (!self.strayed && original > 0.0 && placebo >= QUICKEST_PLACEBO * original).then_some(time / original)
+    }
+}
+
+impl Evidence {
+    /// The net time with a what-if.
+    pub fn with(&self, trial: Trial) -> Option<Micros> {
+        Some(self.net * self.trials.iter().find(|tried| tried.trial == trial)?.ratio()?)
+    }
+
+    /// What a what-if saves, which is never less than nothing.
+    pub fn gain(&self, trial: Trial) -> Option<Micros> {
+        self.with(trial).map(|time| Micros((self.net - time).0.max(0.0)))
+    }
+
+    pub fn counts(&self) -> Option<&Profile> {
+        self.profile.as_ref().ok()
+    }
+
+    pub fn warps_per_block(&self) -> u32 {
+        self.block.count().div_ceil(32) as u32
+    }
+}

@@ -1,0 +1,212 @@
+//! Takes the measurements: counts first, and then the what-ifs that the counts call for.
+
+use rayon::prelude::*;
+
+use super::count::Counting;
+use super::evidence::{Evidence, Trial, Tried};
+use super::lab::Lab;
+use super::{Contestant, Rivalry, strays, trials};
+use crate::base::builtin;
+use crate::base::units::Micros;
+use crate::code::{self, Shape};
+use crate::instrument::timeline::{self, Timeline};
+use crate::instrument::what_if::WhatIf;
+use crate::plan::{Buffer, Launch, build};
+use crate::results::{Cache, Device};
+
+/// A counted launch can take 100 times as long, and each what-if runs four times.
+pub(crate) const LONGEST_EXPLAINED: Micros = Micros(250_000.0);
+/// A what-if can't take a measurable part off a kernel that is shorter than this.
+const SHORTEST_TRIED: Micros = Micros(1.0);
+/// A what-if that gains less makes no cause, so whether it strayed doesn't matter.
+const WORTH_CHECKING: f64 = 0.97;
+
+/// A what-if, ready to time.
+struct Arranged {
+    kernel: usize,
+    trial: Trial,
+    variant: Launch,
+    placebo: Option<Launch>,
+    rewrite: Option<WhatIf>,
+}
+
+/// One for each of `kernels`. Whatever fails is only missing from the evidence.
+pub(crate) fn gather(
+    lab: &mut dyn Lab,
+    kernels: &[Contestant],
+    rivalries: &[Rivalry],
+    device: &Device,
+    cache: Cache,
+) -> Vec<Evidence> {
+    let mut evidence = probe(lab, kernels, device, cache);
+    let arranged = arrange(lab, kernels, &evidence, rivalries, device);
+    let mut doubtful = Vec::new();
+    for same_buffers in
+        arranged.chunk_by(|a, b| kernels[a.kernel].plan.buffers == kernels[b.kernel].plan.buffers)
+    {
+        for (each, tried) in time(lab, kernels, same_buffers) {
+            let trials = &mut evidence[each.kernel].trials;
+            let rewrite = each
+                .rewrite
+                .as_ref()
+                .filter(|rewrite| rewrite.may_stray && tried.ratio() < Some(WORTH_CHECKING));
+            doubtful.extend(rewrite.map(|rewrite| (each, rewrite, trials.len())));
+            trials.push(tried);
+        }
+    }
+    let recounts: Vec<_> = doubtful
+        .par_iter()
+        .map(|(each, rewrite, _)| strays::Recount::new(&kernels[each.kernel], rewrite))
+        .collect();
+    let probed = doubtful
+        .iter()
+        .zip(&recounts)
+        .filter_map(|((each, ..), recount)| Some((each.variant.entry.as_str(), &recount.as_ref()?.probed)));
+    lab.prepare(&probed.collect::<Vec<_>>());
+    for ((each, _, index), recount) in doubtful.into_iter().zip(recounts) {
+        let stands = recount.zip(each.placebo.as_ref()).is_some_and(|(recount, placebo)| {
+            recount.stands(lab, kernels[each.kernel].plan, each.trial, [placebo, &each.variant])
+        });
+        evidence[each.kernel].trials[index].strayed = !stands;
+    }
+    evidence
+}
+
+fn probe(lab: &mut dyn Lab, kernels: &[Contestant], device: &Device, cache: Cache) -> Vec<Evidence> {
+    let probes = |kernel: &Contestant| {
+        let subject = kernel.subject.ok_or("there is no PTX")?;
+        if kernel.net > LONGEST_EXPLAINED {
+            return Err(format!("it takes more than {LONGEST_EXPLAINED}"));
+        }
+        Ok((Counting::new(kernel, subject)?, timeline::probe(subject)))
+    };
+    let probes: Vec<_> = kernels.par_iter().map(probes).collect();
+    let to_assemble = kernels.iter().zip(&probes).filter_map(|(kernel, probes)| {
+        let (counting, timeline) = probes.as_ref().ok()?;
+        Some([&counting.rewritten, timeline].map(|probed| (kernel.launch().entry.as_str(), probed)))
+    });
+    lab.prepare(&to_assemble.flatten().collect::<Vec<_>>());
+
+    let run = |(kernel, probes): (&Contestant, Result<(Counting, _), String>)| {
+        let launch = kernel.launch();
+        let timeline = probes
+            .as_ref()
+            .ok()
+            .and_then(|(_, probe)| Timeline::read(&lab.probe(kernel.plan, launch, probe).ok()?.words));
+        let fits_cache = kernel.plan.footprint(launch).is_some_and(|size| size <= device.l2_bytes);
+        Evidence {
+            name: kernel.measured.name.clone(),
+            net: kernel.net,
+            grid: launch.grid,
+            block: launch.block,
+            occupancy: kernel.measured.occupancy.clone(),
+            registers: kernel.facts.and_then(|facts| facts.registers),
+            is_warm: cache == Cache::Warm && fits_cache,
+            profile: probes.and_then(|(counting, _)| counting.run(lab, kernel)),
+            timeline,
+            trials: Vec::new(),
+        }
+    };
+    kernels.iter().zip(probes).map(run).collect()
+}
+
+fn arrange(
+    lab: &mut dyn Lab,
+    kernels: &[Contestant],
+    evidence: &[Evidence],
+    rivalries: &[Rivalry],
+    device: &Device,
+) -> Vec<Arranged> {
+    let tried = |index: &usize| (SHORTEST_TRIED.0..=LONGEST_EXPLAINED.0).contains(&kernels[*index].net.0);
+    let rewrites = |index: usize| {
+        let faster = rivalries.iter().filter(|pair| pair.slower == index).map(|pair| &evidence[pair.faster]);
+        let rewrites = evidence[index]
+            .counts()
+            .map(|profile| trials::rewrites(&kernels[index], profile, &faster.collect::<Vec<_>>()));
+        (index, rewrites.unwrap_or_default())
+    };
+    let rewrites: Vec<_> = (0..kernels.len()).into_par_iter().filter(tried).map(rewrites).collect();
+    let variants = rewrites.iter().flat_map(|(index, rewrites)| {
+        rewrites.iter().map(|(_, what_if)| (kernels[*index].launch().entry.as_str(), &what_if.variant))
+    });
+    lab.prepare(&variants.collect::<Vec<_>>());
+
+    let mut arranged = Vec::new();
+    for (kernel, rewrites) in rewrites {
+        let original = kernels[kernel].launch();
+        for (trial, what_if) in rewrites {
+            let variant = lab.launch_of(original, &what_if.variant);
+            let placebo = what_if.placebo.as_ref().map(|placebo| lab.launch_of(original, placebo));
+            arranged.push(Arranged { kernel, trial, variant, placebo, rewrite: Some(what_if) });
+        }
+        let mut add = |trial, variant, placebo| {
+            arranged.push(Arranged { kernel, trial, variant, placebo, rewrite: None })
+        };
+        if original.grid.count() > 2 * u64::from(device.sms) {
+            let empty = build::launch(
+                lab.load(builtin::timing()),
+                "empty",
+                original.grid,
+                original.block,
+                Vec::new(),
+            );
+            add(Trial::EmptyGrid, empty, None);
+        }
+        let slower = rivalries.iter().filter(|pair| pair.faster == kernel);
+        let fewer_warps: indexmap::IndexSet<_> =
+            slower.filter_map(|pair| Some(evidence[pair.slower].occupancy.as_ref()?.warps_per_sm)).collect();
+        for warps in fewer_warps {
+            if let Some([placebo, variant]) = crowded(&kernels[kernel], warps, device) {
+                add(Trial::Crowded { warps }, variant, Some(placebo));
+            }
+        }
+    }
+    arranged
+}
+
+/// Shared memory that nothing uses keeps blocks out. It also takes L1's room, so the placebo takes as much, for
+/// as many blocks as there were.
+fn crowded(kernel: &Contestant, warps: u32, device: &Device) -> Option<[Launch; 2]> {
+    let original = kernel.launch();
+    let own = kernel.measured.occupancy.as_ref()?;
+    let blocks = (own.blocks_per_sm * warps + own.warps_per_sm / 2).checked_div(own.warps_per_sm)?.max(1);
+    let resources = kernel.facts?.resources()?;
+    let with_room_for = |blocks| {
+        let shape = Shape { block: original.block, dynamic_shared: original.shared_bytes };
+        let shared_bytes = code::most_dynamic_shared(device.arch(), resources, &shape, blocks);
+        Launch { shared_bytes, ..original.clone() }
+    };
+    let has_blocks_to_keep_out = original.grid.count() > u64::from(blocks * device.sms);
+    (blocks < own.blocks_per_sm && has_blocks_to_keep_out)
+        .then(|| [own.blocks_per_sm, blocks].map(with_room_for))
+}
+
+/// Times what-ifs that share their buffers, in the same rounds as their originals.
+fn time<'a>(
+    lab: &mut dyn Lab,
+    kernels: &[Contestant],
+    arranged: &'a [Arranged],
+) -> Vec<(&'a Arranged, Tried)> {
+    let mut launches: Vec<Launch> = Vec::new();
+    let mut scratch: Vec<Buffer> = Vec::new();
+    for each in arranged {
+        for launch in [kernels[each.kernel].launch(), &each.variant].into_iter().chain(&each.placebo) {
+            launches.extend((!launches.contains(launch)).then(|| launch.clone()));
+        }
+        for buffer in each.rewrite.iter().flat_map(|rewrite| &rewrite.variant.scratch) {
+            scratch.extend((!scratch.contains(buffer)).then(|| buffer.clone()));
+        }
+    }
+    let times = lab.time(kernels[arranged[0].kernel].plan, &launches, &scratch).unwrap_or_default();
+    let time_of =
+        |launch: &Launch| times.get(launches.iter().position(|timed| timed == launch)?)?.clone().ok();
+    let tried = |each: &'a Arranged| {
+        let placebo = each.placebo.as_ref().map_or(Some(None), |placebo| time_of(placebo).map(Some))?;
+        let original = time_of(kernels[each.kernel].launch())?;
+        Some((
+            each,
+            Tried { trial: each.trial, original, variant: time_of(&each.variant)?, placebo, strayed: false },
+        ))
+    };
+    arranged.iter().filter_map(tried).collect()
+}

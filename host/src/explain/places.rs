@@ -1,0 +1,52 @@
+//! Where a kernel's instructions stand in the user's source.
+
+use std::collections::HashMap;
+
+use super::Contestant;
+use super::lab::Lab;
+use crate::base::instruction::{Code, Instruction};
+use crate::results::Place;
+
+pub(super) struct Places {
+    /// By the instruction's first byte.
+    in_source: HashMap<usize, Place>,
+    /// What the module's PTX is called.
+    ptx_file: String,
+}
+
+impl Places {
+    pub fn of(code: &Code, kernel: &Contestant, lab: &mut dyn Lab) -> Self {
+        let place = |instruction: &Instruction| {
+            // Line 0 marks code that the compiler made up.
+            let source =
+                Some(instruction.source.as_ref()?.in_users_code()).filter(|source| source.line > 0)?;
+            let text = lab.source_line(kernel.launch().module, &source.file, source.line);
+            Some((
+                instruction.span.start,
+                Place { file: file_name(&source.file).to_owned(), line: source.line, text },
+            ))
+        };
+        let name = file_name(kernel.origin);
+        let ptx_file =
+            if name.to_ascii_lowercase().ends_with(".ptx") { name.to_owned() } else { format!("{name} PTX") };
+        Self { in_source: code.instructions().filter_map(place).collect(), ptx_file }
+    }
+
+    pub fn in_source(&self, instruction: &Instruction) -> Option<Place> {
+        self.in_source.get(&instruction.span.start).cloned()
+    }
+
+    /// With no line of source, an access is still worth pointing at in the PTX.
+    pub fn of_access(&self, access: &Instruction) -> Place {
+        let in_ptx = || Place {
+            file: self.ptx_file.clone(),
+            line: access.position,
+            text: Some(access.text.to_string()),
+        };
+        self.in_source(access).unwrap_or_else(in_ptx)
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}

@@ -1,0 +1,96 @@
+//! The rates that this GPU sustains, measured with kernels that each keep one part of it full.
+
+use std::collections::BTreeMap;
+
+use gpu_kernels::rates::PER_ROUND;
+use serde::{Deserialize, Serialize};
+
+use super::lab::Lab;
+use super::profile::Pipe;
+use crate::base::element::Element;
+use crate::base::error::{Error, Result};
+use crate::base::module::ModuleId;
+use crate::base::units::{Dim3, Micros};
+use crate::plan::build::{self, address, number};
+use crate::plan::{Buffer, Candidate, Reference, Value};
+use crate::results::Device;
+
+const THREADS: u32 = 256;
+const BLOCKS_ON_AN_SM: u32 = 4;
+const ROUNDS: u32 = 16;
+
+/// Each is for the whole chip, in one microsecond.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Rates {
+    pub sms: u32,
+    pub dram_bytes: f64,
+    pub l2_bytes: f64,
+    pub l1_lines: f64,
+    pub shared_wavefronts: f64,
+    /// Warp instructions of any kind.
+    pub issue: f64,
+    pub pipes: BTreeMap<Pipe, f64>,
+    /// Lanes' atomics, each on its own address, and all on one.
+    pub atomics_apart: f64,
+    pub atomics_together: f64,
+    /// One load from DRAM, on an idle chip.
+    pub load_latency: Micros,
+}
+
+impl Rates {
+    /// `module` is the built-in one of this name.
+    pub fn measure(lab: &mut dyn Lab, module: ModuleId, device: &Device) -> Result<Self> {
+        let peaks = device.peaks.ok_or(Error::Gpu("there was no memory to measure DRAM's rate".into()))?;
+        let blocks = device.sms * BLOCKS_ON_AN_SM;
+        let threads = f64::from(blocks * THREADS);
+        let warp_operations = |rounds: u32| threads / 32.0 * f64::from(rounds * PER_ROUND);
+        // An eighth to a quarter of L2, since each half of it may keep its own copy.
+        let words = (device.l2_bytes.0 as u32 / 8 / 4).next_power_of_two().max(1 << 16);
+        let kernel = |name: &str, entry: &str, grid: u32, block: u32, rounds: u32, rest: &[Value]| {
+            let args = [&[address("out"), number(rounds)], rest].concat();
+            let launch = build::launch(module, entry, Dim3::x(grid), Dim3::x(block), args);
+            Candidate { reference: Reference::Nothing, ..build::kernel(name, launch) }
+        };
+        let wide = |entry, rounds, rest: &[Value]| kernel(entry, entry, blocks, THREADS, rounds, rest);
+        let pipes = [
+            (Pipe::Fp32, "rate_fp32", 4 * ROUNDS),
+            (Pipe::Fp64, "rate_fp64", ROUNDS),
+            (Pipe::IntegerMultiply, "rate_integer_multiply", 2 * ROUNDS),
+            (Pipe::Alu, "rate_alu", 2 * ROUNDS),
+            (Pipe::Special, "rate_special", ROUNDS / 2),
+        ];
+        let mut kernels = Vec::from(pipes.map(|(_, entry, rounds)| wide(entry, rounds, &[])));
+        kernels.extend([
+            wide("rate_shared", ROUNDS, &[]),
+            wide("rate_l1", 1, &[address("zeros"), number(0u32)]),
+            wide("rate_l2", 2, &[address("zeros"), number(words / 4)]),
+            kernel("rate_latency", "rate_latency", 1, 1, 1, &[address("zeros"), number(words / PER_ROUND)]),
+            kernel("apart", "rate_atomics", blocks, THREADS, 8 * ROUNDS, &[number(u32::MAX)]),
+            kernel("together", "rate_atomics", blocks, THREADS, 1, &[number(0u32)]),
+        ]);
+        let zeros = Buffer { output: false, ..build::output("zeros", Element::U32, words.into()) };
+        let out = build::output("out", Element::U32, threads as u64);
+        let comparison = build::comparison("rates", vec![zeros, out], kernels);
+        let times = lab.time_built_in(&comparison)?;
+        let time = |name: &str| {
+            let index = comparison.kernels.iter().position(|kernel| kernel.name == name);
+            times[index.expect("it is listed above")].clone().map(|time| time.0).map_err(Error::Gpu)
+        };
+        let rate = |(pipe, entry, rounds)| Ok((pipe, warp_operations(rounds) / time(entry)?));
+        let pipes: BTreeMap<_, _> = pipes.into_iter().map(rate).collect::<Result<_>>()?;
+        // Where an SM's single-precision units take every other cycle, the logic unit can fill the rest.
+        let has_full_rate_fp32 = pipes[&Pipe::Fp32] > 1.5 * pipes[&Pipe::Alu];
+        Ok(Self {
+            sms: device.sms,
+            dram_bytes: peaks.copy_gb_per_s * 1e3,
+            l2_bytes: warp_operations(2) * 32.0 * 16.0 / time("rate_l2")?,
+            l1_lines: warp_operations(1) * 32.0 / time("rate_l1")?,
+            shared_wavefronts: warp_operations(ROUNDS) / time("rate_shared")?,
+            issue: pipes[&Pipe::Fp32] + if has_full_rate_fp32 { 0.0 } else { pipes[&Pipe::Alu] },
+            pipes,
+            atomics_apart: threads * f64::from(8 * ROUNDS) / time("apart")?,
+            atomics_together: threads / time("together")?,
+            load_latency: Micros(time("rate_latency")? / f64::from(PER_ROUND)),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! Checks that a what-if took out its own cost and no other.
+//!
+//! One that changes the data on which addresses or branches depend may skip work, or lose a bank conflict, and
+//! gain for that reason. So it is counted with its switch on and off.
+
+use super::Contestant;
+use super::count::share_to_count;
+use super::evidence::Trial;
+use super::lab::Lab;
+use super::profile::Space;
+use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
+use crate::instrument::what_if::WhatIf;
+use crate::instrument::{Rewritten, Subject};
+use crate::plan::{Comparison, Launch};
+use crate::ptx;
+
+/// Other data of the same kind moves a count by less than this.
+const TOLERANCE: f64 = 0.15;
+
+pub(super) struct Recount {
+    pub probed: Rewritten,
+    layout: Layout,
+}
+
+impl Recount {
+    pub fn new(kernel: &Contestant, what_if: &WhatIf) -> Option<Self> {
+        let text = &what_if.variant.ptx;
+        let ptx = ptx::parse(text).ok()?;
+        let subject = Subject { text, ptx: &ptx, ..kernel.subject? };
+        let share = share_to_count(kernel.net, subject.launch.grid.count());
+        let (probed, layout) = counters::probed(subject, &Assembly::default(), share);
+        Some(Self { probed, layout })
+    }
+
+    /// `launches` are the placebo's and the variant's.
+    pub fn stands(&self, lab: &mut dyn Lab, plan: &Comparison, trial: Trial, launches: [&Launch; 2]) -> bool {
+        let counted =
+            launches.map(|launch| self.layout.read(&lab.probe(plan, launch, &self.probed).ok()?.words));
+        matches!(&counted, [Some(placebo), Some(variant)] if does_the_same(trial, placebo, variant))
+    }
+}
+
+pub(super) fn does_the_same(trial: Trial, placebo: &Counted, variant: &Counted) -> bool {
+    let meant_to_change = |space: Space| match trial {
+        Trial::Coalesced => space == Space::Global,
+        Trial::ConflictFree => space == Space::Shared,
+        Trial::NoGlobalLoads | Trial::NoSharedAccesses => matches!(space, Space::Global | Space::Shared),
+        Trial::NoMemory => true,
+        _ => false,
+    };
+    let agree = |total: &dyn Fn(&Counted) -> f64| {
+        let [before, after] = [placebo, variant].map(total);
+        (before - after).abs() <= TOLERANCE * before.max(after)
+    };
+    let of_sites = |counted: &Counted, space: Space, count: fn(&CountedSite) -> f64| -> f64 {
+        counted.sites.iter().filter(|site| site.space == space).map(count).sum()
+    };
+    let mut others = [Space::Global, Space::Shared, Space::Local, Space::Texture]
+        .into_iter()
+        .filter(|&space| !meant_to_change(space));
+    agree(&|counted| counted.runs.values().map(|runs| runs.warps).sum())
+        && others.all(|space| {
+            agree(&|counted| of_sites(counted, space, |site| site.units))
+                && agree(&|counted| of_sites(counted, space, |site| site.collisions))
+        })
+}

@@ -1,0 +1,108 @@
+//! Which what-ifs a kernel's counts call for.
+
+use indexmap::IndexMap;
+
+use super::Contestant;
+use super::evidence::{Evidence, Trial};
+use super::profile::{Operation, Profile, SECTOR_BYTES, Site, Space};
+use crate::code::{self, Shape};
+use crate::instrument::Subject;
+use crate::instrument::what_if::{self, Stream, WhatIf};
+
+/// A difference in counts below this is not worth a what-if.
+pub(super) const NOTABLE: f64 = 1.15;
+
+/// `rivals` are the faster kernels that it is to be explained against.
+pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Evidence]) -> Vec<(Trial, WhatIf)> {
+    let Some(subject) = kernel.subject else { return Vec::new() };
+    let without = |sites: &mut dyn Iterator<Item = &Site>| {
+        let mut sites: Vec<_> = sites.flat_map(Site::instructions).collect();
+        // A copy has a site for each of its ends, and a generic access one for each space.
+        sites.sort_unstable();
+        sites.dedup();
+        what_if::without(subject, &sites)
+    };
+    let loads_too_much = {
+        let needed = rivals.iter().filter_map(|rival| rival.counts()).map(well_formed_loads);
+        let least = needed.fold(profile.distinct(|buffer| buffer.read_sectors), f64::min);
+        well_formed_loads(profile) > NOTABLE * least
+    };
+    let spills = profile.sites_in(Space::Local).any(|site| site.at.is_none());
+    let in_memory = || profile.sites.iter().filter(|site| site.operation != Operation::Barrier);
+    let mut trials = vec![
+        (Trial::Coalesced, what_if::coalesced(subject, &streams(subject, profile))),
+        (Trial::ConflictFree, what_if::conflict_free(subject, &with_widths(profile.conflicting()))),
+        (Trial::Uncontended, uncontended(subject, profile)),
+        (Trial::NoBarriers, without(&mut profile.sites_in(Space::None))),
+        (Trial::NoLocalArrays, without(&mut profile.sites_in(Space::Local))),
+        (Trial::Uncapped, spills.then(|| what_if::uncapped(subject)).flatten()),
+        (Trial::NoGlobalLoads, without(&mut global_loads(profile).filter(|_| loads_too_much))),
+        (Trial::NoSharedAccesses, without(&mut profile.accesses(Space::Shared))),
+    ];
+    if in_memory().next().is_some() {
+        trials.push((Trial::NoArithmetic, what_if::without_arithmetic(subject)));
+        trials.push((Trial::NoMemory, without(&mut in_memory())));
+    }
+    let shape = Shape { block: subject.launch.block, dynamic_shared: subject.launch.shared_bytes };
+    let cap = kernel
+        .facts
+        .and_then(|facts| code::registers_for_another_block(facts.arch, facts.resources()?, &shape));
+    trials.extend(
+        cap.map(|registers| (Trial::Capped { registers }, Some(what_if::capped(subject, registers)))),
+    );
+    trials.into_iter().filter_map(|(trial, what_if)| Some((trial, what_if?))).collect()
+}
+
+pub(super) fn global_loads(profile: &Profile) -> impl Iterator<Item = &Site> + Clone {
+    profile.sites.iter().filter(|site| matches!(site.space, Space::Global | Space::Texture) && site.is_load())
+}
+
+/// The sectors that it would load if every request were coalesced.
+pub(super) fn well_formed_loads(profile: &Profile) -> f64 {
+    global_loads(profile).map(|site| site.fewest_units).sum()
+}
+
+/// A generic access that reached several spaces can't be moved within one of them.
+fn keeps_to_one_space(site: &Site, profile: &Profile) -> bool {
+    let is_elsewhere =
+        |other: &Site| other.at == site.at && other.operation == site.operation && other.space != site.space;
+    !profile.sites.iter().any(is_elsewhere)
+}
+
+fn with_widths<'a>(sites: impl Iterator<Item = &'a Site>) -> Vec<(usize, u32)> {
+    sites.flat_map(|site| site.instructions().map(|at| (at, site.bytes))).collect()
+}
+
+fn uncontended(subject: Subject, profile: &Profile) -> Option<WhatIf> {
+    let contended = |space| {
+        profile.contended().filter(move |site| site.space == space && keeps_to_one_space(site, profile))
+    };
+    let global: Vec<_> = contended(Space::Global).flat_map(Site::instructions).collect();
+    // An atomic whose result steers, such as a queue's counter, would send the kernel astray.
+    what_if::uncontended(subject, &global, &with_widths(contended(Space::Shared)))
+        .filter(|what_if| !what_if.may_stray)
+}
+
+fn streams(subject: Subject, profile: &Profile) -> Vec<Stream> {
+    let mut groups: IndexMap<_, Vec<&Site>> = IndexMap::new();
+    for site in profile.uncoalesced().filter(|site| keeps_to_one_space(site, profile)) {
+        let Some(buffer) = site.buffers.first() else { continue };
+        let bytes = site.bytes / site.instructions().count().next_power_of_two() as u32;
+        groups.entry((buffer, site.operation, bytes.max(1))).or_default().push(site);
+    }
+    let stream = |((name, operation, bytes), sites): ((&String, Operation, u32), Vec<&Site>)| {
+        let buffer = subject.buffers.iter().find(|buffer| buffer.name == *name)?;
+        let touched = profile.touched.get(name)?;
+        let distinct = if operation == Operation::Load { touched.read_bytes } else { touched.written_bytes };
+        let elements = distinct.max(32.0 * SECTOR_BYTES).min(buffer.size().0 as f64) / f64::from(bytes);
+        let accesses: f64 = sites.iter().map(|site| site.lanes * site.instructions().count() as f64).sum();
+        Some(Stream {
+            sites: sites.iter().flat_map(|site| site.instructions()).collect(),
+            buffer: name.clone(),
+            bytes,
+            elements: elements as u32,
+            reuse: accesses / elements,
+        })
+    };
+    groups.into_iter().filter_map(stream).collect()
+}

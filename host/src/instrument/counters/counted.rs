@@ -1,0 +1,68 @@
+//! What the counters of one launch come to.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::executed::Runs;
+
+/// Every figure is for the whole launch. Instructions are known by their first byte in the PTX.
+#[derive(Debug, Default)]
+pub(crate) struct Counted {
+    /// Those that ran, in the order of the PTX.
+    pub sites: Vec<CountedSite>,
+    pub runs: HashMap<usize, Runs>,
+    pub touched: BTreeMap<String, Touched>,
+    /// The work of the block that did the most, over the mean block's.
+    pub busiest_block: f64,
+    pub share_counted: f64,
+    /// Instructions that ran, with what it is about each that can't be counted.
+    pub uncounted: Vec<(usize, &'static str)>,
+}
+
+/// The fields are those of the profile's `Site`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CountedSite {
+    pub at: usize,
+    pub space: Space,
+    pub operation: Operation,
+    pub bytes: u32,
+    pub requests: f64,
+    pub lanes: f64,
+    pub units: f64,
+    pub fewest_units: f64,
+    pub cache_lines: f64,
+    pub collisions: f64,
+    pub buffers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Space {
+    Global,
+    Local,
+    Shared,
+    Texture,
+    /// A barrier's.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Operation {
+    Load,
+    Store,
+    Atomic,
+    /// A bulk copy, of which only the bytes are known: `units` holds them as sectors.
+    BulkLoad,
+    BulkStore,
+    Barrier,
+}
+
+/// Distinct bytes. An atomic both reads and writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Touched {
+    pub read_bytes: f64,
+    pub written_bytes: f64,
+    /// The distinct 32-byte sectors that hold them.
+    pub read_sectors: f64,
+    pub written_sectors: f64,
+}

@@ -1,0 +1,97 @@
+//! Counts what a kernel does, with probes in its PTX. docs/counts.md has the method and its limits.
+
+mod calls;
+mod counted;
+mod forms;
+mod header;
+mod layout;
+mod rewrite;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+
+use calls::Names;
+pub(crate) use counted::{Counted, CountedSite, Operation, Space, Touched};
+pub(crate) use layout::Layout;
+use rewrite::Rewriter;
+use tables::Tables;
+
+use super::{Rewritten, Subject};
+use crate::base::instruction::{Code, Flow, words};
+use crate::ptx::{Edits, declaration};
+
+/// What ptxas made of the plain kernel's accesses, each known by its first byte in the PTX.
+#[derive(Debug, Default)]
+pub(crate) struct Assembly {
+    /// The bytes that an access moves once its neighbours are joined to it.
+    pub widened: HashMap<usize, u32>,
+    /// Accesses that were joined to another, or removed.
+    pub gone: HashSet<usize>,
+}
+
+/// The kernel with probes, and how to read its first scratch buffer. `share` is the part of the blocks to
+/// count, and changes only a symbol.
+pub(crate) fn probed(subject: Subject, assembly: &Assembly, share: f64) -> (Rewritten, Layout) {
+    let code = reachable(subject);
+    let buffers = tables::buffers(subject).map(|buffer| buffer.name.clone()).collect();
+    let bulk_loads = || {
+        code.instructions().filter(|each| each.opcode().starts_with("cp.async.bulk") && each.has("global"))
+    };
+    let mut rewriter = Rewriter {
+        subject,
+        assembly,
+        names: names(subject, &code),
+        counts_expected_bytes: bulk_loads().count() > 0 && bulk_loads().all(|each| each.has("tensor")),
+        layout: Layout::new(buffers, subject.launch.grid.count()),
+        edits: Edits::default(),
+    };
+    code.functions.iter().for_each(|function| rewriter.function(function));
+    let Rewriter { layout, mut edits, .. } = rewriter;
+
+    let mut tables = Tables::default();
+    tables.add_counters(&layout, share);
+    tables.add_buffers(subject);
+    tables.add_textures(subject);
+    subject.declare(&mut edits, &probes(subject, &tables));
+    header::allow_probes(subject, &mut edits);
+    header::keep_launchable(subject, &mut edits);
+    (Rewritten { ptx: edits.apply(subject.text), symbols: tables.symbols, scratch: tables.scratch }, layout)
+}
+
+/// The kernel and all that it may call. A call through a pointer may reach any function.
+pub(crate) fn reachable(subject: Subject) -> Code {
+    let mut code = subject.code();
+    if code.instructions().any(|instruction| instruction.flow == Flow::Call(None)) {
+        let kernels: HashSet<_> = subject.ptx.kernels.iter().map(|kernel| &kernel.symbol).collect();
+        code.functions.truncate(1);
+        code.functions
+            .extend(subject.ptx.functions.values().filter(|each| !kernels.contains(&each.symbol)).cloned());
+        code.functions[1..].sort_by_key(|function| function.span.start);
+    }
+    code
+}
+
+fn names<'a>(subject: Subject<'a>, code: &'a Code) -> Names<'a> {
+    let variables = subject.ptx.variables_of(code).into_iter().map(|each| (each.name.as_str(), each.space));
+    let tests = code.instructions().filter(|each| each.stem() == "setp" || each.has("pred"));
+    let predicates = tests.filter_map(|each| each.operands().first().copied()).flat_map(words);
+    Names { variables: variables.collect(), predicates: predicates.collect() }
+}
+
+fn probes(subject: Subject, tables: &Tables) -> String {
+    const CONSTANT_BYTES: u64 = 64 << 10;
+    const TABLE_BYTES: u64 = 4 << 10;
+    let text = [
+        &tables.declarations,
+        include_str!("probes/common.ptx"),
+        include_str!("probes/sectors.ptx"),
+        include_str!("probes/shared.ptx"),
+        include_str!("probes/generic.ptx"),
+        include_str!("probes/texture.ptx"),
+    ];
+    let constants = subject.ptx.variables.values().filter(|each| each.space == declaration::Space::Constant);
+    let is_full = constants.map(|each| each.bytes).sum::<u64>() > CONSTANT_BYTES - TABLE_BYTES;
+    if is_full { text.concat().replace(".const", ".global") } else { text.concat() }
+}

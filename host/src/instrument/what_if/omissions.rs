@@ -1,0 +1,139 @@
+//! What-ifs that leave work out: barriers, the accesses to one kind of memory, or the arithmetic.
+
+use std::collections::HashMap;
+
+use super::steering::{Steering, reads_memory, results, stored_value};
+use super::{ON, Rewriter, WhatIf, with_operand};
+use crate::base::class::Class;
+use crate::base::instruction::{Function, Instruction};
+use crate::instrument::{Rewritten, Subject, negated};
+use crate::ptx::Edits;
+use crate::ptx::classify::{access_bytes, space};
+use crate::ptx::declaration::{Space, type_bits, vector_length};
+
+/// What a load that is left out gives: ones as floats, so that no arithmetic takes a slow path.
+const FILLER: &str = "warpwatch_filler";
+
+/// Switches off these instructions, given by their first bytes. Loads that steer stay, as do forms that can't be
+/// left out alone.
+pub(crate) fn without(subject: Subject, sites: &[usize]) -> Option<WhatIf> {
+    let mut rewriter = Rewriter::new(subject);
+    let ones = ["0x3f800000"; 8].join(", ");
+    subject.declare(&mut rewriter.edits, &format!(".const .align 32 .b32 {FILLER}[8] = {{{ones}}};"));
+    for &at in sites {
+        let Some((function, instruction)) = rewriter.find(at) else { continue };
+        let Some(stand_in) = stand_in(&instruction).filter(|_| !rewriter.steering.includes(&instruction))
+        else {
+            continue;
+        };
+        let (guard, bare) = match instruction.guard() {
+            Some(_) => instruction.text.split_once(' ').unwrap_or_default(),
+            None => ("", &*instruction.text),
+        };
+        let skipped = match guard.strip_prefix('@') {
+            Some(guard) => format!("or.pred %ww_skipped, {ON}, {};", negated(guard)),
+            None => format!("mov.pred %ww_skipped, {ON};"),
+        };
+        let code = format!(".reg .pred %ww_skipped; {skipped} @!%ww_skipped {bare}; {stand_in}");
+        let feeds_shared = matches!(instruction.class, Class::Barrier | Class::AsyncCopy);
+        rewriter.may_stray |= feeds_shared && rewriter.steering.is_read(Some(Space::Shared));
+        rewriter.replace(function, &instruction, &code);
+    }
+    rewriter.finish()
+}
+
+/// What runs in an instruction's place while it is switched off. None if it can't be.
+fn stand_in(instruction: &Instruction) -> Option<String> {
+    let operands = instruction.operands();
+    match instruction.stem() {
+        "ld" | "ldu" | "atom" | "tex" => {
+            let vector = instruction.modifiers().find(|modifier| vector_length(modifier).is_some());
+            // A texture's first type is its result's.
+            let element = instruction
+                .modifiers()
+                .find(|modifier| type_bits(modifier).is_some_and(|bits| bits <= 64))?;
+            let element = if element.contains("f16") {
+                format!("b{}", type_bits(element)?)
+            } else {
+                element.to_owned()
+            };
+            let vector = vector.map(|vector| format!(".{vector}")).unwrap_or_default();
+            let fits = access_bytes(instruction)? <= 16 && !operands[0].contains('|');
+            fits.then(|| format!("@{ON} ld.const{vector}.{element} {}, [{FILLER}];", operands[0]))
+        }
+        "st" | "red" => Some(String::new()),
+        "cp" if !instruction.has("bulk") => Some(String::new()),
+        "bar" | "barrier" if instruction.has("sync") && operands.len() == 1 => Some(String::new()),
+        _ => None,
+    }
+}
+
+/// Every loaded value is folded into one word, which is what every store writes. So all the accesses stay, and
+/// ptxas deletes the arithmetic between them, except what steers. It adds next to nothing, so it has no placebo.
+pub(crate) fn without_arithmetic(subject: Subject) -> Option<WhatIf> {
+    let code = subject.code();
+    let steering = Steering::of(&code);
+    let [kernel, callees @ ..] = &code.functions[..] else { return None };
+    let is_followed =
+        |instruction: &Instruction| reads_memory(instruction) || stored_value(instruction).is_some();
+    let is_opaque = |instruction: &Instruction| instruction.stem() == "wmma" || instruction.stem() == "wgmma";
+    let mut elsewhere = callees.iter().flat_map(|callee| &callee.instructions);
+    if elsewhere.any(|each| is_followed(each) && !steering.includes(each))
+        || code.instructions().any(is_opaque)
+    {
+        return None;
+    }
+    let widths = register_bits(subject.text, kernel);
+    let mut edits = Edits::default();
+    edits.insert(kernel.body_start, "\n.reg .b32 %ww_sink; mov.u32 %ww_sink, %tid.x;\n");
+    let mut stores = 0;
+    for instruction in kernel.instructions.iter().filter(|each| !steering.includes(each)) {
+        if let Some(value) = stored_value(instruction).filter(|_| !instruction.has("cas")) {
+            edits.replace(instruction.span.clone(), store_sink(instruction, value)?);
+            stores += usize::from(space(instruction).is_none_or(|space| space == Space::Global));
+        }
+        for register in results(instruction).into_iter().filter(|_| reads_memory(instruction)) {
+            let bits = widths
+                .get(register)
+                .or_else(|| widths.get(register.trim_end_matches(|c: char| c.is_ascii_digit())));
+            edits.insert(instruction.span.end, fold_into_sink(instruction, register, *bits?)?);
+        }
+    }
+    let variant = Rewritten { ptx: edits.apply(subject.text), ..Rewritten::default() };
+    (stores > 0).then_some(WhatIf { variant, placebo: None, may_stray: false })
+}
+
+fn store_sink(store: &Instruction, value: &str) -> Option<String> {
+    let (bits, set) = match store.modifiers().rev().find_map(type_bits)? {
+        _ if store.stem() == "stmatrix" => (32, "mov.b32 %ww_value, %ww_sink;"),
+        ..=16 => (16, "cvt.u16.u32 %ww_value, %ww_sink;"),
+        32 => (32, "mov.b32 %ww_value, %ww_sink;"),
+        64 => (64, "mov.b64 %ww_value, {%ww_sink, %ww_sink};"),
+        _ => return None,
+    };
+    let values = vec!["%ww_value"; value.split(',').count()].join(", ");
+    let values = if value.starts_with('{') { format!("{{{values}}}") } else { values };
+    Some(format!("{{ .reg .b{bits} %ww_value; {set} {} }}", with_operand(store, value, &values)))
+}
+
+fn fold_into_sink(load: &Instruction, register: &str, bits: u32) -> Option<String> {
+    let word = match bits {
+        16 => format!("mov.b32 %ww_word, {{{register}, {register}}};"),
+        32 => format!("mov.b32 %ww_word, {register};"),
+        64 => format!("mov.b64 {{%ww_word, %ww_high}}, {register}; xor.b32 %ww_word, %ww_word, %ww_high;"),
+        _ => return None,
+    };
+    let guard = load.guard().map(|guard| format!("@{guard} ")).unwrap_or_default();
+    Some(format!("\n{{ .reg .b32 %ww_word, %ww_high; {word} {guard}xor.b32 %ww_sink, %ww_sink, %ww_word; }}"))
+}
+
+/// The width of each register that a function declares. A family such as `%r<9>` is listed as `%r`.
+fn register_bits<'a>(text: &'a str, function: &Function) -> HashMap<&'a str, u32> {
+    let declarations = text[function.body_start..function.span.end].split(".reg").skip(1);
+    let declared = declarations.filter_map(|declaration| {
+        let (element, names) = declaration.split(';').next()?.trim().split_once(char::is_whitespace)?;
+        let bits = type_bits(element.trim_start_matches('.'))?;
+        Some(names.split(',').filter_map(move |name| Some((name.split('<').next()?.trim(), bits))))
+    });
+    declared.flatten().collect()
+}

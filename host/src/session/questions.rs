@@ -1,0 +1,116 @@
+//! What is worth explaining in a run, and where the answers go.
+
+use indexmap::IndexMap;
+
+use crate::explain::{self, Evidence, Rates, Rivalry};
+use crate::plan;
+use crate::results::{Comparison, Device, Verdict, describe};
+
+/// Explaining takes about a second each time, so a long sweep gets it for only so many problems.
+const MOST_QUESTIONS: usize = 4;
+const MOST_KERNELS: usize = 8;
+
+/// A kernel among the comparisons of a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Located {
+    pub comparison: usize,
+    pub kernel: usize,
+}
+
+/// Kernels that are explained together.
+#[derive(Debug, PartialEq)]
+pub(super) struct Question {
+    /// The comparison whose pairs are explained: in a sweep, the winner's.
+    pub home: usize,
+    pub kernels: Vec<Located>,
+    pub rivalries: Vec<Rivalry>,
+}
+
+/// Regressions come first, and then each problem's best configuration, from the last problem back.
+pub(super) fn worth_asking(measured: &[Comparison], margin: f64) -> Vec<Question> {
+    let mut problems = IndexMap::<_, Vec<Located>>::new();
+    for (comparison, each) in measured.iter().enumerate() {
+        let ranked =
+            (0..each.kernels.len()).filter(|&kernel| each.ranked_time(&each.kernels[kernel]).is_some());
+        let problem = problems.entry((&each.name, describe(&each.problem))).or_default();
+        problem.extend(ranked.map(|kernel| Located { comparison, kernel }));
+    }
+    let time = |at: &Located| measured[at.comparison].kernels[at.kernel].net_us.unwrap_or_default().0;
+    let has_regression = |&at: &usize| measured[at].pairs.iter().any(|pair| pair.regression);
+    let regressions = (0..measured.len()).filter(has_regression).map(|at| Question::about(measured, at));
+    let winners = problems.values().rev().filter_map(|field| {
+        let best = *field.iter().min_by(|a, b| time(a).total_cmp(&time(b)))?;
+        let first = field[0];
+        let mut question = Question::about(measured, best.comparison);
+        if first.comparison != best.comparison && time(&first) > (1.0 + 2.0 * margin) * time(&best) {
+            question.add_rivalry(first, best);
+        }
+        Some(question)
+    });
+    let mut questions: Vec<Question> = Vec::new();
+    for question in regressions.chain(winners) {
+        if questions.len() < MOST_QUESTIONS && questions.iter().all(|asked| asked.home != question.home) {
+            questions.push(question);
+        }
+    }
+    questions
+}
+
+impl Question {
+    /// Of many kernels, the regressions and the quickest are taken, each with its baseline.
+    fn about(measured: &[Comparison], home: usize) -> Self {
+        let comparison = &measured[home];
+        let mut question = Self { home, kernels: Vec::new(), rivalries: Vec::new() };
+        let locate = |name: &str| {
+            let kernel = comparison.kernels.iter().position(|kernel| kernel.name == name)?;
+            Some(Located { comparison: home, kernel })
+        };
+        let mut pairs: Vec<_> = comparison.pairs.iter().collect();
+        pairs.sort_by(|a, b| {
+            b.regression.cmp(&a.regression).then(a.ratio.unwrap_or(0.0).total_cmp(&b.ratio.unwrap_or(0.0)))
+        });
+        for pair in pairs {
+            match (pair.verdict, locate(&pair.baseline), locate(&pair.candidate)) {
+                _ if question.kernels.len() >= MOST_KERNELS => break,
+                (Verdict::Faster, Some(baseline), Some(candidate)) => {
+                    question.add_rivalry(baseline, candidate)
+                }
+                (Verdict::Slower, Some(baseline), Some(candidate)) => {
+                    question.add_rivalry(candidate, baseline)
+                }
+                _ => {}
+            }
+        }
+        for (kernel, each) in comparison.kernels.iter().enumerate() {
+            if comparison.ranked_time(each).is_some() && question.kernels.len() < MOST_KERNELS {
+                question.add(Located { comparison: home, kernel });
+            }
+        }
+        question
+    }
+
+    fn add(&mut self, kernel: Located) -> usize {
+        self.kernels.iter().position(|&known| known == kernel).unwrap_or_else(|| {
+            self.kernels.push(kernel);
+            self.kernels.len() - 1
+        })
+    }
+
+    fn add_rivalry(&mut self, slower: Located, faster: Located) {
+        let rivalry = Rivalry { slower: self.add(slower), faster: self.add(faster) };
+        self.rivalries.push(rivalry);
+    }
+
+    pub fn answer(
+        &self,
+        evidence: &[Evidence],
+        _rates: Option<&Rates>,
+        device: &Device,
+        _plans: &[plan::Comparison],
+        measured: &mut [Comparison],
+    ) {
+        for (at, evidence) in self.kernels.iter().zip(evidence) {
+            measured[at.comparison].kernels[at.kernel].counts = explain::counts(evidence, device.sms);
+        }
+    }
+}

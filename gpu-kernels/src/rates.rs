@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use warpwatch_device::global::load4;
 use warpwatch_device::math::{fma, fma64};
-use warpwatch_device::{Float4, kernel, no_unroll, shared_array, thread};
+use warpwatch_device::{Float4, Texture, kernel, no_unroll, shared_array, thread};
 
 /// The operations that a thread makes in one round.
 pub const PER_ROUND: u32 = 128;
@@ -114,6 +114,22 @@ pub unsafe fn rate_l1(out: *mut u32, rounds: u32, words: *const u32, zero: u32) 
     }
     // SAFETY: by this function's contract.
     unsafe { leave(out, sum) };
+}
+
+/// Fetches from a texture so small that L1 holds it.
+///
+/// # Safety
+/// `out` holds a word for every thread, and the texture holds floats in two dimensions.
+#[kernel]
+pub unsafe fn rate_texture(out: *mut u32, rounds: u32, texture: Texture) {
+    let x = (thread::thread_idx_x() % 32) as f32;
+    let mut sum = 0.0;
+    for row in 0..rounds * PER_ROUND {
+        // SAFETY: by this function's contract. The texture clamps by itself.
+        sum += unsafe { texture.sample(x, (row % 32) as f32) };
+    }
+    // SAFETY: by this function's contract.
+    unsafe { leave(out, sum.to_bits()) };
 }
 
 /// Vector loads from a buffer that fits L2, in an order that L1 can't help with.

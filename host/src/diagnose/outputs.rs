@@ -59,7 +59,7 @@ pub(super) fn zero_inputs(outcome: &Outcome) -> impl Iterator<Item = Finding> {
 pub(super) fn notes(case: &Case) -> Vec<String> {
     let mut notes = case.outcome.notes.clone();
     notes.extend(case.outcome.buffers.rewritten.iter().map(|buffer| {
-        format!("A kernel writes {buffer}, so it was restored before every launch. Mark it `output = true` to have it checked.")
+        format!("A kernel writes {buffer}, so it was restored before every launch. To have it checked, mark it `output = true` in a bench file, or `in_place` in the library.")
     }));
     if case.outcome.buffers.differs_from_earlier {
         let at = describe(&case.comparison.params);

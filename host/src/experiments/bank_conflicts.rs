@@ -56,7 +56,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
         }
     }
     let plan = plan(lab, module, "many rounds", Dim3::xy(largest, largest), &MANY_ROUNDS, Some(rounds))?;
-    let heavy = lab.measure(&plan)?;
+    let heavy = lab.explain(&plan)?;
 
     if let Some([rows, permuted]) = careless {
         let careless = vec![

@@ -38,7 +38,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes, own: Option<&Picture>) -> Result
     let reference = picture.filtered();
     let on_cpu = Micros::from(start.elapsed());
     let plan = plan(lab, picture, &reference)?;
-    let careful = lab.measure(&plan)?;
+    let careful = lab.explain(&plan)?;
     careful_table(lab, &careful, on_cpu);
     if !lab.has_gpu() {
         let worst = careful.kernels.iter().filter_map(|kernel| kernel.largest_error).fold(0.0, f64::max);

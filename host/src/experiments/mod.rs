@@ -148,8 +148,18 @@ impl Lab<'_> {
 
     fn measure(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
         self.progress.announce(&format!("{}: {}", self.experiment, comparison.name));
-        let comparison = Comparison { experiment: Some(self.experiment.to_string()), ..comparison.clone() };
-        self.session.measure(&comparison).cloned()
+        self.session.measure(&self.labelled(comparison)).cloned()
+    }
+
+    /// Also finds its causes.
+    fn explain(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
+        let measured = self.measure(comparison)?;
+        let explained = self.session.explain(&[self.labelled(comparison)], self.progress);
+        Ok(explained.last().cloned().unwrap_or(measured))
+    }
+
+    fn labelled(&self, comparison: &Comparison) -> Comparison {
+        Comparison { experiment: Some(self.experiment.to_string()), ..comparison.clone() }
     }
 
     /// Adds a table to the evidence, without the columns and rows that have nothing in them.

@@ -26,6 +26,8 @@ pub(crate) struct Rates {
     pub dram_bytes: f64,
     pub l2_bytes: f64,
     pub l1_lines: f64,
+    /// Lanes that fetch from a texture.
+    pub texture_fetches: f64,
     pub shared_wavefronts: f64,
     /// Warp instructions of any kind.
     pub issue: f64,
@@ -63,14 +65,16 @@ impl Rates {
         kernels.extend([
             wide("rate_shared", ROUNDS, &[]),
             wide("rate_l1", 1, &[address("zeros"), number(0u32)]),
+            wide("rate_texture", 1, &[build::texture("texels", 32, Some(32), 1)]),
             wide("rate_l2", 2, &[address("zeros"), number(words / 4)]),
             kernel("rate_latency", "rate_latency", 1, 1, 1, &[address("zeros"), number(words / PER_ROUND)]),
             kernel("apart", "rate_atomics", blocks, THREADS, 8 * ROUNDS, &[number(u32::MAX)]),
             kernel("together", "rate_atomics", blocks, THREADS, 1, &[number(0u32)]),
         ]);
         let zeros = Buffer { output: false, ..build::output("zeros", Element::U32, words.into()) };
+        let texels = Buffer { output: false, ..build::output("texels", Element::F32, 32 * 32) };
         let out = build::output("out", Element::U32, threads as u64);
-        let comparison = build::comparison("rates", vec![zeros, out], kernels);
+        let comparison = build::comparison("rates", vec![zeros, texels, out], kernels);
         let times = lab.time_built_in(&comparison)?;
         let time = |name: &str| {
             let index = comparison.kernels.iter().position(|kernel| kernel.name == name);
@@ -85,6 +89,7 @@ impl Rates {
             dram_bytes: peaks.copy_gb_per_s * 1e3,
             l2_bytes: warp_operations(2) * 32.0 * 16.0 / time("rate_l2")?,
             l1_lines: warp_operations(1) * 32.0 / time("rate_l1")?,
+            texture_fetches: warp_operations(1) * 32.0 / time("rate_texture")?,
             shared_wavefronts: warp_operations(ROUNDS) / time("rate_shared")?,
             issue: pipes[&Pipe::Fp32] + if has_full_rate_fp32 { 0.0 } else { pipes[&Pipe::Alu] },
             pipes,

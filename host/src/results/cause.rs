@@ -115,6 +115,7 @@ open_enum! {
         L2 = "l2" => "L2 bandwidth",
         /// The path that global, local and texture accesses take through an SM.
         L1 = "l1" => "L1 throughput",
+        Texture = "texture" => "the texture units",
         SharedMemory = "shared-memory" => "shared memory",
         Issue = "issue" => "instruction issue",
         Fp32 = "fp32" => "the FP32 pipe",

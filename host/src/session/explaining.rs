@@ -22,10 +22,11 @@ use crate::results::{self, describe};
 const EVIDENCE_FOLDER: &str = "WARPWATCH_EVIDENCE";
 
 impl Session {
-    /// Explains the comparisons that were measured last, whose plans these are.
-    pub fn explain(&mut self, plans: &[Comparison], progress: &dyn Progress) {
+    /// Explains the comparisons that were measured last, whose plans these are. Returns them, or none if
+    /// nothing is explained.
+    pub fn explain(&mut self, plans: &[Comparison], progress: &dyn Progress) -> &[results::Comparison] {
         if !self.explains || self.device.is_none() {
-            return;
+            return &[];
         }
         let mut all = std::mem::take(&mut self.comparisons);
         let first = all.len().saturating_sub(plans.len());
@@ -48,6 +49,7 @@ impl Session {
             }
         }
         self.comparisons = all;
+        &self.comparisons[first..]
     }
 
     fn gather(

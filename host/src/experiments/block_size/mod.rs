@@ -29,8 +29,8 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     let problem = Problem::new(lab, sizes.waves)?;
     let mut variants = Vec::new();
     for (name, entry) in VARIANTS {
-        variants
-            .push(lab.measure(&problem.comparison(name, BLOCKS.map(|block| problem.kernel(entry, block))))?);
+        let plan = problem.comparison(name, BLOCKS.map(|block| problem.kernel(entry, block)));
+        variants.push(if entry == WHOLE { lab.explain(&plan) } else { lab.measure(&plan) }?);
     }
     let cure = lab.measure(&problem.comparison(
         "the cure",

@@ -1,12 +1,13 @@
 //! The flags that save results, shared by every command that has them.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::autosave::Autosave;
 use crate::base::error::{Error, Result};
 use crate::base::output::{self, Output};
 use crate::base::outputs::Outputs;
-use crate::report::{Origin, bencher, csv, html, markdown, nvbench, terminal};
+use crate::report::{Origin, bencher, csv, html, markdown, nvbench, terminal, why};
 use crate::results::Results;
 
 #[derive(clap::Args, Default)]
@@ -30,6 +31,9 @@ pub struct ExportArgs {
     /// Write nvbench's JSON, for its compare scripts
     #[arg(long, value_name = "PATH")]
     nvbench: Option<PathBuf>,
+    /// Also show harmless findings, minor causes and each kernel's own causes
+    #[arg(short, long)]
+    verbose: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +55,7 @@ struct Export {
 pub struct Exports {
     exports: Vec<Export>,
     outputs: Outputs,
+    verbose: bool,
 }
 
 impl ExportArgs {
@@ -69,7 +74,7 @@ impl ExportArgs {
         for (flag, format, path) in asked {
             exports.extend(outputs.optional(flag, path.as_deref())?.map(|output| Export { format, output }));
         }
-        Ok(Exports { exports, outputs })
+        Ok(Exports { exports, outputs, verbose: self.verbose })
     }
 }
 
@@ -88,13 +93,14 @@ impl Exports {
     /// Writes every export, and the terminal report unless a flag has taken standard output.
     /// One that fails doesn't stop the others.
     pub fn deliver(&self, results: &Results, origin: Origin) -> Result<()> {
+        let shown = if self.verbose { Cow::Borrowed(results) } else { why::abridged(results) };
         // Files go first: a pipe's reader, such as a pager, may never read to the end.
         let (files, piped): (Vec<_>, Vec<_>) =
             self.exports.iter().partition(|export| export.output.is_file());
         let mut outcomes: Vec<_> =
-            files.iter().chain(&piped).map(|export| export.write(results, origin)).collect();
+            files.iter().chain(&piped).map(|export| export.write(results, &shown, origin)).collect();
         if !self.outputs.take_stdout() {
-            outcomes.push(output::print(&terminal::styled(results)));
+            outcomes.push(output::print(&terminal::styled(&shown)));
         }
         let failures: Vec<_> =
             outcomes.into_iter().filter_map(Result::err).map(|it| it.to_string()).collect();
@@ -103,11 +109,12 @@ impl Exports {
 }
 
 impl Export {
-    fn write(&self, results: &Results, origin: Origin) -> Result<()> {
+    /// `shown` is what people are to read of `results`.
+    fn write(&self, results: &Results, shown: &Results, origin: Origin) -> Result<()> {
         match self.format {
             Format::Json => self.output.write_json(results),
-            Format::Html => self.output.write(html::page(results, origin).as_bytes()),
-            Format::Markdown => self.output.write(markdown::comment(results).as_bytes()),
+            Format::Html => self.output.write(html::page(shown, origin).as_bytes()),
+            Format::Markdown => self.output.write(markdown::comment(shown).as_bytes()),
             Format::Csv => self.output.write(&csv::table(results)),
             Format::Bencher => self.output.write_json(&bencher::metrics(results)),
             Format::Nvbench => self.output.write_json(&nvbench::document(results)),

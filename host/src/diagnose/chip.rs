@@ -40,13 +40,21 @@ pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<(FindingCode, String)> {
                 .occupancy
                 .as_ref()
                 .filter(is_low)
-                .map(|resident| format!("At this launch {resident}.")),
+                .map(|resident| format!("At this launch {}.", without_register_cap(resident))),
         ),
         (FindingCode::PartialWave, partial_wave(case, seen)),
         (FindingCode::AbovePeak, above_memory_peak(case, seen)),
         (FindingCode::AbovePeak, above_arithmetic_peak(case, seen)),
     ];
     all.into_iter().filter_map(|(code, message)| Some((code, message?))).collect()
+}
+
+/// A cap on registers may spill and cost more than it gains. Explaining tries it, and advises it if it helps.
+fn without_register_cap(resident: &Occupancy) -> Occupancy {
+    Occupancy {
+        next_step: resident.next_step.clone().filter(|step| !step.contains("registers")),
+        ..resident.clone()
+    }
 }
 
 fn partial_wave(case: &Case, seen: &Seen) -> Option<String> {

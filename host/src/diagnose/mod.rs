@@ -2,6 +2,7 @@
 
 mod chip;
 mod clock;
+pub(crate) mod explained;
 mod outcome;
 mod outputs;
 mod pairs;

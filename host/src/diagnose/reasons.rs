@@ -1,10 +1,9 @@
-//! What was seen to differ between two kernels, the likeliest cause of their difference in time first.
+//! What was seen to differ between two kernels, the likeliest cause first. Measured causes replace these.
 
 use super::pairs::{has, same_code};
 use super::{Case, Seen};
-use crate::base::units::Bytes;
 use crate::code::{self, Difference};
-use crate::results::{Cache, Counters, Finding, FindingCode};
+use crate::results::{Cache, Finding, FindingCode};
 
 const MOST_REASONS: usize = 5;
 
@@ -17,14 +16,6 @@ pub(super) fn ranked(case: &Case, a: &Seen, b: &Seen, findings: &[Finding]) -> V
             .zip(b.kernel.code.as_ref())
             .into_iter()
             .flat_map(|(a, b)| code::differences(a, b)),
-    );
-    seen.extend(
-        a.kernel
-            .counters
-            .as_ref()
-            .zip(b.kernel.counters.as_ref())
-            .into_iter()
-            .flat_map(|(a, b)| counted(a, b)),
     );
     seen.extend(cache_control(case, a, b));
     // A cost that the faster kernel bears can't be why it is faster.
@@ -46,11 +37,7 @@ pub(super) fn ranked(case: &Case, a: &Seen, b: &Seen, findings: &[Finding]) -> V
         };
         reasons.push(format!("the cause was not found: {looked}"));
     } else if !is_explained {
-        let hint = if a.kernel.counters.is_none() { "; --counters may show it" } else { "" };
-        reasons.insert(
-            0,
-            format!("the cause was not found, as what follows would favour the slower kernel{hint}"),
-        );
+        reasons.insert(0, "the cause was not found, as what follows would favour the slower kernel".into());
     } else if same_code(a, b) {
         reasons.push("the machine code is identical".into());
     }
@@ -112,34 +99,4 @@ fn cache_control(case: &Case, a: &Seen, b: &Seen) -> Option<Difference> {
         weight: 0.9,
         burdens_b: None,
     })
-}
-
-fn counted(a: &Counters, b: &Counters) -> Vec<Difference> {
-    // `least` is the smallest amount that could matter.
-    let cost = |name: &str, [a, b]: [Option<f64>; 2], least: f64, show: fn(f64) -> String| {
-        let (a, b) = a.zip(b).filter(|&(a, b)| gap(a, b) > 0.2 && a.max(b) >= least)?;
-        Some(Difference {
-            text: format!("counted {name}: {} → {}", show(a), show(b)),
-            weight: gap(a, b),
-            burdens_b: Some(b > a),
-        })
-    };
-    let traffic = |side: &Counters| Some((side.dram_read_bytes?.0 + side.dram_written_bytes?.0) as f64);
-    let occupancy = cost("occupancy", [a, b].map(|side| side.achieved_occupancy_percent), 0.0, |percent| {
-        format!("{percent:.0}%")
-    });
-    let mut seen = vec![
-        cost("bank conflicts", [a, b].map(|side| side.bank_conflicts), 1e4, |count| count.to_string()),
-        cost("DRAM traffic", [a, b].map(traffic), 1e6, |bytes| Bytes(bytes as u64).to_string()),
-        occupancy.map(Difference::of_benefit),
-    ];
-    let longest: indexmap::IndexSet<_> =
-        [a, b].into_iter().filter_map(|side| side.stall_cycles.keys().next()).collect();
-    for reason in longest {
-        let cycles = [a, b].map(|side| side.stall_cycles.get(reason).copied().or(Some(0.0)));
-        seen.push(cost(&format!("stall cycles an instruction on {reason}"), cycles, 1.0, |cycles| {
-            format!("{cycles:.1}")
-        }));
-    }
-    seen.into_iter().flatten().collect()
 }

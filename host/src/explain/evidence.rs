@@ -7,6 +7,8 @@ use crate::base::units::{Dim3, Micros};
 use crate::instrument::timeline::Timeline;
 use crate::results::Occupancy;
 
+/// A what-if can't take a measurable part off a kernel that is shorter than this.
+pub(super) const SHORTEST_TRIED: Micros = Micros(1.0);
 /// A rewrite that slows its placebo is taken to slow the variant too, but by no more than this.
 const MOST_OVERHEAD: f64 = 1.15;
 /// A placebo this much quicker than the original is another kernel, and says nothing about it.
@@ -91,11 +93,28 @@ impl Evidence {
         self.with(trial).map(|time| Micros((self.net - time).0.max(0.0)))
     }
 
+    /// Whether it takes long enough for a part of its time to mean anything.
+    pub fn is_measurable(&self) -> bool {
+        self.net >= SHORTEST_TRIED
+    }
+
     pub fn counts(&self) -> Option<&Profile> {
         self.profile.as_ref().ok()
     }
 
-    pub fn warps_per_block(&self) -> u32 {
-        self.block.count().div_ceil(32) as u32
+    /// The warps that an SM with work holds at once, which a small grid may limit.
+    pub fn warps_on_an_sm(&self, sms: u32) -> Option<u32> {
+        let blocks =
+            self.grid.count().div_ceil(sms.into()).min(self.occupancy.as_ref()?.blocks_per_sm.into());
+        Some((blocks * self.block.count().div_ceil(32)) as u32)
+    }
+
+    pub fn warps_on_the_chip(&self, sms: u32) -> Option<f64> {
+        Some(f64::from(self.warps_on_an_sm(sms)?) * self.grid.count().min(sms.into()) as f64)
+    }
+
+    /// The timeline, unless its probes or a warm cache made it another launch than the one that was timed.
+    pub fn timeline(&self) -> Option<&Timeline> {
+        self.timeline.as_ref().filter(|timeline| (0.6..=1.3).contains(&(timeline.span / self.net)))
     }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::count::Counting;
-use super::evidence::{Evidence, Trial, Tried};
+use super::evidence::{Evidence, SHORTEST_TRIED, Trial, Tried};
 use super::lab::Lab;
 use super::{Contestant, Rivalry, strays, trials};
 use crate::base::builtin;
@@ -15,9 +15,7 @@ use crate::plan::{Buffer, Launch, build};
 use crate::results::{Cache, Device};
 
 /// A counted launch can take 100 times as long, and each what-if runs four times.
-pub(crate) const LONGEST_EXPLAINED: Micros = Micros(250_000.0);
-/// A what-if can't take a measurable part off a kernel that is shorter than this.
-const SHORTEST_TRIED: Micros = Micros(1.0);
+const LONGEST_EXPLAINED: Micros = Micros(250_000.0);
 /// A what-if that gains less makes no cause, so whether it strayed doesn't matter.
 const WORTH_CHECKING: f64 = 0.97;
 
@@ -154,7 +152,7 @@ fn arrange(
         }
         let slower = rivalries.iter().filter(|pair| pair.faster == kernel);
         let fewer_warps: indexmap::IndexSet<_> =
-            slower.filter_map(|pair| Some(evidence[pair.slower].occupancy.as_ref()?.warps_per_sm)).collect();
+            slower.filter_map(|pair| evidence[pair.slower].warps_on_an_sm(device.sms)).collect();
         for warps in fewer_warps {
             if let Some([placebo, variant]) = crowded(&kernels[kernel], warps, device) {
                 add(Trial::Crowded { warps }, variant, Some(placebo));

@@ -37,6 +37,35 @@ impl Profile {
         self.sites_in(space).filter(|site| matches!(site.operation, Operation::Load | Operation::Store))
     }
 
+    /// Global accesses of every kind, and texture fetches.
+    pub fn beyond_the_sm(&self) -> impl Iterator<Item = &Site> + Clone {
+        self.sites.iter().filter(|site| matches!(site.space, Space::Global | Space::Texture))
+    }
+
+    pub fn global_loads(&self) -> impl Iterator<Item = &Site> + Clone {
+        self.beyond_the_sm().filter(|site| matches!(site.operation, Operation::Load | Operation::BulkLoad))
+    }
+
+    /// The sectors that it would load if every request were coalesced.
+    pub fn well_formed_loads(&self) -> f64 {
+        self.global_loads().map(|site| site.fewest_units).sum()
+    }
+
+    pub fn load_waits(&self) -> f64 {
+        self.lines.iter().map(|line| line.load_waits).sum()
+    }
+
+    /// What a warp asks for before it has to wait.
+    pub fn bytes_in_flight(&self) -> Option<f64> {
+        let waits = Some(self.load_waits()).filter(|&waits| waits > 0.0)?;
+        Some(self.well_formed_loads() * SECTOR_BYTES / waits)
+    }
+
+    /// Of a warp's 32, in the mean instruction.
+    pub fn working_lanes(&self) -> f64 {
+        self.lines.iter().map(|line| line.working_lanes).sum::<f64>() / self.instructions().max(1.0)
+    }
+
     pub fn atomics(&self) -> impl Iterator<Item = &Site> + Clone {
         self.sites.iter().filter(|site| site.operation == Operation::Atomic)
     }
@@ -90,8 +119,8 @@ impl Site {
         self.at.into_iter().chain(self.joined.iter().copied())
     }
 
-    pub fn is_load(&self) -> bool {
-        matches!(self.operation, Operation::Load | Operation::BulkLoad)
+    pub fn is_bulk(&self) -> bool {
+        matches!(self.operation, Operation::BulkLoad | Operation::BulkStore)
     }
 }
 

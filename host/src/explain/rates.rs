@@ -40,6 +40,15 @@ pub(crate) struct Rates {
 }
 
 impl Rates {
+    /// A pipe that wasn't measured bounds nothing.
+    pub fn of(&self, pipe: Pipe) -> f64 {
+        match pipe {
+            // The special-function unit makes these, no faster than double-precision arithmetic.
+            Pipe::Fp64Conversion => self.of(Pipe::Special).min(self.of(Pipe::Fp64)),
+            _ => self.pipes.get(&pipe).copied().unwrap_or(f64::INFINITY),
+        }
+    }
+
     /// `module` is the built-in one of this name.
     pub fn measure(lab: &mut dyn Lab, module: ModuleId, device: &Device) -> Result<Self> {
         let peaks = device.peaks.ok_or(Error::Gpu("there was no memory to measure DRAM's rate".into()))?;

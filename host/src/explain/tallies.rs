@@ -17,7 +17,7 @@ pub(crate) fn counts(evidence: &Evidence, sms: u32) -> Option<Counts> {
         bytes_read: Bytes(profile.distinct(|buffer| buffer.read_bytes) as u64),
         bytes_written: Bytes(profile.distinct(|buffer| buffer.written_bytes) as u64),
         busiest_block: profile.busiest_block,
-        sm_busy: evidence.timeline.as_ref().map(|timeline| timeline.busy(sms)),
+        sm_busy: evidence.timeline().map(|timeline| timeline.busy(sms)),
         share_counted: profile.share_counted,
         uncounted: profile.uncounted.clone(),
         lines: lines
@@ -25,6 +25,14 @@ pub(crate) fn counts(evidence: &Evidence, sms: u32) -> Option<Counts> {
             .map(|(place, (sites, work))| LineCounts { place: place.clone(), tally: tally(&sites, &work) })
             .collect(),
     })
+}
+
+/// What its lanes ask for in global memory, with every repeat. None unless its distinct bytes are all known too.
+pub(crate) fn requested_bytes(evidence: &Evidence) -> Option<f64> {
+    let profile = evidence.counts()?;
+    let is_whole =
+        profile.beyond_the_sm().all(|site| !site.buffers.is_empty()) && profile.uncounted.is_empty();
+    is_whole.then(|| profile.beyond_the_sm().map(|site| site.lanes * f64::from(site.bytes)).sum())
 }
 
 fn tally(sites: &[&Site], work: &[&LineWork]) -> Tally {

@@ -23,9 +23,12 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         what_if::without(subject, &sites)
     };
     let loads_too_much = {
-        let needed = rivals.iter().filter_map(|rival| rival.counts()).map(well_formed_loads);
+        let needed = rivals.iter().filter_map(|rival| rival.counts()).map(Profile::well_formed_loads);
         let least = needed.fold(profile.distinct(|buffer| buffer.read_sectors), f64::min);
-        well_formed_loads(profile) > NOTABLE * least
+        let waits_more = |rival: &&Evidence| {
+            rival.counts().is_some_and(|rival| profile.load_waits() > NOTABLE * rival.load_waits())
+        };
+        profile.well_formed_loads() > NOTABLE * least || rivals.iter().any(waits_more)
     };
     let spills = profile.sites_in(Space::Local).any(|site| site.at.is_none());
     let in_memory = || profile.sites.iter().filter(|site| site.operation != Operation::Barrier);
@@ -36,7 +39,7 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         (Trial::NoBarriers, without(&mut profile.sites_in(Space::None))),
         (Trial::NoLocalArrays, without(&mut profile.sites_in(Space::Local))),
         (Trial::Uncapped, spills.then(|| what_if::uncapped(subject)).flatten()),
-        (Trial::NoGlobalLoads, without(&mut global_loads(profile).filter(|_| loads_too_much))),
+        (Trial::NoGlobalLoads, without(&mut profile.global_loads().filter(|_| loads_too_much))),
         (Trial::NoSharedAccesses, without(&mut profile.accesses(Space::Shared))),
     ];
     if in_memory().next().is_some() {
@@ -51,15 +54,6 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         cap.map(|registers| (Trial::Capped { registers }, Some(what_if::capped(subject, registers)))),
     );
     trials.into_iter().filter_map(|(trial, what_if)| Some((trial, what_if?))).collect()
-}
-
-pub(super) fn global_loads(profile: &Profile) -> impl Iterator<Item = &Site> + Clone {
-    profile.sites.iter().filter(|site| matches!(site.space, Space::Global | Space::Texture) && site.is_load())
-}
-
-/// The sectors that it would load if every request were coalesced.
-pub(super) fn well_formed_loads(profile: &Profile) -> f64 {
-    global_loads(profile).map(|site| site.fewest_units).sum()
 }
 
 /// A generic access that reached several spaces can't be moved within one of them.

@@ -2,6 +2,7 @@
 
 use super::outline::{Group, Topic, topics};
 use super::summary_tables::{self, Remark};
+use super::why::{self, Account};
 use super::wording::{best, method, notices, outcome, provenance, subject, title};
 use crate::base::text::inert;
 use crate::results::{Answer, Comparison, Ranking, Results, Table};
@@ -45,6 +46,7 @@ fn bench(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
         blocks.extend(
             summary_tables::tallies(&group.comparisons).iter().take(MOST_ROWS).map(|tally| text(tally)),
         );
+        blocks.extend(why::of_sweep(&group.comparisons).iter().flat_map(account));
         blocks.extend(evidence(&group.comparisons));
         return blocks;
     }
@@ -52,13 +54,22 @@ fn bench(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
         blocks.extend((group.comparisons.len() > 1).then(|| format!("#### {}", text(&title(comparison)))));
         for pair in &comparison.pairs {
             blocks.push(format!("**{}**: {}.", outcome(pair), text(&pair.to_string())));
-            blocks.push(pair.reasons.iter().map(|reason| format!("- {}\n", text(reason))).collect());
+            blocks.push(list(&why::reasons(pair)));
             blocks.extend(pair.code_diff.as_deref().map(diff));
         }
+        blocks.extend(why::win(comparison).iter().chain(&why::kernels(comparison)).flat_map(account));
         blocks.extend(evidence(&[comparison]));
         blocks.extend(method(comparison));
     }
     blocks
+}
+
+fn account(account: &Account) -> [String; 2] {
+    [text(&account.claim), list(&account.reasons)]
+}
+
+fn list(items: &[String]) -> String {
+    items.iter().map(|item| format!("- {}\n", text(item))).collect()
 }
 
 fn evidence(group: &[&Comparison]) -> Vec<String> {

@@ -14,6 +14,7 @@ mod pictures;
 pub(crate) mod saved;
 mod summary_tables;
 pub(crate) mod terminal;
+pub(crate) mod why;
 pub(crate) mod wording;
 
 /// How the results got here.

@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::why;
 use super::wording::{counters, flaw, outcome, some_of};
 use crate::base::units::{Micros, figures};
 use crate::results::{Check, Comparison, Finding, FindingCode, Kernel, Table, Throughput, describe, swept};
@@ -56,7 +57,10 @@ pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
         remarks.extend(comparison.pairs.iter().filter(|pair| pair.regression).map(|pair| Remark {
             label: "regression".into(),
             subject: place.clone(),
-            message: format!("{pair}. {}", pair.reasons.join("; ")),
+            message: format!(
+                "{pair}. {}",
+                why::reasons(pair).join(if pair.causes.is_empty() { "; " } else { " " })
+            ),
             serious: true,
         }));
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::outline::{Group, Topic, topics};
 use super::summary_tables;
+use super::why::{self, Account};
 use super::wording::{best, method, notices, outcome, provenance, subject, title};
 use crate::base::text::{heading, inert, paragraph, table};
 use crate::results::{Answer, Check, Comparison, Results};
@@ -34,7 +35,7 @@ pub(crate) fn styled(results: &Results) -> String {
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", anstream::adapter::strip_str(&styled(self)))
+        write!(f, "{}", anstream::adapter::strip_str(&styled(&why::abridged(self))))
     }
 }
 
@@ -60,10 +61,11 @@ fn section(comparison: &Comparison) -> String {
     let mut page = format!("\n{}", heading(&title(comparison)));
     for pair in &comparison.pairs {
         page += &paragraph("", &format!("{}: {pair}.", outcome(pair)));
-        page.extend(pair.reasons.iter().map(|reason| paragraph("  - ", reason)));
+        page.extend(why::reasons(pair).iter().map(|reason| paragraph("  - ", reason)));
         let diff = pair.code_diff.iter().flat_map(|diff| diff.lines());
         page.extend(diff.map(|line| format!("    {}\n", inert(line))));
     }
+    page += &accounts(why::win(comparison).into_iter().chain(why::kernels(comparison)));
     let times = summary_tables::times(&[comparison], usize::MAX);
     page += &format!("\n{}", table(&times.header, times.rows));
     page.extend(method(comparison).map(|method| format!(" {method}\n")));
@@ -75,11 +77,20 @@ fn sweep(group: &Group) -> String {
     page.extend(
         summary_tables::tallies(&group.comparisons).iter().take(MOST_ROWS).map(|tally| paragraph("", tally)),
     );
+    page += &accounts(why::of_sweep(&group.comparisons));
     let times = summary_tables::times(&group.comparisons, MOST_ROWS);
     if !times.title.is_empty() {
         page += &paragraph("", &times.title);
     }
     page + &table(&times.header, times.rows) + &remarks(&group.comparisons)
+}
+
+fn accounts(accounts: impl IntoIterator<Item = Account>) -> String {
+    let lines = |account: Account| {
+        paragraph("", &account.claim)
+            + &account.reasons.iter().map(|reason| paragraph("  - ", reason)).collect::<String>()
+    };
+    accounts.into_iter().map(lines).collect()
 }
 
 fn remarks(group: &[&Comparison]) -> String {

@@ -60,12 +60,16 @@ pub(crate) fn title(comparison: &Comparison) -> String {
     named + &on(comparison.model())
 }
 
+/// A kernel, with its parameters and its time.
+pub(crate) fn named(contender: &Contender) -> String {
+    match describe(&contender.params) {
+        params if params.is_empty() => format!("{} ({})", contender.kernel, contender.net_us),
+        params => format!("{} with {params} ({})", contender.kernel, contender.net_us),
+    }
+}
+
 /// A ranking, in a sentence or two.
 pub(crate) fn best(ranking: &Ranking) -> String {
-    let named = |each: &Contender| match describe(&each.params) {
-        params if params.is_empty() => format!("{} ({})", each.kernel, each.net_us),
-        params => format!("{} with {params} ({})", each.kernel, each.net_us),
-    };
     let problem = match describe(&ranking.problem) {
         problem if problem.is_empty() => problem,
         problem => format!(" at {problem}"),

@@ -12,7 +12,7 @@ use crate::base::output::Output;
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
 use crate::base::{builtin, interrupt};
-use crate::explain::{self, Contestant, Evidence, Lab, Rates};
+use crate::explain::{self, Chip, Contestant, Evidence, Lab, Rates};
 use crate::instrument::Subject;
 use crate::plan::Comparison;
 use crate::ptx;
@@ -44,7 +44,8 @@ impl Session {
             }
             self.record(&evidence, &home.name);
             if let Some(device) = self.device.as_ref().filter(|_| interrupt::presses() == 0) {
-                question.answer(&evidence, self.rates.as_ref(), device, plans, measured);
+                let chip = Chip { sms: device.sms, rates: self.rates.as_ref() };
+                question.answer(&evidence, chip, device, home.bytes, measured);
                 measured[question.home].explain_s = Some(start.elapsed().as_secs_f64());
             }
         }

@@ -2,7 +2,7 @@
 
 use super::pipeline::{self, Goal, Purpose, Workspace};
 use crate::base::error::Result;
-use crate::diagnose::{Case, Subject, diagnose};
+use crate::diagnose::{Case, Subject, diagnose, explained};
 use crate::gpu::{Gpu, Record, Region};
 use crate::measure::Settings;
 use crate::plan::Comparison;
@@ -28,5 +28,7 @@ pub(crate) fn compare_here<W: Record>(
         arch: gpu.device.arch(),
         settings: &settings,
     };
-    Ok(Results::of(Some(gpu.device.clone()), &settings, vec![diagnose(&case)]))
+    let mut measured = diagnose(&case);
+    explained::add_differences(&mut measured, gpu.device.sms);
+    Ok(Results::of(Some(gpu.device.clone()), &settings, vec![measured]))
 }

@@ -1,10 +1,10 @@
 //! What is worth explaining in a run, and where the answers go.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
-use crate::explain::{self, Evidence, Rates, Rivalry};
-use crate::plan;
-use crate::results::{Comparison, Device, Verdict, describe};
+use crate::diagnose::explained;
+use crate::explain::{self, Chip, Evidence, Rivalry};
+use crate::results::{Comparison, Contender, Device, Pair, Verdict, Win, describe, swept};
 
 /// Explaining takes about a second each time, so a long sweep gets it for only so many problems.
 const MOST_QUESTIONS: usize = 4;
@@ -101,16 +101,53 @@ impl Question {
         self.rivalries.push(rivalry);
     }
 
+    /// `evidence` has an entry for each of the question's kernels.
     pub fn answer(
         &self,
         evidence: &[Evidence],
-        _rates: Option<&Rates>,
+        chip: Chip,
         device: &Device,
-        _plans: &[plan::Comparison],
+        stated_bytes: Option<f64>,
         measured: &mut [Comparison],
     ) {
         for (at, evidence) in self.kernels.iter().zip(evidence) {
-            measured[at.comparison].kernels[at.kernel].counts = explain::counts(evidence, device.sms);
+            explained::add_own(&mut measured[at.comparison], at.kernel, evidence, chip, device);
+        }
+        for &Rivalry { slower, faster } in &self.rivalries {
+            let sides = [slower, faster].map(|side| {
+                (&measured[self.kernels[side].comparison].kernels[self.kernels[side].kernel], &evidence[side])
+            });
+            let causes = explained::gap_causes(sides, chip);
+            let names = sides.map(|(kernel, _)| kernel.name.clone());
+            let were_counted = sides.iter().all(|(kernel, _)| kernel.counts.is_some());
+            let away = self.kernels[slower].comparison;
+            if away == self.home {
+                let is_theirs =
+                    |pair: &&mut Pair| names.contains(&pair.baseline) && names.contains(&pair.candidate);
+                if let Some(pair) = measured[self.home].pairs.iter_mut().find(is_theirs) {
+                    explained::add_to_pair(pair, causes, were_counted);
+                }
+            } else {
+                let [baseline, kernel] = names;
+                let params = measured[away].params_among(&swept([&measured[away], &measured[self.home]]));
+                let baseline = Contender { kernel: baseline, params, net_us: evidence[slower].net };
+                measured[self.home].win =
+                    Some(Win { kernel, baseline, unexplained: Some(explain::unexplained(&causes)), causes });
+            }
+        }
+        self.kernels
+            .iter()
+            .map(|at| at.comparison)
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .for_each(|at| explained::weigh_findings(&mut measured[at]));
+        if let Some(stated) = stated_bytes {
+            let at_home = self.kernels.iter().zip(evidence).filter(|(at, _)| at.comparison == self.home);
+            explained::check_bytes(
+                &mut measured[self.home],
+                stated,
+                &at_home.map(|(at, evidence)| (at.kernel, evidence)).collect::<Vec<_>>(),
+            );
         }
     }
 }

@@ -59,7 +59,7 @@ fn counters_confirm_a_bank_conflict() {
             .unwrap()
     };
     assert!(conflicts(0) > 10.0 * conflicts(1));
-    assert!(flips.pairs[0].reasons.iter().any(|reason| reason.starts_with("counted bank conflicts")));
+    assert!(flips.pairs[0].reasons[0].contains("a bank conflict"), "{:?}", flips.pairs[0].reasons);
 }
 
 #[test]

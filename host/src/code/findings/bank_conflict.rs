@@ -11,7 +11,11 @@ pub(super) fn check(accesses: &[SharedAccess], in_sass: bool) -> Option<String> 
     let (evidence, cure) = match guilty_stride(lanes, worst.bytes) {
         Some(stride) => (
             format!("neighbouring lanes are {stride} bytes apart, so {ways} of them queue for one bank"),
-            format!("Pad each row by {} bytes", worst.bytes.max(4)),
+            if is_row(stride, worst.bytes) {
+                format!("Pad each row by {} bytes", worst.bytes.max(4))
+            } else {
+                "Let neighbouring lanes take neighbouring elements".to_owned()
+            },
         ),
         None => (
             format!("lanes want {ways} different words from one bank"),
@@ -32,6 +36,12 @@ pub(super) fn check(accesses: &[SharedAccess], in_sass: bool) -> Option<String> 
     ))
 }
 
+/// A short stride is an interleaving, with no rows to pad. A long one is worth padding only if that ends the conflict.
+fn is_row(stride: u32, bytes: u32) -> bool {
+    let padded: Vec<_> = (0..32).map(|lane| stride.checked_add(bytes.max(4))?.checked_mul(lane)).collect();
+    stride >= 64 && warp_degree(&padded, bytes) == 1
+}
+
 /// The step between most neighbouring lanes, if that step alone would make a warp conflict.
 fn guilty_stride(lanes: &[Option<u32>], bytes: u32) -> Option<u32> {
     let steps: Vec<_> = lanes.windows(2).filter_map(|pair| Some(pair[1]?.abs_diff(pair[0]?))).collect();
@@ -48,6 +58,11 @@ mod tests {
     /// A warp of a 16×16 block, whose x and y move this many words.
     fn two_rows(x: u32, y: u32) -> Vec<Option<u32>> {
         (0..32).map(|lane| Some(4 * (lane % 16 * x + lane / 16 * y))).collect()
+    }
+
+    #[test]
+    fn only_rows_are_padded() {
+        assert_eq!([8, 16, 64, 128].map(|stride| is_row(stride, 4)), [false, false, true, true]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use crate::report::chart::Mark;
 use crate::report::pictures::Picture;
 use crate::report::summary_tables::{self, Remark};
+use crate::report::why::{self, Account};
 use crate::report::wording::outcome;
 use crate::results::{Pair, Table};
 
@@ -88,13 +89,25 @@ pub(super) fn verdicts(pairs: &[Pair]) -> Markup {
                 span class={ "tag " (outcome(pair)) } { (outcome(pair)) }
                 div {
                     p.claim { (claim) span.muted { (figures) } }
-                    @if !pair.reasons.is_empty() { ul.reasons { @for reason in &pair.reasons { li { (reason) } } } }
+                    (reasons(&why::reasons(pair)))
                     @if let Some(diff) = &pair.code_diff { (fold("What changed in the machine code", "", html! { pre { (diff) } })) }
                 }
             }
         }
     };
     list(pairs, "verdicts", verdict)
+}
+
+pub(super) fn accounts(accounts: &[Account]) -> Markup {
+    list(
+        accounts,
+        "explanations",
+        |account| html! { li { span.tag { "why" } div { p { (account.claim) } (reasons(&account.reasons)) } } },
+    )
+}
+
+fn reasons(reasons: &[String]) -> Markup {
+    html! { @if !reasons.is_empty() { ul.reasons { @for reason in reasons { li { (reason) } } } } }
 }
 
 pub(super) fn remarks(remarks: &[Remark]) -> Markup {

@@ -3,11 +3,11 @@
 use maud::{Markup, html};
 
 use super::code::Evidence;
-use super::parts::{Exhibit, MOST_ROWS, fold, folded_if_long, gallery, remarks, table, verdicts};
+use super::parts::{Exhibit, MOST_ROWS, accounts, fold, folded_if_long, gallery, remarks, table, verdicts};
 use crate::report::outline::{Group, Topic};
 use crate::report::pictures::{Kind, of_comparison, of_sweep};
-use crate::report::summary_tables;
 use crate::report::wording::{best, method, title};
+use crate::report::{summary_tables, why};
 use crate::results::{Answer, Comparison, Ranking, Results, describe, swept};
 
 /// How many pictures stand open in an experiment's section.
@@ -99,6 +99,7 @@ impl<'a> Writer<'a> {
                     (verdicts(&each.pairs))
                 }
             }
+            @if group.is_long() { (accounts(&why::of_sweep(&group.comparisons))) }
             (gallery(&pictures))
             (remarks(&summary_tables::remarks(&group.comparisons)))
             (notes(&group.comparisons))
@@ -121,6 +122,7 @@ impl<'a> Writer<'a> {
         html! {
             (verdicts(&comparison.pairs))
             (remarks(&serious))
+            (accounts(&Vec::from_iter(why::win(comparison).into_iter().chain(why::kernels(comparison)))))
             (gallery(&exhibits))
             (remarks(&lesser))
             (folded_if_long(times.rows.len(), "The times, as a table", table(&times)))

@@ -1,0 +1,131 @@
+//! Puts what explaining found into a comparison's results, and weighs its findings again by it.
+
+use crate::base::units::Bytes;
+use crate::explain::{self, Chip, Evidence, HARMLESS};
+use crate::results::{
+    Cause, CauseCode, Comparison, Device, Finding, FindingCode, Kernel, Level, Pair, Throughput, Verdict,
+};
+
+/// Findings that the code or the launch suggests, each with the cause that measures it.
+const MEASURED_BY: [(FindingCode, CauseCode); 5] = [
+    (FindingCode::BankConflict, CauseCode::BankConflict),
+    (FindingCode::Spills, CauseCode::LocalMemory),
+    (FindingCode::Fp64Promotion, CauseCode::Fp64),
+    (FindingCode::Occupancy, CauseCode::Occupancy),
+    (FindingCode::PartialWave, CauseCode::Imbalance),
+];
+/// A stated `bytes` may leave out a little, such as a table or a halo.
+const BYTES_TOLERANCE: f64 = 0.1;
+
+/// Gives a kernel its counts, limits and causes.
+pub(crate) fn add_own(
+    comparison: &mut Comparison,
+    index: usize,
+    evidence: &Evidence,
+    chip: Chip,
+    device: &Device,
+) {
+    let kernel = &mut comparison.kernels[index];
+    kernel.counts = explain::counts(evidence, chip.sms);
+    kernel.limits = chip.limits(evidence);
+    kernel.causes = chip.causes(evidence);
+    if kernel.bandwidth.is_none() && evidence.is_measurable() && explain::requested_bytes(evidence).is_some()
+    {
+        let giga_per_s =
+            distinct_bytes(kernel).filter(|&bytes| bytes > 0.0).map(|bytes| bytes / evidence.net.0 / 1e3);
+        let of_peak = |rate: f64| device.peaks.map(|peaks| rate / peaks.copy_gb_per_s);
+        kernel.bandwidth =
+            giga_per_s.map(|giga_per_s| Throughput { giga_per_s, share_of_peak: of_peak(giga_per_s) });
+    }
+    comparison.notes.extend(match &evidence.profile {
+        Err(why) => Some(format!(
+            "{} wasn't counted, since {why}. So most of its costs can't be measured.",
+            kernel.name
+        )),
+        Ok(profile) if profile.uncounted.is_empty() => None,
+        Ok(profile) => Some(format!(
+            "The counts of {} leave out {}.",
+            kernel.name,
+            profile.uncounted[..profile.uncounted.len().min(3)].join("; ")
+        )),
+    });
+}
+
+/// The measured causes, and then, where counts are missing, the differences that can be seen without them.
+pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &Evidence); 2], chip: Chip) -> Vec<Cause> {
+    let mut causes = chip.causes_of_gap(slower.1, faster.1);
+    if slower.1.counts().is_none() || faster.1.counts().is_none() {
+        let mut seen = explain::differences(slower.0, faster.0, chip.sms);
+        seen.retain(|seen| causes.iter().all(|measured| measured.code != seen.code));
+        causes.extend(seen);
+    }
+    causes
+}
+
+/// With no cause, a pair that was counted says so, and any other keeps what was seen to differ.
+pub(crate) fn add_to_pair(pair: &mut Pair, causes: Vec<Cause>, were_counted: bool) {
+    if !causes.is_empty() || were_counted {
+        pair.reasons = causes.iter().map(|cause| cause.message.clone()).collect();
+        pair.unexplained = Some(explain::unexplained(&causes));
+    }
+    pair.causes = causes;
+}
+
+/// For candidates that can't be rewritten or launched again, such as a library's closures.
+pub(crate) fn add_differences(comparison: &mut Comparison, sms: u32) {
+    let Comparison { pairs, kernels, .. } = comparison;
+    for pair in pairs {
+        let named = |name: &String| kernels.iter().find(|kernel| kernel.name == *name);
+        let sides = match pair.verdict {
+            Verdict::Faster => named(&pair.baseline).zip(named(&pair.candidate)),
+            Verdict::Slower => named(&pair.candidate).zip(named(&pair.baseline)),
+            _ => None,
+        };
+        add_to_pair(
+            pair,
+            sides.map(|(slower, faster)| explain::differences(slower, faster, sms)).unwrap_or_default(),
+            false,
+        );
+    }
+}
+
+/// A cost that was measured to be harmless is no warning.
+pub(crate) fn weigh_findings(comparison: &mut Comparison) {
+    let Comparison { findings, kernels, pairs, .. } = comparison;
+    for finding in findings {
+        let kernel = kernels
+            .iter()
+            .find(|kernel| finding.kernel.as_ref() == Some(&kernel.name) && !kernel.limits.is_empty());
+        let measured_by = MEASURED_BY.iter().find(|(code, _)| *code == finding.code);
+        let Some((kernel, &(_, code))) = kernel.zip(measured_by) else { continue };
+        let all = kernel.causes.iter().chain(pairs.iter().flat_map(|pair| &pair.causes));
+        let mut causes = all.filter(|cause| cause.code == code && cause.kernel == kernel.name).peekable();
+        finding.place = causes.peek().and_then(|cause| cause.place.clone());
+        if !causes.any(|cause| cause.share.is_none_or(|share| share >= HARMLESS)) {
+            finding.level = Level::Note;
+            finding.message += " Here no cost was measured for it.";
+        }
+    }
+}
+
+/// A stated figure may be the distinct bytes or all that are asked for, and need fit only one of the kernels.
+pub(crate) fn check_bytes(comparison: &mut Comparison, stated: f64, counted: &[(usize, &Evidence)]) {
+    let figures = |&(index, evidence): &(usize, &Evidence)| {
+        Some([distinct_bytes(&comparison.kernels[index])?, explain::requested_bytes(evidence)?])
+    };
+    let Some(figures) = counted.iter().map(figures).collect::<Option<Vec<_>>>() else { return };
+    let fits = |bytes: &f64| (stated - bytes).abs() <= BYTES_TOLERANCE * bytes;
+    if let Some([distinct, _]) = figures.first().filter(|_| !figures.iter().flatten().any(fits)) {
+        let message = format!(
+            "`bytes` is {}, and {} was counted to read and write {}. Correct `bytes`, or leave it out to use the count.",
+            Bytes(stated as u64),
+            counted[0].1.name,
+            Bytes(*distinct as u64)
+        );
+        comparison.findings.push(Finding::general(FindingCode::WrongBytes, message));
+    }
+}
+
+fn distinct_bytes(kernel: &Kernel) -> Option<f64> {
+    kernel.counts.as_ref().map(|counts| (counts.bytes_read.0 + counts.bytes_written.0) as f64)
+}

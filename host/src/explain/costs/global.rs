@@ -1,0 +1,155 @@
+//! Costs in global memory.
+
+use super::{Contest, Cost, Size, amount};
+use crate::base::units::Bytes;
+use crate::explain::evidence::Trial;
+use crate::explain::limits::ByLine;
+use crate::explain::profile::{Operation, Profile, SECTOR_BYTES, Site, Space};
+use crate::explain::side::Side;
+use crate::explain::trials::NOTABLE;
+use crate::results::{CauseCode, Resource};
+
+const MEMORY: [Resource; 4] = [Resource::Dram, Resource::L2, Resource::L1, Resource::LoadLatency];
+const SECTORS_IN_A_LINE: f64 = 4.0;
+
+pub(super) fn uncoalesced(contest: Contest) -> Option<Cost> {
+    let profile = contest.own.counts()?;
+    let waste =
+        |profile: &Profile| ByLine::of_sites(profile.uncoalesced(), |site| site.units - site.fewest_units);
+    let place = waste(profile).largest();
+    let there = || profile.uncoalesced().filter(|site| site.place == place);
+    let requests = Some(there().map(|site| site.requests).sum::<f64>()).filter(|&requests| requests > 0.0)?;
+    let each = |count: fn(&Site) -> f64| amount(there().map(count).sum::<f64>() / requests);
+    let by_limit = || {
+        let resource = contest.own.busiest_of(&MEMORY[..3]);
+        let spare = |side: &Side| side.time(resource) - well_formed(side, resource);
+        let needed = contest.own.time(resource);
+        let enough = needed - spare(contest.own) + contest.rival.map_or(0.0, spare);
+        contest.limit(resource, &MEMORY, needed, enough)
+    };
+    Some(Cost {
+        code: CauseCode::Uncoalesced,
+        what: "uncoalesced access",
+        size: contest.fix(Trial::Coalesced, "With those accesses coalesced").or_else(by_limit)?,
+        seen: format!(
+            "A warp touches {} sectors where {} would do.",
+            each(|site| site.units),
+            each(|site| site.fewest_units)
+        ),
+        cure: Some("Let neighbouring threads take neighbouring elements.".into()),
+        place,
+    })
+}
+
+/// What a level of memory would need if every sector that it moved were full.
+fn well_formed(side: &Side, resource: Resource) -> f64 {
+    let (Some(profile), Some(rates)) = (side.counts(), side.rates) else { return 0.0 };
+    let read = profile.distinct(|buffer| buffer.read_bytes);
+    let ideal = match resource {
+        Resource::Dram => (read + profile.distinct(|buffer| buffer.written_bytes)) / rates.dram_bytes,
+        Resource::L2 => (read + stored_sectors(profile) * SECTOR_BYTES) / rates.l2_bytes,
+        _ => {
+            let lines = |site: &Site| (site.fewest_units / SECTORS_IN_A_LINE).max(site.requests);
+            profile.accesses(Space::Global).map(lines).sum::<f64>() / rates.l1_lines
+        }
+    };
+    ideal.min(side.time(resource))
+}
+
+fn stored_sectors(profile: &Profile) -> f64 {
+    let stores = profile
+        .sites_in(Space::Global)
+        .filter(|site| matches!(site.operation, Operation::Store | Operation::BulkStore));
+    stores.map(|site| site.fewest_units).sum()
+}
+
+pub(super) fn memory_traffic(contest: Contest) -> Option<Cost> {
+    let profile = contest.own.counts()?;
+    let rival = contest.rival.map(|rival| rival.counts().ok_or(())).transpose().ok()?;
+    let moved = |profile: &Profile| {
+        ByLine::of_sites(profile.beyond_the_sm().filter(|site| site.operation != Operation::Atomic), |site| {
+            site.fewest_units * SECTOR_BYTES
+        })
+    };
+    let distinct = |profile: &Profile| profile.distinct(|buffer| buffer.read_bytes + buffer.written_bytes);
+    let enough_loads =
+        rival.map_or(profile.distinct(|buffer| buffer.read_sectors), Profile::well_formed_loads);
+    let enough = rival.map_or(distinct(profile), |rival| moved(rival).total());
+    let touches_more = rival.is_some_and(|rival| distinct(profile) > NOTABLE * distinct(rival));
+    if enough <= 0.0 || moved(profile).total() < NOTABLE * enough && !touches_more {
+        return None;
+    }
+
+    let spare_loads = 1.0 - enough_loads / profile.well_formed_loads().max(1.0);
+    let by_what_if = contest.omission(
+        Trial::NoGlobalLoads,
+        Some(Trial::Coalesced),
+        spare_loads,
+        "With no global loads at all",
+    );
+    let by_limit = |resource| {
+        let needed = well_formed(contest.own, resource);
+        let enough = contest
+            .rival
+            .map_or(needed * enough / moved(profile).total(), |rival| well_formed(rival, resource));
+        contest.limit(resource, &[], needed, enough)
+    };
+    let levels = if rival.is_some() { &MEMORY[..3] } else { &MEMORY[1..3] };
+    let size = levels.iter().copied().map(by_limit).fold(by_what_if, Size::larger)?;
+    let bytes = |amount: f64| Bytes(amount as u64).to_string();
+    let repeats = moved(profile).total() > NOTABLE * distinct(profile);
+    Some(Cost {
+        code: CauseCode::MemoryTraffic,
+        what: "more global traffic",
+        place: moved(profile).largest_beyond(&rival.map(moved).unwrap_or_default()),
+        size,
+        seen: format!(
+            "Its warps load and store {}{}{}.",
+            bytes(moved(profile).total()),
+            if repeats { format!(" for {} of data", bytes(distinct(profile))) } else { String::new() },
+            contest.against(|rival| Some(bytes(moved(rival.counts()?).total()))),
+        ),
+        cure: repeats.then(|| "Keep what is used again in registers or shared memory.".into()),
+    })
+}
+
+pub(super) fn atomic_contention(contest: Contest) -> Option<Cost> {
+    let profile = contest.own.counts()?;
+    let queued = |site: &Site| {
+        if site.space == Space::Shared {
+            site.units - site.fewest_units + site.collisions
+        } else {
+            site.lanes
+        }
+    };
+    let place = ByLine::of_sites(profile.contended(), queued).largest();
+    let worst = profile
+        .contended()
+        .filter(|site| site.place == place)
+        .max_by(|a, b| queued(a).total_cmp(&queued(b)))?;
+    let by_limit = || {
+        let apart = profile.atomics().map(|site| site.lanes).sum::<f64>() / contest.own.rates?.atomics_apart;
+        let enough = contest.rival.map_or(apart, |rival| rival.time(Resource::Atomics));
+        contest.limit(Resource::Atomics, &[], contest.own.time(Resource::Atomics), enough)
+    };
+    let seen = match profile.addresses_of(worst) {
+        Some(1.0) => format!("{} atomics go to one address.", amount(worst.lanes)),
+        Some(addresses) => format!("{} atomics go to {} addresses.", amount(worst.lanes), amount(addresses)),
+        None => format!(
+            "Of {} atomics, {:.0}% meet another lane of their warp on an address.",
+            amount(worst.lanes),
+            100.0 * worst.collisions / worst.lanes
+        ),
+    };
+    Some(Cost {
+        code: CauseCode::AtomicContention,
+        what: "contended atomics",
+        size: contest.fix(Trial::Uncontended, "With an address for each thread").or_else(by_limit)?,
+        place,
+        seen,
+        cure: Some(
+            "Combine values within a thread, a warp or a block first, or spread them over more addresses."
+                .into(),
+        ),
+    })
+}

@@ -1,0 +1,129 @@
+//! Costs in how the blocks fill the chip.
+
+use super::{Contest, Cost, Size, amount};
+use crate::base::text::count;
+use crate::base::units::Micros;
+use crate::explain::evidence::Trial;
+use crate::explain::side::Side;
+use crate::explain::trials::NOTABLE;
+use crate::results::{CauseCode, Evidence, Limiter, Resource};
+
+/// What all SMs share. More SMs at work can't take a kernel below these.
+const CHIP_WIDE: [Resource; 4] = [Resource::Dram, Resource::L2, Resource::Atomics, Resource::BlockLaunches];
+/// A block with this many times the mean block's work is what the others wait for.
+const UNEVEN: f64 = 1.5;
+
+/// The part of the launch for which the mean SM has work.
+fn busy(side: &Side) -> Option<f64> {
+    let by_shape = Some(side.evidence.grid.count() as f64 / f64::from(side.sms)).filter(|&share| share < 1.0);
+    side.evidence.timeline().map(|timeline| timeline.busy(side.sms)).or(by_shape)
+}
+
+pub(super) fn imbalance(contest: Contest) -> Option<Cost> {
+    let own = contest.own;
+    let idle = |side: &Side| {
+        Some(side.net() - (side.net() * busy(side)?).max(side.time(side.busiest_of(&CHIP_WIDE))))
+    };
+    // Each SM ends a little before the last. In a rival that is quicker for another reason, that shrinks too.
+    let usual = contest.rival.and_then(|rival| Some(idle(rival)? / rival.net())).unwrap_or(0.0);
+    let time = (idle(own)? - usual * own.net()) / (1.0 - usual).max(f64::MIN_POSITIVE);
+    let blocks = own.evidence.grid.count();
+    let busiest = own.counts().map_or(1.0, |profile| profile.busiest_block);
+    let wave = u64::from(own.evidence.occupancy.as_ref()?.blocks_per_sm * own.sms).max(1);
+    let (seen, cure) = if blocks < own.sms.into() {
+        (
+            format!("The grid has {} for {} SMs.", count(blocks as u32, "block"), own.sms),
+            Some("Use more blocks, or smaller ones.".to_owned()),
+        )
+    } else if busiest >= UNEVEN {
+        (
+            format!("Its busiest block has {}× the mean block's work.", amount(busiest)),
+            Some("Deal the work out more evenly.".into()),
+        )
+    } else {
+        let wave = if blocks < wave { own.sms.into() } else { wave };
+        let is_partial = !blocks.is_multiple_of(wave) && blocks < 10 * wave;
+        let cure = is_partial.then(|| format!("A multiple of {wave} blocks would fill every wave."));
+        (format!("Its {blocks} blocks make {} waves of {wave}.", amount(blocks as f64 / wave as f64)), cure)
+    };
+    let how = format!("The mean SM has work for {:.0}% of the launch.", 100.0 * busy(own)?);
+    let size = Size { time: Micros(time.max(0.0)), evidence: Evidence::Limit, predicted: None, how };
+    Some(Cost { code: CauseCode::Imbalance, what: "idle SMs", place: None, size, seen, cure })
+}
+
+pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
+    let own = contest.own;
+    let resident = own.evidence.occupancy.as_ref()?;
+    let warps = own.evidence.warps_on_an_sm(own.sms)?;
+    let cap = own.evidence.trials.iter().find_map(|tried| match tried.trial {
+        Trial::Capped { registers } => Some((registers, tried.trial)),
+        _ => None,
+    });
+    let capped = cap.and_then(|(registers, trial)| {
+        contest.fix(trial, &format!("With at most {registers} registers, which lets one more block in"))
+    });
+    let crowded = contest.rival.and_then(|rival| {
+        let time = rival.evidence.with(Trial::Crowded { warps })?;
+        let how = format!("Held to as few, {} takes {time}.", rival.name());
+        Some(Size {
+            time: Micros((time.0 - rival.net()).max(0.0)),
+            evidence: Evidence::WhatIf,
+            predicted: None,
+            how,
+        })
+    });
+    // Alone, a kernel that waits for its loads would wait side by side with more warps.
+    let needed = own.time(Resource::LoadLatency);
+    let is_low = contest.rival.is_none() && f64::from(warps) * NOTABLE < f64::from(resident.max_warps);
+    let waiting = is_low.then(|| {
+        contest.limit(
+            Resource::LoadLatency,
+            &[],
+            needed,
+            needed * f64::from(warps) / f64::from(resident.max_warps),
+        )
+    });
+    let has_fewer = contest.rival.is_none_or(|rival| rival.evidence.warps_on_an_sm(rival.sms) > Some(warps));
+    let size = Size::larger(crowded, capped.filter(|_| has_fewer)).or(waiting.flatten())?;
+
+    let (limiter, cure) = match resident.limiter {
+        _ if warps < resident.warps_per_sm => {
+            ("the size of the grid".to_owned(), Some("Launch more threads.".to_owned()))
+        }
+        // A lower cap may spill, so it is advised only where it was tried and helped.
+        Limiter::Registers => {
+            let helps = cap.filter(|&(_, trial)| own.gain(trial) > Some(0.03 * own.net()));
+            ("registers".into(), helps.map(|(registers, _)| format!("Cap its registers at {registers}.")))
+        }
+        other => (other.to_string(), resident.next_step.as_ref().map(|step| format!("Here {step}."))),
+    };
+    let against = contest.against(|rival| Some(rival.evidence.warps_on_an_sm(rival.sms)?.to_string()));
+    let seen = format!("An SM holds {}, limited by {limiter}{against}.", count(warps, "warp"));
+    Some(Cost { code: CauseCode::Occupancy, what: "too few resident warps", place: None, size, seen, cure })
+}
+
+pub(super) fn many_blocks(contest: Contest) -> Option<Cost> {
+    let blocks = |side: &Side| side.evidence.grid.count() as f64;
+    if contest.rival.is_some_and(|rival| blocks(contest.own) <= NOTABLE * blocks(rival)) {
+        return None;
+    }
+    let needed = contest.own.time(Resource::BlockLaunches);
+    let size = contest.limit(
+        Resource::BlockLaunches,
+        &[],
+        needed,
+        contest.rival.map_or(0.0, |rival| rival.time(Resource::BlockLaunches)),
+    )?;
+    Some(Cost {
+        code: CauseCode::Launches,
+        what: "the launching of blocks",
+        place: None,
+        size: Size { how: format!("An empty kernel with that grid takes {}.", Micros(needed)), ..size },
+        seen: format!(
+            "It has {} blocks{}.",
+            amount(blocks(contest.own)),
+            contest.against(|rival| Some(amount(blocks(rival))))
+        ),
+        cure: Some("Use fewer blocks, and give each more work.".into()),
+    })
+}

@@ -1,0 +1,131 @@
+//! What each kind of cost takes from a kernel: beyond what it takes from a rival, or, with none, in all.
+
+mod arithmetic;
+mod global;
+mod launch;
+mod on_chip;
+mod waiting;
+
+use super::evidence::Trial;
+use super::side::Side;
+use crate::base::units::Micros;
+use crate::results::{CauseCode, Evidence, Place, Resource};
+
+/// A cause, before it is worded and given its share.
+#[derive(Debug)]
+pub(super) struct Cost {
+    pub code: CauseCode,
+    /// A few words, such as "uncoalesced access".
+    pub what: &'static str,
+    pub place: Option<Place>,
+    pub size: Size,
+    /// Sentences on the counts behind it.
+    pub seen: String,
+    /// A sentence, which is given only if the cost matters.
+    pub cure: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Size {
+    pub time: Micros,
+    pub evidence: Evidence,
+    /// The time of the kernel without the cost, where a what-if stands for a fix.
+    pub predicted: Option<Micros>,
+    /// A sentence on how the size was measured.
+    pub how: String,
+}
+
+/// A kernel, and the faster one that it is explained against, if any.
+#[derive(Clone, Copy)]
+pub(super) struct Contest<'a> {
+    pub own: &'a Side<'a>,
+    pub rival: Option<&'a Side<'a>>,
+}
+
+/// In the order in which equal shares are listed: a specific fix ahead of a general saving.
+pub(super) fn all(contest: Contest) -> Vec<Cost> {
+    let costs = [
+        global::uncoalesced(contest),
+        on_chip::bank_conflict(contest),
+        global::atomic_contention(contest),
+        on_chip::local_memory(contest),
+        launch::imbalance(contest),
+        launch::occupancy(contest),
+        waiting::barrier(contest),
+        launch::many_blocks(contest),
+        global::memory_traffic(contest),
+        on_chip::shared_traffic(contest),
+        waiting::latency(contest),
+        arithmetic::texture_fetches(contest),
+    ];
+    costs.into_iter().flatten().chain(arithmetic::costs(contest)).collect()
+}
+
+impl Contest<'_> {
+    /// What a fix gains, beyond what it gains for the rival. `fixed` starts the sentence that says so.
+    fn fix(&self, trial: Trial, fixed: &str) -> Option<Size> {
+        let predicted = self.own.evidence.with(trial)?;
+        let time = self.own.gain(trial)? - self.rival.and_then(|rival| rival.gain(trial)).unwrap_or(0.0);
+        let how = format!("{fixed}, {} takes {predicted}.", self.own.name());
+        Some(Size {
+            time: Micros(time.max(0.0)),
+            evidence: Evidence::WhatIf,
+            predicted: Some(predicted),
+            how,
+        })
+    }
+
+    /// What a trial that leaves out all of some work says of the `spare` part of that work. `other_fix` is a trial
+    /// whose gain lies within this one's, and belongs to another cause.
+    fn omission(&self, trial: Trial, other_fix: Option<Trial>, spare: f64, without: &str) -> Option<Size> {
+        let gain =
+            |side: &Side| Some(side.gain(trial)? - other_fix.and_then(|fix| side.gain(fix)).unwrap_or(0.0));
+        let own = gain(self.own)?;
+        let time = (own * spare).min(own - self.rival.and_then(gain).unwrap_or(0.0));
+        let how = format!("{without}, {} takes {}.", self.own.name(), self.own.evidence.with(trial)?);
+        Some(Size { time: Micros(time.max(0.0)), evidence: Evidence::WhatIf, predicted: None, how })
+    }
+
+    /// What it costs that a resource needs `needed`, where `enough` would do. Resources work side by side, so one
+    /// that doesn't set the pace costs only what it needs beyond the rival's whole time. `related` are the resources
+    /// that the same fix would relieve.
+    fn limit(&self, resource: Resource, related: &[Resource], needed: f64, enough: f64) -> Option<Size> {
+        let needed = needed.min(self.own.net());
+        let floor = match self.rival {
+            Some(_) if self.own.is_bound_by(needed) => enough,
+            Some(rival) => rival.net().max(enough),
+            None => self.own.floor_without(&[related, &[resource]].concat()).max(enough),
+        };
+        let counts_at_all = self.rival.is_some() || self.own.is_bound_by(needed);
+        let time = if counts_at_all { (needed - floor).max(0.0) } else { 0.0 };
+        let how =
+            format!("That keeps {resource} busy for {} of its {}.", Micros(needed), Micros(self.own.net()));
+        (needed > 0.0).then_some(Size { time: Micros(time), evidence: Evidence::Limit, predicted: None, how })
+    }
+
+    /// Such as "down_columns has 4", with the rival's name and figure, to end a sentence with.
+    fn against(&self, figure: impl Fn(&Side) -> Option<String>) -> String {
+        self.rival
+            .and_then(|rival| Some(format!(", against {} in {}", figure(rival)?, rival.name())))
+            .unwrap_or_default()
+    }
+}
+
+impl Size {
+    fn scaled(self, part: f64) -> Self {
+        Self { time: self.time * part.clamp(0.0, 1.0), ..self }
+    }
+
+    /// Each way of measuring can miss a cost, and neither invents one.
+    fn larger(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        [b, a].into_iter().flatten().max_by(|a, b| a.time.0.total_cmp(&b.time.0))
+    }
+}
+
+/// Such as "32", "4.5" or "77.4 million".
+pub(super) fn amount(value: f64) -> String {
+    let large = [(1e9, " billion"), (1e6, " million")].into_iter().find(|(size, _)| value >= *size);
+    let (scaled, word) = large.map_or((value, ""), |(size, word)| (value / size, word));
+    let digits = format!("{scaled:.*}", usize::from(scaled < 100.0));
+    format!("{}{word}", digits.trim_end_matches(".0"))
+}

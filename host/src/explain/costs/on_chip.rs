@@ -1,0 +1,119 @@
+//! Costs in shared and local memory.
+
+use super::{Contest, Cost, Size, amount};
+use crate::base::units::Bytes;
+use crate::explain::evidence::Trial;
+use crate::explain::limits::ByLine;
+use crate::explain::profile::{Profile, SECTOR_BYTES, Site, Space};
+use crate::explain::side::Side;
+use crate::explain::trials::NOTABLE;
+use crate::results::{CauseCode, Resource};
+
+fn extra_wavefronts(profile: &Profile) -> ByLine {
+    ByLine::of_sites(profile.conflicting(), |site| site.units - site.fewest_units)
+}
+
+fn fewest_wavefronts(profile: &Profile) -> ByLine {
+    ByLine::of_sites(profile.sites_in(Space::Shared), |site| site.fewest_units)
+}
+
+fn time_for(side: &Side, wavefronts: fn(&Profile) -> ByLine) -> f64 {
+    side.counts()
+        .zip(side.rates)
+        .map_or(0.0, |(profile, rates)| wavefronts(profile).total() / rates.shared_wavefronts)
+}
+
+pub(super) fn bank_conflict(contest: Contest) -> Option<Cost> {
+    let profile = contest.own.counts()?;
+    let place = extra_wavefronts(profile).largest();
+    let there = |count: fn(&Site) -> f64| {
+        profile.conflicting().filter(|site| site.place == place).map(count).sum::<f64>()
+    };
+    let ways =
+        Some(there(|site| site.units) / there(|site| site.fewest_units)).filter(|ways| ways.is_finite())?;
+    let by_limit = || {
+        let needed = contest.own.time(Resource::SharedMemory);
+        let spare = time_for(contest.own, extra_wavefronts)
+            - contest.rival.map_or(0.0, |rival| time_for(rival, extra_wavefronts));
+        contest.limit(Resource::SharedMemory, &[], needed, needed - spare)
+    };
+    Some(Cost {
+        code: CauseCode::BankConflict,
+        what: "a bank conflict",
+        size: contest.fix(Trial::ConflictFree, "With no conflicts").or_else(by_limit)?,
+        place,
+        seen: format!("A warp takes {} turns at shared memory where one would do.", amount(ways)),
+        cure: Some("Lay the data out so that the lanes of a warp use different banks.".into()),
+    })
+}
+
+pub(super) fn shared_traffic(contest: Contest) -> Option<Cost> {
+    let own = fewest_wavefronts(contest.own.counts()?);
+    let rival = match contest.rival {
+        Some(rival) => fewest_wavefronts(rival.counts()?),
+        None => ByLine::default(),
+    };
+    let needed = time_for(contest.own, fewest_wavefronts);
+    // Any kernel that uses shared memory would be quicker without. Alone, that is news only if it sets the pace.
+    if own.total() <= NOTABLE * rival.total() || contest.rival.is_none() && !contest.own.is_bound_by(needed) {
+        return None;
+    }
+    let spare = 1.0 - rival.total() / own.total();
+    let by_what_if = contest.omission(
+        Trial::NoSharedAccesses,
+        Some(Trial::ConflictFree),
+        spare,
+        "With no shared accesses at all",
+    );
+    let by_limit = contest.limit(Resource::SharedMemory, &[], needed, needed * (1.0 - spare));
+    Some(Cost {
+        code: CauseCode::SharedTraffic,
+        what: "shared-memory traffic",
+        place: own.largest_beyond(&rival),
+        size: Size::larger(by_what_if, by_limit)?,
+        seen: format!(
+            "Its accesses take {} wavefronts, conflicts aside{}.",
+            amount(own.total()),
+            contest.against(|_| Some(amount(rival.total())))
+        ),
+        cure: None,
+    })
+}
+
+pub(super) fn local_memory(contest: Contest) -> Option<Cost> {
+    let profile = contest.own.counts()?;
+    let sectors = ByLine::of_sites(profile.sites_in(Space::Local), |site| site.units);
+    let spilled: f64 =
+        profile.sites_in(Space::Local).filter(|site| site.at.is_none()).map(|site| site.units).sum();
+    let is_spill = 2.0 * spilled > sectors.total();
+    let in_l1 = |side: &Side| {
+        let lines = side
+            .counts()
+            .map_or(0.0, |profile| profile.sites_in(Space::Local).map(|site| site.cache_lines).sum());
+        side.rates.map_or(0.0, |rates| lines / rates.l1_lines)
+    };
+    let by_limit = || contest.limit(Resource::L1, &[], in_l1(contest.own), contest.rival.map_or(0.0, in_l1));
+    let uncapped = contest.fix(Trial::Uncapped, "With no bound on its registers");
+    let (what, by_what_if, cure) = match uncapped {
+        Some(_) if is_spill => {
+            ("spilled registers", uncapped, Some("Relax the launch bounds or the limit on registers."))
+        }
+        _ if is_spill => ("spilled registers", None, Some("Keep fewer values live at once.")),
+        _ => (
+            "an array in local memory",
+            contest.fix(Trial::NoLocalArrays, "Without those accesses"),
+            Some("An array stays in registers only if the compiler knows every index."),
+        ),
+    };
+    (sectors.total() > 0.0).then_some(Cost {
+        code: CauseCode::LocalMemory,
+        what,
+        place: sectors.largest(),
+        size: by_what_if.or_else(by_limit)?,
+        seen: format!(
+            "It moves {} to and from local memory.",
+            Bytes((sectors.total() * SECTOR_BYTES) as u64)
+        ),
+        cure: cure.map(str::to_owned),
+    })
+}

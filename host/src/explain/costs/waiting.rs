@@ -1,0 +1,67 @@
+//! Costs of warps that wait: at barriers, and for their loads.
+
+use super::{Contest, Cost, Size, amount};
+use crate::explain::evidence::Trial;
+use crate::explain::limits::ByLine;
+use crate::explain::profile::{Profile, Space};
+use crate::explain::trials::NOTABLE;
+use crate::results::{CauseCode, Resource};
+
+pub(super) fn barrier(contest: Contest) -> Option<Cost> {
+    let arrivals = |profile: &Profile| ByLine::of_sites(profile.sites_in(Space::None), |site| site.requests);
+    let own = arrivals(contest.own.counts()?);
+    let rival = contest.rival.and_then(|rival| rival.counts()).map(arrivals).unwrap_or_default();
+    Some(Cost {
+        code: CauseCode::Barrier,
+        what: "waiting at barriers",
+        place: own.largest_beyond(&rival).or_else(|| own.largest()),
+        // A kernel with barriers needs some of them, so this time stands for no fix.
+        size: Size { predicted: None, ..contest.fix(Trial::NoBarriers, "With no barriers")? },
+        seen: format!(
+            "Its warps stop at {} barriers{}.",
+            amount(own.total()),
+            contest.against(|rival| Some(amount(arrivals(rival.counts()?).total())))
+        ),
+        cure: None,
+    })
+}
+
+/// A kernel may wait more often because it loads more, which is traffic, or because it asks for less at a time.
+pub(super) fn latency(contest: Contest) -> Option<Cost> {
+    let profile = contest.own.counts()?;
+    let in_flight = profile.bytes_in_flight()?;
+    let needed = contest.own.time(Resource::LoadLatency);
+    let size = match contest.rival {
+        None => contest.limit(Resource::LoadLatency, &[], needed, 0.0)?,
+        Some(rival) => {
+            let kept =
+                Some(in_flight / rival.counts()?.bytes_in_flight()?).filter(|kept| kept * NOTABLE < 1.0)?;
+            let by_limit = contest.limit(Resource::LoadLatency, &[], needed, needed * kept);
+            // DRAM at its limit takes as long however the loads are batched.
+            let most = contest.own.net() - contest.own.floor_without(&[Resource::LoadLatency]);
+            let more_waits = (profile.load_waits() / rival.counts()?.load_waits()).max(kept.recip());
+            let own_part = kept.recip().ln() / more_waits.ln();
+            let by_what_if = contest.omission(
+                Trial::NoGlobalLoads,
+                Some(Trial::Coalesced),
+                1.0 - more_waits.recip(),
+                "With no global loads at all",
+            );
+            let size = Size::larger(by_limit, by_what_if.map(|size| size.scaled(own_part)))?;
+            let part = most / size.time.0.max(f64::MIN_POSITIVE);
+            size.scaled(part)
+        }
+    };
+    Some(Cost {
+        code: CauseCode::Latency,
+        what: "too few loads in flight",
+        place: ByLine::of_lines(profile, |line| line.load_waits).largest(),
+        size,
+        seen: format!(
+            "A warp asks for {} bytes and then waits{}.",
+            amount(in_flight.round()),
+            contest.against(|rival| Some(amount(rival.counts()?.bytes_in_flight()?.round())))
+        ),
+        cure: Some("Give each thread wider loads, or several before it uses any.".into()),
+    })
+}

@@ -1,0 +1,88 @@
+//! One kernel of a comparison, with what its counts ask of the GPU.
+
+use super::evidence::{Evidence, Trial};
+use super::limits::{self, ByLine, Demands};
+use super::profile::Profile;
+use super::rates::Rates;
+use crate::results::{Limit, Resource};
+
+/// A resource binds a kernel if it is busy for this much of its time, and nearly as busy as the busiest.
+const BINDS: f64 = 0.4;
+const NEARLY: f64 = 0.75;
+/// Results list no limit that is further off than this.
+const WORTH_LISTING: f64 = 0.05;
+
+pub(super) struct Side<'a> {
+    pub evidence: &'a Evidence,
+    pub rates: Option<&'a Rates>,
+    pub sms: u32,
+    demands: Demands,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(evidence: &'a Evidence, rates: Option<&'a Rates>, sms: u32) -> Self {
+        Self {
+            evidence,
+            rates,
+            sms,
+            demands: rates.map(|rates| limits::demands(evidence, rates)).unwrap_or_default(),
+        }
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.evidence.name
+    }
+
+    /// In microseconds, as are all the times here.
+    pub fn net(&self) -> f64 {
+        self.evidence.net.0
+    }
+
+    pub fn counts(&self) -> Option<&'a Profile> {
+        self.evidence.counts()
+    }
+
+    pub fn gain(&self, trial: Trial) -> Option<f64> {
+        self.evidence.gain(trial).map(|gain| gain.0)
+    }
+
+    pub fn time(&self, resource: Resource) -> f64 {
+        self.demands.get(&resource).map_or(0.0, ByLine::total).min(self.net())
+    }
+
+    /// Of these, the one that needs the longest. The first wins a tie.
+    pub fn busiest_of(&self, resources: &[Resource]) -> Resource {
+        *resources
+            .iter()
+            .rev()
+            .max_by(|&&a, &&b| self.time(a).total_cmp(&self.time(b)))
+            .unwrap_or(&resources[0])
+    }
+
+    /// The longest that any resource but these needs. No fix to these can take the kernel below it.
+    pub fn floor_without(&self, resources: &[Resource]) -> f64 {
+        self.demands
+            .keys()
+            .filter(|each| !resources.contains(each))
+            .map(|&each| self.time(each))
+            .fold(0.0, f64::max)
+    }
+
+    /// Whether something that needs so long sets the kernel's pace.
+    pub fn is_bound_by(&self, time: f64) -> bool {
+        time >= BINDS * self.net() && time >= NEARLY * self.floor_without(&[])
+    }
+
+    /// The closest first.
+    pub fn limits(&self) -> Vec<Limit> {
+        let limit = |(&resource, demand): (&Resource, &ByLine)| Limit {
+            resource,
+            share: self.time(resource) / self.net(),
+            place: demand.largest(),
+        };
+        let mut limits: Vec<_> =
+            self.demands.iter().map(limit).filter(|limit| limit.share >= WORTH_LISTING).collect();
+        limits.sort_by(|a, b| b.share.total_cmp(&a.share));
+        limits
+    }
+}

@@ -1,0 +1,119 @@
+//! The sentences that say why, for every kind of report.
+
+use std::borrow::Cow;
+
+use super::wording::named;
+use crate::results::{Cause, Comparison, Kernel, Level, Pair, Results, Verdict, describe, swept};
+
+/// A cause or a remainder with less than this share is left to `-v`.
+const MINOR: f64 = 0.1;
+const MOST_CAUSES: usize = 3;
+/// A resource that is busy for less of the time doesn't bound the kernel.
+const BOUNDS: f64 = 0.6;
+
+/// A claim, and the reasons for it.
+pub(crate) struct Account {
+    pub claim: String,
+    pub reasons: Vec<String>,
+}
+
+/// The results without their notes and minor causes. A kernel's own causes stay only where no pair speaks of it.
+pub(crate) fn abridged(results: &Results) -> Cow<'_, Results> {
+    let mut results = Cow::Borrowed(results);
+    let is_detailed = |each: &Comparison| {
+        each.explain_s.is_some() || each.findings.iter().any(|finding| finding.level == Level::Note)
+    };
+    if !results.comparisons.iter().any(is_detailed) {
+        return results;
+    }
+    for Comparison { findings, pairs, kernels, win, .. } in &mut results.to_mut().comparisons {
+        findings.retain(|finding| finding.level != Level::Note);
+        for pair in pairs.iter_mut().filter(|pair| !pair.causes.is_empty()) {
+            keep_major(&mut pair.causes);
+            pair.reasons = pair.causes.iter().map(|cause| cause.message.clone()).collect();
+        }
+        win.iter_mut().for_each(|win| keep_major(&mut win.causes));
+        for kernel in kernels {
+            keep_major(&mut kernel.causes);
+            if pairs.iter().any(|pair| {
+                pair.verdict != Verdict::Invalid && [&pair.baseline, &pair.candidate].contains(&&kernel.name)
+            }) {
+                kernel.causes.clear();
+            }
+        }
+    }
+    results
+}
+
+fn keep_major(causes: &mut Vec<Cause>) {
+    causes.retain(|cause| cause.share.is_none_or(|share| share >= MINOR));
+    causes.truncate(MOST_CAUSES);
+}
+
+/// A pair's reasons, and then what they leave unexplained.
+pub(crate) fn reasons(pair: &Pair) -> Vec<String> {
+    pair.reasons.iter().cloned().chain(remainder(pair.unexplained)).collect()
+}
+
+fn remainder(unexplained: Option<f64>) -> Option<String> {
+    Some(format!("{:.0}% of the gap is unexplained.", 100.0 * unexplained.filter(|&share| share >= MINOR)?))
+}
+
+/// What bounds each kernel of a comparison, and what it would gain without each of its costs.
+pub(crate) fn kernels(comparison: &Comparison) -> Vec<Account> {
+    let account = |kernel: &Kernel| {
+        let claim = bound(kernel)
+            .or_else(|| kernel.causes.first().map(|_| format!("{} has these costs.", kernel.name)))?;
+        Some(Account { claim, reasons: kernel.causes.iter().map(|cause| cause.message.clone()).collect() })
+    };
+    comparison.kernels.iter().filter_map(account).collect()
+}
+
+fn bound(kernel: &Kernel) -> Option<String> {
+    let closest = kernel.limits.first()?;
+    let (name, resource, percent) = (&kernel.name, closest.resource, 100.0 * closest.share);
+    Some(if closest.share >= BOUNDS {
+        format!("{name} is bound by {resource}, at {percent:.0}% of what this GPU sustains.")
+    } else {
+        format!("{name} reaches no limit of this GPU. The closest is {resource}, at {percent:.0}%.")
+    })
+}
+
+/// Why a sweep's best configuration beats its first.
+pub(crate) fn win(comparison: &Comparison) -> Option<Account> {
+    let win = comparison.win.as_ref()?;
+    let net_us = comparison.kernel(&win.kernel)?.net_us?;
+    let params = describe(
+        &comparison.params_among(&win.baseline.params.keys().map(String::as_str).collect::<Vec<_>>()),
+    );
+    let claim = format!(
+        "{} with {params} ({net_us}) is {:.2}× as fast as {}.",
+        win.kernel,
+        win.baseline.net_us / net_us,
+        named(&win.baseline)
+    );
+    let reasons =
+        win.causes.iter().map(|cause| cause.message.clone()).chain(remainder(win.unexplained)).collect();
+    Some(Account { claim, reasons })
+}
+
+/// What was explained in a sweep that is too long to show each configuration.
+pub(crate) fn of_sweep(group: &[&Comparison]) -> Vec<Account> {
+    let mut accounts = Vec::new();
+    for comparison in group.iter().filter(|each| each.explain_s.is_some()) {
+        let at = describe(&comparison.params_among(&swept(group.iter().copied())));
+        accounts.extend(win(comparison));
+        // A regression has a remark of its own.
+        let pairs = comparison.pairs.iter().filter(|pair| pair.unexplained.is_some() && !pair.regression);
+        accounts.extend(
+            pairs.map(|pair| Account {
+                claim: format!("With {at}, {}.", pair.claim()),
+                reasons: reasons(pair),
+            }),
+        );
+        let own = kernels(comparison).into_iter();
+        accounts
+            .extend(own.map(|account| Account { claim: format!("With {at}, {}", account.claim), ..account }));
+    }
+    accounts
+}

@@ -4,7 +4,7 @@ use gpu_kernels::bank_conflicts::{Pattern, SIDE};
 use gpu_kernels::support::random_element;
 use rayon::prelude::*;
 
-use super::{Lab, Sentences, Sizes, all_sound, cell, net};
+use super::{Lab, Sentences, Sizes, all_sound, cell, explained, net};
 use crate::base::builtin;
 use crate::base::element::Element;
 use crate::base::error::Result;
@@ -14,7 +14,7 @@ use crate::code::conflict_degree;
 use crate::measure::Wait;
 use crate::plan::build::{self, address, number};
 use crate::plan::{Candidate, Comparison, Fill, Reference};
-use crate::results::{self, Class, FindingCode};
+use crate::results::{self, Class, FindingCode, Verdict};
 
 const ONE_PASS: [(&str, Pattern); 2] = [("tile_rows", Pattern::Rows), ("tile_permuted", Pattern::Permuted)];
 const MANY_ROUNDS: [(&str, Pattern); 7] = [
@@ -82,7 +82,8 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     let sentences = from_code(&sweep[0]).filter(|_| all_sound(sweep.iter().chain([&heavy])));
     Ok(match careless {
         Some(careless) => {
-            sentences.zip(from_times(&sweep, &heavy, careless)).map(|(code, times)| [code, times].concat())
+            let times = from_times(&sweep, &heavy, careless);
+            sentences.zip(times).map(|(code, times)| [against_the_premise(&sweep[0]), code, times].concat())
         }
         None => sentences,
     })
@@ -171,6 +172,11 @@ fn degree_row(heavy: &results::Comparison, name: &str, pattern: Pattern) -> Vec<
     ]
 }
 
+fn against_the_premise(as_asked: &results::Comparison) -> Vec<String> {
+    let won = as_asked.pairs.iter().filter(|pair| pair.verdict == Verdict::Faster);
+    won.map(|pair| format!("Here it is faster: {}.", pair.claim())).collect()
+}
+
 fn from_code(as_asked: &results::Comparison) -> Sentences {
     let ([rows_then, permuted_then], today) =
         (ONE_PASS.map(|each| ways_then(each.1)), ONE_PASS.map(|each| ways_today(each.1)));
@@ -221,12 +227,47 @@ fn from_times(
             cost(MANY_ROUNDS[2].0)?,
             cost(MANY_ROUNDS[6].0)?
         ),
+        explained(heavy.pair(MANY_ROUNDS[6].0)?),
     ])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::experiments::made_up::{blame, timed};
+    use crate::results::{CauseCode, Finding};
+
+    fn one_pass(net_us: [f64; 2], side: u32) -> results::Comparison {
+        let mut comparison = timed(&[(ONE_PASS[0].0, net_us[0]), (ONE_PASS[1].0, net_us[1])]);
+        comparison.kernels[0].grid = Some(Dim3::xy(side, side));
+        comparison
+    }
+
+    #[test]
+    fn a_permutation_that_wins_is_said_first() {
+        assert_eq!(against_the_premise(&one_pass([0.5, 0.5], 4)), [""; 0]);
+        assert_eq!(
+            against_the_premise(&one_pass([1.0, 0.5], 4)),
+            ["Here it is faster: tile_permuted is 2.00× faster than tile_rows."]
+        );
+    }
+
+    #[test]
+    fn the_times_give_the_turning_point_and_the_cost_of_true_conflicts() {
+        let mut sweep = [one_pass([0.5, 0.5], 4), one_pass([9.0, 9.0], 64)];
+        sweep[0].findings.push(Finding::new(FindingCode::LaunchBound, ONE_PASS[0].0, ""));
+        let net_us = [10.0, 10.0, 19.0, 38.0, 75.0, 150.0, 300.0];
+        let mut heavy = timed(&Vec::from_iter(MANY_ROUNDS.iter().map(|each| each.0).zip(net_us)));
+        blame(&mut heavy.pairs[5], CauseCode::BankConflict, 1.0, "100% of the gap: a bank conflict.");
+        let text = from_times(&sweep, &heavy, [Micros(5.0); 2]).unwrap().join("\n");
+        for expected in [
+            "the launch is 75% of the time; it stops dominating at 64×64 blocks",
+            "costs 1.9× and a 32-way one 30.0×",
+            "100% of the gap: a bank conflict.",
+        ] {
+            assert!(text.contains(expected), "no `{expected}` in:\n{text}");
+        }
+    }
 
     #[test]
     fn the_permutation_removed_a_conflict_that_only_old_gpus_had() {

@@ -86,8 +86,9 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
             &["copy", &careless, "careful: raw time"],
             rows,
         );
-        sentences =
-            sentences.zip(from_times(&sweep, &careful, &means)).map(|(code, times)| [code, times].concat());
+        sentences = sentences
+            .zip(from_times(&sweep, &careful, &means))
+            .map(|(code, times)| [Vec::from_iter(against_the_premise(&sweep)), code, times].concat());
     }
     Ok(sentences)
 }
@@ -182,6 +183,13 @@ fn remains(comparison: &results::Comparison, form: &str) -> Option<String> {
     })
 }
 
+fn against_the_premise(sweep: &[results::Comparison]) -> Option<String> {
+    let [least, most] = [sweep.first()?, sweep.last()?].map(|each| each.kernel(UNUSED)?.time_us);
+    let growth = most? / least?;
+    (growth > 1.5)
+        .then(|| format!("Here it doesn't: the largest N takes {growth:.1}× the time of the smallest."))
+}
+
 fn from_code(comparison: &results::Comparison) -> Sentences {
     let code = |form| comparison.kernel(form)?.code.as_ref()?.instructions();
     let (dialect, unused) = (dialect(comparison), code(UNUSED)?);
@@ -235,4 +243,38 @@ fn from_times(sweep: &[results::Comparison], copies: &results::Comparison, carel
         careless[0] / *careless.last()?
     ));
     Some(sentences)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::experiments::made_up::timed;
+
+    fn sweep(unused_us: [f64; 2]) -> [results::Comparison; 2] {
+        [(1e3, unused_us[0]), (1e6, unused_us[1])].map(|(n, unused_us)| results::Comparison {
+            params: [("n".into(), n)].into(),
+            ..timed(&[(STORED, n * 0.004), (UNUSED, unused_us), (DEPENDENT, n * 0.2)])
+        })
+    }
+
+    #[test]
+    fn a_loop_that_does_grow_is_said_first() {
+        assert_eq!(against_the_premise(&sweep([0.2, 0.2])), None);
+        assert!(against_the_premise(&sweep([0.5, 18.5])).unwrap().contains("takes 10.0× the time"));
+    }
+
+    #[test]
+    fn the_times_give_an_iterations_cost_and_the_first_copys_penalty() {
+        let copies = timed(&COPIES.map(|name| (name, 0.2)));
+        let text = from_times(&sweep([0.2, 0.2]), &copies, &[30.0, 10.0, 10.0, 10.0].map(Micros))
+            .unwrap()
+            .join("\n");
+        for expected in [
+            "1.700 µs at N = 1000 and 1.700 µs at N = 1000000",
+            "4.000 ns when stored, and 200.0 ns",
+            "takes 3.0× the time",
+        ] {
+            assert!(text.contains(expected), "no `{expected}` in:\n{text}");
+        }
+    }
 }

@@ -5,6 +5,8 @@ mod bank_conflicts;
 mod block_size;
 mod dead_code;
 mod launch_order;
+#[cfg(test)]
+mod made_up;
 mod picture;
 
 use std::fmt;
@@ -18,7 +20,8 @@ use crate::base::module::{Module, ModuleId};
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
 use crate::plan::{Comparison, RawData};
-use crate::results::{self, Answer, Check, Table};
+use crate::report::why;
+use crate::results::{self, Answer, Check, Pair, Table};
 use crate::session::Session;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -180,6 +183,11 @@ impl Lab<'_> {
 /// A kernel's net time, if it ran and its output wasn't wrong.
 fn net(comparison: &results::Comparison, kernel: &str) -> Option<Micros> {
     comparison.kernel(kernel).filter(|kernel| kernel.check != Check::Mismatch)?.net_us
+}
+
+/// A pair's verdict, and why, where that was measured.
+fn explained(pair: &Pair) -> String {
+    format!("{}.{}", pair.claim(), why::in_brief(pair).map(|why| format!(" {why}")).unwrap_or_default())
 }
 
 fn all_sound<'a>(comparisons: impl IntoIterator<Item = &'a results::Comparison>) -> bool {

@@ -27,6 +27,8 @@ impl Places {
             ))
         };
         let name = file_name(kernel.origin);
+        let built_in = name.strip_prefix("built-in ").map(|name| format!("{name}.ptx"));
+        let name = built_in.as_deref().unwrap_or(name);
         let ptx_file =
             if name.to_ascii_lowercase().ends_with(".ptx") { name.to_owned() } else { format!("{name} PTX") };
         Self { in_source: code.instructions().filter_map(place).collect(), ptx_file }

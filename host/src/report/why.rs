@@ -55,6 +55,15 @@ pub(crate) fn reasons(pair: &Pair) -> Vec<String> {
     pair.reasons.iter().cloned().chain(remainder(pair.unexplained)).collect()
 }
 
+/// A pair's major causes and its remainder, as one paragraph. None if it wasn't explained.
+pub(crate) fn in_brief(pair: &Pair) -> Option<String> {
+    let mut causes = pair.causes.clone();
+    keep_major(&mut causes);
+    let sentences: Vec<_> =
+        causes.into_iter().map(|cause| cause.message).chain(remainder(pair.unexplained)).collect();
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
 fn remainder(unexplained: Option<f64>) -> Option<String> {
     Some(format!("{:.0}% of the gap is unexplained.", 100.0 * unexplained.filter(|&share| share >= MINOR)?))
 }

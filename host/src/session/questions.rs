@@ -151,3 +151,44 @@ impl Question {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::units::Micros;
+    use crate::results::{Check, Kernel};
+
+    fn configuration(n: f64, block: f64, net_us: f64) -> Comparison {
+        Comparison {
+            params: [("n".into(), n), ("block".into(), block)].into(),
+            problem: [("n".into(), n)].into(),
+            kernels: vec![Kernel { net_us: Some(Micros(net_us)), check: Check::Ok, ..Kernel::default() }],
+            ..Comparison::default()
+        }
+    }
+
+    #[test]
+    fn a_sweeps_winner_is_set_against_its_first_configuration_unless_they_tie() {
+        let sweep = |first_us| {
+            [
+                configuration(8.0, 32.0, first_us),
+                configuration(8.0, 64.0, 10.0),
+                configuration(8.0, 128.0, 12.0),
+            ]
+        };
+        let [question] = &worth_asking(&sweep(30.0), 0.01)[..] else { panic!("there is one problem") };
+        let [Rivalry { slower, faster }] = question.rivalries[..] else { panic!("{question:?}") };
+        assert_eq!([slower, faster].map(|side| question.kernels[side].comparison), [0, 1]);
+        assert_eq!(worth_asking(&sweep(10.1), 0.01)[0].rivalries, []);
+    }
+
+    #[test]
+    fn a_long_sweep_is_explained_at_its_last_problems_and_a_wrong_kernel_never() {
+        let mut sweep: Vec<_> = (0..9).map(|n| configuration(n.into(), 64.0, 10.0)).collect();
+        sweep[7].kernels[0].check = Check::Mismatch;
+        assert_eq!(
+            Vec::from_iter(worth_asking(&sweep, 0.01).iter().map(|question| question.home)),
+            [8, 6, 5, 4]
+        );
+    }
+}

@@ -31,7 +31,7 @@ fn refused_at_once(folder: &Folder, text: &str, phrases: &[&str]) {
 fn many_params_in_many_configurations_are_refused_and_the_shard_that_is_suggested_loads() {
     let folder = Folder::new();
     let text = edited(&[("n = 1024", &(swept(200) + &joined(990, |index| format!("p{index}=1\n"))))]);
-    refused_at_once(&folder, &text, &["20000 configurations × 1007 values is above 3000000", "--shard 1/7"]);
+    refused_at_once(&folder, &text, &["20000 configurations × 1008 values is above 3000000", "--shard 1/7"]);
     let part = |parts| Options { shard: Some((1, parts)), ..options() };
     let read = |parts| super::BenchFile::read(&folder.write("bench.toml", &text), &part(parts));
     assert!(read(6).is_err() && read(7).is_ok());

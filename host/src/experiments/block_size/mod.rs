@@ -1,15 +1,16 @@
 //! A load, barrier, compute kernel at three block sizes, with controls that take it apart.
 
+mod answer;
 mod plan;
 
+use self::answer::{Measured, residency};
 use self::plan::*;
 use super::{Lab, Sentences, Sizes, all_sound, cell, net};
 use crate::base::error::Result;
-use crate::base::units::Micros;
 use crate::measure::Wait;
 use crate::plan::build;
 use crate::plan::{Candidate, Comparison};
-use crate::results::{self, Class, Verdict};
+use crate::results::{self, Class};
 
 const BLOCKS: [u32; 3] = [192, 256, 384];
 const SWEPT_BLOCKS: [u32; 6] = [64, 128, 192, 256, 320, 384];
@@ -83,7 +84,15 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
 
     Ok(match () {
         () if !all_sound(variants.iter().chain(&sweep).chain([&cure])) => None,
-        () if lab.has_gpu() => answer(&variants, &cure),
+        () if lab.has_gpu() => {
+            let variant = |entry| VARIANTS.iter().position(|&(_, own)| own == entry).map(|at| &variants[at]);
+            let measured = || {
+                let [whole, loads_only, compute_only] =
+                    [variant(WHOLE)?, variant(LOADS_ONLY)?, variant(COMPUTE_ONLY)?];
+                Measured { whole, loads_only, compute_only, cure: &cure, sweep: &sweep }.answer()
+            };
+            measured()
+        }
         () => Some(
             residency(&variants[0])
                 .into_iter()
@@ -114,47 +123,4 @@ fn sweep_row(comparison: &results::Comparison) -> Vec<Option<String>> {
         resident.and_then(|resident| cell(resident.limiter)),
         net(comparison, WHOLE).and_then(cell),
     ]
-}
-
-fn residency(whole: &results::Comparison) -> Option<String> {
-    let held = |index: usize| {
-        let resident = whole.kernels[index].occupancy.as_ref()?;
-        Some(format!(
-            "{} × {} threads ({} warps)",
-            resident.blocks_per_sm, BLOCKS[index], resident.warps_per_sm
-        ))
-    };
-    Some(format!("Shared memory lets an SM hold {}, {} or {}.", held(0)?, held(1)?, held(2)?))
-}
-
-fn times(variant: &results::Comparison) -> Option<[Micros; 3]> {
-    let time = |index: usize| net(variant, &variant.kernels[index].name);
-    Some([time(0)?, time(1)?, time(2)?])
-}
-
-fn answer(variants: &[results::Comparison], cure: &results::Comparison) -> Sentences {
-    let (whole, [two, one_small, one_large]) = (&variants[0], times(&variants[0])?);
-    let mut sentences = vec![residency(whole)?, format!("They take {two}, {one_small} and {one_large}.")];
-    let (warps, overlap, gap) = (one_small - one_large, one_large - two, one_small - two);
-    sentences.push(if whole.pairs.iter().all(|pair| pair.verdict == Verdict::Slower) && warps.0 > 0.0 {
-        format!(
-            "Of the {gap} between 256 and 192, {:.0}% is resident warps, as 384 has as many as two of 192. The other {:.0}% \
-             is one block computing while the other waits for its loads.",
-            warps / gap * 100.0,
-            overlap / gap * 100.0
-        )
-    } else {
-        format!("That isn't the order of the question: more warps save {warps} here, and splitting them into two blocks saves {overlap}.")
-    });
-    let ([.., loads], [.., compute], [.., unbarred]) =
-        (times(&variants[1])?, times(&variants[2])?, times(&variants[3])?);
-    sentences.push(format!("With 384 threads, the loads alone take {loads} and the compute alone {compute}; without the barrier the whole takes {unbarred}."));
-    let alone = |entry| net(cure, &label(entry, ALONE));
-    let (pipelined, slower_part) =
-        (alone(PIPELINED)?, Micros(alone(LOADS_ONLY)?.0.max(alone(COMPUTE_ONLY)?.0)));
-    sentences.push(format!(
-        "One block of {ALONE} that copies ahead while it computes takes {pipelined}, {:.2}× the slower of its two parts.",
-        pipelined / slower_part
-    ));
-    Some(sentences)
 }

@@ -1,5 +1,7 @@
 //! A box filter through global memory and through a texture, timed carelessly and carefully.
 
+mod answer;
+
 use std::ffi::OsString;
 use std::time::Instant;
 
@@ -16,7 +18,7 @@ use crate::measure::Wait;
 use crate::plan::build::{self, address, number, with_module};
 use crate::plan::{Buffer, Comparison, Fill, Tolerance};
 use crate::ptx;
-use crate::results::{self, FindingCode};
+use crate::results;
 
 const GLOBAL: &str = "box_global";
 const TEXTURE: &str = "box_texture";
@@ -61,7 +63,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes, own: Option<&Picture>) -> Result
     let machine_code = lab.session.assemble(ptx)?;
     let waited = careless(lab, &orders, machine_code)?;
     let loading = loading(lab, &orders[1], ptx, machine_code)?;
-    Ok(answer(&careful, &reversed, &waited, &loading))
+    Ok(answer::answer(&careful, &reversed, &waited, &loading))
 }
 
 fn plan(lab: &mut Lab, picture: &Picture, reference: &[f32]) -> Result<Comparison> {
@@ -187,46 +189,4 @@ fn crowded(module: &Module) -> Module {
         }
     }
     Module::new("the crowded module", Image::Ptx(edits.apply(&text)))
-}
-
-fn answer(
-    careful: &results::Comparison,
-    reversed: &results::Comparison,
-    waited: &[HostClockRun],
-    loading: &Loading,
-) -> Sentences {
-    let [second, first] = waited else { return None };
-    let (listed_second, listed_first) = (net(careful, TEXTURE)?, net(reversed, TEXTURE)?);
-    let extra = first.first_call() - first.typical();
-    let ordered =
-        [careful, reversed].iter().any(|each| each.finding(TEXTURE, FindingCode::OrderEffect).is_some());
-    let steady = !ordered && (listed_first / listed_second - 1.0).abs() < 0.02;
-    let Loading { uncached, cached, few, many } = loading;
-    Some(vec![
-        format!(
-            "A careless timing includes one-off costs, and the order decides who pays them: the texture kernel's first call \
-             took {} when it came first and {} when it came second, against {} for later calls.",
-            first.first_call(),
-            second.first_call(),
-            first.typical()
-        ),
-        format!(
-            "Loading its machine code costs {}. From PTX that is {uncached}, or {cached} once the JIT cache has it. With \
-             {COPIES} times the kernels it is {} loaded lazily and {} eagerly.",
-            few[0], many[0], many[1]
-        ),
-        format!(
-            "It takes {:.0} passes to bring the first call's share of the mean under 1%.",
-            (extra / first.typical() * 100.0).max(1.0).ceil()
-        ),
-        format!(
-            "Once settled, its time {} on the order: {listed_first} listed first, and {listed_second} listed second.",
-            if steady { "doesn't depend" } else { "still depends" }
-        ),
-        format!(
-            "Measured carefully, {}, and {}.",
-            careful.pair(TEXTURE)?.claim(),
-            careful.pair(STRIPS)?.claim()
-        ),
-    ])
 }

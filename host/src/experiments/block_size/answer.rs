@@ -1,0 +1,128 @@
+//! What the measurements say about the three block sizes.
+
+use super::plan::{COMPUTE_ONLY, LOADS_ONLY, PIPELINED, WHOLE, label};
+use super::{ALONE, BLOCKS};
+use crate::base::units::Micros;
+use crate::experiments::{Sentences, explained, net};
+use crate::results::{Comparison, Verdict};
+
+/// The first three have a kernel for each of [`BLOCKS`].
+pub(super) struct Measured<'a> {
+    pub whole: &'a Comparison,
+    pub loads_only: &'a Comparison,
+    pub compute_only: &'a Comparison,
+    pub cure: &'a Comparison,
+    pub sweep: &'a [Comparison],
+}
+
+impl Measured<'_> {
+    pub fn answer(&self) -> Sentences {
+        let [two, one_small, one_large] = times(self.whole)?;
+        let is_as_asked = self.whole.pairs.iter().all(|pair| pair.verdict == Verdict::Slower);
+        let opening = if is_as_asked { "They do" } else { "Here they don't beat both" };
+        let mut sentences =
+            vec![format!("{opening}: blocks of 192, 256 and 384 take {two}, {one_small} and {one_large}.")];
+        sentences.extend(residency(self.whole));
+        sentences.extend(self.whole.pairs.iter().map(explained));
+        sentences.extend([self.parts()?, self.best(two)?, self.cure()?]);
+        Some(sentences)
+    }
+
+    /// Each part of the kernel, timed by itself, may favour another size than the whole does.
+    fn parts(&self) -> Option<String> {
+        let beyond_192 = |part: &Comparison| {
+            let [two, one_small, one_large] = times(part)?;
+            Some([one_small, one_large].map(|time| match time - two {
+                more if more.0 >= 0.0 => format!("{more} more"),
+                less => format!("{} less", less * -1.0),
+            }))
+        };
+        let [loads_256, loads_384] = beyond_192(self.loads_only)?;
+        let [compute_256, compute_384] = beyond_192(self.compute_only)?;
+        Some(format!(
+            "With next to no arithmetic, 256 and 384 take {loads_256} and {loads_384} than 192. With arithmetic alone, they \
+             take {compute_256} and {compute_384}."
+        ))
+    }
+
+    fn best(&self, at_192: Micros) -> Option<String> {
+        let sizes =
+            self.sweep.iter().filter_map(|each| Some((*each.params.get("block")?, net(each, WHOLE)?)));
+        let (block, time) = sizes.min_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
+        let gain =
+            (block != 192.0).then(|| format!(", and 192 takes {:.0}% longer", 100.0 * (at_192 / time - 1.0)));
+        Some(format!("The best size of the sweep is {block}, at {time}{}.", gain.unwrap_or_default()))
+    }
+
+    fn cure(&self) -> Option<String> {
+        let alone = |entry| net(self.cure, &label(entry, ALONE));
+        let pipelined = alone(PIPELINED)?;
+        let slower_part = Micros(alone(LOADS_ONLY)?.0.max(alone(COMPUTE_ONLY)?.0));
+        Some(format!(
+            "One block of {ALONE} that copies ahead while it computes takes {pipelined}, {:.2}× the slower of its two parts.",
+            pipelined / slower_part
+        ))
+    }
+}
+
+pub(super) fn residency(whole: &Comparison) -> Option<String> {
+    let held = |index: usize| {
+        let resident = whole.kernels[index].occupancy.as_ref()?;
+        Some(format!(
+            "{} × {} threads ({} warps)",
+            resident.blocks_per_sm, BLOCKS[index], resident.warps_per_sm
+        ))
+    };
+    Some(format!("Shared memory lets an SM hold {}, {} or {}.", held(0)?, held(1)?, held(2)?))
+}
+
+fn times(variant: &Comparison) -> Option<[Micros; 3]> {
+    let time = |index: usize| net(variant, &variant.kernels.get(index)?.name);
+    Some([time(0)?, time(1)?, time(2)?])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::experiments::made_up::{blame, timed};
+    use crate::results::CauseCode;
+
+    fn sizes(net_us: [f64; 3]) -> Comparison {
+        timed(&[("of 192", net_us[0]), ("of 256", net_us[1]), ("of 384", net_us[2])])
+    }
+
+    fn answer(whole: &Comparison) -> Vec<String> {
+        let parts = [PIPELINED, LOADS_ONLY, COMPUTE_ONLY].map(|entry| label(entry, ALONE));
+        let cure = timed(&[(&parts[0], 180.0), (&parts[1], 200.0), (&parts[2], 150.0)]);
+        let sweep = [(64.0, 240.0), (192.0, 300.0)].map(|(block, net_us)| Comparison {
+            params: [("block".into(), block)].into(),
+            ..timed(&[(WHOLE, net_us)])
+        });
+        let loads_only = &sizes([190.0, 210.0, 205.0]);
+        let compute_only = &sizes([200.0, 170.0, 165.0]);
+        Measured { whole, loads_only, compute_only, cure: &cure, sweep: &sweep }.answer().unwrap()
+    }
+
+    #[test]
+    fn only_measured_causes_are_named_and_the_rest_is_unexplained() {
+        let mut whole = sizes([300.0, 350.0, 340.0]);
+        blame(&mut whole.pairs[0], CauseCode::Occupancy, 0.3, "30% of the gap: too few resident warps.");
+        blame(&mut whole.pairs[1], CauseCode::Barrier, 0.02, "2% of the gap: waiting at barriers.");
+        let text = answer(&whole).join("\n");
+        for expected in [
+            "They do: blocks of 192, 256 and 384 take 300.0 µs, 350.0 µs and 340.0 µs.",
+            "slower than of 192. 30% of the gap: too few resident warps. 70% of the gap is unexplained.",
+            "slower than of 192. 98% of the gap is unexplained.",
+            "take 20.00 µs more and 15.00 µs more than 192. With arithmetic alone, they take 30.00 µs less and 35.00 µs less.",
+            "The best size of the sweep is 64, at 240.0 µs, and 192 takes 25% longer.",
+            "takes 180.0 µs, 0.90× the slower",
+        ] {
+            assert!(text.contains(expected), "no `{expected}` in:\n{text}");
+        }
+    }
+
+    #[test]
+    fn another_order_is_said_first() {
+        assert!(answer(&sizes([300.0, 350.0, 280.0]))[0].starts_with("Here they don't beat both"));
+    }
+}

@@ -1,0 +1,101 @@
+//! Causes, on the pairs in tests/causes. In those called `decoy-…`, the slower kernel also has a harmless cost.
+
+use warpwatch::results::{CauseCode, Evidence, Level, Resource};
+
+use super::*;
+
+fn pair(name: &str) -> Comparison {
+    compare(Path::new(&format!("tests/causes/{name}.toml")), &[], 0).comparisons.remove(0)
+}
+
+/// `line` is a piece of the guilty line, where there is one.
+#[track_caller]
+fn is_blamed_past_its_decoy(code: CauseCode, line: Option<&str>) {
+    let comparison = pair(&format!("decoy-{code}"));
+    let causes = &comparison.pairs[0].causes;
+    assert_eq!(causes.first().map(|cause| cause.code), Some(code), "{causes:#?}");
+    assert!(causes[0].share > Some(0.5), "{causes:#?}");
+    let text = causes[0].place.as_ref().and_then(|place| place.text.as_deref());
+    assert!(line.is_none_or(|line| text.is_some_and(|text| text.contains(line))), "{text:?}");
+    assert!(causes.iter().map(|cause| &cause.message).eq(&comparison.pairs[0].reasons));
+    let mut conflicts =
+        comparison.findings.iter().filter(|finding| finding.code == FindingCode::BankConflict);
+    assert!(code == CauseCode::BankConflict || conflicts.all(|finding| finding.level == Level::Note));
+}
+
+macro_rules! decoys {
+    ($($name:ident: $code:ident, $line:expr;)*) => {$(
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn $name() {
+            is_blamed_past_its_decoy(CauseCode::$code, $line);
+        }
+    )*};
+}
+
+decoys! {
+    uncoalesced: Uncoalesced, Some("y[thread() * 32 + k]");
+    memory_traffic: MemoryTraffic, Some("(x[i])");
+    bank_conflict: BankConflict, Some("v * 5 + line[");
+    shared_traffic: SharedTraffic, Some("coefficient = coefficients[");
+    local_memory: LocalMemory, Some("state[(k + tap) % 16]");
+    atomic_contention: AtomicContention, Some("atomicAdd(all, sum)");
+    divergence: Divergence, Some("(v ^ v >> 15)");
+    instructions: Instructions, Some("ones += v >> bit");
+    fp64: Fp64, Some("0.2 * v * v");
+    latency: Latency, Some("x[i] + offset");
+    occupancy: Occupancy, None;
+    barrier: Barrier, Some("__syncthreads()");
+    imbalance: Imbalance, None;
+    launches: Launches, None;
+}
+
+const ANY_BLOCK: &str = "args = ['x', 'y']\ngrid = 'n / block'\nblock = 'block'";
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_lone_kernel_is_counted_exactly_and_a_wrong_bytes_is_caught() {
+    let folder = Folder::new();
+    let n = 1 << 26;
+    let bench = folder.bench(&format!("bytes = 'n * 4'\n{}", with_x_and_y(n)), &[("plain", XY)]);
+    let lone = compare(&bench, &[], 0).comparisons.remove(0);
+    let counts = lone.kernels[0].counts.as_ref().unwrap();
+    assert_eq!([counts.total.global_load_sectors, counts.total.global_store_sectors], [n / 8; 2]);
+    assert_eq!([counts.bytes_read.0, counts.bytes_written.0], [4 * n; 2]);
+    assert_eq!(lone.kernels[0].limits[0].resource, Resource::Dram);
+    assert!(
+        lone.findings.iter().any(|finding| finding.code == FindingCode::WrongBytes),
+        "{:#?}",
+        lone.findings
+    );
+    assert!(compare(&bench, &["--no-explain"], 0).comparisons[0].kernels[0].counts.is_none());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_sweeps_winner_is_explained_against_its_first_configuration() {
+    let head = format!("[params]\nn = 16777216\nblock = [32, 256]\n{X_AND_Y}");
+    let results = compare(&Folder::new().bench(&head, &[("plain", ANY_BLOCK)]), &[], 0);
+    let win = results.comparisons[1].win.as_ref().unwrap();
+    assert_eq!((win.baseline.params["block"], win.causes[0].code), (32.0, CauseCode::Launches), "{results}");
+    assert!(results.comparisons[1].kernels[0].bandwidth.is_some());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn machine_code_alone_gets_what_needs_no_rewrite_and_says_what_is_missing() {
+    let folder = Folder::new();
+    let mut nvcc = Command::new("nvcc");
+    nvcc.current_dir(&folder.0).args(["-arch=native", "-cubin", "kernels.cu", "-o", "kernels.cubin"]);
+    assert!(nvcc.status().unwrap().success());
+    let kernel = |name, keys| {
+        format!(
+            "[[kernel]]\nname = '{name}'\nsource = 'kernels.cubin'\nentry = 'plain'\n{XY}\ngrid = 'n / 256'\nblock = 256\n{keys}\n"
+        )
+    };
+    let bench = with_x_and_y(1 << 24) + &kernel("crowded", "shared_bytes = 45000") + &kernel("free", "");
+    let comparison = compare(&folder.write("bench.toml", bench), &[], 0).comparisons.remove(0);
+    let cause = &comparison.pairs[0].causes[0];
+    assert_eq!((cause.code, cause.evidence), (CauseCode::Occupancy, Evidence::WhatIf), "{cause:#?}");
+    assert!(comparison.notes.iter().any(|note| note.contains("there is no PTX")), "{:?}", comparison.notes);
+}

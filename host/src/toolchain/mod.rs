@@ -4,6 +4,7 @@ mod binutils;
 mod cache;
 mod cuda;
 mod dropped_shared;
+#[cfg(feature = "cli")]
 mod inputs;
 mod lines;
 mod nvrtc;
@@ -15,6 +16,7 @@ mod tools;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "cli")]
 pub(crate) use inputs::files_read;
 pub(crate) use lines::SourceLines;
 pub use tools::ToolInfo;

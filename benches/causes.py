@@ -24,8 +24,8 @@ if sys.version_info >= (3, 11):  # noqa: UP036
 else:
     import tomli as tomllib
 
-FOLDERS = [BENCHES.parent / "host/tests/causes", BENCHES / "causes"]
-LADDERS = ("transpose-", "reduction-", "sgemm-")
+FOLDERS = [BENCHES.parent / "host/tests/causes", BENCHES / "causes", BENCHES / "causes/more"]
+LADDERS = ("transpose-", "reduction-", "sgemm-", "ladder-")
 # The macro with which causes/profiled.cu launches each of these pairs.
 PROFILED = {
     "transpose-1-tile": "TRANSPOSE",

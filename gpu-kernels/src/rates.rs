@@ -154,6 +154,21 @@ pub unsafe fn rate_l2(out: *mut u32, rounds: u32, vectors: *const Float4, len: u
     unsafe { leave(out, sum.sum().to_bits()) };
 }
 
+/// A single store a round, in which each lane has its own line of a buffer that fits L2.
+///
+/// # Safety
+/// `words` holds `len`, which is a power of two.
+#[kernel]
+pub unsafe fn rate_scatter(_out: *mut u32, rounds: u32, words: *mut u32, len: u32) {
+    // A line and a sector, so that the sectors of a line are all used.
+    const STRIDE: u32 = 40;
+    for round in 0..rounds {
+        let at = (thread::index_1d() * STRIDE + round) & (len - 1);
+        // SAFETY: by this function's contract. Every thread writes the same value.
+        unsafe { words.add(at as usize).write_volatile(0) };
+    }
+}
+
 /// One load after another, each `stride` words past the last and waiting for it.
 ///
 /// # Safety

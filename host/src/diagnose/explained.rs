@@ -26,7 +26,7 @@ pub(crate) fn add_own(
     device: &Device,
 ) {
     let kernel = &mut comparison.kernels[index];
-    kernel.counts = explain::counts(evidence, chip.sms);
+    kernel.counts = explain::counts(evidence, chip.sms).map(Box::new);
     kernel.limits = chip.limits(evidence);
     kernel.causes = chip.causes(evidence);
     if kernel.bandwidth.is_none() && evidence.is_measurable() && explain::requested_bytes(evidence).is_some()

@@ -4,13 +4,15 @@ use super::costs::{self, Contest, Cost};
 use super::evidence::Evidence;
 use super::rates::Rates;
 use super::side::Side;
-use crate::results::{Cause, Limit, Place};
+use crate::results::{self, Cause, Limit, Place};
 
 /// A cause with less than this share is harmless.
 pub(crate) const HARMLESS: f64 = 0.05;
 /// A share is at most 1. Among those that reach this, a specific fix leads a general saving.
 const ALL_OF_IT: f64 = 0.9;
-const LONGEST_QUOTE: usize = 80;
+/// With more than this unexplained, differences in counts are named though they have no share.
+const MOSTLY: f64 = 0.5;
+const LONGEST_QUOTE: usize = 100;
 
 /// What the measurements say of the GPU.
 #[derive(Clone, Copy)]
@@ -43,7 +45,20 @@ impl Chip<'_> {
     pub fn causes_of_gap(self, slower: &Evidence, faster: &Evidence) -> Vec<Cause> {
         let contest = Contest { own: &self.side(slower), rival: Some(&self.side(faster)) };
         let costs = if slower.is_measurable() { costs::all(contest) } else { Vec::new() };
-        ranked(costs, &slower.name, (slower.net - faster.net).0, "the gap")
+        let leads: Vec<_> =
+            costs.iter().filter(|cost| cost.is_lead).map(|cost| lead(cost, &slower.name)).collect();
+        let mut causes = ranked(costs, &slower.name, (slower.net - faster.net).0, "the gap");
+        // A harmless cost is worth a word only where it could be mistaken for the cause.
+        let rivals = self.causes(faster);
+        causes.retain(|cause| {
+            cause.share >= Some(HARMLESS) || rivals.iter().all(|rival| rival.code != cause.code)
+        });
+        if unexplained(&causes) > MOSTLY {
+            let new: Vec<_> =
+                leads.into_iter().filter(|lead| causes.iter().all(|cause| cause.code != lead.code)).collect();
+            causes.extend(new);
+        }
+        causes
     }
 
     fn side<'a>(self, kernel: &'a Evidence) -> Side<'a>
@@ -59,34 +74,53 @@ pub(crate) fn unexplained(causes: &[Cause]) -> f64 {
     (1.0 - causes.iter().filter_map(|cause| cause.share).sum::<f64>()).max(0.0)
 }
 
+/// `whole_us` is what the shares are of, and `whole` its name.
 fn ranked(costs: Vec<Cost>, kernel: &str, whole_us: f64, whole: &str) -> Vec<Cause> {
-    let mut shared: Vec<_> =
-        costs.into_iter().map(|cost| ((cost.size.time.0 / whole_us).clamp(0.0, 1.0), cost)).collect();
+    let share = |cost: &Cost| (cost.size.time.0 / whole_us).clamp(0.0, 1.0);
     // That a fix was tried and gained nothing is worth keeping. That a limit is far off isn't.
-    shared.retain(|(share, cost)| *share >= HARMLESS || cost.size.predicted.is_some());
+    let is_kept = |cost: &Cost| share(cost) >= HARMLESS || cost.size.predicted.is_some();
+    let mut kept: Vec<_> = costs.into_iter().filter(is_kept).map(|cost| (share(&cost), cost)).collect();
     let mut ceiling = 1.0;
-    for (share, _) in shared.iter_mut().filter(|(share, _)| *share >= ALL_OF_IT) {
+    for (share, _) in kept.iter_mut().filter(|(share, _)| *share >= ALL_OF_IT) {
         *share = share.min(ceiling);
         ceiling = *share;
     }
-    shared.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let cause = |(share, cost): (f64, Cost)| Cause {
-        code: cost.code,
-        kernel: kernel.to_owned(),
-        share: Some(share),
-        evidence: cost.size.evidence,
-        predicted_us: cost.size.predicted,
-        message: message(&cost, share, whole),
-        place: cost.place,
+    kept.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let measured = |(share, cost): (f64, Cost)| {
+        let cure = cost
+            .cure
+            .as_deref()
+            .filter(|_| share >= HARMLESS)
+            .map(|cure| format!(" {cure}"))
+            .unwrap_or_default();
+        let message =
+            format!("{:.0}% of {whole}: {} {}{cure}", 100.0 * share, described(&cost), cost.size.how);
+        Cause {
+            share: Some(share),
+            evidence: cost.size.evidence,
+            predicted_us: cost.size.predicted,
+            message,
+            ..lead(&cost, kernel)
+        }
     };
-    shared.into_iter().map(cause).collect()
+    kept.into_iter().map(measured).collect()
 }
 
-fn message(cost: &Cost, share: f64, whole: &str) -> String {
-    let at = cost.place.as_ref().map(at).unwrap_or_default();
-    let cure =
-        cost.cure.as_deref().filter(|_| share >= HARMLESS).map(|cure| format!(" {cure}")).unwrap_or_default();
-    format!("{:.0}% of {whole}: {}{at}. {} {}{cure}", 100.0 * share, cost.what, cost.seen, cost.size.how)
+/// A cause with no share.
+fn lead(cost: &Cost, kernel: &str) -> Cause {
+    Cause {
+        code: cost.code,
+        kernel: kernel.to_owned(),
+        share: None,
+        evidence: results::Evidence::Count,
+        place: cost.place.clone(),
+        predicted_us: None,
+        message: format!("Share not measured: {}", described(cost)),
+    }
+}
+
+fn described(cost: &Cost) -> String {
+    format!("{}{}. {}", cost.what, cost.place.as_ref().map(at).unwrap_or_default(), cost.seen)
 }
 
 fn at(place: &Place) -> String {

@@ -7,7 +7,7 @@ use super::lab::Lab;
 use super::places::Places;
 use super::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::base::executed::Runs;
-use crate::base::instruction::Code;
+use crate::base::instruction::{Code, Instruction};
 use crate::base::units::Micros;
 use crate::code::{Executed, Fate, Lowering};
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
@@ -73,6 +73,7 @@ impl Counting {
             self.site(site, places.of_access(instruction), kept.copied().unwrap_or(1.0))
         };
         let mut sites: Vec<_> = counted.sites.iter().map(site).collect();
+        land_copies_by_line(&mut sites);
         sites.extend(spills(&executed, places));
         let describe =
             |&(at, what): &(usize, &str)| format!("{what} at {}", places.of_access(instructions[&at]));
@@ -82,12 +83,28 @@ impl Counting {
         );
         Ok(Profile {
             sites,
-            lines: lines(&executed, &counted, places),
+            lines: lines(&executed, &counted, self.waits_for_copies(&counted, places), places),
             touched: counted.touched,
             busiest_block: counted.busiest_block,
             share_counted: counted.share_counted,
             uncounted: uncounted.into_iter().collect(),
         })
+    }
+
+    /// A wait for asynchronous copies that lets so many groups stay in flight is a wait for DRAM once in that many,
+    /// plus one. The waits are charged to the copy that ran most.
+    fn waits_for_copies(&self, counted: &Counted, places: &Places) -> Option<LineWork> {
+        let runs = |each: &Instruction| counted.runs.get(&each.span.start).map_or(0.0, |runs| runs.warps);
+        let copying = || {
+            self.code.instructions().filter(|each| each.opcode().starts_with("cp.async") && !each.has("bulk"))
+        };
+        let copy = copying().filter(|each| each.has("global")).max_by(|a, b| runs(a).total_cmp(&runs(b)))?;
+        let in_flight = |wait: &Instruction| {
+            wait.operands().first().and_then(|groups| groups.parse().ok()).unwrap_or(0.0) + 1.0
+        };
+        let waits = copying().filter(|each| each.has("wait_group") || each.has("wait_all"));
+        let load_waits = waits.map(|wait| runs(wait) / in_flight(wait)).sum();
+        Some(LineWork { place: places.in_source(copy), load_waits, ..LineWork::default() })
     }
 
     fn site(&self, counted: &CountedSite, place: Place, kept: f64) -> Site {
@@ -107,6 +124,7 @@ impl Counting {
             units: counted.units * kept,
             fewest_units: counted.fewest_units * kept,
             cache_lines: counted.cache_lines * kept,
+            l1_turns: counted.l1_turns * kept,
             collisions: counted.collisions,
             buffers: counted.buffers.clone(),
         }
@@ -141,6 +159,18 @@ fn shares_kept(counted: &Counted, executed: &[Executed]) -> HashMap<usize, f64> 
     shares.filter(|(_, share)| *share < 0.9).collect()
 }
 
+/// An asynchronous copy writes to shared memory as each of its lines arrives, so it takes a wavefront for each.
+fn land_copies_by_line(sites: &mut [Site]) {
+    for copy in sites.chunk_by_mut(|a, b| a.at == b.at) {
+        if let [from, to] = copy
+            && (from.operation, to.operation) == (Operation::Load, Operation::Store)
+        {
+            to.units = to.units.max(from.cache_lines);
+            to.fewest_units = to.fewest_units.max(from.cache_lines);
+        }
+    }
+}
+
 /// Every lane spills to the same offset of its own stack, so each word of a warp's spill fills one line.
 fn spills(executed: &[Executed], places: &Places) -> Vec<Site> {
     let mut sites: BTreeMap<_, Site> = BTreeMap::new();
@@ -159,6 +189,7 @@ fn spills(executed: &[Executed], places: &Places) -> Vec<Site> {
             units: 0.0,
             fewest_units: 0.0,
             cache_lines: 0.0,
+            l1_turns: 0.0,
             collisions: 0.0,
             buffers: Vec::new(),
         });
@@ -168,12 +199,19 @@ fn spills(executed: &[Executed], places: &Places) -> Vec<Site> {
         site.units += words * (each.runs.lanes / 8.0).max(each.runs.warps);
         site.fewest_units = site.units;
         site.cache_lines += words * each.runs.warps;
+        site.l1_turns = site.cache_lines;
     }
     sites.into_values().collect()
 }
 
-fn lines(executed: &[Executed], counted: &Counted, places: &Places) -> Vec<LineWork> {
-    let mut lines: BTreeMap<Option<Place>, LineWork> = BTreeMap::new();
+fn lines(
+    executed: &[Executed],
+    counted: &Counted,
+    copying: Option<LineWork>,
+    places: &Places,
+) -> Vec<LineWork> {
+    let mut lines: BTreeMap<Option<Place>, LineWork> =
+        copying.into_iter().map(|line| (line.place.clone(), line)).collect();
     for each in executed {
         let line = lines.entry(each.origin.and_then(|origin| places.in_source(origin))).or_default();
         *line.instructions.entry(each.pipe()).or_default() += each.runs.warps;

@@ -118,3 +118,12 @@ impl Evidence {
         self.timeline.as_ref().filter(|timeline| (0.6..=1.3).contains(&(timeline.span / self.net)))
     }
 }
+
+/// The resident blocks that come nearest to so many warps.
+pub(super) fn blocks_for(resident: &Occupancy, warps: u32) -> Option<u32> {
+    Some(
+        (resident.blocks_per_sm * warps + resident.warps_per_sm / 2)
+            .checked_div(resident.warps_per_sm)?
+            .max(1),
+    )
+}

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::count::Counting;
-use super::evidence::{Evidence, SHORTEST_TRIED, Trial, Tried};
+use super::evidence::{Evidence, SHORTEST_TRIED, Trial, Tried, blocks_for};
 use super::lab::Lab;
 use super::{Contestant, Rivalry, strays, trials};
 use crate::base::builtin;
@@ -167,7 +167,7 @@ fn arrange(
 fn crowded(kernel: &Contestant, warps: u32, device: &Device) -> Option<[Launch; 2]> {
     let original = kernel.launch();
     let own = kernel.measured.occupancy.as_ref()?;
-    let blocks = (own.blocks_per_sm * warps + own.warps_per_sm / 2).checked_div(own.warps_per_sm)?.max(1);
+    let blocks = blocks_for(own, warps)?;
     let resources = kernel.facts?.resources()?;
     let with_room_for = |blocks| {
         let shape = Shape { block: original.block, dynamic_shared: original.shared_bytes };

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::evidence::{Evidence, Trial};
 use super::profile::{LineWork, Operation, Pipe, Profile, SECTOR_BYTES, Site, Space};
 use super::rates::Rates;
+use super::trials::NOTABLE;
 use crate::results::{Place, Resource};
 
 /// An amount, split by source line.
@@ -49,6 +50,10 @@ impl ByLine {
         most.map(|(place, _)| place.clone())
     }
 
+    fn or_larger(self, other: Self) -> Self {
+        if self.total() >= other.total() { self } else { other }
+    }
+
     fn scaled_to(mut self, total: f64) -> Self {
         let own = self.total();
         self.0.values_mut().for_each(|amount| *amount *= total / own.max(f64::MIN_POSITIVE));
@@ -78,20 +83,25 @@ pub(super) fn demands(kernel: &Evidence, rates: &Rates) -> Demands {
 
     let by_sectors = || ByLine::of_sites(profile.beyond_the_sm(), |site| site.units);
     let bulk: f64 = profile.beyond_the_sm().filter(|site| site.is_bulk()).map(|site| site.units).sum();
-    let read = profile.distinct(|buffer| buffer.read_sectors);
+    let read = if rereads_dram(kernel, rates) {
+        profile.well_formed_loads()
+    } else {
+        profile.distinct(|buffer| buffer.read_sectors)
+    };
     let written = profile.distinct(|buffer| buffer.written_sectors);
     // L1 may serve any load again, and passes on every store.
-    let stored: f64 = profile
-        .sites_in(Space::Global)
-        .filter(|site| site.operation == Operation::Store)
-        .map(|site| site.units)
-        .sum();
+    let stores = || {
+        profile.sites.iter().filter(|site| site.operation == Operation::Store && site.space != Space::Shared)
+    };
+    let stored: f64 = stores().map(|site| site.units).sum();
+    let l2_by_bytes =
+        ByLine::of_sites(profile.beyond_the_sm().chain(profile.sites_in(Space::Local)), |site| site.units)
+            .scaled_to((read + stored + bulk) * SECTOR_BYTES / rates.l2_bytes);
+    let l2_by_stores = ByLine::of_sites(stores(), |site| site.cache_lines / rates.l2_stored_lines);
     let through_l1 = profile.accesses(Space::Global).chain(profile.accesses(Space::Local));
     let on = |pipe: Pipe| move |line: &LineWork| line.on(pipe) / rates.of(pipe);
-    let larger = |[a, b]: [Pipe; 2]| {
-        let [a, b] = [a, b].map(|pipe| ByLine::of_lines(profile, on(pipe)));
-        if a.total() >= b.total() { a } else { b }
-    };
+    let larger =
+        |[a, b]: [Pipe; 2]| ByLine::of_lines(profile, on(a)).or_larger(ByLine::of_lines(profile, on(b)));
     if !kernel.is_warm {
         all.insert(
             Resource::Dram,
@@ -99,8 +109,8 @@ pub(super) fn demands(kernel: &Evidence, rates: &Rates) -> Demands {
         );
     }
     all.extend([
-        (Resource::L2, by_sectors().scaled_to((read + stored + bulk) * SECTOR_BYTES / rates.l2_bytes)),
-        (Resource::L1, ByLine::of_sites(through_l1, |site| site.cache_lines / rates.l1_lines)),
+        (Resource::L2, l2_by_bytes.or_larger(l2_by_stores)),
+        (Resource::L1, ByLine::of_sites(through_l1, |site| site.l1_turns / rates.l1_turns)),
         (
             Resource::Texture,
             ByLine::of_sites(profile.sites_in(Space::Texture), |site| site.lanes / rates.texture_fetches),
@@ -126,10 +136,25 @@ pub(super) fn demands(kernel: &Evidence, rates: &Rates) -> Demands {
     all
 }
 
-/// Atomics on one address take turns.
+/// Counts don't say whether a cache served a repeated load. None did if the data overflows L2, the loads were seen to
+/// cost much, and DRAM would take the kernel's time to serve them all.
+pub(super) fn rereads_dram(kernel: &Evidence, rates: &Rates) -> bool {
+    let Some(profile) = kernel.counts() else { return false };
+    let distinct = profile.distinct(|buffer| buffer.read_sectors);
+    let all = profile.well_formed_loads() + profile.distinct(|buffer| buffer.written_sectors);
+    distinct * SECTOR_BYTES > rates.l2_size.0 as f64
+        && profile.well_formed_loads() > NOTABLE * distinct
+        && kernel.gain(Trial::NoGlobalLoads) > Some(kernel.net * 0.3)
+        && (0.8..=1.1).contains(&(all * SECTOR_BYTES / rates.dram_bytes / kernel.net.0))
+}
+
+/// A line of L2 serves one sector of a request at a time, and one of the lanes that share an address.
 fn queueing(profile: &Profile, site: &Site, rates: &Rates) -> f64 {
-    let addresses = profile.addresses_of(site).unwrap_or(f64::INFINITY);
-    site.lanes / rates.atomics_apart.min(addresses * rates.atomics_together)
+    const LINE_BYTES: f64 = 128.0;
+    let bytes =
+        profile.addresses_of(site).map_or(f64::INFINITY, |addresses| addresses * f64::from(site.bytes));
+    let in_turn = (site.units + site.collisions) / (rates.atomics_together * (bytes / LINE_BYTES).ceil());
+    in_turn.max(site.lanes / rates.atomics_apart)
 }
 
 /// A warp's waits come one after another, and warps wait side by side. Only what must come from DRAM counts.

@@ -15,6 +15,8 @@ mod rates;
 mod side;
 mod strays;
 mod tallies;
+#[cfg(test)]
+mod tests;
 mod trials;
 
 pub(crate) use attribute::{Chip, HARMLESS, unexplained};

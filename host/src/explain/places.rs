@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Contestant;
 use super::lab::Lab;
-use crate::base::instruction::{Code, Instruction};
+use crate::base::instruction::{Code, Instruction, SourceLine};
 use crate::results::Place;
 
 pub(super) struct Places {
@@ -17,14 +17,21 @@ pub(super) struct Places {
 impl Places {
     pub fn of(code: &Code, kernel: &Contestant, lab: &mut dyn Lab) -> Self {
         let place = |instruction: &Instruction| {
+            let mut source = instruction.source.as_ref()?.in_users_code();
+            let mut text_of =
+                |source: &SourceLine| lab.source_line(kernel.launch().module, &source.file, source.line);
+            // A struct's own copying bears the line that declares it, and belongs to the line that asked for the copy.
+            while let Some(caller) = source
+                .inlined_at
+                .as_deref()
+                .filter(|_| text_of(source).is_some_and(|text| declares_type(&text)))
+            {
+                source = caller.in_users_code();
+            }
+            let place =
+                Place { file: file_name(&source.file).to_owned(), line: source.line, text: text_of(source) };
             // Line 0 marks code that the compiler made up.
-            let source =
-                Some(instruction.source.as_ref()?.in_users_code()).filter(|source| source.line > 0)?;
-            let text = lab.source_line(kernel.launch().module, &source.file, source.line);
-            Some((
-                instruction.span.start,
-                Place { file: file_name(&source.file).to_owned(), line: source.line, text },
-            ))
+            (source.line > 0).then_some((instruction.span.start, place))
         };
         let name = file_name(kernel.origin);
         let built_in = name.strip_prefix("built-in ").map(|name| format!("{name}.ptx"));
@@ -47,6 +54,10 @@ impl Places {
         };
         self.in_source(access).unwrap_or_else(in_ptx)
     }
+}
+
+fn declares_type(line: &str) -> bool {
+    line.split(' ').any(|word| matches!(word, "struct" | "class" | "union")) && !line.contains("__device__")
 }
 
 fn file_name(path: &str) -> &str {

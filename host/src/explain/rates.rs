@@ -10,7 +10,7 @@ use super::profile::Pipe;
 use crate::base::element::Element;
 use crate::base::error::{Error, Result};
 use crate::base::module::ModuleId;
-use crate::base::units::{Dim3, Micros};
+use crate::base::units::{Bytes, Dim3, Micros};
 use crate::plan::build::{self, address, number};
 use crate::plan::{Buffer, Candidate, Reference, Value};
 use crate::results::Device;
@@ -19,13 +19,16 @@ const THREADS: u32 = 256;
 const BLOCKS_ON_AN_SM: u32 = 4;
 const ROUNDS: u32 = 16;
 
-/// Each is for the whole chip, in one microsecond.
+/// Each rate is for the whole chip, in one microsecond.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Rates {
     pub sms: u32,
+    pub l2_size: Bytes,
     pub dram_bytes: f64,
     pub l2_bytes: f64,
-    pub l1_lines: f64,
+    /// Stores to L2, of a line or any part of one.
+    pub l2_stored_lines: f64,
+    pub l1_turns: f64,
     /// Lanes that fetch from a texture.
     pub texture_fetches: f64,
     pub shared_wavefronts: f64,
@@ -75,6 +78,7 @@ impl Rates {
             wide("rate_shared", ROUNDS, &[]),
             wide("rate_l1", 1, &[address("zeros"), number(0u32)]),
             wide("rate_texture", 1, &[build::texture("texels", 32, Some(32), 1)]),
+            wide("rate_scatter", ROUNDS, &[address("scattered"), number(words)]),
             wide("rate_l2", 2, &[address("zeros"), number(words / 4)]),
             kernel("rate_latency", "rate_latency", 1, 1, 1, &[address("zeros"), number(words / PER_ROUND)]),
             kernel("apart", "rate_atomics", blocks, THREADS, 8 * ROUNDS, &[number(u32::MAX)]),
@@ -82,8 +86,9 @@ impl Rates {
         ]);
         let zeros = Buffer { output: false, ..build::output("zeros", Element::U32, words.into()) };
         let texels = Buffer { output: false, ..build::output("texels", Element::F32, 32 * 32) };
+        let scattered = build::output("scattered", Element::U32, words.into());
         let out = build::output("out", Element::U32, threads as u64);
-        let comparison = build::comparison("rates", vec![zeros, texels, out], kernels);
+        let comparison = build::comparison("rates", vec![zeros, texels, scattered, out], kernels);
         let times = lab.time_built_in(&comparison)?;
         let time = |name: &str| {
             let index = comparison.kernels.iter().position(|kernel| kernel.name == name);
@@ -95,9 +100,11 @@ impl Rates {
         let has_full_rate_fp32 = pipes[&Pipe::Fp32] > 1.5 * pipes[&Pipe::Alu];
         Ok(Self {
             sms: device.sms,
+            l2_size: device.l2_bytes,
             dram_bytes: peaks.copy_gb_per_s * 1e3,
             l2_bytes: warp_operations(2) * 32.0 * 16.0 / time("rate_l2")?,
-            l1_lines: warp_operations(1) * 32.0 / time("rate_l1")?,
+            l2_stored_lines: threads * f64::from(ROUNDS) / time("rate_scatter")?,
+            l1_turns: warp_operations(1) * 32.0 / time("rate_l1")?,
             texture_fetches: warp_operations(1) * 32.0 / time("rate_texture")?,
             shared_wavefronts: warp_operations(ROUNDS) / time("rate_shared")?,
             issue: pipes[&Pipe::Fp32] + if has_full_rate_fp32 { 0.0 } else { pipes[&Pipe::Alu] },

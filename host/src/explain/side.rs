@@ -6,9 +6,10 @@ use super::profile::Profile;
 use super::rates::Rates;
 use crate::results::{Limit, Resource};
 
-/// A resource binds a kernel if it is busy for this much of its time, and nearly as busy as the busiest.
-const BINDS: f64 = 0.4;
-const NEARLY: f64 = 0.75;
+/// A resource that is busy for this part of a kernel's time starts to set its pace, and at the second part it does.
+const BINDS: [f64; 2] = [0.5, 0.7];
+/// The same, as parts of the busiest resource's time.
+const NEARLY: [f64; 2] = [0.6, 0.85];
 /// Results list no limit that is further off than this.
 const WORTH_LISTING: f64 = 0.05;
 
@@ -68,9 +69,14 @@ impl<'a> Side<'a> {
             .fold(0.0, f64::max)
     }
 
-    /// Whether something that needs so long sets the kernel's pace.
+    /// How far something that needs so long sets the kernel's pace, from 0 to 1.
+    pub fn binding(&self, time: f64) -> f64 {
+        let between = |part: f64, [low, high]: [f64; 2]| ((part - low) / (high - low)).clamp(0.0, 1.0);
+        between(time / self.net(), BINDS).min(between(time / self.floor_without(&[]).max(time), NEARLY))
+    }
+
     pub fn is_bound_by(&self, time: f64) -> bool {
-        time >= BINDS * self.net() && time >= NEARLY * self.floor_without(&[])
+        self.binding(time) >= 0.5
     }
 
     /// The closest first.

@@ -30,6 +30,7 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         };
         profile.well_formed_loads() > NOTABLE * least || rivals.iter().any(waits_more)
     };
+    let is_copy = |site: &Site| profile.global_loads().any(|load| load.at == site.at);
     let spills = profile.sites_in(Space::Local).any(|site| site.at.is_none());
     let in_memory = || profile.sites.iter().filter(|site| site.operation != Operation::Barrier);
     let mut trials = vec![
@@ -40,7 +41,10 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         (Trial::NoLocalArrays, without(&mut profile.sites_in(Space::Local))),
         (Trial::Uncapped, spills.then(|| what_if::uncapped(subject)).flatten()),
         (Trial::NoGlobalLoads, without(&mut profile.global_loads().filter(|_| loads_too_much))),
-        (Trial::NoSharedAccesses, without(&mut profile.accesses(Space::Shared))),
+        (
+            Trial::NoSharedAccesses,
+            without(&mut profile.accesses(Space::Shared).filter(|site| !is_copy(site))),
+        ),
     ];
     if in_memory().next().is_some() {
         trials.push((Trial::NoArithmetic, what_if::without_arithmetic(subject)));
@@ -79,7 +83,15 @@ fn uncontended(subject: Subject, profile: &Profile) -> Option<WhatIf> {
 
 fn streams(subject: Subject, profile: &Profile) -> Vec<Stream> {
     let mut groups: IndexMap<_, Vec<&Site>> = IndexMap::new();
-    for site in profile.uncoalesced().filter(|site| keeps_to_one_space(site, profile)) {
+    // An access that wastes little, such as that of a row's bounds, may steer, and is best left as it is.
+    let waste = |sites: &mut dyn Iterator<Item = &Site>| {
+        sites.map(|site| site.units - site.fewest_units).sum::<f64>()
+    };
+    let matters = |site: &Site| {
+        let alike = &mut profile.uncoalesced().filter(|other| other.buffers.first() == site.buffers.first());
+        waste(alike) >= 0.02 * waste(&mut profile.uncoalesced())
+    };
+    for site in profile.uncoalesced().filter(|site| keeps_to_one_space(site, profile) && matters(site)) {
         let Some(buffer) = site.buffers.first() else { continue };
         let bytes = site.bytes / site.instructions().count().next_power_of_two() as u32;
         groups.entry((buffer, site.operation, bytes.max(1))).or_default().push(site);

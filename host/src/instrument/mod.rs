@@ -26,6 +26,8 @@ pub(crate) struct Rewritten {
     pub symbols: Vec<Symbol>,
     /// Further buffers, which start as zeros. A probe's first is read back, as 8-byte words.
     pub scratch: Vec<Buffer>,
+    /// Added to the launch's dynamic shared memory.
+    pub more_shared_bytes: u32,
 }
 
 impl Subject<'_> {

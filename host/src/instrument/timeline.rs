@@ -51,6 +51,7 @@ pub(crate) fn probe(subject: Subject) -> Rewritten {
         ptx: edits.apply(subject.text),
         symbols: vec![Symbol { name: POINTER.into(), contents: Contents::Value(build::address(BUFFER)) }],
         scratch: vec![Buffer { output: false, ..build::output(BUFFER, Element::U64, words) }],
+        more_shared_bytes: 0,
     }
 }
 

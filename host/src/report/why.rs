@@ -10,6 +10,8 @@ const MINOR: f64 = 0.1;
 const MOST_CAUSES: usize = 3;
 /// A resource that is busy for less of the time doesn't bound the kernel.
 const BOUNDS: f64 = 0.6;
+/// A second limit that is this near the first would soon undo a fix to it.
+const CLOSE: f64 = 0.9;
 
 /// A claim, and the reasons for it.
 pub(crate) struct Account {
@@ -82,7 +84,13 @@ fn bound(kernel: &Kernel) -> Option<String> {
     let closest = kernel.limits.first()?;
     let (name, resource, percent) = (&kernel.name, closest.resource, 100.0 * closest.share);
     Some(if closest.share >= BOUNDS {
-        format!("{name} is bound by {resource}, at {percent:.0}% of what this GPU sustains.")
+        let next = kernel.limits.get(1).filter(|next| next.share >= CLOSE * closest.share);
+        let next = next
+            .map(|next| format!(", and close behind is {}, at {:.0}%", next.resource, 100.0 * next.share));
+        format!(
+            "{name} is bound by {resource}, at {percent:.0}% of what this GPU sustains{}.",
+            next.unwrap_or_default()
+        )
     } else {
         format!("{name} reaches no limit of this GPU. The closest is {resource}, at {percent:.0}%.")
     })

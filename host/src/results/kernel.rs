@@ -66,7 +66,7 @@ pub struct Kernel {
     pub limits: Vec<Limit>,
     /// What a launch does, counted by probes in its PTX.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub counts: Option<Counts>,
+    pub counts: Option<Box<Counts>>,
     /// One raw time for each round, in the order taken.
     pub samples_us: Vec<Micros>,
 }

@@ -78,7 +78,8 @@ impl Lab for WorkerLab<'_> {
         self.prepare(&[(&original.entry, rewritten)]);
         let module = self.assembled[&(original.entry.clone(), rewritten.ptx.clone())];
         let symbols = [&original.symbols[..], &rewritten.symbols].concat();
-        Launch { module, symbols, ..original.clone() }
+        let shared_bytes = original.shared_bytes + rewritten.more_shared_bytes;
+        Launch { module, symbols, shared_bytes, ..original.clone() }
     }
 
     fn probe(&mut self, plan: &Comparison, plain: &Launch, rewritten: &Rewritten) -> Result<Probed> {

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::diagnose::explained;
 use crate::explain::{self, Chip, Evidence, Rivalry};
-use crate::results::{Comparison, Contender, Device, Pair, Verdict, Win, describe, swept};
+use crate::results::{Comparison, Contender, Device, Kernel, Pair, Verdict, Win, describe, swept};
 
 /// Explaining takes about a second each time, so a long sweep gets it for only so many problems.
 const MOST_QUESTIONS: usize = 4;
@@ -114,25 +114,11 @@ impl Question {
             explained::add_own(&mut measured[at.comparison], at.kernel, evidence, chip, device);
         }
         for &Rivalry { slower, faster } in &self.rivalries {
-            let sides = [slower, faster].map(|side| {
-                (&measured[self.kernels[side].comparison].kernels[self.kernels[side].kernel], &evidence[side])
-            });
-            let causes = explained::gap_causes(sides, chip);
-            let names = sides.map(|(kernel, _)| kernel.name.clone());
-            let were_counted = sides.iter().all(|(kernel, _)| kernel.counts.is_some());
-            let away = self.kernels[slower].comparison;
-            if away == self.home {
-                let is_theirs =
-                    |pair: &&mut Pair| names.contains(&pair.baseline) && names.contains(&pair.candidate);
-                if let Some(pair) = measured[self.home].pairs.iter_mut().find(is_theirs) {
-                    explained::add_to_pair(pair, causes, were_counted);
-                }
+            let sides = [slower, faster].map(|side| (self.kernels[side], &evidence[side]));
+            if self.kernels[slower].comparison == self.home {
+                answer_pair(sides, chip, &mut measured[self.home]);
             } else {
-                let [baseline, kernel] = names;
-                let params = measured[away].params_among(&swept([&measured[away], &measured[self.home]]));
-                let baseline = Contender { kernel: baseline, params, net_us: evidence[slower].net };
-                measured[self.home].win =
-                    Some(Win { kernel, baseline, unexplained: Some(explain::unexplained(&causes)), causes });
+                measured[self.home].win = Some(win(sides, chip, measured));
             }
         }
         self.kernels
@@ -152,11 +138,45 @@ impl Question {
     }
 }
 
+/// Each side is a kernel with its evidence, the slower first.
+fn answer_pair(sides: [(Located, &Evidence); 2], chip: Chip, comparison: &mut Comparison) {
+    let causes =
+        explained::gap_causes(sides.map(|(at, evidence)| (&comparison.kernels[at.kernel], evidence)), chip);
+    let names = sides.map(|(_, evidence)| &evidence.name);
+    let is_theirs = |pair: &&mut Pair| names.contains(&&pair.baseline) && names.contains(&&pair.candidate);
+    if let Some(pair) = comparison.pairs.iter_mut().find(is_theirs) {
+        explained::add_to_pair(pair, causes, sides.iter().all(|(_, evidence)| evidence.counts().is_some()));
+    }
+}
+
+/// The two may be one kernel, so the messages tell them apart by their parameters.
+fn win(sides: [(Located, &Evidence); 2], chip: Chip, measured: &[Comparison]) -> Win {
+    let differing = swept(sides.map(|(at, _)| &measured[at.comparison]));
+    let params = |at: Located| measured[at.comparison].params_among(&differing);
+    let labelled = sides.map(|(at, evidence)| {
+        let name = format!("{} ({})", evidence.name, describe(&params(at)));
+        (
+            Kernel { name: name.clone(), ..measured[at.comparison].kernels[at.kernel].clone() },
+            Evidence { name, ..evidence.clone() },
+        )
+    });
+    let [(first, baseline), (_, best)] = sides;
+    let mut causes =
+        explained::gap_causes(labelled.each_ref().map(|(kernel, evidence)| (kernel, evidence)), chip);
+    causes.iter_mut().for_each(|cause| cause.kernel.clone_from(&baseline.name));
+    Win {
+        kernel: best.name.clone(),
+        baseline: Contender { kernel: baseline.name.clone(), params: params(first), net_us: baseline.net },
+        unexplained: Some(explain::unexplained(&causes)),
+        causes,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::base::units::Micros;
-    use crate::results::{Check, Kernel};
+    use crate::results::Check;
 
     fn configuration(n: f64, block: f64, net_us: f64) -> Comparison {
         Comparison {

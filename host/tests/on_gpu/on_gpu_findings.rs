@@ -29,7 +29,7 @@ fn overstated_work_and_zeros_are_noticed() {
         format!("bytes = '80 * n'\nflops = '1e4 * n'\n{}", with_x_and_y(1 << 24).replace("\"random\"", "0"));
     let results = compare(&Folder::new().bench(&head, &[("plain", XY)]), &[], 0);
     let codes: Vec<_> = results.comparisons[0].findings.iter().map(|finding| finding.code).collect();
-    assert_eq!(codes, [AbovePeak, AbovePeak, ZeroInput, ColdStart]);
+    assert_eq!(codes, [AbovePeak, AbovePeak, ZeroInput, ColdStart, WrongBytes]);
 }
 
 #[test]

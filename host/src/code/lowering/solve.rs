@@ -190,8 +190,8 @@ fn weight(origin: &Instruction, machine: &Instruction) -> Option<f64> {
         Class::Barrier | Class::Texture | Class::Tensor => Some(4.0),
         Class::Fp32 | Class::Fp64 | Class::Fp16 | Class::Special => Some(2.0),
         Class::Warp if machine.stem() == "SHFL" => Some(2.0),
-        // An unrolled loop keeps one test and one branch for all its copies.
-        Class::Integer if origin.stem() == "setp" => None,
+        // An unrolled loop keeps one test and one branch for all its copies, and its tests can bear any line.
+        Class::Integer if origin.stem() == "setp" || matches!(machine.stem(), "ISETP" | "PLOP3") => None,
         Class::Integer if !is_wide => Some(1.0),
         _ => None,
     }

@@ -25,8 +25,12 @@ pub(super) fn costs(contest: Contest) -> Vec<Cost> {
     if needed <= MORE * enough || rival.is_none() && !own.is_bound_by(needed) {
         return Vec::new();
     }
-    let by_what_if =
-        contest.omission(Trial::NoArithmetic, None, 1.0 - enough / needed, "With only its loads and stores");
+    let by_what_if = contest.omission(
+        Trial::NoArithmetic,
+        Some(Trial::Uncapped),
+        1.0 - enough / needed,
+        "With only its loads and stores",
+    );
     let Some(size) = Size::larger(contest.limit(pipe, &PIPES, needed, enough), by_what_if) else {
         return Vec::new();
     };
@@ -48,16 +52,16 @@ pub(super) fn costs(contest: Contest) -> Vec<Cost> {
     } else {
         instructions(contest, profile, pipe, rest)
     };
-    (idle > 0.0)
-        .then(|| divergence(contest, profile, size.scaled(divergent_part)))
-        .into_iter()
-        .chain([others])
-        .collect()
+    // Alone, what is left once the lanes are full is the kernel's work, and would hide the cost that can be fixed.
+    let is_only_work = rival.is_none() && others.code == CauseCode::Instructions && divergent_part >= 0.25;
+    let divergent = (idle > 0.0).then(|| divergence(contest, profile, size.scaled(divergent_part)));
+    divergent.into_iter().chain((!is_only_work).then_some(others)).collect()
 }
 
 fn divergence(contest: Contest, profile: &Profile, size: Size) -> Cost {
     Cost {
         code: CauseCode::Divergence,
+        is_lead: true,
         what: "divergence",
         place: ByLine::of_lines(profile, |line| 32.0 * line.total() - line.working_lanes).largest(),
         size,
@@ -76,7 +80,7 @@ fn fp64(contest: Contest, profile: &Profile, size: Size) -> Cost {
     };
     let converts = profile.lines.iter().any(|line| line.on(Pipe::Fp64Conversion) > 0.0);
     Cost {
-        code: CauseCode::Fp64,
+        code: CauseCode::Fp64, is_lead: true,
         what: "double precision",
         place: doubles(profile).largest(),
         size,
@@ -111,6 +115,7 @@ fn instructions(contest: Contest, profile: &Profile, pipe: Resource, size: Size)
         .then(|| format!(" That line has {:.0}% of them.", 100.0 * own.at(&place) / own.total()));
     Cost {
         code: CauseCode::Instructions,
+        is_lead: own.total() > NOTABLE * rival.total(),
         what,
         seen: format!(
             "Its warps run {} {kind}{}.{}",
@@ -130,6 +135,7 @@ pub(super) fn texture_fetches(contest: Contest) -> Option<Cost> {
     let enough = contest.rival.map_or(0.0, |rival| rival.time(Resource::Texture));
     Some(Cost {
         code: CauseCode::Instructions,
+        is_lead: false,
         what: "texture fetches",
         place: fetches.largest(),
         size: contest.limit(Resource::Texture, &[], contest.own.time(Resource::Texture), enough)?,

@@ -3,7 +3,7 @@
 use super::{Contest, Cost, Size, amount};
 use crate::base::units::Bytes;
 use crate::explain::evidence::Trial;
-use crate::explain::limits::ByLine;
+use crate::explain::limits::{ByLine, rereads_dram};
 use crate::explain::profile::{Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::explain::side::Side;
 use crate::explain::trials::NOTABLE;
@@ -29,6 +29,7 @@ pub(super) fn uncoalesced(contest: Contest) -> Option<Cost> {
     };
     Some(Cost {
         code: CauseCode::Uncoalesced,
+        is_lead: false,
         what: "uncoalesced access",
         size: contest.fix(Trial::Coalesced, "With those accesses coalesced").or_else(by_limit)?,
         seen: format!(
@@ -46,14 +47,26 @@ fn well_formed(side: &Side, resource: Resource) -> f64 {
     let (Some(profile), Some(rates)) = (side.counts(), side.rates) else { return 0.0 };
     let read = profile.distinct(|buffer| buffer.read_bytes);
     let ideal = match resource {
-        Resource::Dram => (read + profile.distinct(|buffer| buffer.written_bytes)) / rates.dram_bytes,
+        Resource::Dram => dram_bytes(side) / rates.dram_bytes,
         Resource::L2 => (read + stored_sectors(profile) * SECTOR_BYTES) / rates.l2_bytes,
         _ => {
             let lines = |site: &Site| (site.fewest_units / SECTORS_IN_A_LINE).max(site.requests);
-            profile.accesses(Space::Global).map(lines).sum::<f64>() / rates.l1_lines
+            profile.accesses(Space::Global).map(lines).sum::<f64>() / rates.l1_turns
         }
     };
     ideal.min(side.time(resource))
+}
+
+/// The least that DRAM moves, if every sector is full.
+fn dram_bytes(side: &Side) -> f64 {
+    let Some(profile) = side.counts() else { return 0.0 };
+    let rereads = side.rates.is_some_and(|rates| rereads_dram(side.evidence, rates));
+    let read = if rereads {
+        profile.well_formed_loads() * SECTOR_BYTES
+    } else {
+        profile.distinct(|buffer| buffer.read_bytes)
+    };
+    read + profile.distinct(|buffer| buffer.written_bytes)
 }
 
 fn stored_sectors(profile: &Profile) -> f64 {
@@ -80,26 +93,46 @@ pub(super) fn memory_traffic(contest: Contest) -> Option<Cost> {
         return None;
     }
 
-    let spare_loads = 1.0 - enough_loads / profile.well_formed_loads().max(1.0);
+    let spare_loads = (1.0 - enough_loads / profile.well_formed_loads().max(1.0)).max(0.0);
     let by_what_if = contest.omission(
         Trial::NoGlobalLoads,
         Some(Trial::Coalesced),
         spare_loads,
-        "With no global loads at all",
+        "With its global loads switched off",
     );
-    let by_limit = |resource| {
-        let needed = well_formed(contest.own, resource);
-        let enough = contest
-            .rival
-            .map_or(needed * enough / moved(profile).total(), |rival| well_formed(rival, resource));
-        contest.limit(resource, &[], needed, enough)
+    // However few loads it made, its data would still have to come from DRAM once.
+    let once = contest.own.time(Resource::Dram) * distinct(profile) / dram_bytes(contest.own).max(1.0);
+    let by_what_if = by_what_if.map(|size| size.at_most(contest.own.net() - once));
+    // An access that isn't made wastes no sectors either, so the whole of its time goes.
+    let spare_stores =
+        rival.map_or(0.0, |rival| 1.0 - stored_sectors(rival) / stored_sectors(profile).max(1.0)).max(0.0);
+    let turns = |site: &Site| {
+        site.l1_turns * if site.operation == Operation::Load { spare_loads } else { spare_stores }
     };
-    let levels = if rival.is_some() { &MEMORY[..3] } else { &MEMORY[1..3] };
-    let size = levels.iter().copied().map(by_limit).fold(by_what_if, Size::larger)?;
+    let in_l1 = contest
+        .own
+        .rates
+        .map(|rates| profile.accesses(Space::Global).map(turns).sum::<f64>() / rates.l1_turns);
+    let in_dram =
+        1.0 - contest.rival.map_or(distinct(profile), dram_bytes) / dram_bytes(contest.own).max(1.0);
+    let in_l2 = contest
+        .rival
+        .map_or(0.0, |rival| well_formed(contest.own, Resource::L2) - well_formed(rival, Resource::L2));
+    let spare = [
+        (Resource::Dram, in_dram * contest.own.time(Resource::Dram)),
+        (Resource::L2, in_l2),
+        (Resource::L1, in_l1.unwrap_or(0.0)),
+    ];
+    let by_limit = |(resource, spare): (Resource, f64)| {
+        let needed = contest.own.time(resource);
+        contest.limit(resource, &[], needed, (needed - spare).max(0.0))
+    };
+    let size = spare.into_iter().map(by_limit).fold(by_what_if, Size::larger)?;
     let bytes = |amount: f64| Bytes(amount as u64).to_string();
     let repeats = moved(profile).total() > NOTABLE * distinct(profile);
     Some(Cost {
         code: CauseCode::MemoryTraffic,
+        is_lead: true,
         what: "more global traffic",
         place: moved(profile).largest_beyond(&rival.map(moved).unwrap_or_default()),
         size,
@@ -143,6 +176,7 @@ pub(super) fn atomic_contention(contest: Contest) -> Option<Cost> {
     };
     Some(Cost {
         code: CauseCode::AtomicContention,
+        is_lead: false,
         what: "contended atomics",
         size: contest.fix(Trial::Uncontended, "With an address for each thread").or_else(by_limit)?,
         place,

@@ -3,7 +3,7 @@
 use super::{Contest, Cost, Size, amount};
 use crate::base::text::count;
 use crate::base::units::Micros;
-use crate::explain::evidence::Trial;
+use crate::explain::evidence::{Trial, blocks_for};
 use crate::explain::side::Side;
 use crate::explain::trials::NOTABLE;
 use crate::results::{CauseCode, Evidence, Limiter, Resource};
@@ -13,6 +13,9 @@ const CHIP_WIDE: [Resource; 4] = [Resource::Dram, Resource::L2, Resource::Atomic
 /// A block with this many times the mean block's work is what the others wait for.
 const UNEVEN: f64 = 1.5;
 
+/// SMs never end all at once. A launch that keeps them this busy is as even as most.
+const EVEN: f64 = 0.85;
+
 /// The part of the launch for which the mean SM has work.
 fn busy(side: &Side) -> Option<f64> {
     let by_shape = Some(side.evidence.grid.count() as f64 / f64::from(side.sms)).filter(|&share| share < 1.0);
@@ -21,6 +24,9 @@ fn busy(side: &Side) -> Option<f64> {
 
 pub(super) fn imbalance(contest: Contest) -> Option<Cost> {
     let own = contest.own;
+    if busy(own)? > EVEN {
+        return None;
+    }
     let idle = |side: &Side| {
         Some(side.net() - (side.net() * busy(side)?).max(side.time(side.busiest_of(&CHIP_WIDE))))
     };
@@ -48,7 +54,7 @@ pub(super) fn imbalance(contest: Contest) -> Option<Cost> {
     };
     let how = format!("The mean SM has work for {:.0}% of the launch.", 100.0 * busy(own)?);
     let size = Size { time: Micros(time.max(0.0)), evidence: Evidence::Limit, predicted: None, how };
-    Some(Cost { code: CauseCode::Imbalance, what: "idle SMs", place: None, size, seen, cure })
+    Some(Cost { code: CauseCode::Imbalance, is_lead: false, what: "idle SMs", place: None, size, seen, cure })
 }
 
 pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
@@ -62,16 +68,7 @@ pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
     let capped = cap.and_then(|(registers, trial)| {
         contest.fix(trial, &format!("With at most {registers} registers, which lets one more block in"))
     });
-    let crowded = contest.rival.and_then(|rival| {
-        let time = rival.evidence.with(Trial::Crowded { warps })?;
-        let how = format!("Held to as few, {} takes {time}.", rival.name());
-        Some(Size {
-            time: Micros((time.0 - rival.net()).max(0.0)),
-            evidence: Evidence::WhatIf,
-            predicted: None,
-            how,
-        })
-    });
+    let crowded = contest.rival.and_then(|rival| crowded(rival, warps));
     // Alone, a kernel that waits for its loads would wait side by side with more warps.
     let needed = own.time(Resource::LoadLatency);
     let is_low = contest.rival.is_none() && f64::from(warps) * NOTABLE < f64::from(resident.max_warps);
@@ -84,7 +81,16 @@ pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
         )
     });
     let has_fewer = contest.rival.is_none_or(|rival| rival.evidence.warps_on_an_sm(rival.sms) > Some(warps));
-    let size = Size::larger(crowded, capped.filter(|_| has_fewer)).or(waiting.flatten())?;
+    // With as many warps, a lone block still has no other to work while it waits at a barrier.
+    let waits_alone = resident.blocks_per_sm == 1 && own.gain(Trial::NoBarriers).is_some();
+    let is_lead = waits_alone
+        && contest
+            .rival
+            .and_then(|rival| rival.evidence.occupancy.as_ref())
+            .is_some_and(|rival| rival.blocks_per_sm > 1);
+    let size = Size::larger(crowded, capped.filter(|_| has_fewer))
+        .or(waiting.flatten())
+        .or(is_lead.then(Size::unknown))?;
 
     let (limiter, cure) = match resident.limiter {
         _ if warps < resident.warps_per_sm => {
@@ -95,11 +101,40 @@ pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
             let helps = cap.filter(|&(_, trial)| own.gain(trial) > Some(0.03 * own.net()));
             ("registers".into(), helps.map(|(registers, _)| format!("Cap its registers at {registers}.")))
         }
-        other => (other.to_string(), resident.next_step.as_ref().map(|step| format!("Here {step}."))),
+        other => (other.to_string(), resident.next_step.as_ref().map(|step| format!("On this GPU, {step}."))),
     };
-    let against = contest.against(|rival| Some(rival.evidence.warps_on_an_sm(rival.sms)?.to_string()));
-    let seen = format!("An SM holds {}, limited by {limiter}{against}.", count(warps, "warp"));
-    Some(Cost { code: CauseCode::Occupancy, what: "too few resident warps", place: None, size, seen, cure })
+    let held = |side: &Side| {
+        let warps = side.evidence.warps_on_an_sm(side.sms)?;
+        Some(format!(
+            "{} in {}",
+            count(warps, "warp"),
+            count(warps / side.evidence.block.count().div_ceil(32) as u32, "block")
+        ))
+    };
+    let seen = format!("Limited by {limiter}, an SM holds {}{}.", held(own)?, contest.against(held));
+    Some(Cost { code: CauseCode::Occupancy, is_lead, what: "low occupancy", place: None, size, seen, cure })
+}
+
+/// What it costs the rival to have so few warps. It can be held only to whole blocks, and a time spent waiting goes
+/// as one over the warps.
+fn crowded(rival: &Side, warps: u32) -> Option<Size> {
+    let time = rival.evidence.with(Trial::Crowded { warps })?;
+    let resident = rival.evidence.occupancy.as_ref()?;
+    let held = blocks_for(resident, warps)? * resident.warps_per_sm / resident.blocks_per_sm;
+    let more_waiting = |warps: u32| {
+        Some(f64::from(warps).recip() - f64::from(rival.evidence.warps_on_an_sm(rival.sms)?).recip())
+    };
+    let part = more_waiting(warps)? / more_waiting(held).filter(|&more| more > 0.0)?;
+    let how = format!("Held to {}, {} takes {time}.", count(held, "warp"), rival.name());
+    Some(
+        Size {
+            time: Micros((time.0 - rival.net()).max(0.0)),
+            evidence: Evidence::WhatIf,
+            predicted: None,
+            how,
+        }
+        .scaled(part),
+    )
 }
 
 pub(super) fn many_blocks(contest: Contest) -> Option<Cost> {
@@ -116,6 +151,7 @@ pub(super) fn many_blocks(contest: Contest) -> Option<Cost> {
     )?;
     Some(Cost {
         code: CauseCode::Launches,
+        is_lead: true,
         what: "the launching of blocks",
         place: None,
         size: Size { how: format!("An empty kernel with that grid takes {}.", Micros(needed)), ..size },

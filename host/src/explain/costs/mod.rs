@@ -23,6 +23,8 @@ pub(super) struct Cost {
     pub seen: String,
     /// A sentence, which is given only if the cost matters.
     pub cure: Option<String>,
+    /// The counts differ enough from the rival's to be worth naming even with no share.
+    pub is_lead: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,12 +52,12 @@ pub(super) fn all(contest: Contest) -> Vec<Cost> {
         global::atomic_contention(contest),
         on_chip::local_memory(contest),
         launch::imbalance(contest),
-        launch::occupancy(contest),
         waiting::barrier(contest),
         launch::many_blocks(contest),
         global::memory_traffic(contest),
         on_chip::shared_traffic(contest),
         waiting::latency(contest),
+        launch::occupancy(contest),
         arithmetic::texture_fetches(contest),
     ];
     costs.into_iter().flatten().chain(arithmetic::costs(contest)).collect()
@@ -91,13 +93,12 @@ impl Contest<'_> {
     /// that the same fix would relieve.
     fn limit(&self, resource: Resource, related: &[Resource], needed: f64, enough: f64) -> Option<Size> {
         let needed = needed.min(self.own.net());
-        let floor = match self.rival {
-            Some(_) if self.own.is_bound_by(needed) => enough,
-            Some(rival) => rival.net().max(enough),
-            None => self.own.floor_without(&[related, &[resource]].concat()).max(enough),
+        let beyond = |floor: f64| (needed - floor.max(enough)).max(0.0);
+        let binding = self.own.binding(needed);
+        let time = match self.rival {
+            Some(rival) => (binding * beyond(0.0)).max(beyond(rival.net())),
+            None => binding * beyond(self.own.floor_without(&[related, &[resource]].concat())),
         };
-        let counts_at_all = self.rival.is_some() || self.own.is_bound_by(needed);
-        let time = if counts_at_all { (needed - floor).max(0.0) } else { 0.0 };
         let how =
             format!("That keeps {resource} busy for {} of its {}.", Micros(needed), Micros(self.own.net()));
         (needed > 0.0).then_some(Size { time: Micros(time), evidence: Evidence::Limit, predicted: None, how })
@@ -112,8 +113,17 @@ impl Contest<'_> {
 }
 
 impl Size {
+    /// For a difference in counts that nothing could put a time to.
+    fn unknown() -> Self {
+        Self { time: Micros(0.0), evidence: Evidence::Count, predicted: None, how: String::new() }
+    }
+
     fn scaled(self, part: f64) -> Self {
         Self { time: self.time * part.clamp(0.0, 1.0), ..self }
+    }
+
+    fn at_most(self, most_us: f64) -> Self {
+        Self { time: Micros(self.time.0.min(most_us).max(0.0)), ..self }
     }
 
     /// Each way of measuring can miss a cost, and neither invents one.

@@ -39,6 +39,7 @@ pub(super) fn bank_conflict(contest: Contest) -> Option<Cost> {
     };
     Some(Cost {
         code: CauseCode::BankConflict,
+        is_lead: false,
         what: "a bank conflict",
         size: contest.fix(Trial::ConflictFree, "With no conflicts").or_else(by_limit)?,
         place,
@@ -63,11 +64,12 @@ pub(super) fn shared_traffic(contest: Contest) -> Option<Cost> {
         Trial::NoSharedAccesses,
         Some(Trial::ConflictFree),
         spare,
-        "With no shared accesses at all",
+        "With its shared accesses switched off",
     );
     let by_limit = contest.limit(Resource::SharedMemory, &[], needed, needed * (1.0 - spare));
     Some(Cost {
         code: CauseCode::SharedTraffic,
+        is_lead: true,
         what: "shared-memory traffic",
         place: own.largest_beyond(&rival),
         size: Size::larger(by_what_if, by_limit)?,
@@ -89,8 +91,8 @@ pub(super) fn local_memory(contest: Contest) -> Option<Cost> {
     let in_l1 = |side: &Side| {
         let lines = side
             .counts()
-            .map_or(0.0, |profile| profile.sites_in(Space::Local).map(|site| site.cache_lines).sum());
-        side.rates.map_or(0.0, |rates| lines / rates.l1_lines)
+            .map_or(0.0, |profile| profile.sites_in(Space::Local).map(|site| site.l1_turns).sum());
+        side.rates.map_or(0.0, |rates| lines / rates.l1_turns)
     };
     let by_limit = || contest.limit(Resource::L1, &[], in_l1(contest.own), contest.rival.map_or(0.0, in_l1));
     let uncapped = contest.fix(Trial::Uncapped, "With no bound on its registers");
@@ -107,6 +109,7 @@ pub(super) fn local_memory(contest: Contest) -> Option<Cost> {
     };
     (sectors.total() > 0.0).then_some(Cost {
         code: CauseCode::LocalMemory,
+        is_lead: false,
         what,
         place: sectors.largest(),
         size: by_what_if.or_else(by_limit)?,

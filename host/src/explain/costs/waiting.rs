@@ -13,6 +13,7 @@ pub(super) fn barrier(contest: Contest) -> Option<Cost> {
     let rival = contest.rival.and_then(|rival| rival.counts()).map(arrivals).unwrap_or_default();
     Some(Cost {
         code: CauseCode::Barrier,
+        is_lead: false,
         what: "waiting at barriers",
         place: own.largest_beyond(&rival).or_else(|| own.largest()),
         // A kernel with barriers needs some of them, so this time stands for no fix.
@@ -45,15 +46,14 @@ pub(super) fn latency(contest: Contest) -> Option<Cost> {
                 Trial::NoGlobalLoads,
                 Some(Trial::Coalesced),
                 1.0 - more_waits.recip(),
-                "With no global loads at all",
+                "With its global loads switched off",
             );
-            let size = Size::larger(by_limit, by_what_if.map(|size| size.scaled(own_part)))?;
-            let part = most / size.time.0.max(f64::MIN_POSITIVE);
-            size.scaled(part)
+            Size::larger(by_limit, by_what_if.map(|size| size.scaled(own_part)))?.at_most(most)
         }
     };
     Some(Cost {
         code: CauseCode::Latency,
+        is_lead: true,
         what: "too few loads in flight",
         place: ByLine::of_lines(profile, |line| line.load_waits).largest(),
         size,

@@ -32,6 +32,7 @@ pub(crate) struct CountedSite {
     pub units: f64,
     pub fewest_units: f64,
     pub cache_lines: f64,
+    pub l1_turns: f64,
     pub collisions: f64,
     pub buffers: Vec<String>,
 }

@@ -8,7 +8,7 @@ const HEADER_WORDS: usize = 3;
 const BUSIEST: usize = 2;
 /// Then come the bytes and sectors read and written in each buffer.
 const BUFFER_WORDS: usize = 4;
-/// Requests, lanes, units, fewest units, lines and collisions. A global site adds a word for each buffer.
+/// Requests, lanes, units, fewest units, lines, and collisions or a load's turns in L1. A global site adds a word for each buffer.
 const SITE_WORDS: usize = 6;
 /// Warps, and their idle lanes.
 const RUN_WORDS: usize = 2;
@@ -140,6 +140,11 @@ impl Layout {
             units: units * words,
             fewest_units: if is_bulk { units } else { fewest * words },
             cache_lines: if is_bulk { units / 4.0 } else { lines * words },
+            l1_turns: if site.operation == Operation::Load && site.space != Space::Shared {
+                collisions
+            } else {
+                lines
+            } * words,
             collisions: if site.operation == Operation::Atomic { collisions } else { 0.0 },
             buffers: buffers.into_iter().map(|(name, _)| name.clone()).collect(),
         })

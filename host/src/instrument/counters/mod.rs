@@ -57,7 +57,15 @@ pub(crate) fn probed(subject: Subject, assembly: &Assembly, share: f64) -> (Rewr
     subject.declare(&mut edits, &probes(subject, &tables));
     header::allow_probes(subject, &mut edits);
     header::keep_launchable(subject, &mut edits);
-    (Rewritten { ptx: edits.apply(subject.text), symbols: tables.symbols, scratch: tables.scratch }, layout)
+    (
+        Rewritten {
+            ptx: edits.apply(subject.text),
+            symbols: tables.symbols,
+            scratch: tables.scratch,
+            more_shared_bytes: 0,
+        },
+        layout,
+    )
 }
 
 /// The kernel and all that it may call. A call through a pointer may reach any function.
@@ -86,8 +94,8 @@ fn probes(subject: Subject, tables: &Tables) -> String {
     let text = [
         &tables.declarations,
         include_str!("probes/common.ptx"),
-        include_str!("probes/sectors.ptx"),
         include_str!("probes/shared.ptx"),
+        include_str!("probes/sectors.ptx"),
         include_str!("probes/generic.ptx"),
         include_str!("probes/texture.ptx"),
     ];

@@ -19,6 +19,8 @@ mov.u32 %ww_size, %ntid.z; mov.u32 %ww_index, %tid.z; mad.lo.u32 %ww_thread, %ww
 mov.u32 %ww_size, %ntid.y; mov.u32 %ww_index, %tid.y; mad.lo.u32 %ww_thread, %ww_thread, %ww_size, %ww_index;
 mov.u32 %ww_size, %ntid.x; mov.u32 %ww_index, %tid.x; mad.lo.u32 %ww_thread, %ww_thread, %ww_size, %ww_index;
 ";
+/// One word in each bank of shared memory.
+const ROW_BYTES: u32 = 128;
 const SPARE: &str = "warpwatch spare";
 /// Enough for every resident thread to have its own address, and little enough to stay in L2.
 const SPARE_BYTES: u32 = 2 << 20;
@@ -51,6 +53,8 @@ pub(crate) fn coalesced(subject: Subject, streams: &[Stream]) -> Option<WhatIf> 
         let progress = format!("%ww_progress_{number}");
         rewriter.constant(&format!(".align 8 .u64 {start}"), &start, build::address(buffer));
         let mut started = Vec::new();
+        // With a thread for every element, none needs to move on, and one address serves all its accesses.
+        let stays = elements <= threads;
         for &at in sites {
             let Some((function, instruction)) = rewriter.find(at) else { continue };
             rewriter.know_thread_index(function);
@@ -59,10 +63,14 @@ pub(crate) fn coalesced(subject: Subject, streams: &[Stream]) -> Option<WhatIf> 
                 rewriter.prologue(function, &format!(".reg .b32 {progress}; mov.u32 {progress}, 0;\n"));
             }
             let guard = instruction.guard().map(|guard| format!("@{guard} ")).unwrap_or_default();
-            let element = format!(
-                "shr.u32 %ww_element, {progress}, {FRACTION_BITS}; {guard}add.u32 {progress}, {progress}, {advance};
-                 mad.lo.u32 %ww_element, %ww_element, {threads}, %ww_thread; rem.u32 %ww_element, %ww_element, {elements};"
-            );
+            let element = if stays {
+                format!("rem.u32 %ww_element, %ww_thread, {elements};")
+            } else {
+                format!(
+                    "shr.u32 %ww_element, {progress}, {FRACTION_BITS}; {guard}add.u32 {progress}, {progress}, {advance};
+                     mad.lo.u32 %ww_element, %ww_element, {threads}, %ww_thread; rem.u32 %ww_element, %ww_element, {elements};"
+                )
+            };
             rewriter.redirect(function, &instruction, &element, &start, *bytes);
         }
     }
@@ -73,6 +81,10 @@ pub(crate) fn coalesced(subject: Subject, streams: &[Stream]) -> Option<WhatIf> 
 /// byte and by the width that it has in the machine code.
 pub(crate) fn conflict_free(subject: Subject, sites: &[(usize, u32)]) -> Option<WhatIf> {
     let mut rewriter = Rewriter::new(subject);
+    // A warp has one address for a whole fragment, so there is no lane to move.
+    if sites.iter().filter_map(|&(at, _)| rewriter.find(at)).any(|(_, access)| access.stem() == "wmma") {
+        return None;
+    }
     sites.iter().for_each(|&(at, bytes)| rewriter.move_to_own_bank(at, bytes));
     rewriter.finish()
 }
@@ -131,12 +143,16 @@ impl Rewriter<'_> {
     fn move_to_own_bank(&mut self, at: usize, bytes: u32) {
         let Some((function, instruction)) = self.find(at) else { return };
         let Some(address) = addresses(&instruction).next() else { return };
-        let pitch = bytes.clamp(4, 16).next_power_of_two();
-        let bank_bits = 128 - pitch;
-        // A shared address fits 32 bits, whatever register holds it.
-        let bits = if space(&instruction).is_some() { 32 } else { 64 };
         let is_symbol =
             self.subject.ptx.variables_of(&self.code).iter().any(|variable| variable.name == address.base);
+        let pitch = bytes.clamp(4, 16).next_power_of_two();
+        let bank_bits = ROW_BYTES - pitch;
+        // The offset is added afterwards, and can carry the last lanes a row past the end.
+        if address.offset % i64::from(ROW_BYTES) != 0 {
+            self.more_shared_bytes = ROW_BYTES;
+        }
+        // A shared address fits 32 bits, whatever register holds it.
+        let bits = if space(&instruction).is_some() { 32 } else { 64 };
         let code = format!(
             ".reg .b32 %ww_lane; .reg .b{bits} %ww_old, %ww_new, %ww_bank;
              mov.u32 %ww_lane, %laneid; mul.lo.u32 %ww_lane, %ww_lane, {pitch}; and.b32 %ww_lane, %ww_lane, {bank_bits};

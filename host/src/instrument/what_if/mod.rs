@@ -43,6 +43,7 @@ struct Rewriter<'a> {
     /// The functions that have been changed, by their index in `code`.
     changed: Vec<usize>,
     may_stray: bool,
+    more_shared_bytes: u32,
 }
 
 impl<'a> Rewriter<'a> {
@@ -59,6 +60,7 @@ impl<'a> Rewriter<'a> {
             scratch: Vec::new(),
             changed: Vec::new(),
             may_stray: false,
+            more_shared_bytes: 0,
         }
     }
 
@@ -102,6 +104,7 @@ impl<'a> Rewriter<'a> {
                 ptx: ptx.clone(),
                 symbols: [&self.symbols[..], &[switch]].concat(),
                 scratch: self.scratch.clone(),
+                more_shared_bytes: self.more_shared_bytes,
             }
         };
         let what_if = WhatIf { variant: switched(1), placebo: Some(switched(0)), may_stray: self.may_stray };

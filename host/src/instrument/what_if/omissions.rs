@@ -5,24 +5,23 @@ use std::collections::HashMap;
 use super::steering::{Steering, reads_memory, results, stored_value};
 use super::{ON, Rewriter, WhatIf, with_operand};
 use crate::base::class::Class;
-use crate::base::instruction::{Function, Instruction};
+use crate::base::instruction::{Function, Instruction, words};
 use crate::instrument::{Rewritten, Subject, negated};
 use crate::ptx::Edits;
-use crate::ptx::classify::{access_bytes, space};
-use crate::ptx::declaration::{Space, type_bits, vector_length};
-
-/// What a load that is left out gives: ones as floats, so that no arithmetic takes a slow path.
-const FILLER: &str = "warpwatch_filler";
+use crate::ptx::classify::space;
+use crate::ptx::declaration::{Space, type_bits};
 
 /// Switches off these instructions, given by their first bytes. Loads that steer stay, as do forms that can't be
 /// left out alone.
 pub(crate) fn without(subject: Subject, sites: &[usize]) -> Option<WhatIf> {
     let mut rewriter = Rewriter::new(subject);
-    let ones = ["0x3f800000"; 8].join(", ");
-    subject.declare(&mut rewriter.edits, &format!(".const .align 32 .b32 {FILLER}[8] = {{{ones}}};"));
+    let code = subject.code();
+    let widths: Vec<_> =
+        code.functions.iter().map(|function| register_bits(subject.text, function)).collect();
     for &at in sites {
         let Some((function, instruction)) = rewriter.find(at) else { continue };
-        let Some(stand_in) = stand_in(&instruction).filter(|_| !rewriter.steering.includes(&instruction))
+        let Some(stand_in) =
+            stand_in(&instruction, &widths[function]).filter(|_| !rewriter.steering.includes(&instruction))
         else {
             continue;
         };
@@ -34,7 +33,7 @@ pub(crate) fn without(subject: Subject, sites: &[usize]) -> Option<WhatIf> {
             Some(guard) => format!("or.pred %ww_skipped, {ON}, {};", negated(guard)),
             None => format!("mov.pred %ww_skipped, {ON};"),
         };
-        let code = format!(".reg .pred %ww_skipped; {skipped} @!%ww_skipped {bare}; {stand_in}");
+        let code = format!(".reg .pred %ww_skipped; {skipped} {stand_in} @!%ww_skipped {bare};");
         let feeds_shared = matches!(instruction.class, Class::Barrier | Class::AsyncCopy);
         rewriter.may_stray |= feeds_shared && rewriter.steering.is_read(Some(Space::Shared));
         rewriter.replace(function, &instruction, &code);
@@ -42,24 +41,29 @@ pub(crate) fn without(subject: Subject, sites: &[usize]) -> Option<WhatIf> {
     rewriter.finish()
 }
 
-/// What runs in an instruction's place while it is switched off. None if it can't be.
-fn stand_in(instruction: &Instruction) -> Option<String> {
+/// What comes before an instruction, so that it can be switched off. None if it can't be.
+///
+/// A load's results are first set to ones, as floats, so that no arithmetic takes a slow path. They are set whatever
+/// the switch says: ptxas would keep a register that is only written under guards alive from the kernel's start.
+fn stand_in(instruction: &Instruction, widths: &HashMap<&str, u32>) -> Option<String> {
     let operands = instruction.operands();
     match instruction.stem() {
         "ld" | "ldu" | "atom" | "tex" => {
-            let vector = instruction.modifiers().find(|modifier| vector_length(modifier).is_some());
-            // A texture's first type is its result's.
-            let element = instruction
-                .modifiers()
-                .find(|modifier| type_bits(modifier).is_some_and(|bits| bits <= 64))?;
-            let element = if element.contains("f16") {
-                format!("b{}", type_bits(element)?)
-            } else {
-                element.to_owned()
+            let guard = instruction.guard().map(|guard| format!("@{guard} ")).unwrap_or_default();
+            let is_also_read = |register: &str| {
+                operands[1..].iter().any(|operand| words(operand).any(|word| word == register))
             };
-            let vector = vector.map(|vector| format!(".{vector}")).unwrap_or_default();
-            let fits = access_bytes(instruction)? <= 16 && !operands[0].contains('|');
-            fits.then(|| format!("@{ON} ld.const{vector}.{element} {}, [{FILLER}];", operands[0]))
+            let set = |register: &str| {
+                let bits = width_of(widths, register).filter(|_| !is_also_read(register))?;
+                let one = match bits {
+                    16 => "0x3c00",
+                    32 => "0x3f800000",
+                    64 => "0x3ff0000000000000",
+                    _ => return None,
+                };
+                Some(format!("{guard}mov.b{bits} {register}, {one}; "))
+            };
+            results(instruction).into_iter().map(set).collect()
         }
         "st" | "red" => Some(String::new()),
         "cp" if !instruction.has("bulk") => Some(String::new()),
@@ -93,10 +97,10 @@ pub(crate) fn without_arithmetic(subject: Subject) -> Option<WhatIf> {
             stores += usize::from(space(instruction).is_none_or(|space| space == Space::Global));
         }
         for register in results(instruction).into_iter().filter(|_| reads_memory(instruction)) {
-            let bits = widths
-                .get(register)
-                .or_else(|| widths.get(register.trim_end_matches(|c: char| c.is_ascii_digit())));
-            edits.insert(instruction.span.end, fold_into_sink(instruction, register, *bits?)?);
+            edits.insert(
+                instruction.span.end,
+                fold_into_sink(instruction, register, width_of(&widths, register)?)?,
+            );
         }
     }
     let variant = Rewritten { ptx: edits.apply(subject.text), ..Rewritten::default() };
@@ -125,6 +129,13 @@ fn fold_into_sink(load: &Instruction, register: &str, bits: u32) -> Option<Strin
     };
     let guard = load.guard().map(|guard| format!("@{guard} ")).unwrap_or_default();
     Some(format!("\n{{ .reg .b32 %ww_word, %ww_high; {word} {guard}xor.b32 %ww_sink, %ww_sink, %ww_word; }}"))
+}
+
+fn width_of(widths: &HashMap<&str, u32>, register: &str) -> Option<u32> {
+    widths
+        .get(register)
+        .or_else(|| widths.get(register.trim_end_matches(|c: char| c.is_ascii_digit())))
+        .copied()
 }
 
 /// The width of each register that a function declares. A family such as `%r<9>` is listed as `%r`.

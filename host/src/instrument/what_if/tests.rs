@@ -81,7 +81,7 @@ fn a_placebo_is_the_same_code_with_the_switch_off() {
 fn a_sweep_stays_inside_its_buffer() {
     let variant =
         gather(GATHER, |kernel| coalesced(kernel, &stream(vec![at(GATHER, "st.global")]))).unwrap().variant;
-    assert!(variant.ptx.contains("rem.u32 %ww_element, %ww_element, 992;"));
+    assert!(variant.ptx.contains("rem.u32 %ww_element, %ww_thread, 992;"));
 }
 
 #[test]
@@ -102,4 +102,15 @@ fn a_cap_replaces_the_launch_bounds() {
             && !variant.ptx.contains("minncta")
     );
     assert!(gather(&GATHER.replace(".maxntid 256, 1, 1 .minnctapersm 8", ""), uncapped).is_none());
+}
+
+#[test]
+fn an_offset_within_a_row_is_given_room_past_the_end() {
+    let room = |start| {
+        gather(GATHER, |kernel| conflict_free(kernel, &[(at(GATHER, start), 4)]))
+            .unwrap()
+            .variant
+            .more_shared_bytes
+    };
+    assert_eq!(["st.shared", "ld.shared"].map(room), [0, 128]);
 }

@@ -1,0 +1,124 @@
+//! What is tried and what is believed, when the lab fails or a what-if goes astray.
+
+use crate::base::error::{Error, Result};
+use crate::base::executed::Runs;
+use crate::base::module::{Module, ModuleId};
+use crate::base::units::{Dim3, Micros};
+use crate::explain::evidence::Trial;
+use crate::explain::profile::{Operation, Space};
+use crate::explain::strays::does_the_same;
+use crate::explain::{Contestant, Evidence, Lab, Probed, differences, gather};
+use crate::instrument::counters::{Counted, CountedSite};
+use crate::instrument::{Rewritten, Subject};
+use crate::plan::{Buffer, Comparison, Launch, build};
+use crate::results::{Cache, CauseCode, Device, Kernel};
+
+const PTX: &str = ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry k()\n{\nret;\n}\n";
+
+/// Every launch takes 10 µs, and every probe ends as `probed` says.
+struct Scripted {
+    probed: fn() -> Result<Probed>,
+}
+
+impl Lab for Scripted {
+    fn prepare(&mut self, _: &[(&str, &Rewritten)]) {}
+
+    fn probe(&mut self, _: &Comparison, _: &Launch, _: &Rewritten) -> Result<Probed> {
+        (self.probed)()
+    }
+
+    fn launch_of(&mut self, original: &Launch, _: &Rewritten) -> Launch {
+        original.clone()
+    }
+
+    fn time(
+        &mut self,
+        _: &Comparison,
+        launches: &[Launch],
+        _: &[Buffer],
+    ) -> Result<Vec<Result<Micros, String>>> {
+        Ok(vec![Ok(Micros(10.0)); launches.len()])
+    }
+
+    fn time_built_in(&mut self, _: &Comparison) -> Result<Vec<Result<Micros, String>>> {
+        Err(Error::Interrupted)
+    }
+
+    fn load(&mut self, module: Module) -> ModuleId {
+        module.id
+    }
+
+    fn source_line(&mut self, _: ModuleId, _: &str, _: u32) -> Option<String> {
+        None
+    }
+}
+
+fn gathered(net: Micros, probed: fn() -> Result<Probed>) -> Evidence {
+    let launch = build::launch(ModuleId::default(), "k", Dim3::x(4096), Dim3::x(256), Vec::new());
+    let plan = &build::comparison("lone", Vec::new(), [build::kernel("k", launch.clone())]);
+    let ptx = &crate::ptx::parse(PTX).unwrap();
+    let subject = Some(Subject { text: PTX, ptx, launch: &launch, buffers: &[] });
+    let kernel = Contestant {
+        plan,
+        candidate: 0,
+        measured: &Kernel::default(),
+        net,
+        origin: "k.ptx",
+        facts: None,
+        subject,
+    };
+    gather(&mut Scripted { probed }, &[kernel], &[], &Device { sms: 132, ..Device::default() }, Cache::Cold)
+        .remove(0)
+}
+
+#[test]
+fn a_probe_that_faults_or_changes_the_outputs_loses_only_the_counts() {
+    let faulted = gathered(Micros(10.0), || Err(Error::Gpu("an illegal address".into())));
+    assert!(faulted.profile.as_ref().unwrap_err().contains("an illegal address"));
+    assert_eq!(faulted.with(Trial::EmptyGrid), Some(Micros(10.0)));
+    let changed = gathered(Micros(10.0), || Ok(Probed { words: vec![1; 1 << 16], outputs_agree: false }));
+    assert_eq!(changed.profile.unwrap_err(), "it gave other outputs when it was counted");
+}
+
+#[test]
+fn a_long_kernel_is_never_launched_again() {
+    let long = gathered(Micros(1e6), || panic!("it was probed"));
+    assert_eq!((long.profile.unwrap_err().as_str(), long.trials.len()), ("it takes more than 250.0 ms", 0));
+}
+
+fn counted(sectors: f64, wavefronts: f64, runs: f64) -> Counted {
+    let site = |space, units| CountedSite {
+        at: 0,
+        space,
+        operation: Operation::Load,
+        bytes: 4,
+        requests: 1.0,
+        lanes: 32.0,
+        units,
+        fewest_units: 1.0,
+        cache_lines: 1.0,
+        l1_turns: 1.0,
+        collisions: 0.0,
+        buffers: Vec::new(),
+    };
+    Counted {
+        sites: vec![site(Space::Global, sectors), site(Space::Shared, wavefronts)],
+        runs: [(0, Runs { warps: runs, lanes: 32.0 * runs })].into(),
+        ..Counted::default()
+    }
+}
+
+#[test]
+fn coalescing_may_not_also_end_a_conflict_or_shorten_a_loop() {
+    let variants = [counted(4.0, 32.0, 100.0), counted(4.0, 1.0, 100.0), counted(4.0, 32.0, 50.0)];
+    let stands = |variant| does_the_same(Trial::Coalesced, &counted(32.0, 32.0, 100.0), &variant);
+    assert_eq!(variants.map(stands), [true, false, false]);
+}
+
+#[test]
+fn with_no_counts_only_the_slower_kernels_costs_are_named() {
+    let [narrow, wide] = [16, 4096].map(|blocks| Kernel { grid: Some(Dim3::x(blocks)), ..Kernel::default() });
+    let [cause] = &differences(&narrow, &wide, 132)[..] else { panic!("the grid is all that differs") };
+    assert_eq!((cause.code, cause.share), (CauseCode::Imbalance, None));
+    assert_eq!(differences(&wide, &narrow, 132), []);
+}

@@ -1,0 +1,4 @@
+//! The policy, with no GPU.
+
+mod gathering;
+mod recorded;

@@ -1,0 +1,104 @@
+//! Causes from what an H100 measured of the pairs in tests/causes. `WARPWATCH_EVIDENCE=FOLDER` records a pair.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::base::units::Micros;
+use crate::explain::evidence::Trial;
+use crate::explain::{Chip, Evidence, HARMLESS, Rates, unexplained};
+use crate::results::{self, Cause, CauseCode, Resource};
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/causes");
+
+#[derive(Deserialize)]
+struct Recording {
+    rates: Rates,
+    /// The slower first.
+    kernels: [Evidence; 2],
+}
+
+impl Recording {
+    fn of(name: &str) -> Self {
+        let path = Path::new(FOLDER).join(format!("recorded/{name}.json"));
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    }
+
+    fn chip(&self) -> Chip<'_> {
+        Chip { sms: self.rates.sms, rates: Some(&self.rates) }
+    }
+
+    fn causes(&self) -> Vec<Cause> {
+        self.chip().causes_of_gap(&self.kernels[0], &self.kernels[1])
+    }
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn every_pair_gets_its_cause_and_its_line_first_and_no_decoy_matters() {
+    #[derive(Deserialize)]
+    struct Expected {
+        codes: Vec<CauseCode>,
+        #[serde(default)]
+        lines: Vec<String>,
+    }
+    let expected = std::fs::read_to_string(Path::new(FOLDER).join("expected.toml")).unwrap();
+    for (name, Expected { codes, lines }) in
+        toml::from_str::<std::collections::BTreeMap<String, _>>(&expected).unwrap()
+    {
+        let causes = Recording::of(&name).causes();
+        let [first, rest @ ..] = &causes[..] else { panic!("{name} has no cause") };
+        assert!(codes.contains(&first.code) && first.share > Some(0.7), "{name}: {causes:#?}");
+        let text = first.place.as_ref().and_then(|place| place.text.as_deref()).unwrap_or_default();
+        assert!(lines.is_empty() || lines.iter().any(|line| text.contains(line)), "{name}: {text}");
+        let mut tried_fixes = rest.iter().filter(|cause| cause.predicted_us.is_some());
+        assert!(tried_fixes.all(|cause| cause.share < Some(HARMLESS)), "{name}: {causes:#?}");
+    }
+}
+
+#[test]
+fn a_lone_kernel_gets_its_fix_and_a_sound_one_only_its_bound() {
+    let columns = Recording::of("columns");
+    let [by_columns, by_rows] = &columns.kernels;
+    let cause = &columns.chip().causes(by_columns)[0];
+    assert!(cause.message.contains("% of its time: uncoalesced access at causes.cu:7, `y[at] = 2.0f * x[at]`. A warp touches 32 sectors where 4 would do."), "{cause:#?}");
+    assert_eq!(columns.chip().limits(by_rows)[0].resource, Resource::Dram);
+    assert!(columns.chip().causes(by_rows).iter().all(|cause| cause.share < Some(0.2)));
+}
+
+#[test]
+fn a_what_if_that_strayed_gives_way_to_the_limit() {
+    let mut table = Recording::of("table");
+    assert_eq!(table.causes()[0].evidence, results::Evidence::WhatIf);
+    table.kernels[0].trials.iter_mut().for_each(|tried| tried.strayed = true);
+    let cause = &table.causes()[0];
+    assert_eq!(
+        (cause.code, cause.evidence, cause.predicted_us),
+        (CauseCode::BankConflict, results::Evidence::Limit, None)
+    );
+}
+
+#[test]
+fn a_placebo_that_gains_as_much_leaves_no_cause() {
+    let mut columns = Recording::of("columns");
+    for tried in columns.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Trial::Coalesced) {
+        tried.variant = tried.original * 0.8;
+        tried.placebo = Some(tried.variant);
+    }
+    assert!(unexplained(&columns.causes()) > 0.99);
+}
+
+#[test]
+fn a_gap_between_equal_counts_is_unexplained() {
+    for name in ["columns", "table", "waiting", "rereading"] {
+        let mut twins = Recording::of(name);
+        twins.kernels[1] = twins.kernels[0].clone();
+        twins.kernels[0].net = twins.kernels[0].net + Micros(100.0);
+        for tried in &mut twins.kernels[0].trials {
+            for time in [&mut tried.original, &mut tried.variant].into_iter().chain(&mut tried.placebo) {
+                *time = *time + Micros(if tried.trial == Trial::EmptyGrid { 0.0 } else { 100.0 });
+            }
+        }
+        assert!(unexplained(&twins.causes()) > 0.95, "{name}: {:#?}", twins.causes());
+    }
+}

@@ -62,9 +62,9 @@ pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &Evidence); 2], chip: Chip
     causes
 }
 
-/// With no cause, a pair that was counted says so, and any other keeps what was seen to differ.
-pub(crate) fn add_to_pair(pair: &mut Pair, causes: Vec<Cause>, were_counted: bool) {
-    if !causes.is_empty() || were_counted {
+/// With no cause, a pair that was counted and is long enough to take apart says so, and any other keeps what was seen to differ.
+pub(crate) fn add_to_pair(pair: &mut Pair, causes: Vec<Cause>, was_examined: bool) {
+    if !causes.is_empty() || was_examined {
         pair.reasons = causes.iter().map(|cause| cause.message.clone()).collect();
         pair.unexplained = Some(explain::unexplained(&causes));
     }

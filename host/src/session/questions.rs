@@ -145,7 +145,11 @@ fn answer_pair(sides: [(Located, &Evidence); 2], chip: Chip, comparison: &mut Co
     let names = sides.map(|(_, evidence)| &evidence.name);
     let is_theirs = |pair: &&mut Pair| names.contains(&&pair.baseline) && names.contains(&&pair.candidate);
     if let Some(pair) = comparison.pairs.iter_mut().find(is_theirs) {
-        explained::add_to_pair(pair, causes, sides.iter().all(|(_, evidence)| evidence.counts().is_some()));
+        explained::add_to_pair(
+            pair,
+            causes,
+            sides.iter().all(|(_, evidence)| evidence.counts().is_some()) && sides[0].1.is_measurable(),
+        );
     }
 }
 

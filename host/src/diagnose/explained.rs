@@ -1,5 +1,6 @@
 //! Puts what explaining found into a comparison's results, and weighs its findings again by it.
 
+use super::pairs::SAFE_WHEN_SHARED;
 use crate::base::units::Bytes;
 use crate::explain::{self, Chip, Evidence, HARMLESS};
 use crate::results::{
@@ -17,6 +18,12 @@ const MEASURED_BY: [(FindingCode, CauseCode); 5] = [
 /// A stated `bytes` may leave out a little, such as a table or a halo.
 const BYTES_TOLERANCE: f64 = 0.1;
 
+/// Another process's work is in its times, so they say nothing of its own costs. Its counts still hold.
+pub(crate) fn is_disturbed(comparison: &Comparison, kernel: &Evidence) -> bool {
+    kernel.net > SAFE_WHEN_SHARED
+        && comparison.findings.iter().any(|finding| finding.code == FindingCode::Noisy)
+}
+
 /// Gives a kernel its counts, limits and causes.
 pub(crate) fn add_own(
     comparison: &mut Comparison,
@@ -25,10 +32,13 @@ pub(crate) fn add_own(
     chip: Chip,
     device: &Device,
 ) {
+    let is_steady = !is_disturbed(comparison, evidence);
     let kernel = &mut comparison.kernels[index];
     kernel.counts = explain::counts(evidence, chip.sms).map(Box::new);
-    kernel.limits = chip.limits(evidence);
-    kernel.causes = chip.causes(evidence);
+    if is_steady {
+        kernel.limits = chip.limits(evidence);
+        kernel.causes = chip.causes(evidence);
+    }
     if kernel.bandwidth.is_none() && evidence.is_measurable() && explain::requested_bytes(evidence).is_some()
     {
         let giga_per_s =
@@ -128,4 +138,49 @@ pub(crate) fn check_bytes(comparison: &mut Comparison, stated: f64, counted: &[(
 
 fn distinct_bytes(kernel: &Kernel) -> Option<f64> {
     kernel.counts.as_ref().map(|counts| (counts.bytes_read.0 + counts.bytes_written.0) as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::explain::tests::recorded::Recording;
+
+    /// The slower kernel of a recorded pair, with these findings, after it has been explained.
+    fn explained(name: &str, findings: &[FindingCode], stated_bytes: f64) -> Comparison {
+        let recording = Recording::of(name);
+        let evidence = &recording.kernels[0];
+        let mut comparison = Comparison {
+            kernels: vec![Kernel { name: evidence.name.clone(), ..Kernel::default() }],
+            findings: findings.iter().map(|&code| Finding::new(code, &evidence.name, "")).collect(),
+            ..Comparison::default()
+        };
+        add_own(&mut comparison, 0, evidence, recording.chip(), &Device::default());
+        weigh_findings(&mut comparison);
+        check_bytes(&mut comparison, stated_bytes, &[(0, evidence)]);
+        comparison
+    }
+
+    #[test]
+    fn a_conflict_is_a_warning_only_where_it_costs() {
+        let level = |name| explained(name, &[FindingCode::BankConflict], 0.0).findings[0].level;
+        assert_eq!(["decoy-bank-conflict", "decoy-divergence"].map(level), [Level::Warning, Level::Note]);
+    }
+
+    #[test]
+    fn counted_bytes_give_a_throughput_and_catch_a_wrong_figure() {
+        let moved = 8.0 * 8192.0 * 8192.0;
+        let [right, halved] = [moved, moved / 2.0].map(|stated| explained("columns", &[], stated));
+        assert!(right.findings.is_empty() && right.kernels[0].bandwidth.is_some());
+        assert!(
+            halved.findings[0]
+                .message
+                .starts_with("`bytes` is 256 MiB, and down_columns was counted to read and write 512 MiB")
+        );
+    }
+
+    #[test]
+    fn on_a_shared_gpu_a_long_kernel_is_counted_and_not_blamed() {
+        let kernel = explained("columns", &[FindingCode::Noisy], 0.0).kernels.remove(0);
+        assert!(kernel.counts.is_some() && kernel.causes.is_empty() && kernel.limits.is_empty());
+    }
 }

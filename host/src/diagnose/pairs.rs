@@ -5,7 +5,7 @@ use crate::base::units::Micros;
 use crate::results::{Check, Finding, FindingCode, Pair, Verdict};
 
 /// Another process's time slices fall inside too many launches of a kernel that is longer than this.
-const SAFE_WHEN_SHARED: Micros = Micros(100.0);
+pub(super) const SAFE_WHEN_SHARED: Micros = Micros(100.0);
 
 pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[Finding]) -> Pair {
     let mut pair = Pair {

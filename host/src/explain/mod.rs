@@ -16,7 +16,7 @@ mod side;
 mod strays;
 mod tallies;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trials;
 
 pub(crate) use attribute::{Chip, HARMLESS, unexplained};

@@ -59,6 +59,7 @@ impl Gate {
     pub fn amend(&self, mut results: Results) -> Results {
         if self.baseline.is_some() {
             results.rankings.clear();
+            results.comparisons.iter_mut().for_each(|comparison| comparison.win = None);
         }
         results
     }

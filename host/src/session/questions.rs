@@ -117,7 +117,10 @@ impl Question {
             let sides = [slower, faster].map(|side| (self.kernels[side], &evidence[side]));
             if self.kernels[slower].comparison == self.home {
                 answer_pair(sides, chip, &mut measured[self.home]);
-            } else {
+            } else if !sides
+                .iter()
+                .any(|(at, evidence)| explained::is_disturbed(&measured[at.comparison], evidence))
+            {
                 measured[self.home].win = Some(win(sides, chip, measured));
             }
         }

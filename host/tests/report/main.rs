@@ -1,6 +1,7 @@
 //! `warpwatch report`, as a user runs it.
 
 mod bad_input;
+mod causes;
 mod exports;
 mod format;
 mod later_words;

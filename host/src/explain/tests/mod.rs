@@ -1,4 +1,4 @@
 //! The policy, with no GPU.
 
 mod gathering;
-mod recorded;
+pub(crate) mod recorded;

@@ -12,19 +12,19 @@ use crate::results::{self, Cause, CauseCode, Resource};
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/causes");
 
 #[derive(Deserialize)]
-struct Recording {
+pub(crate) struct Recording {
     rates: Rates,
     /// The slower first.
-    kernels: [Evidence; 2],
+    pub kernels: [Evidence; 2],
 }
 
 impl Recording {
-    fn of(name: &str) -> Self {
+    pub fn of(name: &str) -> Self {
         let path = Path::new(FOLDER).join(format!("recorded/{name}.json"));
         serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
     }
 
-    fn chip(&self) -> Chip<'_> {
+    pub fn chip(&self) -> Chip<'_> {
         Chip { sms: self.rates.sms, rates: Some(&self.rates) }
     }
 

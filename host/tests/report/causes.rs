@@ -1,0 +1,68 @@
+//! Causes, limits and levels in the reports.
+
+use serde_json::json;
+
+use super::made_up::{block, results, two_kernels};
+use super::*;
+
+fn cause(code: &str, share: f64, message: &str) -> Value {
+    json!({ "code": code, "kernel": "old", "share": share, "evidence": "what-if", "place": null, "message": message })
+}
+
+fn explained() -> Value {
+    let mut results = two_kernels();
+    let comparison = &mut results["comparisons"][0];
+    comparison["explain_s"] = json!(0.2);
+    comparison["pairs"][0]["causes"] =
+        json!([cause("a-later-cause", 0.7, "the main cause"), cause("bank-conflict", 0.01, "the decoy")]);
+    comparison["pairs"][0]["reasons"] = json!(["the main cause", "the decoy"]);
+    comparison["pairs"][0]["unexplained"] = json!(0.29);
+    comparison["kernels"][0]["causes"] = json!([cause("barrier", 0.4, "its own cause")]);
+    comparison["kernels"][1]["limits"] =
+        json!([{ "resource": "dram", "share": 0.95 }, { "resource": "l1", "share": 0.9 }]);
+    comparison["findings"] =
+        json!([{ "code": "bank-conflict", "kernel": "old", "level": "note", "message": "the note" }]);
+    results
+}
+
+#[test]
+fn what_is_minor_waits_for_verbose_in_every_report_and_is_always_saved() {
+    let folder = Folder::with(&[explained()]);
+    for format in ["", " --markdown -", " --html -"] {
+        let [plain, verbose] = ["", " -v"].map(|flag| folder.text(&format!("1.json{format}{flag}")));
+        for major in [
+            "the main cause",
+            "29% of the gap is unexplained",
+            "new is bound by DRAM bandwidth, at 95%",
+            "close behind is L1",
+        ] {
+            assert_says(&plain, major);
+        }
+        for minor in ["the decoy", "the note", "its own cause"] {
+            assert!(verbose.contains(minor) && !plain.contains(minor), "{minor} in{format}");
+        }
+    }
+    let saved = folder.json("1.json --json -");
+    assert_eq!(
+        saved["comparisons"][0]["pairs"][0]["causes"],
+        explained()["comparisons"][0]["pairs"][0]["causes"]
+    );
+}
+
+#[test]
+fn a_long_sweep_says_why_its_best_wins_and_source_text_stays_text() {
+    let mut sweep = [32, 64, 96, 128].map(block);
+    sweep[2]["explain_s"] = json!(0.2);
+    sweep[2]["win"] = json!({
+        "kernel": "copy", "baseline": { "kernel": "copy", "params": { "block": 32 }, "net_us": 18.0 },
+        "causes": [cause("launches", 1.0, "at `k<<<a, b>>>`")], "unexplained": 0.0,
+    });
+    let folder = Folder::with(&[results(sweep)]);
+    assert_says(
+        &folder.text("1.json"),
+        "copy with block = 96 (10.00 µs) is 1.80× as fast as copy with block = 32 (18.00 µs). - at `k<<<a, b>>>`",
+    );
+    for format in ["markdown", "html"] {
+        assert_says(&folder.text(&format!("1.json --{format} -")), "k&lt;&lt;&lt;a, b&gt;&gt;&gt;");
+    }
+}

@@ -43,8 +43,10 @@ fn codes_arrive_unchanged() {
         // SAFETY: the mock returns its argument, which cust's enum has.
         assert_eq!(unsafe { sys::cuInit(code) } as u32, code);
     }
+    // LTO merges this declaration with cust's, and would take the result to lie within that enum.
+    let init: extern "C" fn(u32) -> u32 = black_box(cuInit);
     for code in [0, 225, 914, 999, 1234] {
-        assert_eq!(cuInit(code), code);
+        assert_eq!(init(code), code);
     }
 }
 

@@ -72,7 +72,8 @@ pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &Evidence); 2], chip: Chip
     causes
 }
 
-/// With no cause, a pair that was counted and is long enough to take apart says so, and any other keeps what was seen to differ.
+/// With no cause, a pair that was counted and is long enough to take apart says so. Any other keeps what was seen
+/// to differ.
 pub(crate) fn add_to_pair(pair: &mut Pair, causes: Vec<Cause>, was_examined: bool) {
     if !causes.is_empty() || was_examined {
         pair.reasons = causes.iter().map(|cause| cause.message.clone()).collect();
@@ -176,6 +177,19 @@ mod tests {
                 .message
                 .starts_with("`bytes` is 256 MiB, and down_columns was counted to read and write 512 MiB")
         );
+    }
+
+    #[test]
+    fn a_pair_with_no_cause_keeps_its_plain_differences_unless_it_was_examined() {
+        let without_causes = |was_examined| {
+            let pair = serde_json::json!({
+                "baseline": "a", "candidate": "b", "verdict": "faster", "reasons": ["fewer registers"]
+            });
+            let mut pair: Pair = serde_json::from_value(pair).unwrap();
+            add_to_pair(&mut pair, Vec::new(), was_examined);
+            (pair.reasons.len(), pair.unexplained)
+        };
+        assert_eq!([false, true].map(without_causes), [(1, None), (0, Some(1.0))]);
     }
 
     #[test]

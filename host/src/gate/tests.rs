@@ -215,3 +215,15 @@ fn only_a_whole_run_that_passed_on_a_gpu_is_saved() {
     assert_eq!(gate.save(&bench, &run_of(&[PASSED])).unwrap(), None);
     assert_eq!(file::read(&path).unwrap().configurations, Baseline::of(&bench).configurations);
 }
+
+#[test]
+fn a_gated_sweep_names_no_winner() {
+    let mut results = run_of(&[PASSED]);
+    let win =
+        json!({ "kernel": "a", "baseline": { "kernel": "a", "params": {}, "net_us": 2.0 }, "causes": [] });
+    results.comparisons[0].win = Some(serde_json::from_value(win).unwrap());
+    let plain = Gate::open(None, None, None).unwrap();
+    assert!(plain.amend(results.clone()).comparisons[0].win.is_some());
+    let gated = Gate { baseline: Some(("stored.json".into(), Baseline::of(&bench(&["a"], 256)))), ..plain };
+    assert!(gated.amend(results).comparisons[0].win.is_none());
+}

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::base::arch::Arch;
 use crate::base::class::Class;
-use crate::base::module::ModuleId;
+use crate::base::module::{Image, ModuleId};
 use crate::base::units::Dim3;
 use crate::code::Binutils;
 use crate::instrument::counters::{self, Assembly};
@@ -12,7 +12,7 @@ use crate::instrument::what_if::{self, Stream};
 use crate::instrument::{Rewritten, Subject, timeline};
 use crate::plan::build;
 use crate::ptx;
-use crate::toolchain::Tools;
+use crate::toolchain::{self, BuildOptions, Tools};
 
 /// Each rewrite is applied to every instruction that it could be.
 fn every_rewrite(kernel: Subject) -> Vec<Rewritten> {
@@ -43,7 +43,13 @@ fn every_rewrite(kernel: Subject) -> Vec<Rewritten> {
 #[test]
 #[ignore = "needs the CUDA tools"]
 fn with_tools_every_producers_rewrites_assemble() {
+    let tools = Tools::find();
+    let bulk =
+        toolchain::load("tests/on_gpu/bulk_copy.cu".as_ref(), &BuildOptions::default(), &tools).unwrap();
+    let Image::Ptx(bulk) = &bulk[0].image else { panic!("a source compiles to PTX") };
     let texts = [
+        bulk,
+        include_str!("../../tests/on_gpu/clang_transpose.ptx"),
         include_str!("../../tests/inspect/producers/nvcc-lineinfo.ptx"),
         include_str!("../../tests/inspect/producers/nvcc-debug.ptx"),
         include_str!("../../tests/inspect/producers/clang-O0.ptx"),
@@ -63,7 +69,6 @@ fn with_tools_every_producers_rewrites_assemble() {
         }
     }
     assert!(rewrites.len() > 60, "{}", rewrites.len());
-    let tools = Tools::find();
     let refusal = |(symbol, ptx): &(String, String)| {
         let arch = Arch::new(9, 0).with_features_of(ptx::target(ptx)?);
         Some(format!("{:?}", tools.assemble(ptx, arch, symbol).err()?))

@@ -47,6 +47,13 @@ fn every_experiment_kernel_matches_its_reference_and_nothing_is_timed() {
             kernel.name
         );
     }
+    assert!(
+        results
+            .comparisons
+            .iter()
+            .flat_map(|each| &each.findings)
+            .all(|each| each.code != FindingCode::InputChanged)
+    );
     let is_dead = |name| results.comparisons[1].finding(name, FindingCode::DeadCode).is_some();
     assert_eq!(["tan_unused", "tan_kept", "tan_stored"].map(is_dead), [true, false, false]);
     let report = results.to_string();
@@ -85,6 +92,30 @@ fn bad_input_is_reported_before_a_missing_gpu() {
     assert_refused(&["compare", PAIR, "--baseline", "tests/report/format-1.json"], "no compiled kernels");
     assert_refused(&["compare", PAIR, "--save-baseline", PAIR], "would overwrite");
     assert_refused(&["compare", PAIR, "--json", PAIR], "would overwrite");
+}
+
+#[test]
+fn a_denied_finding_that_the_run_could_not_show_is_refused() {
+    assert_refused(&["compare", PAIR, "--deny", "spils"], "spills");
+    assert_refused(&["compare", PAIR, "--dry-run", "--deny", "Input-Changed"], "by a dry run");
+    assert_refused(&["compare", PAIR, "--no-explain", "--deny", "wrong-bytes"], "with --no-explain");
+    assert_refused(
+        &["compare", PAIR, "--dry-run", "--deny", "dead-code, spills"],
+        "spills can't be decided for box_global",
+    );
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn with_tools_a_denied_finding_exits_1_and_is_named() {
+    let denying = |code| {
+        let output = command(&["compare", "--dry-run", "tests/cases/bank-conflict.toml", "--deny", code])
+            .output()
+            .unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    };
+    assert_eq!(denying("spills"), (Some(0), String::new()));
+    assert_eq!(denying("spills,bank-conflict"), (Some(1), "denied: bank-conflict in flip_plain\n".into()));
 }
 
 #[test]

@@ -1,71 +1,30 @@
 //! Decides whether each candidate's outputs are right. It sees buffers only through [`Memory`], so the same
 //! rules hold on the GPU and on the CPU.
 
+mod difference;
+mod memory;
 mod output;
+mod reference;
 #[cfg(test)]
 mod tests;
 
-use gpu_kernels::support::{Tally, poison};
+pub(crate) use difference::{Difference, Pattern, Sample};
+use gpu_kernels::support::poison;
+pub(crate) use memory::{Checksum, Memory, Operand, Operands, Pass};
 pub(crate) use output::{Against, OutputCheck};
+use reference::{FirstOutput, Round};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::plan::{Buffer, Candidate, Comparison, RawData, Reference, Work};
-
-/// A comparison's buffers, and the candidates that run on them. Both are named by their index.
-pub(crate) trait Memory {
-    /// A buffer's contents, set aside.
-    type Snapshot;
-
-    /// Puts in what the plan says that the buffer starts with.
-    fn fill(&mut self, buffer: usize) -> Result<()>;
-    fn set_bytes(&mut self, buffer: usize, byte: u8) -> Result<()>;
-    /// From now on, the buffer is set back to its present contents before every launch.
-    fn restore_before_launches(&mut self, buffer: usize) -> Result<()>;
-    fn checksum(&mut self, buffer: usize) -> Result<Checksum>;
-    fn snapshot(&mut self, buffer: usize) -> Result<Self::Snapshot>;
-    fn snapshot_of_file(&mut self, buffer: usize, data: &RawData) -> Result<Self::Snapshot>;
-    /// Counts the elements that fail.
-    fn compare(&mut self, buffer: usize, operands: Operands<Self::Snapshot>) -> Result<Tally>;
-    /// Runs a candidate once, and gives the time that the host waited.
-    fn launch(&mut self, candidate: usize, pass: Pass) -> Result<Micros>;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Checksum {
-    pub hash: u64,
-    pub is_zero: bool,
-}
-
-/// Each candidate runs twice, on different poison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pass {
-    /// Launched as a program would launch it, so that the cost of a first launch shows.
-    First,
-    /// Launched as it will be timed.
-    Second,
-}
-
-/// The buffer as it is now, or a snapshot of it.
-pub(crate) enum Operand<'a, S> {
-    Live,
-    Snapshot(&'a S),
-}
-
-pub(crate) struct Operands<'a, S> {
-    pub got: Operand<'a, S>,
-    /// The output of the first pass, if the buffer was poisoned.
-    pub first_pass: Option<Operand<'a, S>>,
-    pub reference: Operand<'a, S>,
-    pub rtol: f64,
-    pub atol: f64,
-}
+use crate::plan::{Buffer, Candidate, Comparison, Reference, Work};
 
 /// What was seen of one candidate.
 #[derive(Clone, Debug)]
 pub(crate) struct CandidateChecks {
     pub outputs: Vec<OutputCheck>,
+    /// Buffers that it changed though they aren't outputs. They were restored before every launch.
+    pub changed_inputs: Vec<String>,
     pub first_launch: Micros,
     pub second_launch: Micros,
 }
@@ -75,8 +34,6 @@ pub(crate) struct CandidateChecks {
 pub(crate) struct BufferChecks {
     /// Inputs that hold nothing but zeros.
     pub zero_inputs: Vec<String>,
-    /// Buffers that a kernel changed though they aren't outputs. They were restored before every launch.
-    pub rewritten: Vec<String>,
     /// The outputs differ from those of an earlier configuration of the same problem.
     pub differs_from_earlier: bool,
 }
@@ -106,12 +63,6 @@ impl<S> Watched<S> {
     fn is_poisoned(&self) -> bool {
         self.spec.output && !self.is_restored
     }
-}
-
-/// The first sound output in a buffer, which later candidates are held to.
-struct FirstOutput<S> {
-    candidate: usize,
-    contents: S,
 }
 
 impl<S> Checker<S> {
@@ -151,20 +102,18 @@ impl<S> Checker<S> {
         comparison: &Comparison<W>,
         runs: impl Fn(usize) -> bool,
     ) -> Result<Checks> {
-        let mut firsts: Vec<Option<FirstOutput<S>>> = self.buffers.iter().map(|_| None).collect();
-        let mut candidates = Vec::new();
-        for index in 0..comparison.kernels.len() {
-            let checks = runs(index).then(|| self.check_candidate(memory, comparison, index, &mut firsts));
-            candidates.push(checks.transpose()?);
-        }
+        let running: Vec<_> = (0..comparison.kernels.len()).filter(|&index| runs(index)).collect();
+        let mut round = self.round(memory, comparison, &running)?;
+        self.side_with_majority(memory, comparison, &running, &mut round)?;
+        let Round { candidates, firsts } = round;
         let mut differs_from_earlier = false;
         for (index, (buffer, first)) in self.buffers.iter_mut().zip(firsts).enumerate() {
             let Some(FirstOutput { contents, .. }) = first else { continue };
             if let Some(earlier) = &buffer.earlier {
-                let [rtol, atol] = comparison.tolerance.of(buffer.spec.element);
-                let got = Operand::Snapshot(&contents);
-                let operands =
-                    Operands { got, first_pass: None, reference: Operand::Snapshot(earlier), rtol, atol };
+                let operands = Operands {
+                    got: Operand::Snapshot(&contents),
+                    ..Operands::of(&buffer.spec, Operand::Snapshot(earlier), comparison.tolerance)
+                };
                 differs_from_earlier |= memory.compare(index, operands)?.wrong > 0;
             } else {
                 buffer.earlier = Some(contents);
@@ -173,7 +122,6 @@ impl<S> Checker<S> {
         let buffers = BufferChecks {
             zero_inputs: self
                 .names(|buffer| !buffer.is_restored && buffer.checksum.is_some_and(|sum| sum.is_zero)),
-            rewritten: self.names(|buffer| !buffer.spec.output && buffer.is_restored),
             differs_from_earlier,
         };
         Ok(Checks { candidates, buffers })
@@ -195,9 +143,8 @@ impl<S> Checker<S> {
             self.poison(memory, Pass::First)?;
             memory.launch(candidate, Pass::First)?;
             for (&output, reference) in written.iter().zip(&references) {
-                let [rtol, atol] = pair.tolerance.of(self.buffers[output].spec.element);
-                let reference = Operand::Snapshot(reference);
-                let operands = Operands { got: Operand::Live, first_pass: None, reference, rtol, atol };
+                let spec = &self.buffers[output].spec;
+                let operands = Operands::of(spec, Operand::Snapshot(reference), pair.tolerance);
                 if memory.compare(output, operands)?.wrong > 0 {
                     return Ok(false);
                 }
@@ -226,7 +173,7 @@ impl<S> Checker<S> {
         let written = comparison.outputs_of(candidate);
         self.poison(memory, Pass::First)?;
         let first_launch = memory.launch(index, Pass::First)?;
-        self.protect_inputs(memory)?;
+        let changed_inputs = self.protect_inputs(memory)?;
         // Any integer could be a true result, so only a second launch on other poison shows what is unwritten.
         let keep_first_pass = |&output: &usize| {
             let buffer = &self.buffers[output];
@@ -252,10 +199,14 @@ impl<S> Checker<S> {
             };
             let first_pass =
                 buffer.is_poisoned().then(|| first_pass.as_ref().map_or(Operand::Live, Operand::Snapshot));
-            let [rtol, atol] = comparison.tolerance.of(buffer.spec.element);
-            let tally =
-                memory.compare(output, Operands { got: Operand::Live, first_pass, reference, rtol, atol })?;
-            outputs.push(OutputCheck::new(&buffer.spec, against, tally));
+            let operands =
+                Operands { first_pass, ..Operands::of(&buffer.spec, reference, comparison.tolerance) };
+            let tally = memory.compare(output, operands.over(0..buffer.spec.len))?;
+            let mut seen = OutputCheck::new(&buffer.spec, against, tally);
+            if seen.wrong > 0 {
+                seen.difference = difference::describe(memory, output, &buffer.spec, &operands, &seen)?;
+            }
+            outputs.push(seen);
         }
         if outputs.iter().all(|output| output.wrong == 0) {
             for (&output, _) in
@@ -264,21 +215,25 @@ impl<S> Checker<S> {
                 firsts[output] = Some(FirstOutput { candidate: index, contents: memory.snapshot(output)? });
             }
         }
-        Ok(CandidateChecks { outputs, first_launch, second_launch })
+        Ok(CandidateChecks { outputs, changed_inputs, first_launch, second_launch })
     }
 
-    /// Refills each input that the last launch changed, and has it restored from now on.
-    fn protect_inputs(&mut self, memory: &mut impl Memory<Snapshot = S>) -> Result<()> {
-        for (index, buffer) in self.buffers.iter_mut().enumerate().filter(|(_, buffer)| !buffer.is_restored) {
-            if let Some(as_filled) = buffer.checksum
-                && memory.checksum(index)? != as_filled
-            {
+    /// Names the inputs that the last launch changed. They are refilled, and restored from now on.
+    fn protect_inputs(&mut self, memory: &mut impl Memory<Snapshot = S>) -> Result<Vec<String>> {
+        let mut changed = Vec::new();
+        for (index, buffer) in self.buffers.iter_mut().enumerate() {
+            let Some(as_filled) = buffer.checksum else { continue };
+            if memory.checksum(index)? == as_filled {
+                continue;
+            }
+            changed.push(buffer.spec.name.clone());
+            if !buffer.is_restored {
                 memory.fill(index)?;
                 memory.restore_before_launches(index)?;
                 buffer.is_restored = true;
             }
         }
-        Ok(())
+        Ok(changed)
     }
 
     fn names(&self, wanted: impl Fn(&Watched<S>) -> bool) -> Vec<String> {

@@ -3,6 +3,7 @@
 use gpu_kernels::support::Tally;
 use serde::{Deserialize, Serialize};
 
+use super::Difference;
 use crate::plan::Buffer;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +18,8 @@ pub(crate) struct OutputCheck {
     pub first_wrong: u64,
     /// The largest absolute error among written elements. JSON has no infinity, so it is capped.
     pub largest_error: f64,
+    /// Empty unless some elements fail.
+    pub difference: Difference,
 }
 
 /// What an output was compared with.
@@ -40,6 +43,12 @@ impl OutputCheck {
             nan,
             first_wrong: !first_inverted,
             largest_error: f64::from_bits(largest_error).min(f64::MAX),
+            difference: Difference::default(),
         }
+    }
+
+    /// Whether it is whole, and fails only by differing from another kernel's. Either of the two may be right.
+    pub fn is_only_different(&self) -> bool {
+        self.wrong > 0 && self.unwritten + self.nan == 0 && matches!(self.against, Against::Kernel(_))
     }
 }

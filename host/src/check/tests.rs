@@ -1,8 +1,12 @@
-//! The rules, on a memory of plain integers whose candidates are functions.
+//! The rules, on a memory of plain words whose candidates are functions.
+
+use std::ops::Range;
+
+use gpu_kernels::support::{Comparand, Tally, compare_output};
 
 use super::*;
 use crate::base::element::Element;
-use crate::plan::{Fill, build};
+use crate::plan::{Fill, RawData, build};
 
 const LEN: usize = 8;
 const X: usize = 0;
@@ -22,6 +26,7 @@ impl Work for Kernel {
 
 const DOUBLES: Kernel = Kernel(|x, y| (0..LEN).for_each(|i| y[i] = 2 * x[i]));
 const TRIPLES: Kernel = Kernel(|x, y| (0..LEN).for_each(|i| y[i] = 3 * x[i]));
+const ZEROS: Kernel = Kernel(|_, y| y.fill(0));
 const SKIPS_LAST: Kernel = Kernel(|x, y| (0..LEN - 1).for_each(|i| y[i] = 2 * x[i]));
 
 struct Plain {
@@ -36,6 +41,13 @@ impl Plain {
         let buffers = vec![x, build::output("y", Element::U32, LEN as u64)];
         let plan = build::comparison("plain", buffers, kernels.iter().map(|&each| build::kernel("k", each)));
         Self { plan, live: Default::default(), restored: Default::default() }
+    }
+
+    fn words<'a>(&'a self, buffer: usize, operand: Operand<'a, Vec<u32>>) -> &'a [u32] {
+        match operand {
+            Operand::Live => &self.live[buffer],
+            Operand::Snapshot(contents) => contents,
+        }
     }
 
     fn checker(&mut self) -> Checker<Vec<u32>> {
@@ -90,21 +102,28 @@ impl Memory for Plain {
     }
 
     fn compare(&mut self, buffer: usize, operands: Operands<Vec<u32>>) -> Result<Tally> {
-        let at = |operand: &Operand<Vec<u32>>, i: usize| match operand {
-            Operand::Live => self.live[buffer][i],
-            Operand::Snapshot(contents) => contents[i],
+        let Range { start, end } = operands.elements;
+        let at = |operand| self.words(buffer, operand)[start as usize..end as usize].as_ptr().cast();
+        let comparand = Comparand {
+            got: at(operands.got),
+            earlier: operands.first_pass.map_or(std::ptr::null(), at),
+            expected: at(operands.reference),
+            len: end - start,
+            rtol: operands.rtol,
+            atol: operands.atol,
+            element: self.plan.buffers[buffer].element,
         };
-        let [first, second] = poison(Element::U32).map(|byte| u32::from_ne_bytes([byte; 4]));
         let mut tally = Tally::default();
-        for i in 0..LEN {
-            let got = at(&operands.got, i);
-            let unwritten =
-                got == second && operands.first_pass.as_ref().is_some_and(|pass| at(pass, i) == first);
-            tally.unwritten += u64::from(unwritten);
-            tally.wrong +=
-                u64::from(unwritten || f64::from(got.abs_diff(at(&operands.reference, i))) > operands.atol);
-        }
+        let total = &raw mut tally;
+        // SAFETY: each pointer is to `len` words, and both element types of these tests take a word.
+        warpwatch_device::cpu::launch([1, 1, 1], [32, 1, 1], 0, || unsafe {
+            compare_output(comparand, total)
+        });
         Ok(tally)
+    }
+
+    fn read(&mut self, buffer: usize, from: Operand<Vec<u32>>, bytes: Range<usize>) -> Result<Vec<u8>> {
+        Ok(bytemuck::cast_slice(self.words(buffer, from))[bytes].to_vec())
     }
 
     fn launch(&mut self, candidate: usize, _: Pass) -> Result<Micros> {
@@ -161,8 +180,9 @@ fn a_stated_tolerance_is_applied() {
 #[test]
 fn an_input_that_is_written_is_restored_for_every_launch() {
     let consumes = Kernel(|x, y| (0..LEN).for_each(|i| y[i] = 2 * std::mem::take(&mut x[i])));
-    let checks = Plain::new(&[DOUBLES, consumes, DOUBLES]).checked();
-    assert_eq!(checks.buffers.rewritten, ["x"]);
+    let checks = Plain::new(&[DOUBLES, consumes, DOUBLES, consumes]).checked();
+    let changed = checks.candidates.iter().flatten().map(|each| each.changed_inputs.join(","));
+    assert_eq!(Vec::from_iter(changed), ["", "x", "", "x"]);
     assert!(verdicts(&checks).iter().all(|&(_, wrong)| wrong == 0));
 }
 
@@ -198,5 +218,98 @@ fn a_probed_kernel_must_give_the_plain_ones_outputs() {
         let mut memory = Plain::new(&[DOUBLES, probed]);
         let plan = memory.plan.clone();
         assert_eq!(memory.checker().second_agrees(&mut memory, &plan).unwrap(), agrees);
+    }
+}
+
+/// How many elements of each candidate's output fail.
+fn failures(kernels: &[Kernel]) -> Vec<u64> {
+    verdicts(&Plain::new(kernels).checked()).into_iter().map(|(_, wrong)| wrong).collect()
+}
+
+#[test]
+fn the_odd_one_out_fails_wherever_it_stands_and_a_tie_keeps_the_first() {
+    assert_eq!(failures(&[TRIPLES, DOUBLES, DOUBLES]), [8, 0, 0]);
+    assert_eq!(failures(&[DOUBLES, TRIPLES, DOUBLES]), [0, 8, 0]);
+    assert_eq!(failures(&[TRIPLES, ZEROS, DOUBLES, DOUBLES]), [8, 8, 0, 0]);
+    assert_eq!(failures(&[TRIPLES, DOUBLES, DOUBLES, TRIPLES]), [0, 8, 8, 0]);
+    assert_eq!(failures(&[TRIPLES, DOUBLES, ZEROS]), [0, 8, 8]);
+}
+
+#[test]
+fn kernels_that_leave_the_same_elements_unwritten_are_no_majority() {
+    assert_eq!(failures(&[DOUBLES, SKIPS_LAST, SKIPS_LAST]), [0, 1, 1]);
+}
+
+#[test]
+fn a_difference_that_goes_away_on_later_launches_still_counts() {
+    use std::sync::atomic::{AtomicU32, Ordering};
+    static LAUNCHES: AtomicU32 = AtomicU32::new(0);
+    let settles =
+        Kernel(|x, y| if LAUNCHES.fetch_add(1, Ordering::Relaxed) < 4 { TRIPLES } else { DOUBLES }.0(x, y));
+    assert_eq!(failures(&[DOUBLES, settles, settles]), [0, 8, 8]);
+}
+
+fn difference_of(mut memory: Plain) -> Difference {
+    memory.checked().candidates.remove(1).unwrap().outputs.remove(0).difference
+}
+
+/// Doubles, but for one too many at each index whose bit is set.
+const fn spoils<const INDICES: u8>() -> Kernel {
+    Kernel(|x, y| (0..LEN).for_each(|i| y[i] = 2 * x[i] + u32::from(INDICES >> i & 1)))
+}
+
+#[test]
+fn a_pattern_is_named_only_where_it_holds() {
+    let cases = [
+        (ZEROS, Some(Pattern::AllZero)),
+        (spoils::<0b1110_0000>(), Some(Pattern::Last)),
+        (spoils::<0b0000_0011>(), Some(Pattern::First)),
+        (spoils::<0b0011_1100>(), Some(Pattern::Run)),
+        (spoils::<0b1001_0010>(), Some(Pattern::Every(3))),
+        (spoils::<0b0001_0101>(), None),
+        (spoils::<0b1000_1101>(), None),
+        (spoils::<0b0001_0000>(), None),
+        (TRIPLES, None),
+    ];
+    for (case, (kernel, pattern)) in cases.into_iter().enumerate() {
+        assert_eq!(difference_of(Plain::new(&[DOUBLES, kernel])).pattern, pattern, "case {case}");
+    }
+}
+
+#[test]
+fn the_first_three_failures_are_shown_and_poison_is_not_taken_for_a_value() {
+    let sample = |index, expected: &str, got: Option<&str>| Sample {
+        index,
+        expected: Some(expected.into()),
+        got: got.map(Into::into),
+    };
+    assert_eq!(
+        difference_of(Plain::new(&[DOUBLES, spoils::<0b1100_1010>()])).samples,
+        [sample(1, "4", Some("5")), sample(3, "8", Some("9")), sample(6, "14", Some("15"))]
+    );
+    assert_eq!(difference_of(Plain::new(&[DOUBLES, SKIPS_LAST])).samples, [sample(7, "16", None)]);
+}
+
+#[test]
+fn a_tolerance_is_suggested_only_for_rounding_and_then_it_passes() {
+    /// Around 1,000, but for a first element that cancels to about zero.
+    const fn off_by<const THOUSANDTHS: u32>() -> Kernel {
+        Kernel(|_, y| (0..LEN).for_each(|i| y[i] = (300.0 * i as f32 + THOUSANDTHS as f32 / 1e3).to_bits()))
+    }
+    let floats = |rival| {
+        let mut memory = Plain::new(&[off_by::<0>(), rival]);
+        memory.plan.buffers[Y].element = Element::F32;
+        memory
+    };
+    let atol = difference_of(floats(off_by::<1>())).rounding_atol;
+    assert_eq!(atol, Some(2e-3));
+    let mut tolerant = floats(off_by::<1>());
+    tolerant.plan.tolerance.atol = atol;
+    assert_eq!(verdicts(&tolerant.checked())[1].1, 0);
+
+    let infinite = Kernel(|_, y| y.fill(f32::INFINITY.to_bits()));
+    for wrong in [floats(off_by::<5000>()), floats(infinite), Plain::new(&[DOUBLES, spoils::<1>()])] {
+        let difference = difference_of(wrong);
+        assert!(!difference.samples.is_empty() && difference.rounding_atol.is_none(), "{difference:?}");
     }
 }

@@ -9,9 +9,10 @@ use crate::base::error::{Error, Result, Status};
 use crate::base::outputs::Outputs;
 use crate::base::text::{inert, paragraph};
 use crate::benchfile::{self, Bench, BenchFile};
-use crate::gate::{self, Gate};
+use crate::gate::{Denied, Gate};
 use crate::report::Origin;
-use crate::results::{Results, describe};
+use crate::report::wording::some_of;
+use crate::results::{FindingCode, Results, describe};
 use crate::session::Session;
 
 /// The profiler takes seconds for each configuration.
@@ -46,6 +47,9 @@ pub struct Args {
     /// Exit with 1 if a kernel's whole interval lies more than this above its baseline
     #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Regression gate")]
     fail_if_slower: Option<f64>,
+    /// Exit with 1 on any of these findings
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = finding, help_heading = "Regression gate")]
+    deny: Vec<FindingCode>,
     #[command(flatten)]
     measure: MeasureArgs,
     #[command(flatten)]
@@ -60,7 +64,8 @@ pub fn run(args: Args) -> Result<Status> {
     let file =
         BenchFile::read(&args.bench, &benchfile::Options { overrides: args.set.clone(), shard: args.shard })?;
     exports.spare(file.inputs())?;
-    let gate = Gate::open(args.baseline.as_deref(), save_to, args.fail_if_slower)?;
+    let mut gate = Gate::open(args.baseline.as_deref(), save_to, args.fail_if_slower)?;
+    gate.denied = Denied(args.deny.clone());
 
     let mut session = args.measure.session();
     session.counters = args.counters;
@@ -71,6 +76,7 @@ pub fn run(args: Args) -> Result<Status> {
             args.arch.or_else(|| crate::gpu::present_arch(args.measure.device)).unwrap_or_default();
     }
     let bench = compile(file, &args, &mut session)?;
+    gate.denied.ensure_decidable(&bench.comparisons, &session, args.dry_run)?;
     let plans = gate.prepare(&bench, &mut session)?;
 
     let hint = session.tools.missing_hint();
@@ -98,7 +104,12 @@ pub fn run(args: Args) -> Result<Status> {
 
     let results = labelled(session.finish());
     let delivered = exports.deliver(&results, Origin::Measured);
-    let status = gate::status(&results, plans.len());
+    let status = gate.status(&results, plans.len());
+    for (code, kernels) in gate.denied.found_in(&results) {
+        let among =
+            if kernels.is_empty() { String::new() } else { format!(" in {}", some_of(kernels, ", ")) };
+        anstream::eprint!("{}", paragraph("denied: ", &format!("{code}{among}")));
+    }
     if let Some(notice) = gate.save(&bench, &results)? {
         anstream::eprintln!("{notice}");
     }
@@ -138,6 +149,15 @@ fn assignment(text: &str) -> Result<(String, Vec<f64>), String> {
         Some((name.trim().to_owned(), values.split(',').map(number).collect::<Option<_>>()?))
     };
     read().ok_or("write a name and numbers, such as n=4096 or block=128,256".into())
+}
+
+fn finding(text: &str) -> Result<FindingCode, String> {
+    FindingCode::known(&text.trim().to_ascii_lowercase()).ok_or_else(|| {
+        format!(
+            "the findings are {}",
+            Vec::from_iter(FindingCode::KNOWN.iter().map(|each| each.word)).join(", ")
+        )
+    })
 }
 
 fn shard(text: &str) -> Result<(u32, u32), String> {

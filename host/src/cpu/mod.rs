@@ -2,6 +2,7 @@
 
 mod kernels;
 
+use std::ops::Range;
 use std::time::Instant;
 
 use gpu_kernels::support::{self, Comparand, Tally};
@@ -41,6 +42,15 @@ impl<'a> Cpu<'a> {
     pub fn new(comparison: &'a Comparison) -> Self {
         let live: Vec<_> = comparison.buffers.iter().map(Storage::zeroed).collect();
         Self { comparison, pristine: vec![None; live.len()], live }
+    }
+
+    fn contents<'s>(&'s self, buffer: usize, operand: Operand<'s, Storage>) -> &'s [u8] {
+        let Storage(vectors) = match operand {
+            Operand::Live => &self.live[buffer],
+            Operand::Snapshot(storage) => storage,
+        };
+        // SAFETY: a vector is four floats with no padding.
+        unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), size_of_val(&vectors[..])) }
     }
 }
 
@@ -99,25 +109,28 @@ impl Memory for Cpu<'_> {
     }
 
     fn compare(&mut self, buffer: usize, operands: Operands<Storage>) -> Result<Tally> {
-        let start = |operand| match operand {
-            Operand::Live => self.live[buffer].0.as_ptr().cast::<u8>(),
-            Operand::Snapshot(Storage(vectors)) => vectors.as_ptr().cast(),
-        };
-        let Buffer { element, len, .. } = self.comparison.buffers[buffer];
+        let Range { start: first, end } = operands.elements;
+        let element = self.comparison.buffers[buffer].element;
+        let bytes = first as usize * element.size()..end as usize * element.size();
+        let start = |operand| self.contents(buffer, operand)[bytes.clone()].as_ptr();
         let comparand = Comparand {
             got: start(operands.got),
             earlier: operands.first_pass.map_or(std::ptr::null(), start),
             expected: start(operands.reference),
-            len,
+            len: end - first,
             rtol: operands.rtol,
             atol: operands.atol,
             element,
         };
         let mut tally = Tally::default();
         let total = &raw mut tally;
-        // SAFETY: all three storages were made for this buffer.
+        // SAFETY: each pointer is to `len` elements of a storage.
         one_warp(|| unsafe { support::compare_output(comparand, total) });
         Ok(tally)
+    }
+
+    fn read(&mut self, buffer: usize, from: Operand<Storage>, bytes: Range<usize>) -> Result<Vec<u8>> {
+        Ok(self.contents(buffer, from)[bytes].to_vec())
     }
 
     fn launch(&mut self, candidate: usize, _: Pass) -> Result<Micros> {

@@ -2,6 +2,7 @@
 
 mod chip;
 mod clock;
+mod difference;
 pub(crate) mod explained;
 mod outcome;
 mod outputs;

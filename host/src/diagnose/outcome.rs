@@ -22,6 +22,8 @@ pub(crate) struct KernelOutcome {
     pub failure: Option<Failure>,
     /// One for each output that was looked at.
     pub outputs: Vec<OutputCheck>,
+    /// Buffers that it wrote though they aren't outputs.
+    pub changed_inputs: Vec<String>,
     pub first_launch: Option<FirstLaunch>,
     /// The kernels that it launches, in order.
     pub launches: Vec<LaunchShape>,
@@ -50,6 +52,13 @@ impl KernelOutcome {
 
     pub fn is_sound(&self) -> bool {
         self.failure.is_none() && self.outputs.iter().all(|output| output.wrong == 0)
+    }
+
+    /// The kernel that it differs from, if that is its only failing.
+    pub fn differs_only_from(&self) -> Option<usize> {
+        let mut failing = self.outputs.iter().filter(|output| output.wrong > 0);
+        let Against::Kernel(other) = failing.clone().next()?.against else { return None };
+        failing.all(OutputCheck::is_only_different).then_some(other)
     }
 
     /// A kernel whose output is the reference for others passes if it wrote it all, with no NaN.

@@ -1,44 +1,26 @@
 //! Failures, wrong outputs and suspect inputs.
 
 use super::outcome::{KernelOutcome, Outcome};
-use super::{Case, Seen};
+use super::{Case, Seen, difference};
 use crate::check::Against;
-use crate::check::OutputCheck;
 use crate::results::{Finding, FindingCode, describe};
 
 pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<Finding> {
-    let name = seen.subject.name;
+    let finding = |code, message| Finding::new(code, seen.subject.name, message);
     let failure =
-        seen.outcome.failure.iter().map(|failure| Finding::new(FindingCode::Failed, name, &failure.reason));
+        seen.outcome.failure.iter().map(|failure| finding(FindingCode::Failed, failure.reason.clone()));
     let wrong = seen.outcome.outputs.iter().filter(|output| output.wrong > 0);
-    failure
-        .chain(wrong.map(|output| Finding::new(FindingCode::OutputsDiffer, name, difference(case, output))))
-        .collect()
-}
-
-fn difference(case: &Case, output: &OutputCheck) -> String {
-    let OutputCheck { ref buffer, len, wrong, unwritten, nan, first_wrong, largest_error, against } = *output;
-    let verb = match against {
-        Against::Expected => "differ from the expected data".to_owned(),
-        Against::Kernel(kernel) => format!("differ from {}'s", case.subjects[kernel].name),
-        Against::Itself => "are wrong".to_owned(),
-    };
-    let mut text =
-        format!("{wrong} of the {len} elements of {buffer} {verb}, the first at index {first_wrong}.");
-    if unwritten > 0 {
-        text += &format!(" {unwritten} were never written; if that is meant, give the buffer a fill.");
-    }
-    if nan > 0 {
-        text += &format!(" {nan} are NaN; a kernel that adds to its output needs the buffer filled with 0.");
-    }
-    if wrong > unwritten + nan {
-        text += &format!(
-            " The largest error is {largest_error:.3e}; if that is just rounding, raise rtol or atol."
+    let differences =
+        wrong.map(|output| finding(FindingCode::OutputsDiffer, difference::describe(case, output)));
+    let changes = seen.outcome.changed_inputs.iter().map(|buffer| {
+        let message = format!(
+            "It writes {buffer}, which isn't an output. {buffer} is restored before every launch, and that isn't \
+             timed, though a program that launches it twice may have to pay for it. To have {buffer} checked, mark \
+             it `output = true` in a bench file, or `in_place` in the library."
         );
-    } else if against != Against::Itself && wrong < len {
-        text += &format!(" The largest error among the rest is {largest_error:.3e}.");
-    }
-    text
+        finding(FindingCode::InputChanged, message)
+    });
+    failure.chain(differences).chain(changes).collect()
 }
 
 pub(super) fn largest_error(outcome: &KernelOutcome) -> Option<f64> {
@@ -58,9 +40,6 @@ pub(super) fn zero_inputs(outcome: &Outcome) -> impl Iterator<Item = Finding> {
 
 pub(super) fn notes(case: &Case) -> Vec<String> {
     let mut notes = case.outcome.notes.clone();
-    notes.extend(case.outcome.buffers.rewritten.iter().map(|buffer| {
-        format!("A kernel writes {buffer}, so it was restored before every launch. To have it checked, mark it `output = true` in a bench file, or `in_place` in the library.")
-    }));
     if case.outcome.buffers.differs_from_earlier {
         let at = describe(&case.comparison.params);
         notes.push(format!(

@@ -14,7 +14,10 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
         ratio: None,
         interval: None,
         verdict: Verdict::Invalid,
-        reasons: [baseline, candidate].into_iter().filter_map(|side| disqualified(side, findings)).collect(),
+        reasons: [baseline, candidate]
+            .into_iter()
+            .filter_map(|side| disqualified(case, side, findings))
+            .collect(),
         causes: Vec::new(),
         unexplained: None,
         regression: false,
@@ -62,12 +65,15 @@ pub(super) fn has(side: &Seen, code: FindingCode, findings: &[Finding]) -> bool 
         .any(|finding| finding.code == code && finding.kernel.as_deref() == Some(side.subject.name))
 }
 
-fn disqualified(side: &Seen, findings: &[Finding]) -> Option<String> {
+fn disqualified(case: &Case, side: &Seen, findings: &[Finding]) -> Option<String> {
     let why = match side.kernel.check {
         Check::Failed if side.kernel.refused => "can't launch",
         Check::Failed => "failed",
         _ if has(side, FindingCode::DeadCode, findings) => "is dead code",
-        Check::Mismatch => "gave wrong output",
+        Check::Mismatch => match side.outcome.differs_only_from() {
+            Some(other) => &format!("and {} give different outputs", case.subjects[other].name),
+            None => "gave wrong output",
+        },
         _ => return None,
     };
     Some(format!("{} {why}", side.subject.name))

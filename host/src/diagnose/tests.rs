@@ -4,8 +4,7 @@ use super::*;
 use crate::base::element::Element;
 use crate::base::module::ModuleId;
 use crate::base::units::{Dim3, Micros};
-use crate::check::Against;
-use crate::check::OutputCheck;
+use crate::check::{Against, Difference, OutputCheck, Pattern, Sample};
 use crate::measure::{Target, Timing};
 use crate::plan::ReducedWork;
 use crate::plan::Residency;
@@ -91,25 +90,67 @@ fn a_plain_difference_has_no_finding_and_no_invented_cause() {
     assert!(results.pairs[0].reasons[0].starts_with("the cause was not found"));
 }
 
+/// The last `wrong` of 512 elements differ.
+fn last_differ(wrong: u64, against: Against) -> OutputCheck {
+    let sample = Sample { index: 512 - wrong, expected: Some("1.5".into()), got: Some("2.5".into()) };
+    OutputCheck {
+        buffer: "y".into(),
+        len: 512,
+        against,
+        wrong,
+        unwritten: 0,
+        nan: 0,
+        first_wrong: 512 - wrong,
+        largest_error: 1.0,
+        difference: Difference { samples: vec![sample], pattern: Some(Pattern::Last), rounding_atol: None },
+    }
+}
+
+#[test]
+fn of_two_that_differ_neither_is_called_wrong() {
+    let mut scene = Scene::new([80.0, 40.0]);
+    scene.outcome.kernels[1].outputs.push(last_differ(3, Against::Kernel(0)));
+    assert_eq!(
+        scene.only(FindingCode::OutputsDiffer),
+        "3 of the 512 elements of y differ from a's: the last 3. y[509] is 2.5, not 1.5. The largest error is 1. \
+         Either may be the right one: expected data would tell."
+    );
+    assert_eq!(scene.diagnosed().pairs[0].reasons, ["b and a give different outputs"]);
+}
+
+#[test]
+fn a_baseline_that_the_others_agree_against_is_the_odd_one_out() {
+    let mut scene = Scene::new([80.0, 40.0]);
+    scene.plan.kernels.push(plan::Candidate { name: "c".into(), ..scene.plan.kernels[1].clone() });
+    scene.outcome.kernels.push(scene.outcome.kernels[1].clone());
+    scene.outcome.kernels[0].outputs.push(last_differ(3, Against::Kernel(1)));
+    scene.outcome.kernels[2].outputs.push(last_differ(0, Against::Kernel(1)));
+    assert!(scene.only(FindingCode::OutputsDiffer).ends_with("It is the odd one out: b and c agree."));
+    assert_eq!(scene.diagnosed().findings[0].kernel.as_deref(), Some("a"));
+}
+
+#[test]
+fn a_written_input_is_a_warning_on_the_kernel_that_writes_it() {
+    let mut scene = Scene::new([80.0, 40.0]);
+    scene.outcome.kernels[1].changed_inputs.push("x".into());
+    assert!(scene.only(FindingCode::InputChanged).starts_with("It writes x,"));
+    let results = scene.diagnosed();
+    assert_eq!(
+        (results.findings[0].kernel.as_deref(), results.pairs[0].verdict),
+        (Some("b"), Verdict::Faster)
+    );
+}
+
 #[test]
 fn wrong_output_makes_a_pair_invalid_however_fast() {
     let mut scene = Scene::new([80.0, 40.0]);
-    let (buffer, against) = ("y".into(), Against::Kernel(0));
-    let half = OutputCheck {
-        buffer,
-        len: 512,
-        against,
-        wrong: 256,
-        unwritten: 256,
-        nan: 0,
-        first_wrong: 17,
-        largest_error: 0.0,
-    };
-    scene.outcome.kernels[1].outputs.push(half);
+    scene.outcome.kernels[1]
+        .outputs
+        .push(OutputCheck { unwritten: 256, ..last_differ(256, Against::Kernel(0)) });
     assert!(
         scene
             .only(FindingCode::OutputsDiffer)
-            .starts_with("256 of the 512 elements of y differ from a's, the first at index 17.")
+            .ends_with("256 were never written; if that is meant, give the buffer a fill.")
     );
     let results = scene.diagnosed();
     assert_eq!(

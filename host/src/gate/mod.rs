@@ -3,6 +3,7 @@
 
 mod baseline;
 mod code_changes;
+mod deny;
 mod file;
 mod format_1;
 mod pairing;
@@ -14,6 +15,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use self::baseline::Baseline;
+pub(crate) use self::deny::Denied;
 use crate::base::error::{Error, Result, Status};
 use crate::base::output::Output;
 use crate::base::text::inert;
@@ -28,12 +30,13 @@ pub(crate) struct Gate {
     save_to: Option<Output>,
     /// The share by which a kernel may be slower.
     allowance: Option<f64>,
+    pub denied: Denied,
 }
 
 impl Gate {
     pub fn open(baseline: Option<&Path>, save_to: Option<Output>, allowance: Option<f64>) -> Result<Self> {
         let baseline = baseline.map(|path| file::read(path).map(|baseline| (path.to_owned(), baseline)));
-        Ok(Self { baseline: baseline.transpose()?, save_to, allowance })
+        Ok(Self { baseline: baseline.transpose()?, save_to, allowance, denied: Denied::default() })
     }
 
     /// The comparisons to measure: today's, each with its stored kernels, whose code the session is given.
@@ -64,22 +67,27 @@ impl Gate {
         results
     }
 
+    /// The exit status of a run of that many configurations.
+    pub fn status(&self, results: &Results, configurations: usize) -> Status {
+        let by_findings =
+            if self.denied.found_in(results).is_empty() { Status::Done } else { Status::Rejected };
+        status(results, configurations).max(by_findings)
+    }
+
     /// Saves a baseline, if one was asked for and the whole run passed on a GPU. Returns why it didn't.
     pub fn save(&self, bench: &Bench, results: &Results) -> Result<Option<&'static str>> {
         let Some(output) = &self.save_to else { return Ok(None) };
         let configurations = bench.comparisons.len();
         let is_whole = results.device.is_some() && results.comparisons.len() == configurations;
-        if !is_whole || status(results, configurations) != Status::Done {
+        if !is_whole || self.status(results, configurations) != Status::Done {
             return Ok(Some("The baseline was not saved, since the run didn't pass."));
         }
         file::write(output, &Baseline::of(bench), results).map(|()| None)
     }
 }
 
-/// The exit status of a run of that many configurations.
-///
 /// A launch that breaks a limit is a mistake in the file, unless it is part of a sweep whose rest can run.
-pub(crate) fn status(results: &Results, configurations: usize) -> Status {
+fn status(results: &Results, configurations: usize) -> Status {
     let kernels = || results.comparisons.iter().flat_map(|comparison| &comparison.kernels);
     let others_can_run =
         results.shard.is_some() || configurations > 1 && kernels().any(|kernel| !kernel.refused);

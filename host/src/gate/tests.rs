@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::baseline::Baseline;
 use super::signature::Signatures;
-use super::{Gate, file, format_1, pairing, status};
+use super::{Denied, Gate, file, format_1, pairing, status};
 use crate::base::arch::Arch;
 use crate::base::element::Element;
 use crate::base::error::Status;
@@ -13,7 +13,7 @@ use crate::base::output::Output;
 use crate::base::units::Dim3;
 use crate::benchfile::Bench;
 use crate::plan::{Comparison, Contents, Edge, Launch, Part, Symbol, Texture, Value, build};
-use crate::results::{self, Check, Device, FORMAT, Results};
+use crate::results::{self, Check, Device, FORMAT, Finding, FindingCode, Results};
 use crate::toolchain::Tools;
 
 const PTX: &str = ".version 7.0\n.target sm_75\n.address_size 64\n.const .align 4 .b8 table[16];\n\
@@ -226,4 +226,22 @@ fn a_gated_sweep_names_no_winner() {
     assert!(plain.amend(results.clone()).comparisons[0].win.is_some());
     let gated = Gate { baseline: Some(("stored.json".into(), Baseline::of(&bench(&["a"], 256)))), ..plain };
     assert!(gated.amend(results).comparisons[0].win.is_none());
+}
+
+#[test]
+fn a_denied_finding_fails_the_run_and_saves_nothing_unless_it_is_a_stored_kernels() {
+    let bench = bench(&["a"], 256);
+    let path = bench._scratch.path().join("baseline.json");
+    let mut gate = Gate::open(None, Some(Output::open(&path).unwrap()), None).unwrap();
+    gate.denied = Denied(vec![FindingCode::InputChanged]);
+    let with = |code, kernel| {
+        let mut results = run_of(&[PASSED]);
+        results.comparisons[0].findings.push(Finding::new(code, kernel, ""));
+        results
+    };
+    assert_eq!(gate.status(&with(FindingCode::Spills, "a"), 1), Status::Done);
+    assert_eq!(gate.status(&with(FindingCode::InputChanged, "a (baseline)"), 1), Status::Done);
+    let denied = with(FindingCode::InputChanged, "a");
+    assert_eq!(gate.status(&denied, 1), Status::Rejected);
+    assert!(gate.save(&bench, &denied).unwrap().is_some() && !path.exists());
 }

@@ -1,14 +1,15 @@
 //! A comparison on the GPU: the [`check::Memory`] that it is checked in, and the timer that it is timed by.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use cust::stream::Stream;
 use gpu_kernels::support::{Comparand, Tally};
 
-use super::buffers::Buffers;
+use super::buffers::{Buffers, LiveBuffer};
 use super::driver::{self, Context};
 use super::helper_kernels::HelperKernels;
-use super::memory::Memory;
+use super::memory::{Memory, Region};
 use super::modules::LoadedModules;
 use super::record::{NotRecorded, Record, Recorder, Recording};
 use super::stopwatch::{Observer, Step, Stopwatch, Targets};
@@ -16,7 +17,7 @@ use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::check::{self, Checksum, Operand, Operands, Pass};
 use crate::measure::Target;
-use crate::plan::{Buffer, Candidate, RawData};
+use crate::plan::{Candidate, RawData};
 use crate::results::Device;
 
 pub(crate) struct LoadedComparison<'a> {
@@ -170,23 +171,39 @@ impl check::Memory for LoadedComparison<'_> {
 
     fn compare(&mut self, buffer: usize, operands: Operands<Memory>) -> Result<Tally> {
         let buffer = &self.buffers.all[buffer];
-        let address = |operand: Operand<Memory>| {
-            let region = if let Operand::Snapshot(memory) = operand { memory.region() } else { buffer.live };
-            std::ptr::without_provenance(region.address as usize)
+        let Range { start, end } = operands.elements;
+        let element = buffer.spec.element;
+        let address = |operand| {
+            std::ptr::without_provenance(
+                region_of(buffer, operand).address as usize + start as usize * element.size(),
+            )
         };
-        let Buffer { element, len, .. } = buffer.spec;
         self.helpers.compare(Comparand {
             got: address(operands.got),
             earlier: operands.first_pass.map_or(std::ptr::null(), address),
             expected: address(operands.reference),
-            len,
+            len: end - start,
             rtol: operands.rtol,
             atol: operands.atol,
             element,
         })
     }
 
+    fn read(&mut self, buffer: usize, from: Operand<Memory>, bytes: Range<usize>) -> Result<Vec<u8>> {
+        let start = region_of(&self.buffers.all[buffer], from).address;
+        let mut contents = vec![0; bytes.len()];
+        Region { address: start + bytes.start as u64, len: bytes.len() }.read_bytes(&mut contents)?;
+        Ok(contents)
+    }
+
     fn launch(&mut self, candidate: usize, pass: Pass) -> Result<Micros> {
         self.launch_alone(Target::Kernel(candidate), pass)
+    }
+}
+
+fn region_of(buffer: &LiveBuffer, operand: Operand<Memory>) -> Region {
+    match operand {
+        Operand::Live => buffer.live,
+        Operand::Snapshot(memory) => memory.region(),
     }
 }

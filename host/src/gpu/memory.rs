@@ -80,8 +80,12 @@ impl Region {
     }
 
     pub fn read_into(self, words: &mut [u64]) -> Result<()> {
-        // SAFETY: the driver writes exactly `words` before it returns.
-        unsafe { sys::cuMemcpyDtoH_v2(words.as_mut_ptr().cast(), self.address, size_of_val(words)) }
+        self.read_bytes(bytemuck::cast_slice_mut(words))
+    }
+
+    pub fn read_bytes(self, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the driver writes exactly `bytes` before it returns.
+        unsafe { sys::cuMemcpyDtoH_v2(bytes.as_mut_ptr().cast(), self.address, bytes.len()) }
             .context("reading results")
     }
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::wording::flaw;
+use super::wording::exported_flaw;
 use crate::base::text::inert;
 use crate::base::units::Micros;
 use crate::results::{Comparison, Kernel, Results};
@@ -45,7 +45,7 @@ fn columns(
         ("comparison", Some(text(&comparison.name))),
         ("kernel", Some(text(&kernel.name))),
         ("check", Some(kernel.check.to_string())),
-        ("invalid", flaw(comparison, kernel).map(str::to_owned)),
+        ("invalid", exported_flaw(comparison, kernel).map(str::to_owned)),
         ("time_us", time(kernel.time_us)),
         ("net_us", time(kernel.net_us)),
         ("net_error_us", time(kernel.net_error_us)),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 use super::outline::{Group, groups, models};
-use super::wording::flaw;
+use super::wording::exported_flaw;
 use crate::base::text::inert;
 use crate::results::{Comparison, Device, Kernel, Results};
 
@@ -68,7 +68,8 @@ fn benchmark(index: usize, name: &str, group: &Group, device: usize) -> Value {
                 values.entry(axis).or_default().insert(value.clone());
                 json!({ "name": axis, "type": types[axis], "value": value })
             });
-            let skipped = flaw(comparison, kernel).or(kernel.time_us.is_none().then_some("not timed"));
+            let skipped =
+                exported_flaw(comparison, kernel).or(kernel.time_us.is_none().then_some("not timed"));
             states.push(json!({
                 "name": format!("Device={device}{label}"),
                 "device": device,

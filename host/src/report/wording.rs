@@ -88,8 +88,13 @@ pub(crate) fn outcome(pair: &Pair) -> String {
     if pair.regression { "regression".into() } else { pair.verdict.to_string() }
 }
 
-/// Why a kernel's time says nothing of its speed, if that is so.
+/// Why a kernel's time says nothing of its speed, if that is so. Of two that differ, neither is called wrong.
 pub(crate) fn flaw(comparison: &Comparison, kernel: &Kernel) -> Option<&'static str> {
+    if kernel.check == Check::Mismatch { Some("outputs differ") } else { exported_flaw(comparison, kernel) }
+}
+
+/// As [`flaw`], in the words that programs read, which never change.
+pub(crate) fn exported_flaw(comparison: &Comparison, kernel: &Kernel) -> Option<&'static str> {
     match kernel.check {
         Check::Failed if kernel.refused => Some("refused"),
         Check::Failed => Some("failed"),

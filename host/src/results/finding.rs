@@ -94,5 +94,7 @@ open_enum! {
         ColdStart = "cold-start",
         /// The stated `bytes` isn't what the kernel was counted to move.
         WrongBytes = "wrong-bytes",
+        /// The kernel writes an input or scratch, which is restored outside the timed span.
+        InputChanged = "input-changed",
     }
 }

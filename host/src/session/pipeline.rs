@@ -171,6 +171,7 @@ fn add_checks(outcome: &mut Outcome, checks: Checks) {
     for (kernel, checks) in outcome.kernels.iter_mut().zip(checks.candidates) {
         let Some(checks) = checks else { continue };
         kernel.outputs = checks.outputs;
+        kernel.changed_inputs = checks.changed_inputs;
         kernel.first_launch = kernel.first_launch.map(|loading| FirstLaunch {
             launch_us: checks.first_launch,
             later_us: checks.second_launch,

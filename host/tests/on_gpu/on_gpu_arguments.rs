@@ -51,7 +51,7 @@ fn one_nan_or_one_unwritten_byte_does_not_pass() {
     let folder = Folder::new();
     let floats = compare(&folder.bench(&with_x_and_y(4096), &[("plain", XY), ("with_nan", XY)]), &[], 1);
     assert!(
-        found(&floats.comparisons[0], "with_nan", FindingCode::OutputsDiffer).contains("index 5. 1 are NaN")
+        found(&floats.comparisons[0], "with_nan", FindingCode::OutputsDiffer).contains("y[5] is NaN, not ")
     );
     let head = "[params]\nn = 4096\n[buffers]\ny = { type = 'u8', len = 'n', output = true }";
     let bytes = compare(
@@ -62,7 +62,7 @@ fn one_nan_or_one_unwritten_byte_does_not_pass() {
     assert_eq!(checks(&bytes.comparisons[0]), [Check::Ok, Check::Mismatch]);
     assert!(
         found(&bytes.comparisons[0], "most_bytes", FindingCode::OutputsDiffer)
-            .contains("index 165. 1 were never written")
+            .contains("y[165] is unwritten, not 165. 1 was never written")
     );
 }
 
@@ -71,7 +71,21 @@ fn one_nan_or_one_unwritten_byte_does_not_pass() {
 fn an_input_that_a_kernel_changes_is_restored_for_the_next() {
     let results =
         compare(&Folder::new().bench(&with_x_and_y(1 << 20), &[("clobbering", XY), ("plain", XY)]), &[], 0);
-    assert!(results.comparisons[0].notes[0].starts_with("A kernel writes x"));
+    let comparison = &results.comparisons[0];
+    assert!(found(comparison, "clobbering", FindingCode::InputChanged).starts_with("It writes x"));
+    assert!(comparison.finding("plain", FindingCode::InputChanged).is_none());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_baseline_that_the_others_agree_against_is_the_odd_one_out() {
+    let kernels = [("times<3>", XY), ("plain", XY), ("times<2>", XY)];
+    let comparison =
+        compare(&Folder::new().bench(&with_x_and_y(1 << 20), &kernels), &[], 1).comparisons.remove(0);
+    assert_eq!(checks(&comparison), [Check::Mismatch, Check::Ok, Check::Ok]);
+    assert!(
+        found(&comparison, &comparison.kernels[0].name, FindingCode::OutputsDiffer).contains("odd one out")
+    );
 }
 
 #[test]

@@ -1,0 +1,58 @@
+//! Findings that fail a run because the user said that they should.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::baseline::SUFFIX;
+use crate::base::error::{Error, Result};
+use crate::code::{CODE_FINDINGS, Shape};
+use crate::plan::Comparison;
+use crate::results::{FindingCode, Results};
+use crate::session::Session;
+
+#[derive(Default)]
+pub(crate) struct Denied(pub Vec<FindingCode>);
+
+impl Denied {
+    /// Refuses a run that couldn't show one of the findings, since it would pass whatever the kernels do.
+    pub fn ensure_decidable(&self, plans: &[Comparison], session: &Session, is_dry_run: bool) -> Result<()> {
+        let undecided = |code, why| Err(Error::Input(format!("--deny {code} can't be decided {why}")));
+        for &code in &self.0 {
+            if code == FindingCode::WrongBytes && !session.explains {
+                return undecided(code, "with --no-explain; leave one of them out".to_owned());
+            }
+            if !CODE_FINDINGS.contains(&code) {
+                if is_dry_run {
+                    return undecided(code, "by a dry run; run it on a GPU".to_owned());
+                }
+                continue;
+            }
+            for kernel in
+                plans.iter().flat_map(|plan| &plan.kernels).filter(|kernel| kernel.refused.is_none())
+            {
+                let shape = Shape { block: kernel.launch.block, dynamic_shared: kernel.launch.shared_bytes };
+                let facts = session.facts(&kernel.launch);
+                if let Some(lacking) =
+                    facts.map_or(Some("its code"), |facts| facts.undecided(code, Some(&shape)))
+                {
+                    return undecided(
+                        code,
+                        format!("for {} without {lacking}; see `warpwatch doctor`", kernel.name),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each denied code that was found, with its kernels. What a stored kernel did is no fault of today's.
+    pub fn found_in<'a>(&self, results: &'a Results) -> IndexMap<FindingCode, IndexSet<&'a str>> {
+        let mut found = IndexMap::<_, IndexSet<_>>::new();
+        for finding in results.comparisons.iter().flat_map(|comparison| &comparison.findings) {
+            let kernel = finding.kernel.as_deref();
+            if self.0.contains(&finding.code) && !kernel.is_some_and(|name| name.ends_with(SUFFIX)) {
+                found.entry(finding.code).or_default().extend(kernel);
+            }
+        }
+        found
+    }
+}

@@ -2,6 +2,11 @@
 
 pub(crate) use gpu_kernels::support::Element;
 
+/// The bits of a value of up to eight bytes.
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 /// gpu-kernels has no serde, so an element type travels by its name.
 pub(crate) mod by_name {
     use serde::de::Error;

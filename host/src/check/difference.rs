@@ -6,7 +6,7 @@ use gpu_kernels::support::poison;
 use serde::{Deserialize, Serialize};
 
 use super::{Against, Memory, Operand, Operands, OutputCheck};
-use crate::base::element::Element;
+use crate::base::element::{Element, little_endian};
 use crate::base::error::Result;
 use crate::plan::{Buffer, Tolerance};
 
@@ -146,8 +146,6 @@ impl<M: Memory> Probe<'_, M> {
             from,
             elements.start as usize * size..elements.end as usize * size,
         )?;
-        let little_endian =
-            |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         Ok(bytes.chunks_exact(size).map(little_endian).collect())
     }
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use gpu_kernels::support::Tally;
+use gpu_kernels::support::{Comparand, Tally};
 
+use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::plan::{Buffer, RawData, Tolerance};
@@ -75,6 +76,21 @@ impl<'a, S> Operands<'a, S> {
     pub(super) fn of(spec: &Buffer, reference: Operand<'a, S>, tolerance: Tolerance) -> Self {
         let [rtol, atol] = tolerance.of(spec.element);
         Self { got: Operand::Live, first_pass: None, reference, elements: 0..spec.len, rtol, atol }
+    }
+
+    /// As the comparing kernel takes them. `start_of` gives the address of an operand's first element.
+    pub fn comparand(&self, element: Element, start_of: impl Fn(Operand<'a, S>) -> *const u8) -> Comparand {
+        let Range { start, end } = self.elements;
+        let at = |operand| start_of(operand).wrapping_add(start as usize * element.size());
+        Comparand {
+            got: at(self.got),
+            earlier: self.first_pass.map_or(std::ptr::null(), at),
+            expected: at(self.reference),
+            len: end - start,
+            rtol: self.rtol,
+            atol: self.atol,
+            element,
+        }
     }
 
     pub(super) fn over(&self, elements: Range<u64>) -> Self {

@@ -11,7 +11,7 @@ mod tests;
 pub(crate) use difference::{Difference, Pattern, Sample};
 use gpu_kernels::support::poison;
 pub(crate) use memory::{Checksum, Memory, Operand, Operands, Pass};
-pub(crate) use output::{Against, OutputCheck};
+pub(crate) use output::{Against, OutputCheck, differs_only_from};
 use reference::{FirstOutput, Round};
 use serde::{Deserialize, Serialize};
 

@@ -52,3 +52,10 @@ impl OutputCheck {
         self.wrong > 0 && self.unwritten + self.nan == 0 && matches!(self.against, Against::Kernel(_))
     }
 }
+
+/// The kernel that a candidate with these outputs differs from, if that is its only failing.
+pub(crate) fn differs_only_from(outputs: &[OutputCheck]) -> Option<usize> {
+    let mut failing = outputs.iter().filter(|output| output.wrong > 0);
+    let Against::Kernel(other) = failing.clone().next()?.against else { return None };
+    failing.all(OutputCheck::is_only_different).then_some(other)
+}

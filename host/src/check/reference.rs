@@ -1,6 +1,6 @@
 //! Which candidate the others are held to, where there is no expected data.
 
-use super::{CandidateChecks, Checker, Memory, OutputCheck};
+use super::{CandidateChecks, Checker, Memory, differs_only_from};
 use crate::base::error::Result;
 use crate::plan::{Comparison, Work};
 
@@ -21,18 +21,13 @@ pub(super) struct Round<S> {
 }
 
 impl<S> Round<S> {
-    fn outputs(&self, candidate: usize) -> impl Iterator<Item = &OutputCheck> {
-        self.candidates[candidate].iter().flat_map(|checks| &checks.outputs)
-    }
-
     fn is_sound(&self, candidate: usize) -> bool {
-        self.candidates[candidate].is_some() && self.outputs(candidate).all(|output| output.wrong == 0)
+        let checks = self.candidates[candidate].as_ref();
+        checks.is_some_and(|checks| checks.outputs.iter().all(|output| output.wrong == 0))
     }
 
-    /// Whether its only failing is to differ from another candidate.
     fn dissents(&self, candidate: usize) -> bool {
-        !self.is_sound(candidate)
-            && self.outputs(candidate).all(|output| output.wrong == 0 || output.is_only_different())
+        self.candidates[candidate].as_ref().is_some_and(|checks| differs_only_from(&checks.outputs).is_some())
     }
 
     /// First launches are kept, and so is any failing that is more than a difference, which may not recur.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpu_kernels::support::{Comparand, Tally, compare_output};
+use gpu_kernels::support::{Tally, compare_output};
 
 use super::*;
 use crate::base::element::Element;
@@ -102,17 +102,8 @@ impl Memory for Plain {
     }
 
     fn compare(&mut self, buffer: usize, operands: Operands<Vec<u32>>) -> Result<Tally> {
-        let Range { start, end } = operands.elements;
-        let at = |operand| self.words(buffer, operand)[start as usize..end as usize].as_ptr().cast();
-        let comparand = Comparand {
-            got: at(operands.got),
-            earlier: operands.first_pass.map_or(std::ptr::null(), at),
-            expected: at(operands.reference),
-            len: end - start,
-            rtol: operands.rtol,
-            atol: operands.atol,
-            element: self.plan.buffers[buffer].element,
-        };
+        let element = self.plan.buffers[buffer].element;
+        let comparand = operands.comparand(element, |operand| self.words(buffer, operand).as_ptr().cast());
         let mut tally = Tally::default();
         let total = &raw mut tally;
         // SAFETY: each pointer is to `len` words, and both element types of these tests take a word.

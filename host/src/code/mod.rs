@@ -30,6 +30,7 @@ pub(crate) use read::{Assembled, Binutils, arch_for, read, signatures};
 pub(crate) use usage::{Field, Usage};
 
 use crate::base::units::Dim3;
+use crate::plan::Launch;
 
 /// The part of a launch that decides occupancy and bank conflicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,12 @@ pub(crate) struct Shape {
     pub block: Dim3,
     /// Bytes for each block.
     pub dynamic_shared: u32,
+}
+
+impl Shape {
+    pub fn of(launch: &Launch) -> Self {
+        Self { block: launch.block, dynamic_shared: launch.shared_bytes }
+    }
 }
 
 /// Sizes past 32 bits come only from damaged files, and are beyond every limit anyway.

@@ -5,10 +5,11 @@ mod kernels;
 use std::ops::Range;
 use std::time::Instant;
 
-use gpu_kernels::support::{self, Comparand, Tally};
+use gpu_kernels::support::{self, Tally};
 use warpwatch_device::Float4;
 use warpwatch_device::cpu::{self, Image};
 
+use crate::base::element::little_endian;
 use crate::base::error::{Error, Result};
 use crate::base::units::Micros;
 use crate::check::{Checksum, Memory, Operand, Operands, Pass};
@@ -109,22 +110,11 @@ impl Memory for Cpu<'_> {
     }
 
     fn compare(&mut self, buffer: usize, operands: Operands<Storage>) -> Result<Tally> {
-        let Range { start: first, end } = operands.elements;
         let element = self.comparison.buffers[buffer].element;
-        let bytes = first as usize * element.size()..end as usize * element.size();
-        let start = |operand| self.contents(buffer, operand)[bytes.clone()].as_ptr();
-        let comparand = Comparand {
-            got: start(operands.got),
-            earlier: operands.first_pass.map_or(std::ptr::null(), start),
-            expected: start(operands.reference),
-            len: end - first,
-            rtol: operands.rtol,
-            atol: operands.atol,
-            element,
-        };
+        let comparand = operands.comparand(element, |operand| self.contents(buffer, operand).as_ptr());
         let mut tally = Tally::default();
         let total = &raw mut tally;
-        // SAFETY: each pointer is to `len` elements of a storage.
+        // SAFETY: all three storages were made for this buffer, and the range lies within it.
         one_warp(|| unsafe { support::compare_output(comparand, total) });
         Ok(tally)
     }
@@ -147,7 +137,7 @@ impl Memory for Cpu<'_> {
         };
         let mut images = Vec::new();
         let mut word = |part: &Part| match part {
-            Part::Bytes(bytes) => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            Part::Bytes(bytes) => little_endian(bytes),
             Part::Address(name) => starts[index_of(name)] as u64,
             Part::Texture(texture) => {
                 let index = index_of(&texture.buffer);

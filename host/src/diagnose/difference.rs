@@ -10,14 +10,11 @@ pub(super) fn describe(case: &Case, output: &OutputCheck) -> String {
     let OutputCheck {
         ref buffer, len, wrong, unwritten, nan, largest_error, against, ref difference, ..
     } = *output;
-    let reference = match against {
-        Against::Expected => "the expected data".to_owned(),
-        Against::Kernel(kernel) => format!("{}'s", case.subjects[kernel].name),
-        Against::Itself => String::new(),
-    };
+    let differ = by_number(wrong, "differs", "differ");
     let verb = match against {
+        Against::Expected => format!("{differ} from the expected data"),
+        Against::Kernel(kernel) => format!("{differ} from {}'s", case.subjects[kernel].name),
         Against::Itself => format!("{} wrong", by_number(wrong, "is", "are")),
-        _ => format!("{} from {reference}", by_number(wrong, "differs", "differ")),
     };
     let subject =
         if len == 1 { buffer.clone() } else { format!("{wrong} of the {len} elements of {buffer}") };

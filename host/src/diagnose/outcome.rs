@@ -54,13 +54,6 @@ impl KernelOutcome {
         self.failure.is_none() && self.outputs.iter().all(|output| output.wrong == 0)
     }
 
-    /// The kernel that it differs from, if that is its only failing.
-    pub fn differs_only_from(&self) -> Option<usize> {
-        let mut failing = self.outputs.iter().filter(|output| output.wrong > 0);
-        let Against::Kernel(other) = failing.clone().next()?.against else { return None };
-        failing.all(OutputCheck::is_only_different).then_some(other)
-    }
-
     /// A kernel whose output is the reference for others passes if it wrote it all, with no NaN.
     pub fn check(&self, has_rivals: bool) -> Check {
         let compared = |output: &OutputCheck| has_rivals || output.against != Against::Itself;

@@ -2,6 +2,7 @@
 
 use super::{Case, Seen, clock, reasons};
 use crate::base::units::Micros;
+use crate::check::differs_only_from;
 use crate::results::{Check, Finding, FindingCode, Pair, Verdict};
 
 /// Another process's time slices fall inside too many launches of a kernel that is longer than this.
@@ -70,7 +71,7 @@ fn disqualified(case: &Case, side: &Seen, findings: &[Finding]) -> Option<String
         Check::Failed if side.kernel.refused => "can't launch",
         Check::Failed => "failed",
         _ if has(side, FindingCode::DeadCode, findings) => "is dead code",
-        Check::Mismatch => match side.outcome.differs_only_from() {
+        Check::Mismatch => match differs_only_from(&side.outcome.outputs) {
             Some(other) => &format!("and {} give different outputs", case.subjects[other].name),
             None => "gave wrong output",
         },

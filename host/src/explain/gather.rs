@@ -170,7 +170,7 @@ fn crowded(kernel: &Contestant, warps: u32, device: &Device) -> Option<[Launch; 
     let blocks = blocks_for(own, warps)?;
     let resources = kernel.facts?.resources()?;
     let with_room_for = |blocks| {
-        let shape = Shape { block: original.block, dynamic_shared: original.shared_bytes };
+        let shape = Shape::of(original);
         let shared_bytes = code::most_dynamic_shared(device.arch(), resources, &shape, blocks);
         Launch { shared_bytes, ..original.clone() }
     };

@@ -50,7 +50,7 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         trials.push((Trial::NoArithmetic, what_if::without_arithmetic(subject)));
         trials.push((Trial::NoMemory, without(&mut in_memory())));
     }
-    let shape = Shape { block: subject.launch.block, dynamic_shared: subject.launch.shared_bytes };
+    let shape = Shape::of(subject.launch);
     let cap = kernel
         .facts
         .and_then(|facts| code::registers_for_another_block(facts.arch, facts.resources()?, &shape));
@@ -83,14 +83,15 @@ fn uncontended(subject: Subject, profile: &Profile) -> Option<WhatIf> {
 
 fn streams(subject: Subject, profile: &Profile) -> Vec<Stream> {
     let mut groups: IndexMap<_, Vec<&Site>> = IndexMap::new();
+    let mut waste_in = IndexMap::<_, f64>::new();
+    let mut all_waste = 0.0;
+    for site in profile.uncoalesced() {
+        let waste = site.units - site.fewest_units;
+        *waste_in.entry(site.buffers.first()).or_default() += waste;
+        all_waste += waste;
+    }
     // An access that wastes little, such as that of a row's bounds, may steer, and is best left as it is.
-    let waste = |sites: &mut dyn Iterator<Item = &Site>| {
-        sites.map(|site| site.units - site.fewest_units).sum::<f64>()
-    };
-    let matters = |site: &Site| {
-        let alike = &mut profile.uncoalesced().filter(|other| other.buffers.first() == site.buffers.first());
-        waste(alike) >= 0.02 * waste(&mut profile.uncoalesced())
-    };
+    let matters = |site: &Site| waste_in[&site.buffers.first()] >= 0.02 * all_waste;
     for site in profile.uncoalesced().filter(|site| keeps_to_one_space(site, profile) && matters(site)) {
         let Some(buffer) = site.buffers.first() else { continue };
         let bytes = site.bytes / site.instructions().count().next_power_of_two() as u32;

@@ -29,7 +29,7 @@ impl Denied {
             for kernel in
                 plans.iter().flat_map(|plan| &plan.kernels).filter(|kernel| kernel.refused.is_none())
             {
-                let shape = Shape { block: kernel.launch.block, dynamic_shared: kernel.launch.shared_bytes };
+                let shape = Shape::of(&kernel.launch);
                 let facts = session.facts(&kernel.launch);
                 if let Some(lacking) =
                     facts.map_or(Some("its code"), |facts| facts.undecided(code, Some(&shape)))

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use cust::stream::Stream;
-use gpu_kernels::support::{Comparand, Tally};
+use gpu_kernels::support::Tally;
 
 use super::buffers::{Buffers, LiveBuffer};
 use super::driver::{self, Context};
@@ -171,22 +171,8 @@ impl check::Memory for LoadedComparison<'_> {
 
     fn compare(&mut self, buffer: usize, operands: Operands<Memory>) -> Result<Tally> {
         let buffer = &self.buffers.all[buffer];
-        let Range { start, end } = operands.elements;
-        let element = buffer.spec.element;
-        let address = |operand| {
-            std::ptr::without_provenance(
-                region_of(buffer, operand).address as usize + start as usize * element.size(),
-            )
-        };
-        self.helpers.compare(Comparand {
-            got: address(operands.got),
-            earlier: operands.first_pass.map_or(std::ptr::null(), address),
-            expected: address(operands.reference),
-            len: end - start,
-            rtol: operands.rtol,
-            atol: operands.atol,
-            element,
-        })
+        let start_of = |operand| std::ptr::without_provenance(region_of(buffer, operand).address as usize);
+        self.helpers.compare(operands.comparand(buffer.spec.element, start_of))
     }
 
     fn read(&mut self, buffer: usize, from: Operand<Memory>, bytes: Range<usize>) -> Result<Vec<u8>> {

@@ -231,7 +231,7 @@ impl Session {
 
     /// With no GPU to ask, the machine code's needs say whether a launch would be refused.
     fn unlaunched(&self, kernel: &Candidate) -> KernelOutcome {
-        let shape = Shape { block: kernel.launch.block, dynamic_shared: kernel.launch.shared_bytes };
+        let shape = Shape::of(&kernel.launch);
         let resident = self
             .facts(&kernel.launch)
             .and_then(|facts| Some(code::occupancy(self.arch, facts.resources()?, &shape)));

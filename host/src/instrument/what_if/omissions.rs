@@ -15,9 +15,8 @@ use crate::ptx::declaration::{Space, type_bits};
 /// left out alone.
 pub(crate) fn without(subject: Subject, sites: &[usize]) -> Option<WhatIf> {
     let mut rewriter = Rewriter::new(subject);
-    let code = subject.code();
     let widths: Vec<_> =
-        code.functions.iter().map(|function| register_bits(subject.text, function)).collect();
+        rewriter.code.functions.iter().map(|function| register_bits(subject.text, function)).collect();
     for &at in sites {
         let Some((function, instruction)) = rewriter.find(at) else { continue };
         let Some(stand_in) =

@@ -5,6 +5,8 @@ import argparse
 import causes
 import counts
 import kernels
+import mistakes
+import mutants
 import rivals
 import timer_checks
 from common import warpwatch
@@ -19,6 +21,9 @@ PARTS = {
     "rivals": rivals.run,
     "causes": causes.run,
     "counts": counts.run,
+    "mistakes": mistakes.run,
+    "right-kernels": mistakes.right_kernels,
+    "mutants": mutants.run,
 }
 
 

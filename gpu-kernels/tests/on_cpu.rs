@@ -1,7 +1,7 @@
 //! The kernels that no experiment checks against a reference. The experiments' own run in `warpwatch`'s tests.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each launch sizes its buffers just above")]
 
-use gpu_kernels::support::{self, Comparand, Element, Tally};
+use gpu_kernels::support::{self, Allowance, Comparand, Element, Recipe, Tally};
 use gpu_kernels::timing;
 use half::{bf16, f16};
 use warpwatch_device::{Float4, cpu};
@@ -40,12 +40,31 @@ fn fills_of_every_type_stay_in_their_range() {
         let mut storage = [0u64; 1000];
         let buffer = storage.as_mut_ptr().cast();
         let values = || (0..1000).map(|index| element.decode(unsafe { element.read(buffer, index) }));
-        two_warps(|| unsafe { support::fill_random(buffer, element, 1000, 1, low, 8.0) });
+        let uniform = Recipe::Uniform { seed: 1, low, high: 8.0 };
+        two_warps(|| unsafe { support::fill_elements(buffer, element, 1000, uniform) });
         assert!(values().all(|value| (low..8.0).contains(&value)), "{element:?}");
         assert!(values().any(|value| value < low + 1.0) && values().any(|value| value >= 7.0), "{element:?}");
-        two_warps(|| unsafe { support::fill_ramp(buffer, element, 60, low, 2.0) });
+        two_warps(|| unsafe { support::fill_elements(buffer, element, 60, Recipe::Ramp { start: low, step: 2.0 }) });
         assert!(values().take(60).eq((0..60).map(|step| low + 2.0 * f64::from(step))), "{element:?}");
     }
+}
+
+#[test]
+fn normal_values_have_the_bell_curves_mean_spread_and_tails() {
+    let mut values = vec![0f64; 200_000];
+    let (buffer, len) = (values.as_mut_ptr().cast(), values.len() as u64);
+    let recipe = Recipe::Normal { seed: 7, mean: 3.0, deviation: 2.0 };
+    two_warps(|| unsafe { support::fill_elements(buffer, Element::F64, len, recipe) });
+    let moment = |power| values.iter().map(|value| ((value - 3.0) / 2.0).powi(power)).sum::<f64>() / len as f64;
+    assert!(moment(1).abs() < 0.01 && (moment(2) - 1.0).abs() < 0.01 && (moment(4) - 3.0).abs() < 0.06);
+}
+
+#[test]
+fn a_swap_keeps_every_value() {
+    let mut values = [1u16, 2, 3, 4, 5];
+    let buffer = values.as_mut_ptr().cast();
+    two_warps(|| unsafe { support::fill_elements(buffer, Element::U16, 5, Recipe::Swap { half: 2 }) });
+    assert_eq!(values, [3, 4, 1, 2, 5]);
 }
 
 fn tally<T>(element: Element, [got, earlier, expected]: [&[T]; 3], rtol: f64) -> Tally {
@@ -53,22 +72,24 @@ fn tally<T>(element: Element, [got, earlier, expected]: [&[T]; 3], rtol: f64) ->
     let [got, earlier, expected] = [got, earlier, expected].map(|side| side.as_ptr().cast());
     let mut tally = Tally::default();
     let total = &raw mut tally;
+    let allowance = Allowance { rtol, ..Allowance::default() };
     two_warps(|| unsafe {
-        support::compare_output(Comparand { got, earlier, expected, len, rtol, atol: 0.0, element }, total)
+        support::compare_output(Comparand { got, earlier, expected, len, allowance, element }, total)
     });
     tally
 }
 
 #[test]
-fn nan_and_unwritten_floats_never_pass() {
-    let unwritten = f32::from_bits(u32::MAX);
-    let got = [1.05, f32::INFINITY, f32::NAN, unwritten, 3.0];
-    let seen = tally(Element::F32, [&got, &got, &[1.0, f32::INFINITY, f32::NAN, unwritten, 2.0]], 0.1);
-    assert_eq!(
-        seen,
-        Tally { wrong: 3, unwritten: 1, nan: 1, first_inverted: !2, largest_error: 1f64.to_bits() }
-    );
-    assert_eq!(tally(Element::F32, [&[1.0], &[1.0], &[f32::INFINITY]], 0.1).wrong, 1);
+fn nan_agrees_with_nan_unless_it_came_from_the_poison() {
+    let [first, second] = support::poison(Element::F32).map(|byte| f32::from_ne_bytes([byte; 4]));
+    let got = [1.05, f32::INFINITY, f32::NAN, second, f32::NAN, f32::NAN, 3.0];
+    let earlier = [1.05, f32::INFINITY, f32::NAN, first, 7.0, f32::NAN, 3.0];
+    let expected = [1.0, f32::INFINITY, -f32::NAN, f32::NAN, f32::NAN, 4.0, 2.0];
+    let seen = tally(Element::F32, [&got, &earlier, &expected], 0.1);
+    assert_eq!([seen.wrong, seen.unwritten, seen.tainted, seen.non_finite], [4, 1, 1, 1]);
+    assert_eq!((!seen.first_inverted, seen.largest_error), (3, 1f64.to_bits()));
+    assert_eq!((seen.typical_inexact(), seen.largest_expected), (1.5, 4f64.to_bits()));
+    assert_eq!(tally(Element::F32, [&[1.0], &[1.0], &[f32::INFINITY]], 0.1).expected_non_finite, 1);
 }
 
 #[test]
@@ -84,11 +105,11 @@ fn a_digest_sees_order_and_zeros() {
     let digest = |words: [u64; 3]| {
         let mut digest = [0; 2];
         let out = digest.as_mut_ptr();
-        two_warps(|| unsafe { support::checksum_words(words.as_ptr(), 3, out) });
+        two_warps(|| unsafe { support::checksum_words(words.as_ptr(), 17, out) });
         digest
     };
     assert_ne!(digest([1, 2, 0])[0], digest([2, 1, 0])[0]);
-    assert_eq!([digest([0; 3])[1], digest([1, 0, 4])[1]], [0, 5]);
+    assert_eq!([digest([0; 3])[1], digest([1, 0, 0x104])[1]], [0, 5]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ impl<'a> Bench<'a> {
     /// A buffer that the kernels read. If one of them writes it, it is set back to its present contents before
     /// every launch and at the end. This takes room for a copy of it.
     pub fn input<T: Scalar>(self, buffer: &'a DeviceSlice<T>) -> Self {
-        self.with_buffer(buffer, false, Some(Fill::Existing))
+        self.with_buffer(buffer, false, Some(Fill::Existing { takes_any: false }))
     }
 
     /// A buffer that every kernel writes in full. It is poisoned, and then checked against the baseline's.
@@ -78,7 +78,7 @@ impl<'a> Bench<'a> {
     /// A buffer that the kernels update. It is set back to its present contents before every launch, and
     /// checked against the baseline's.
     pub fn in_place<T: Scalar>(self, buffer: &'a DeviceSlice<T>) -> Self {
-        self.with_buffer(buffer, true, Some(Fill::Existing))
+        self.with_buffer(buffer, true, Some(Fill::Existing { takes_any: false }))
     }
 
     fn with_buffer<T: Scalar>(
@@ -99,6 +99,14 @@ impl<'a> Bench<'a> {
             expected: None,
         });
         self.regions.push(gpu::region_of(buffer));
+        self
+    }
+
+    /// Says that the kernels are safe on any finite floats in the buffers named so far, so that they are also compared
+    /// on negative and large ones. That isn't done unasked, since a crash would cost the caller its context.
+    pub fn any_floats(mut self) -> Self {
+        let filled = self.comparison.buffers.iter_mut().filter_map(|buffer| buffer.fill.as_mut());
+        filled.for_each(|fill| *fill = Fill::Existing { takes_any: true });
         self
     }
 

@@ -95,13 +95,15 @@ impl<M: Memory> Probe<'_, M> {
         Ok(Sample {
             index,
             expected: (self.seen.against != Against::Itself).then(|| as_text(self.element, expected)),
-            got: (self.seen.unwritten == 0 || got != poison).then(|| as_text(self.element, got)),
+            // No arithmetic makes the NaN that floats are poisoned with.
+            got: (got != poison || self.seen.unwritten == 0 && !self.element.is_float())
+                .then(|| as_text(self.element, got)),
         })
     }
 
     fn pattern(&mut self, indices: &[u64]) -> Result<Option<Pattern>> {
         let OutputCheck { len, wrong, first_wrong, .. } = *self.seen;
-        if len > 1 && self.memory.checksum(self.buffer)?.is_zero {
+        if len > 1 && matches!(self.operands.got, Operand::Live) && self.memory.checksum(self.buffer)?.is_zero {
             return Ok(Some(Pattern::AllZero));
         }
         let run = first_wrong..first_wrong + wrong;
@@ -124,8 +126,9 @@ impl<M: Memory> Probe<'_, M> {
     }
 
     fn rounding_atol(&mut self) -> Result<Option<f64>> {
-        let OutputCheck { len, first_wrong, unwritten, nan, largest_error, .. } = *self.seen;
-        if unwritten + nan > 0 {
+        let OutputCheck { len, first_wrong, unwritten, nan, non_finite, expected_non_finite, largest_error, .. } =
+            *self.seen;
+        if unwritten + nan + non_finite + expected_non_finite > 0 {
             return Ok(None);
         }
         let start = first_wrong.min(len.saturating_sub(SCALE_WINDOW));

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use gpu_kernels::support::{Comparand, Tally};
+use gpu_kernels::support::{Allowance, Comparand, Recipe, Tally};
+use serde::{Deserialize, Serialize};
 
 use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::plan::{Buffer, RawData, Tolerance};
+use crate::plan::RawData;
 
 /// A comparison's buffers, and the candidates that run on them. Both are named by their index.
 pub(crate) trait Memory {
@@ -16,18 +17,41 @@ pub(crate) trait Memory {
 
     /// Puts in what the plan says that the buffer starts with.
     fn fill(&mut self, buffer: usize) -> Result<()>;
+    /// Changes some elements. Until it is filled again, the buffer isn't restored before launches.
+    fn overwrite(&mut self, buffer: usize, elements: Range<u64>, recipe: Recipe) -> Result<()>;
     fn set_bytes(&mut self, buffer: usize, byte: u8) -> Result<()>;
     /// From now on, the buffer is set back to its present contents before every launch.
     fn restore_before_launches(&mut self, buffer: usize) -> Result<()>;
     fn checksum(&mut self, buffer: usize) -> Result<Checksum>;
-    fn snapshot(&mut self, buffer: usize) -> Result<Self::Snapshot>;
+    /// `room` is an earlier snapshot of the same buffer, to be written over.
+    fn snapshot(&mut self, buffer: usize, room: Option<Self::Snapshot>) -> Result<Self::Snapshot>;
     fn snapshot_of_file(&mut self, buffer: usize, data: &RawData) -> Result<Self::Snapshot>;
     /// Counts the elements that fail. The tally's index is from the start of their range.
     fn compare(&mut self, buffer: usize, operands: Operands<Self::Snapshot>) -> Result<Tally>;
     /// Copies a range of bytes to the host.
     fn read(&mut self, buffer: usize, from: Operand<Self::Snapshot>, bytes: Range<usize>) -> Result<Vec<u8>>;
-    /// Runs a candidate once, and gives the time that the host waited.
-    fn launch(&mut self, candidate: usize, pass: Pass) -> Result<Micros>;
+    /// Runs a candidate once, and gives its time.
+    fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros>;
+
+    /// How a candidate comes by a buffer.
+    fn given(&self, _candidate: usize, _buffer: usize) -> Given {
+        Given::Itself
+    }
+
+    /// The bytes beside a buffer, which nothing should touch. Empty if it has no guards.
+    fn read_guard(&mut self, _buffer: usize, _side: Side) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Repeats one element's bytes all over a guard.
+    fn fill_guard(&mut self, _buffer: usize, _side: Side, _element: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Leaves this byte all over every SM's shared memory.
+    fn fill_shared(&mut self, _byte: u8) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +60,30 @@ pub(crate) struct Checksum {
     pub is_zero: bool,
 }
 
-/// Each candidate runs twice, on different poison.
+/// How a candidate is launched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pass {
-    /// Launched as a program would launch it, so that the cost of a first launch shows.
-    First,
-    /// Launched as it will be timed.
-    Second,
+pub(crate) enum Way {
+    /// As a program would, so that the cost of a first launch shows. The time is the host's.
+    Direct,
+    /// As its graph. The time is the host's.
+    Recorded,
+    /// As a sample is, between stamps and with a cold cache. The time is the GPU's.
+    Timed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Given {
+    Not,
+    /// It sees the buffer as it is at each launch.
+    Itself,
+    /// It may read a copy, such as a texture's, which wouldn't follow a change.
+    AsCopy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Side {
+    Before,
+    After,
 }
 
 /// The buffer as it is now, or a snapshot of it.
@@ -62,22 +103,15 @@ impl<S> Clone for Operand<'_, S> {
 
 pub(crate) struct Operands<'a, S> {
     pub got: Operand<'a, S>,
-    /// The output of the first pass, if the buffer was poisoned.
+    /// The output of a launch on the first poison, where `got` is from one on the second.
     pub first_pass: Option<Operand<'a, S>>,
     pub reference: Operand<'a, S>,
     /// Lies within the buffer.
     pub elements: Range<u64>,
-    pub rtol: f64,
-    pub atol: f64,
+    pub allowance: Allowance,
 }
 
 impl<'a, S> Operands<'a, S> {
-    /// All of a live buffer against a reference.
-    pub(super) fn of(spec: &Buffer, reference: Operand<'a, S>, tolerance: Tolerance) -> Self {
-        let [rtol, atol] = tolerance.of(spec.element);
-        Self { got: Operand::Live, first_pass: None, reference, elements: 0..spec.len, rtol, atol }
-    }
-
     /// As the comparing kernel takes them. `start_of` gives the address of an operand's first element.
     pub fn comparand(&self, element: Element, start_of: impl Fn(Operand<'a, S>) -> *const u8) -> Comparand {
         let Range { start, end } = self.elements;
@@ -87,8 +121,7 @@ impl<'a, S> Operands<'a, S> {
             earlier: self.first_pass.map_or(std::ptr::null(), at),
             expected: at(self.reference),
             len: end - start,
-            rtol: self.rtol,
-            atol: self.atol,
+            allowance: self.allowance,
             element,
         }
     }

@@ -1,48 +1,70 @@
 //! How one output compared with its reference.
 
-use gpu_kernels::support::Tally;
+use gpu_kernels::support::{Allowance, Tally};
 use serde::{Deserialize, Serialize};
 
-use super::Difference;
+use super::{Difference, Weakness};
 use crate::plan::Buffer;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct OutputCheck {
     pub buffer: String,
     pub len: u64,
     pub against: Against,
-    /// Elements that fail, of which some were never written and some are NaN.
+    /// Elements that fail. The next four are among them.
     pub wrong: u64,
     pub unwritten: u64,
+    /// NaN because of the poison.
     pub nan: u64,
+    /// Not finite on this side alone, and on the reference's alone.
+    pub non_finite: u64,
+    pub expected_non_finite: u64,
     pub first_wrong: u64,
     /// The largest absolute error among written elements. JSON has no infinity, so it is capped.
     pub largest_error: f64,
+    /// The typical size of the elements that aren't exact.
+    pub scale: f64,
+    /// Why passing would prove little.
+    pub weakness: Option<Weakness>,
     /// Empty unless some elements fail.
     pub difference: Difference,
 }
 
 /// What an output was compared with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Against {
     Expected,
     Kernel(usize),
-    /// It was the first, so only NaN and unwritten elements could fail.
+    /// It was the first, so only elements that kept or used the poison could fail.
+    #[default]
     Itself,
+    /// The same candidate's output of an earlier launch.
+    Earlier,
 }
 
 impl OutputCheck {
-    pub fn new(buffer: &Buffer, against: Against, tally: Tally) -> Self {
-        let Tally { wrong, unwritten, nan, first_inverted, largest_error } = tally;
+    pub fn new(buffer: &Buffer, against: Against, tally: Tally, allowance: Allowance) -> Self {
+        let largest = f64::from_bits(tally.largest_expected);
+        let is_constant = tally.expected_varies == 0 && (buffer.len > 1 || largest == 0.0);
+        let passes_zeros = largest > 0.0 && largest <= allowance.atol + allowance.rtol * largest;
+        let weakness = match against {
+            _ if passes_zeros => Some(Weakness::PassesZeros),
+            Against::Expected => None,
+            _ => is_constant.then_some(Weakness::Constant),
+        };
         Self {
             buffer: buffer.name.clone(),
             len: buffer.len,
             against,
-            wrong,
-            unwritten,
-            nan,
-            first_wrong: !first_inverted,
-            largest_error: f64::from_bits(largest_error).min(f64::MAX),
+            wrong: tally.wrong,
+            unwritten: tally.unwritten,
+            nan: tally.tainted,
+            non_finite: tally.non_finite,
+            expected_non_finite: tally.expected_non_finite,
+            first_wrong: !tally.first_inverted,
+            largest_error: f64::from_bits(tally.largest_error).min(f64::MAX),
+            scale: tally.typical_inexact(),
+            weakness,
             difference: Difference::default(),
         }
     }

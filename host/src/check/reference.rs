@@ -1,23 +1,17 @@
 //! Which candidate the others are held to, where there is no expected data.
 
-use super::{CandidateChecks, Checker, Memory, differs_only_from};
+use super::{CandidateChecks, Checking, Held, Memory, differs_only_from};
 use crate::base::error::Result;
-use crate::plan::{Comparison, Work};
+use crate::plan::Work;
 
 /// Each challenge to the reference launches every candidate again.
 const MOST_CHALLENGES: usize = 3;
 
-/// The first sound output in a buffer, which later candidates are held to.
-pub(super) struct FirstOutput<S> {
-    pub(super) candidate: usize,
-    pub(super) contents: S,
-}
-
 /// Every candidate checked once, in some order.
 pub(super) struct Round<S> {
     pub(super) candidates: Vec<Option<CandidateChecks>>,
-    /// For each buffer.
-    pub(super) firsts: Vec<Option<FirstOutput<S>>>,
+    /// For each buffer, the first sound output in it.
+    pub(super) firsts: Vec<Option<Held<S>>>,
 }
 
 impl<S> Round<S> {
@@ -30,54 +24,76 @@ impl<S> Round<S> {
         self.candidates[candidate].as_ref().is_some_and(|checks| differs_only_from(&checks.outputs).is_some())
     }
 
-    /// First launches are kept, and so is any failing that is more than a difference, which may not recur.
-    fn take_outputs_of(&mut self, other: &mut Self) {
-        for index in 0..self.candidates.len() {
-            if (self.is_sound(index) || self.dissents(index))
-                && let (Some(own), Some(new)) = (&mut self.candidates[index], &other.candidates[index])
-            {
+    /// First launches are kept, and so are the outputs of the candidates that aren't `chosen`.
+    fn take_outputs_of(&mut self, other: &mut Self, chosen: &[usize]) {
+        for &index in chosen {
+            if let (Some(own), Some(new)) = (&mut self.candidates[index], &other.candidates[index]) {
                 own.outputs.clone_from(&new.outputs);
+                own.varies = new.varies;
             }
         }
         std::mem::swap(&mut self.firsts, &mut other.firsts);
     }
 }
 
-impl<S> Checker<S> {
-    pub(super) fn round<W: Work>(
-        &mut self,
-        memory: &mut impl Memory<Snapshot = S>,
-        comparison: &Comparison<W>,
-        order: &[usize],
-    ) -> Result<Round<S>> {
-        let mut firsts: Vec<_> = self.buffers.iter().map(|_| None).collect();
-        let mut candidates = vec![None; comparison.kernels.len()];
+impl<M: Memory, W: Work> Checking<'_, M, W> {
+    pub(super) fn settled_round(&mut self, running: &[usize]) -> Result<Round<M::Snapshot>> {
+        let mut round = self.round(running)?;
+        self.allow_for_rounding(running, &mut round)?;
+        self.side_with_majority(running, &mut round)?;
+        Ok(round)
+    }
+
+    fn round(&mut self, order: &[usize]) -> Result<Round<M::Snapshot>> {
+        let mut firsts: Vec<_> = self.checker.buffers.iter().map(|_| None).collect();
+        let mut candidates = vec![None; self.plan.kernels.len()];
         for &index in order {
-            candidates[index] = Some(self.check_candidate(memory, comparison, index, &mut firsts)?);
+            candidates[index] = Some(self.check_candidate(index, &mut firsts)?);
         }
         Ok(Round { candidates, firsts })
     }
 
+    /// Where the default tolerance refused something small, rounding is measured and the round is made again.
+    fn allow_for_rounding(&mut self, running: &[usize], round: &mut Round<M::Snapshot>) -> Result<()> {
+        let is_in_doubt = |index: &usize| {
+            round.candidates[*index].as_ref().is_some_and(|checks| {
+                let mut failing = checks.outputs.iter().filter(|output| output.wrong > 0).peekable();
+                let has_cause = failing.peek().is_some() || checks.may_vary_by_rounding;
+                has_cause && failing.all(|output| self.may_be_rounding(output))
+            })
+        };
+        let doubted: Vec<_> = running.iter().copied().filter(is_in_doubt).collect();
+        if doubted.is_empty() || self.plan.tolerance.is_stated() {
+            return Ok(());
+        }
+        let again: Vec<_> =
+            running.iter().copied().filter(|index| round.is_sound(*index) || doubted.contains(index)).collect();
+        let mut measured = vec![again[0]];
+        measured.extend(doubted.iter().filter(|&&index| index != again[0]));
+        // Its snapshots are needed for the measuring.
+        round.firsts.fill_with(|| None);
+        self.measure_rounding(&measured)?;
+        let mut second = self.round(&again)?;
+        round.take_outputs_of(&mut second, &again);
+        Ok(())
+    }
+
     /// Where more candidates agree with each other than with the first, one of those becomes the reference.
-    pub(super) fn side_with_majority<W: Work>(
-        &mut self,
-        memory: &mut impl Memory<Snapshot = S>,
-        comparison: &Comparison<W>,
-        running: &[usize],
-        round: &mut Round<S>,
-    ) -> Result<()> {
+    fn side_with_majority(&mut self, running: &[usize], round: &mut Round<M::Snapshot>) -> Result<()> {
         let mut dissenters: Vec<_> = running.iter().copied().filter(|&index| round.dissents(index)).collect();
         for _ in 0..MOST_CHALLENGES {
             let [challenger, _, ..] = dissenters[..] else { break };
             let mut order = running.to_vec();
             order.sort_by_key(|&index| index != challenger);
-            let mut rival = self.round(memory, comparison, &order)?;
-            let only_in = |this: &Round<S>, other: &Round<S>| {
+            let mut rival = self.round(&order)?;
+            let only_in = |this: &Round<_>, other: &Round<_>| {
                 running.iter().filter(|&&index| this.is_sound(index) && !other.is_sound(index)).count()
             };
             // If nobody lost, outputs vary between launches, and the difference that was seen must stand.
             if (1..only_in(&rival, round)).contains(&only_in(round, &rival)) {
-                round.take_outputs_of(&mut rival);
+                // Any failing that is more than a difference may not recur, so it is kept.
+                order.retain(|&index| round.is_sound(index) || round.dissents(index));
+                round.take_outputs_of(&mut rival, &order);
             }
             dissenters
                 .retain(|&index| index != challenger && !rival.is_sound(index) && !round.is_sound(index));

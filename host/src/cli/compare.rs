@@ -96,6 +96,10 @@ pub fn run(args: Args) -> Result<Status> {
         progress.inc(1);
         Ok(())
     });
+    let ran = ran.and_then(|()| {
+        autosave.offer(|| labelled(session.results_so_far()));
+        session.verify(&plans, &progress)
+    });
     if ran.is_ok() {
         autosave.offer(|| labelled(session.results_so_far()));
         session.explain(&plans, &progress);

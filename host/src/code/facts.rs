@@ -64,6 +64,8 @@ pub(crate) struct KernelFacts {
     /// Only machine code has a count.
     pub registers: Option<u32>,
     pub spills: Option<Spills>,
+    /// The symbols of the constants that it reads, and that the source gives no value.
+    pub valueless_constants: Vec<String>,
     /// Names under which the kernel was instantiated.
     pub(super) aliases: Vec<String>,
     pub(super) debug: bool,
@@ -148,6 +150,7 @@ impl KernelFacts {
             barriers: 0,
             registers: None,
             spills: None,
+            valueless_constants: Vec::new(),
             aliases: Vec::new(),
             debug: false,
             externs: Vec::new(),

@@ -21,6 +21,9 @@ pub(super) fn kernel(ptx: &Ptx, header: &Header, arch: Arch) -> KernelFacts {
     kernel.debug = ptx.debug;
     kernel.barriers = barriers(&code);
     for variable in ptx.variables_of(&code) {
+        if variable.space == Space::Constant && !variable.has_initialiser {
+            kernel.valueless_constants.push(variable.name.clone());
+        }
         let total = match variable.space {
             Space::Shared => &mut kernel.static_shared_bytes,
             Space::Local => &mut kernel.local_bytes,

@@ -14,6 +14,7 @@ mod listing;
 mod lowering;
 mod names;
 mod occupancy;
+mod places;
 mod read;
 mod sass;
 mod usage;
@@ -26,6 +27,7 @@ pub(crate) use findings::CODE_FINDINGS;
 pub(crate) use lowering::{Executed, Fate, Lowering};
 pub(crate) use names::demangle;
 pub(crate) use occupancy::{Resources, most_dynamic_shared, occupancy, registers_for_another_block};
+pub(crate) use places::Places;
 pub(crate) use read::{Assembled, Binutils, arch_for, read, signatures};
 pub(crate) use usage::{Field, Usage};
 

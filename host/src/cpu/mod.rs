@@ -5,14 +5,14 @@ mod kernels;
 use std::ops::Range;
 use std::time::Instant;
 
-use gpu_kernels::support::{self, Tally};
+use gpu_kernels::support::{self, Recipe, Tally};
 use warpwatch_device::Float4;
 use warpwatch_device::cpu::{self, Image};
 
 use crate::base::element::little_endian;
 use crate::base::error::{Error, Result};
 use crate::base::units::Micros;
-use crate::check::{Checksum, Memory, Operand, Operands, Pass};
+use crate::check::{Checksum, Memory, Operand, Operands, Way};
 use crate::plan::{Buffer, Comparison, Fill, Part, RawData};
 
 /// Host memory that is aligned as device memory is.
@@ -63,20 +63,20 @@ impl Memory for Cpu<'_> {
     type Snapshot = Storage;
 
     fn fill(&mut self, buffer: usize) -> Result<()> {
-        let spec @ &Buffer { element, len, .. } = &self.comparison.buffers[buffer];
-        let first = self.live[buffer].bytes().as_mut_ptr();
-        match spec.fill {
-            None | Some(Fill::Existing) => self.set_bytes(buffer, 0)?,
-            Some(Fill::Data(ref data)) => self.live[buffer] = self.snapshot_of_file(buffer, data)?,
-            Some(Fill::Ramp { start, step }) => {
-                // SAFETY: the storage holds `len` elements.
-                one_warp(|| unsafe { support::fill_ramp(first, element, len, start, step) })
-            }
-            Some(Fill::Random { low, high }) => {
-                // SAFETY: as above.
-                one_warp(|| unsafe { support::fill_random(first, element, len, spec.seed(), low, high) });
-            }
+        let spec = &self.comparison.buffers[buffer];
+        match (&spec.fill, spec.fill.as_ref().and_then(|fill| fill.recipe(spec.seed()))) {
+            (_, Some(recipe)) => self.overwrite(buffer, 0..spec.len, recipe),
+            (Some(Fill::Data(data)), _) => self.snapshot_of_file(buffer, data).map(|data| self.live[buffer] = data),
+            _ => self.set_bytes(buffer, 0),
         }
+    }
+
+    /// Experiments get only the quick checks, which never overwrite a buffer that is restored.
+    fn overwrite(&mut self, buffer: usize, elements: Range<u64>, recipe: Recipe) -> Result<()> {
+        let element = self.comparison.buffers[buffer].element;
+        let first = self.live[buffer].bytes()[elements.start as usize * element.size()..].as_mut_ptr();
+        // SAFETY: the range lies within the storage.
+        one_warp(|| unsafe { support::fill_elements(first, element, elements.end - elements.start, recipe) });
         Ok(())
     }
 
@@ -95,7 +95,7 @@ impl Memory for Cpu<'_> {
         Ok(Checksum { hash: xxhash_rust::xxh3::xxh3_64(bytes), is_zero: bytes.iter().all(|&byte| byte == 0) })
     }
 
-    fn snapshot(&mut self, buffer: usize) -> Result<Storage> {
+    fn snapshot(&mut self, buffer: usize, _: Option<Storage>) -> Result<Storage> {
         Ok(self.live[buffer].clone())
     }
 
@@ -123,7 +123,7 @@ impl Memory for Cpu<'_> {
         Ok(self.contents(buffer, from)[bytes].to_vec())
     }
 
-    fn launch(&mut self, candidate: usize, _: Pass) -> Result<Micros> {
+    fn launch(&mut self, candidate: usize, _: Way) -> Result<Micros> {
         let Comparison { buffers, kernels, .. } = self.comparison;
         let launch = &kernels[candidate].launch;
         let kernel = kernels::built_in(&launch.entry)

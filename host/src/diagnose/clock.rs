@@ -1,16 +1,13 @@
 //! Whether the GPU itself held still.
 
 use super::Case;
-use crate::base::units::Micros;
-use crate::measure::Timing;
+use crate::measure::{TELLING_PAUSE, Timing};
 use crate::results::{Finding, FindingCode};
 
-/// A kernel that does nothing but read the timer never stalls this long by itself.
-const PAUSE: Micros = Micros(50.0);
 const CLOCK_SWING: f64 = 0.03;
 
 pub(super) fn is_shared(timing: &Timing) -> bool {
-    timing.longest_pause > PAUSE
+    timing.longest_pause > TELLING_PAUSE
 }
 
 pub(super) fn findings(case: &Case) -> Vec<Finding> {

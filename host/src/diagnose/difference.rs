@@ -6,7 +6,20 @@ use crate::check::{Against, OutputCheck, Pattern, Sample};
 /// Of the kernels that agree with each other.
 const MOST_NAMED: usize = 3;
 
+/// A difference on the stated inputs.
 pub(super) fn describe(case: &Case, output: &OutputCheck) -> String {
+    let advice = output.difference.rounding_atol.map(|atol| {
+        format!(" That is the size of rounding, and `atol = {atol:e}` would accept it.")
+    });
+    plainly(case, output) + &advice.unwrap_or_default() + &standing(case, output).unwrap_or_default()
+}
+
+/// One on other inputs, for which nothing is expected.
+pub(super) fn between_kernels(case: &Case, output: &OutputCheck) -> String {
+    plainly(case, output) + " Such inputs are within the stated fills."
+}
+
+pub(super) fn plainly(case: &Case, output: &OutputCheck) -> String {
     let OutputCheck {
         ref buffer, len, wrong, unwritten, nan, largest_error, against, ref difference, ..
     } = *output;
@@ -14,6 +27,7 @@ pub(super) fn describe(case: &Case, output: &OutputCheck) -> String {
     let verb = match against {
         Against::Expected => format!("{differ} from the expected data"),
         Against::Kernel(kernel) => format!("{differ} from {}'s", case.subjects[kernel].name),
+        Against::Earlier => format!("{differ} from its own earlier output"),
         Against::Itself => format!("{} wrong", by_number(wrong, "is", "are")),
     };
     let subject =
@@ -29,16 +43,13 @@ pub(super) fn describe(case: &Case, output: &OutputCheck) -> String {
     if nan > 0 {
         let are = by_number(nan, "is", "are");
         text +=
-            &format!(" {nan} {are} NaN; a kernel that adds to its output needs the buffer filled with 0.");
+            &format!(" {nan} {are} NaN from the poison; a kernel that adds to its output needs the buffer filled with 0.");
     }
     // The cap stands for an infinity on one side, which the samples show better.
-    if wrong > (unwritten + nan).max(1) && largest_error < f64::MAX {
+    if wrong > (unwritten + nan + output.non_finite + output.expected_non_finite).max(1) && largest_error < f64::MAX {
         text += &format!(" The largest error is {}.", to_two_digits(largest_error));
     }
-    if let Some(atol) = difference.rounding_atol {
-        text += &format!(" That is the size of rounding, and `atol = {atol:e}` would accept it.");
-    }
-    text + &standing(case, output).unwrap_or_default()
+    text
 }
 
 /// With an exponent only where it is very large or small.

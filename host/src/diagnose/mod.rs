@@ -4,6 +4,7 @@ mod chip;
 mod clock;
 mod difference;
 pub(crate) mod explained;
+mod flaws;
 mod outcome;
 mod outputs;
 mod pairs;
@@ -11,6 +12,7 @@ mod reasons;
 #[cfg(test)]
 mod tests;
 mod time;
+mod weakness;
 
 use crate::base::arch::Arch;
 use crate::base::units::Bytes;
@@ -30,6 +32,8 @@ pub(crate) struct Case<'a> {
     pub device: Option<&'a Device>,
     pub arch: Arch,
     pub settings: &'a Settings,
+    /// Some of the subjects are a saved baseline's.
+    pub is_gated: bool,
 }
 
 /// One candidate.
@@ -74,8 +78,10 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
     let seen: Vec<_> = (0..case.subjects.len()).map(|index| observe(case, index)).collect();
     let mut findings = clock::findings(case);
     findings.extend(outputs::zero_inputs(outcome));
+    findings.extend(weakness::findings(case));
     for each in &seen {
         findings.extend(outputs::findings(case, each));
+        findings.extend(flaws::findings(case, each));
         if each.outcome.failure.is_none() {
             findings.extend(
                 each.subject
@@ -87,7 +93,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
             findings.extend(measured.map(|(code, message)| Finding::new(code, each.subject.name, message)));
         }
     }
-    findings.sort_by_key(|finding| finding.code);
+    findings.sort_by_key(Finding::precedence);
     let timing = outcome.timing.as_ref();
     Comparison {
         name: plan.name.clone(),
@@ -147,7 +153,7 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         time_us: series.map(|series| series.time),
         net_us,
         net_error_us: net.as_ref().map(Net::error),
-        check: outcome.check(case.subjects.len() > 1),
+        check: case.outcome.check(index, weakness::of(case, index).is_some()),
         refused: outcome.failure.as_ref().is_some_and(|failure| failure.refused),
         largest_error: outputs::largest_error(outcome),
         grid: launch.map(|launch| launch.grid),

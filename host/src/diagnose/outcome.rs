@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Against, BufferChecks, OutputCheck};
+use crate::check::{Against, BufferChecks, Flaw, OutputCheck, Standing, differs_only_from};
 use crate::measure::Timing;
-use crate::plan::LaunchShape;
+use crate::plan::{Candidate, Comparison, LaunchShape, Reference};
 use crate::results::{Check, Counters, FirstLaunch};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub(crate) struct KernelOutcome {
     pub failure: Option<Failure>,
     /// One for each output that was looked at.
     pub outputs: Vec<OutputCheck>,
+    pub flaws: Vec<Flaw>,
+    /// Its first two launches gave different outputs.
+    pub varies: bool,
     /// Buffers that it wrote though they aren't outputs.
     pub changed_inputs: Vec<String>,
     pub first_launch: Option<FirstLaunch>,
@@ -35,6 +38,13 @@ pub(crate) struct Failure {
     pub reason: String,
     /// The configuration breaks a limit, so nothing was launched.
     pub refused: bool,
+}
+
+impl Failure {
+    /// Probes can say where. They would only hang again on a kernel that hung.
+    fn is_bad_address(&self) -> bool {
+        self.reason.contains("ILLEGAL_ADDRESS")
+    }
 }
 
 impl KernelOutcome {
@@ -51,17 +61,59 @@ impl KernelOutcome {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.failure.is_none() && self.outputs.iter().all(|output| output.wrong == 0)
+        self.failure.is_none()
+            && self.outputs.iter().all(|output| output.wrong == 0)
+            && !self.flaws.iter().any(Flaw::is_fault)
     }
 
-    /// A kernel whose output is the reference for others passes if it wrote it all, with no NaN.
-    pub fn check(&self, has_rivals: bool) -> Check {
-        let compared = |output: &OutputCheck| has_rivals || output.against != Against::Itself;
+    /// The kernel that it differs from, if that is all that is against it.
+    pub fn differs_only_from(&self) -> Option<usize> {
+        let on_other_inputs = self.flaws.iter().filter(|flaw| flaw.is_fault()).map(|flaw| match flaw {
+            Flaw::Differs { output, .. } => Some(output.clone()),
+            _ => None,
+        });
+        let outputs = self.outputs.iter().cloned().map(Some).chain(on_other_inputs);
+        differs_only_from(&outputs.collect::<Option<Vec<_>>>()?)
+    }
+}
+
+impl Outcome {
+    /// A kernel whose output is the reference passes once another has been held to it.
+    pub fn check(&self, kernel: usize, is_weak: bool) -> Check {
+        let own = &self.kernels[kernel];
+        let all_outputs = || self.kernels.iter().flat_map(|each| &each.outputs);
+        let is_reference = all_outputs().any(|output| output.against == Against::Kernel(kernel));
+        let compared = |output: &OutputCheck| is_reference || output.against != Against::Itself;
         match () {
-            () if self.failure.is_some() => Check::Failed,
-            () if !self.is_sound() => Check::Mismatch,
-            () if self.outputs.iter().any(compared) => Check::Ok,
+            () if own.failure.is_some() => Check::Failed,
+            () if !own.is_sound() => Check::Mismatch,
+            () if own.outputs.iter().any(compared) && !is_weak => Check::Ok,
             () => Check::Unchecked,
+        }
+    }
+
+    /// How each candidate goes into the trials.
+    pub fn standings<W>(&self, plan: &Comparison<W>) -> Vec<Standing> {
+        let standing = |(kernel, planned): (&KernelOutcome, &Candidate<W>)| Standing {
+            runs: kernel.failure.is_none(),
+            crashed: kernel.failure.as_ref().is_some_and(Failure::is_bad_address),
+            passed: !kernel.outputs.is_empty() && kernel.outputs.iter().all(|output| output.wrong == 0),
+            is_whole: kernel.outputs.iter().all(|output| output.unwritten == 0),
+            varies: kernel.varies,
+            is_comparable: planned.reference == Reference::Shared,
+            flaws: kernel.flaws.clone(),
+        };
+        self.kernels.iter().zip(&plan.kernels).map(standing).collect()
+    }
+
+    /// A difference from a kernel that turns out to have a fault of its own says nothing.
+    pub fn take_flaws(&mut self, standings: Vec<Standing>) {
+        let is_discredited: Vec<_> = standings.iter().map(|each| each.flaws.iter().any(Flaw::is_own_fault)).collect();
+        for (kernel, standing) in self.kernels.iter_mut().zip(standings) {
+            kernel.flaws = standing.flaws;
+            kernel.outputs.retain(|output| {
+                !(output.is_only_different() && matches!(output.against, Against::Kernel(other) if is_discredited[other]))
+            });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Case, Seen, clock, reasons};
 use crate::base::units::Micros;
-use crate::check::differs_only_from;
+use crate::check::Flaw;
 use crate::results::{Check, Finding, FindingCode, Pair, Verdict};
 
 /// Another process's time slices fall inside too many launches of a kernel that is longer than this.
@@ -67,13 +67,18 @@ pub(super) fn has(side: &Seen, code: FindingCode, findings: &[Finding]) -> bool 
 }
 
 fn disqualified(case: &Case, side: &Seen, findings: &[Finding]) -> Option<String> {
+    let own_fault = side.outcome.flaws.iter().filter(|flaw| flaw.is_own_fault()).map(Flaw::code).min();
     let why = match side.kernel.check {
         Check::Failed if side.kernel.refused => "can't launch",
         Check::Failed => "failed",
         _ if has(side, FindingCode::DeadCode, findings) => "is dead code",
-        Check::Mismatch => match differs_only_from(&side.outcome.outputs) {
-            Some(other) => &format!("and {} give different outputs", case.subjects[other].name),
-            None => "gave wrong output",
+        Check::Mismatch => match (side.outcome.differs_only_from(), own_fault) {
+            (Some(other), _) => &format!("and {} give different outputs", case.subjects[other].name),
+            (_, Some(FindingCode::OutOfBounds)) => "goes out of bounds",
+            (_, Some(FindingCode::UninitialisedRead)) => "reads memory that it didn't write",
+            (_, Some(FindingCode::Race)) => "has a race",
+            (_, Some(_)) => "depends on earlier launches",
+            (_, None) => "gave wrong output",
         },
         _ => return None,
     };

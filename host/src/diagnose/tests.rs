@@ -70,6 +70,7 @@ impl Scene {
             device: Some(&device),
             arch: device.arch(),
             settings: &settings,
+            is_gated: false,
         })
     }
 
@@ -98,11 +99,10 @@ fn last_differ(wrong: u64, against: Against) -> OutputCheck {
         len: 512,
         against,
         wrong,
-        unwritten: 0,
-        nan: 0,
         first_wrong: 512 - wrong,
         largest_error: 1.0,
         difference: Difference { samples: vec![sample], pattern: Some(Pattern::Last), rounding_atol: None },
+        ..OutputCheck::default()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Contestant;
 use super::lab::Lab;
-use super::places::Places;
+use crate::code::Places;
 use super::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::base::executed::Runs;
 use crate::base::instruction::{Code, Instruction};
@@ -54,7 +54,9 @@ impl Counting {
         if !probed.outputs_agree {
             return Err("it gave other outputs when it was counted".into());
         }
-        let places = Places::of(&self.code, kernel, lab);
+        let places = Places::of(&self.code, kernel.origin, |source| {
+            lab.source_line(kernel.launch().module, &source.file, source.line)
+        });
         self.profile(kernel, &places, &probed.words)
     }
 

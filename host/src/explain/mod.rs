@@ -9,7 +9,6 @@ mod gather;
 mod lab;
 mod limits;
 mod outside;
-mod places;
 mod profile;
 mod rates;
 mod side;

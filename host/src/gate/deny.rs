@@ -6,7 +6,7 @@ use super::baseline::SUFFIX;
 use crate::base::error::{Error, Result};
 use crate::code::{CODE_FINDINGS, Shape};
 use crate::plan::Comparison;
-use crate::results::{FindingCode, Results};
+use crate::results::{FindingCode, Level, Results};
 use crate::session::Session;
 
 #[derive(Default)]
@@ -49,7 +49,9 @@ impl Denied {
         let mut found = IndexMap::<_, IndexSet<_>>::new();
         for finding in results.comparisons.iter().flat_map(|comparison| &comparison.findings) {
             let kernel = finding.kernel.as_deref();
-            if self.0.contains(&finding.code) && !kernel.is_some_and(|name| name.ends_with(SUFFIX)) {
+            // An unchanged kernel is compared with itself, which is no weakness of the bench file's.
+            let is_unchanged = finding.code == FindingCode::WeakCheck && finding.level == Level::Note;
+            if self.0.contains(&finding.code) && !is_unchanged && !kernel.is_some_and(|name| name.ends_with(SUFFIX)) {
                 found.entry(finding.code).or_default().extend(kernel);
             }
         }

@@ -43,6 +43,7 @@ impl Gate {
     pub fn prepare<'a>(&self, bench: &'a Bench, session: &mut Session) -> Result<Cow<'a, [Comparison]>> {
         session.settings.threshold = self.allowance.map(|share| 1.0 + share);
         let Some((path, baseline)) = &self.baseline else { return Ok(Cow::Borrowed(&bench.comparisons)) };
+        session.is_gated = true;
         let mut plans = bench.comparisons.clone();
         let mut signatures = signature::Signatures::new(&baseline.modules, session.arch, &session.tools);
         pairing::interleave(baseline, &mut plans, |launch, buffers| signatures.check(launch, buffers))

@@ -8,7 +8,7 @@ use super::helper_kernels::HelperKernels;
 use super::memory::{Memory, Region};
 use super::texture::TextureObject;
 use crate::base::error::{Error, Result};
-use crate::check::Checksum;
+use crate::check::{Checksum, Side};
 use crate::plan::{Buffer, Fill, Part, Texture, Value};
 
 pub(crate) struct Buffers {
@@ -17,32 +17,34 @@ pub(crate) struct Buffers {
     pub(super) all: Vec<LiveBuffer>,
 }
 
+/// A multiple of any alignment that the driver gives, so that a buffer keeps it.
+const GUARD_BYTES: usize = 4096;
+
 pub(super) struct LiveBuffer {
     pub spec: Buffer,
     pub live: Region,
     /// What `live` is set back to before every launch.
     pub pristine: Option<Memory>,
+    /// A check has put other contents in, which have to stay.
+    pub is_overwritten: bool,
     owner: Owner,
 }
 
 enum Owner {
     Warpwatch {
-        _memory: Memory,
+        /// With a guard on each side.
+        memory: Memory,
+        /// The library user's buffer that this one stands in for.
+        original: Option<Region>,
     },
     /// A library user. An input is copied, since nothing else could fill it again.
-    User {
-        as_given: Option<Memory>,
-    },
+    User { as_given: Option<Memory> },
 }
 
 impl Buffers {
     /// Zeroed buffers, made without launching a kernel.
     pub fn allocate(specs: &[Buffer]) -> Result<Self> {
-        Self::of(specs.iter().map(|spec| {
-            let memory = Memory::zeroed(spec.size().0 as usize);
-            let memory = memory.map_err(|cause| Error::Gpu(format!("buffer {}: {cause}", spec.name)))?;
-            Ok(LiveBuffer::new(spec, memory.region(), Owner::Warpwatch { _memory: memory }))
-        }))
+        Self::of(specs.iter().map(|spec| LiveBuffer::guarded(spec, None)))
     }
 
     /// A library user's own buffers, with one region for each.
@@ -53,7 +55,7 @@ impl Buffers {
         }))
     }
 
-    fn of(all: impl Iterator<Item = Result<LiveBuffer>>) -> Result<Self> {
+    pub(super) fn of(all: impl Iterator<Item = Result<LiveBuffer>>) -> Result<Self> {
         Ok(Self { textures: HashMap::new(), all: all.collect::<Result<_>>()? })
     }
 
@@ -110,23 +112,45 @@ impl Buffers {
 
 impl LiveBuffer {
     fn new(spec: &Buffer, live: Region, owner: Owner) -> Self {
-        Self { spec: spec.clone(), live, pristine: None, owner }
+        Self { spec: spec.clone(), live, pristine: None, is_overwritten: false, owner }
+    }
+
+    /// `original` is a library user's buffer, which this one is filled from.
+    pub fn guarded(spec: &Buffer, original: Option<Region>) -> Result<Self> {
+        let len = spec.size().0 as usize;
+        let memory = Memory::zeroed(len + 2 * GUARD_BYTES);
+        let memory = memory.map_err(|cause| Error::Gpu(format!("buffer {}: {cause}", spec.name)))?;
+        Ok(Self::new(spec, memory.region().part(GUARD_BYTES..GUARD_BYTES + len), Owner::Warpwatch { memory, original }))
+    }
+
+    fn original(&self) -> Option<Region> {
+        if let Owner::Warpwatch { original, .. } = self.owner { original } else { None }
+    }
+
+    pub fn guard(&self, side: Side) -> Option<Region> {
+        let Owner::Warpwatch { memory, .. } = &self.owner else { return None };
+        let start = if side == Side::Before { 0 } else { GUARD_BYTES + self.live.len };
+        Some(memory.region().part(start..start + GUARD_BYTES))
     }
 
     pub fn restore(&self, stream: &Stream) -> Result<()> {
-        self.pristine.iter().try_for_each(|pristine| self.live.copy_from(pristine.region(), stream))
+        let mut pristine = self.pristine.iter().filter(|_| !self.is_overwritten);
+        pristine.try_for_each(|pristine| self.live.copy_from(pristine.region(), stream))
     }
 
-    pub fn fill(&self, helpers: &HelperKernels) -> Result<()> {
-        let element = self.spec.element;
-        match (&self.owner, &self.spec.fill) {
-            (Owner::User { as_given: Some(copy) }, _) => self.live.copy_from(copy.region(), &helpers.stream),
-            (Owner::User { as_given: None }, _) | (_, Some(Fill::Existing)) => Ok(()),
-            (_, None) => self.live.fill(0),
-            (_, Some(Fill::Data(data))) => self.live.upload(data),
-            (_, &Some(Fill::Ramp { start, step })) => helpers.fill_ramp(self.live, element, start, step),
-            (_, &Some(Fill::Random { low, high })) => {
-                helpers.fill_random(self.live, element, self.spec.seed(), low..high)
+    pub fn fill(&mut self, helpers: &HelperKernels) -> Result<()> {
+        self.is_overwritten = false;
+        let as_given = if let Owner::User { as_given } = &self.owner { as_given.as_ref() } else { None };
+        if let Some(copy) = self.pristine.as_ref().or(as_given).map(Memory::region).or(self.original()) {
+            return self.live.copy_from(copy, &helpers.stream);
+        }
+        match &self.spec.fill {
+            None if matches!(self.owner, Owner::User { .. }) => Ok(()),
+            None => self.live.fill(0),
+            Some(Fill::Data(data)) => self.live.upload(data),
+            Some(fill) => {
+                let recipe = fill.recipe(self.spec.seed());
+                recipe.into_iter().try_for_each(|recipe| helpers.fill(self.live, self.spec.element, recipe))
             }
         }
     }

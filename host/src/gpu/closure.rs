@@ -1,17 +1,19 @@
 //! Records a library user's closure.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use cust::error::CudaResult;
 use cust::memory::{DeviceCopy, DeviceSlice};
 use cust::stream::Stream;
 
+use super::buffers::LiveBuffer;
 use super::driver::{self, Context};
 use super::graph::Graph;
 use super::memory::Region;
 use super::nodes::Node;
 use super::record::{NotRecorded, Record, Recorder, Recording};
 use crate::base::error::{Error, Result};
+use crate::check::Given;
 use crate::plan::Work;
 use crate::results::FirstLaunch;
 
@@ -62,7 +64,16 @@ impl Record for Closure<'_> {
         for _ in 1..RECORDINGS {
             repeats = repeats && self.record_once(stream)?.nodes()? == nodes;
         }
+        let buffers = &*recorder.buffers;
+        let given = |buffer: &LiveBuffer| match nodes.iter().flat_map(Node::words).any(|word| buffer.live.holds(word)) {
+            // It may well rotate between copies of its own.
+            _ if !repeats => Given::AsCopy,
+            true => Given::Itself,
+            false => Given::Not,
+        };
         Ok(Recording {
+            executable: OnceCell::new(),
+            given: buffers.all.iter().map(given).collect(),
             direct: Box::new(|stream| self.enqueue(stream)),
             graph: repeats.then_some(graph),
             variables: Vec::new(),

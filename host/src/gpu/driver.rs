@@ -153,6 +153,7 @@ forward! {
         shared: c_uint, stream: P, params: P, extra: P
     );
     cuMemAlloc_v2(address: P, bytes: usize);
+    cuMemGetAddressRange_v2(start: P, bytes: P, address: u64);
     cuMemFree_v2(address: u64);
     cuMemHostAlloc(pointer: P, bytes: usize, flags: c_uint);
     cuMemHostGetDevicePointer_v2(address: P, pointer: P, flags: c_uint);
@@ -178,7 +179,11 @@ forward! {
     cuGraphKernelNodeGetParams(node: P, params: P);
     cuGraphMemcpyNodeGetParams(node: P, params: P);
     cuGraphMemsetNodeGetParams(node: P, params: P);
+    cuGraphKernelNodeSetParams(node: P, params: P);
+    cuGraphMemcpyNodeSetParams(node: P, params: P);
+    cuGraphMemsetNodeSetParams(node: P, params: P);
     cuGraphGetNodes(graph: P, nodes: P, count: P);
+    cuGraphClone(copy: P, graph: P);
     cuGraphDestroy(graph: P);
     cuGraphInstantiateWithFlags(executable: P, graph: P, flags: u64);
     cuGraphUpload(executable: P, stream: P);

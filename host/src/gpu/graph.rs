@@ -64,6 +64,22 @@ impl Graph {
 
     /// In the order of their recording.
     pub fn nodes(&self) -> Result<Vec<Node>> {
+        // SAFETY: the nodes are this graph's.
+        self.handles()?.into_iter().map(|node| unsafe { Node::read(node) }).collect()
+    }
+
+    /// A copy, in which each address for which `moved` gives another is replaced.
+    pub fn relocated(&self, moved: impl Fn(u64) -> Option<u64>) -> Result<Self> {
+        let mut handle = null_mut();
+        // SAFETY: the graph is live.
+        unsafe { sys::cuGraphClone(&mut handle, self.0) }.context("copying a graph")?;
+        let copy = Self(handle);
+        // SAFETY: the nodes are the copy's.
+        copy.handles()?.into_iter().try_for_each(|node| unsafe { Node::relocate(node, &moved) })?;
+        Ok(copy)
+    }
+
+    fn handles(&self) -> Result<Vec<sys::CUgraphNode>> {
         const ACTION: &str = "listing a graph's launches";
         let mut count = 0;
         // SAFETY: with no array, the driver only counts.
@@ -73,8 +89,7 @@ impl Graph {
             // SAFETY: there is room for `count` nodes.
             unsafe { sys::cuGraphGetNodes(self.0, nodes.as_mut_ptr(), &mut count) }.context(ACTION)?;
         }
-        // SAFETY: the nodes are this graph's.
-        nodes.into_iter().map(|node| unsafe { Node::read(node) }).collect()
+        Ok(nodes)
     }
 
     /// Also uploads it, in `stream`'s order, so that launching it costs as little as it can.

@@ -1,11 +1,12 @@
 //! The timing and support kernels, loaded, with the streams and scratch memory that they work on.
 
-use std::cell::LazyCell;
-use std::ops::Range;
+use std::cell::{Cell, LazyCell};
+use std::ffi::c_void;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use cust::stream::{Stream, StreamFlags};
-use gpu_kernels::support::{Comparand, Tally};
+use gpu_kernels::support::{Comparand, Recipe, Tally};
 use gpu_kernels::timing::{EVICT_LOADS, FMA_PER_ROUND, LINE_VECTORS};
 
 use super::context_switch::ContextSwitch;
@@ -23,6 +24,7 @@ use crate::results::Device;
 
 const ONE: Dim3 = Dim3::x(1);
 const THREADS: u32 = 256;
+pub(super) const MOST_SPANS: usize = 2048;
 
 pub(super) struct HelperKernels {
     /// Everything runs here.
@@ -32,6 +34,10 @@ pub(super) struct HelperKernels {
     /// An empty kernel, recorded as any candidate is.
     pub floor: Graph,
     pub evict: Call,
+    /// Room for a pair of stamps for each of [`MOST_SPANS`].
+    pub stamps: Memory,
+    /// When a long probe last found that nothing else was using the GPU.
+    pub quiet_at: Cell<Option<Instant>>,
     stamp: Function,
     hold_stream: Function,
     opened: SharedCounter,
@@ -67,6 +73,8 @@ impl HelperKernels {
                 Dim3::x(THREADS),
                 &[lines.region().address],
             ),
+            stamps: Memory::zeroed(MOST_SPANS * 2 * size_of::<u64>())?,
+            quiet_at: Cell::new(None),
             stamp: timing.function("stamp")?,
             hold_stream: timing.function("hold_stream")?,
             opened: SharedCounter::new()?,
@@ -122,25 +130,28 @@ impl HelperKernels {
         Ok(self.support.function(entry)?.call(self.wide, Dim3::x(THREADS), args))
     }
 
-    pub fn fill_random(&self, buffer: Region, element: Element, seed: u64, range: Range<f64>) -> Result<()> {
-        self.fill("fill_random", buffer, element, &[seed, range.start.to_bits(), range.end.to_bits()])
+    pub fn fill(&self, buffer: Region, element: Element, recipe: Recipe) -> Result<()> {
+        let len = (buffer.len / element.size()) as u64;
+        let function = self.support.function("fill_elements")?;
+        let args = [by_address(&buffer.address), by_address(&element), by_address(&len), by_address(&recipe)];
+        // SAFETY: these are the kernel's four parameters.
+        unsafe { function.launch(self.wide, Dim3::x(THREADS), 0, &args, &self.stream) }
     }
 
-    pub fn fill_ramp(&self, buffer: Region, element: Element, start: f64, step: f64) -> Result<()> {
-        self.fill("fill_ramp", buffer, element, &[start.to_bits(), step.to_bits()])
-    }
-
-    /// `rest` are the kernel's parameters after the length.
-    fn fill(&self, entry: &str, buffer: Region, element: Element, rest: &[u64]) -> Result<()> {
-        let first = [buffer.address, element as u64, (buffer.len / element.size()) as u64];
-        self.across_chip(entry, &[&first, rest].concat())?.launch(&self.stream)
+    /// A block takes all the shared memory that it can, so each SM gets some of them.
+    pub fn fill_shared(&self, byte: u8, device: &Device) -> Result<()> {
+        let function = self.support.function("fill_shared")?;
+        let shared_bytes = device.shared_bytes_per_block.0 as u32;
+        function.admit(Dim3::x(THREADS), shared_bytes, device.shared_bytes_per_block)?;
+        let args = [u32::from_ne_bytes([byte; 4]).into(), u64::from(shared_bytes / 4)];
+        Call { shared_bytes, ..function.call(Dim3::x(2 * device.sms), Dim3::x(THREADS), &args) }.launch(&self.stream)
     }
 
     /// `memory` starts on a word, and can be read up to the end of its last.
     pub fn checksum(&self, memory: Region) -> Result<Checksum> {
         let report = self.report.region();
         report.fill(0)?;
-        self.across_chip("checksum_words", &[memory.address, memory.len.div_ceil(8) as u64, report.address])?
+        self.across_chip("checksum_words", &[memory.address, memory.len as u64, report.address])?
             .launch(&self.stream)?;
         let [hash, set_bits] = report.read()?;
         Ok(Checksum { hash, is_zero: set_bits == 0 })
@@ -151,11 +162,12 @@ impl HelperKernels {
         let report = self.report.region();
         report.fill(0)?;
         let function = self.support.function("compare_output")?;
-        let args = [std::ptr::from_ref(&comparand).cast(), std::ptr::from_ref(&report.address).cast()];
+        let args = [by_address(&comparand), by_address(&report.address)];
         // SAFETY: these are the kernel's two parameters.
         unsafe { function.launch(self.wide, Dim3::x(THREADS), 0, &args, &self.stream) }?;
-        let [wrong, unwritten, nan, first_inverted, largest_error] = report.read()?;
-        Ok(Tally { wrong, unwritten, nan, first_inverted, largest_error })
+        let words: [u64; size_of::<Tally>() / 8] = report.read()?;
+        // SAFETY: a tally is these words, in this order.
+        Ok(unsafe { std::mem::transmute::<[u64; size_of::<Tally>() / 8], Tally>(words) })
     }
 
     /// A launch that does nothing but multiply-adds, and how many operations that makes.
@@ -166,4 +178,8 @@ impl HelperKernels {
             self.timing.function("saturate_fma")?.call(self.wide, Dim3::x(THREADS), &[out.address, ROUNDS]);
         Ok((call, (2 * threads * ROUNDS * u64::from(FMA_PER_ROUND)) as f64))
     }
+}
+
+fn by_address<T>(value: &T) -> *const c_void {
+    std::ptr::from_ref(value).cast()
 }

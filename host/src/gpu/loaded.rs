@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use cust::stream::Stream;
-use gpu_kernels::support::Tally;
+use gpu_kernels::support::{Recipe, Tally};
 
 use super::buffers::{Buffers, LiveBuffer};
 use super::driver::{self, Context};
@@ -15,10 +15,10 @@ use super::record::{NotRecorded, Record, Recorder, Recording};
 use super::stopwatch::{Observer, Step, Stopwatch, Targets};
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::check::{self, Checksum, Operand, Operands, Pass};
-use crate::measure::Target;
+use crate::check::{self, Checksum, Given, Operand, Operands, Side, Way};
+use crate::measure::{Target, Timer};
 use crate::plan::{Candidate, RawData};
-use crate::results::Device;
+use crate::results::{Cache, Device};
 
 pub(crate) struct LoadedComparison<'a> {
     pub device: &'a Device,
@@ -63,17 +63,26 @@ impl<'a> LoadedComparison<'a> {
         !self.buffers.need_restoring() && candidate.full.variables.is_empty()
     }
 
-    /// One launch and the wait for it, by the host's clock.
-    pub fn launch_alone(&self, target: Target, pass: Pass) -> Result<Micros> {
+    /// One launch, and the wait for it.
+    pub fn launch_alone(&self, target: Target, way: Way) -> Result<Micros> {
+        if way == Way::Timed {
+            let times = Stopwatch::new(self.helpers, self, self.observer, true).time(&[target.into()], Cache::Cold)?;
+            self.observer.step(Step::Preparing);
+            return Ok(times[0]);
+        }
         let Some(recording) = self.recording(target) else { return Ok(Micros::default()) };
         let stream = &self.helpers.stream;
-        let graph = recording.graph.as_ref().filter(|_| pass == Pass::Second);
-        let executable = graph.map(|graph| graph.instantiate(stream)).transpose()?;
+        if let Some(graph) = recording.graph.as_ref().filter(|_| way == Way::Recorded)
+            && recording.executable.get().is_none()
+        {
+            recording.executable.set(graph.instantiate(stream)?).ok();
+        }
+        let executable = recording.executable.get().filter(|_| way == Way::Recorded);
         self.reset(target, stream)?;
         self.helpers.wait()?;
         self.observer.step(Step::Launching(target));
         let start = Instant::now();
-        match &executable {
+        match executable {
             Some(executable) => executable.launch(stream)?,
             None => (recording.direct)(stream)?,
         }
@@ -85,9 +94,8 @@ impl<'a> LoadedComparison<'a> {
 
     /// `one_at_a_time` is slower, but names the candidate behind any failure.
     pub fn stopwatch(&self, one_at_a_time: bool) -> Result<Stopwatch<'_>> {
-        let stopwatch = Stopwatch::new(self.helpers, self, self.observer, one_at_a_time)?;
         self.helpers.steady()?;
-        Ok(stopwatch)
+        Ok(Stopwatch::new(self.helpers, self, self.observer, one_at_a_time))
     }
 
     /// Lets a profiler that is attached see the launches of `act`.
@@ -146,12 +154,20 @@ impl check::Memory for LoadedComparison<'_> {
         self.buffers.all[buffer].fill(self.helpers)
     }
 
+    fn overwrite(&mut self, buffer: usize, elements: Range<u64>, recipe: Recipe) -> Result<()> {
+        let buffer = &mut self.buffers.all[buffer];
+        let element = buffer.spec.element;
+        buffer.is_overwritten = true;
+        let bytes = elements.start as usize * element.size()..elements.end as usize * element.size();
+        self.helpers.fill(buffer.live.part(bytes), element, recipe)
+    }
+
     fn set_bytes(&mut self, buffer: usize, byte: u8) -> Result<()> {
         self.buffers.all[buffer].live.fill(byte)
     }
 
     fn restore_before_launches(&mut self, buffer: usize) -> Result<()> {
-        self.buffers.all[buffer].pristine = Some(self.snapshot(buffer)?);
+        self.buffers.all[buffer].pristine = Some(self.snapshot(buffer, None)?);
         Ok(())
     }
 
@@ -159,8 +175,12 @@ impl check::Memory for LoadedComparison<'_> {
         self.buffers.all[buffer].checksum(self.helpers)
     }
 
-    fn snapshot(&mut self, buffer: usize) -> Result<Memory> {
-        Memory::copy_of(self.buffers.all[buffer].live, &self.helpers.stream)
+    fn snapshot(&mut self, buffer: usize, room: Option<Memory>) -> Result<Memory> {
+        let live = self.buffers.all[buffer].live;
+        match room {
+            Some(room) => room.region().copy_from(live, &self.helpers.stream).map(|()| room),
+            None => Memory::copy_of(live, &self.helpers.stream),
+        }
     }
 
     fn snapshot_of_file(&mut self, buffer: usize, data: &RawData) -> Result<Memory> {
@@ -176,14 +196,28 @@ impl check::Memory for LoadedComparison<'_> {
     }
 
     fn read(&mut self, buffer: usize, from: Operand<Memory>, bytes: Range<usize>) -> Result<Vec<u8>> {
-        let start = region_of(&self.buffers.all[buffer], from).address;
-        let mut contents = vec![0; bytes.len()];
-        Region { address: start + bytes.start as u64, len: bytes.len() }.read_bytes(&mut contents)?;
-        Ok(contents)
+        contents(region_of(&self.buffers.all[buffer], from).part(bytes))
     }
 
-    fn launch(&mut self, candidate: usize, pass: Pass) -> Result<Micros> {
-        self.launch_alone(Target::Kernel(candidate), pass)
+    fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros> {
+        self.launch_alone(Target::Kernel(candidate), way)
+    }
+
+    fn given(&self, candidate: usize, buffer: usize) -> Given {
+        self.candidate(candidate).map_or(Given::Not, |candidate| candidate.full.given[buffer])
+    }
+
+    fn read_guard(&mut self, buffer: usize, side: Side) -> Result<Vec<u8>> {
+        self.buffers.all[buffer].guard(side).map_or(Ok(Vec::new()), contents)
+    }
+
+    fn fill_guard(&mut self, buffer: usize, side: Side, element: &[u8]) -> Result<()> {
+        let mut guard = self.buffers.all[buffer].guard(side).into_iter();
+        guard.try_for_each(|guard| guard.write(0, &element.repeat(guard.len / element.len())))
+    }
+
+    fn fill_shared(&mut self, byte: u8) -> Result<()> {
+        self.helpers.fill_shared(byte, self.device)
     }
 }
 
@@ -192,4 +226,9 @@ fn region_of(buffer: &LiveBuffer, operand: Operand<Memory>) -> Region {
         Operand::Live => buffer.live,
         Operand::Snapshot(memory) => memory.region(),
     }
+}
+
+fn contents(region: Region) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; region.len];
+    region.read_bytes(&mut bytes).map(|()| bytes)
 }

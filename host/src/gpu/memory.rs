@@ -1,5 +1,6 @@
 //! Device memory as plain bytes.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cust::memory::DeviceBuffer;
@@ -12,13 +13,13 @@ use crate::base::units::Bytes;
 use crate::plan::RawData;
 
 /// Bytes on the device that something else keeps alive. The driver checks that they exist.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Region {
     pub address: u64,
     pub len: usize,
 }
 
-/// Memory that is freed on drop, and padded with zeros to whole 16-byte vectors.
+/// Memory that is freed on drop, and padded to whole 16-byte vectors.
 pub(crate) struct Memory {
     allocation: DeviceBuffer<u8>,
     len: usize,
@@ -49,9 +50,28 @@ impl Memory {
 
 /// The calls with no stream use the default one, which our streams wait for and are waited for by.
 impl Region {
+    pub fn part(self, bytes: Range<usize>) -> Self {
+        Self { address: self.address + bytes.start as u64, len: bytes.len() }
+    }
+
+    pub fn end(self) -> u64 {
+        self.address + self.len as u64
+    }
+
+    pub fn holds(self, address: u64) -> bool {
+        (self.address..self.end()).contains(&address)
+    }
+
+    /// All of the allocation that holds an address, if one does.
+    pub fn allocation_at(address: u64) -> Option<Self> {
+        let mut whole = Self { address: 0, len: 0 };
+        // SAFETY: the driver writes one value to each.
+        let asked = unsafe { sys::cuMemGetAddressRange_v2(&mut whole.address, &mut whole.len, address) };
+        (asked == sys::CUresult::CUDA_SUCCESS).then_some(whole)
+    }
+
     pub fn overlaps(self, other: Self) -> bool {
-        self.address.max(other.address)
-            < (self.address + self.len as u64).min(other.address + other.len as u64)
+        self.address.max(other.address) < self.end().min(other.end())
     }
 
     pub fn fill(self, byte: u8) -> Result<()> {
@@ -66,7 +86,7 @@ impl Region {
             .context("copying a buffer")
     }
 
-    fn write(self, offset: usize, bytes: &[u8]) -> Result<()> {
+    pub fn write(self, offset: usize, bytes: &[u8]) -> Result<()> {
         // SAFETY: the driver reads `bytes` before it returns.
         unsafe { sys::cuMemcpyHtoD_v2(self.address + offset as u64, bytes.as_ptr().cast(), bytes.len()) }
             .context("uploading")

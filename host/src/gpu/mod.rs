@@ -17,6 +17,7 @@ mod nvml;
 mod peaks;
 mod program;
 mod record;
+mod relocation;
 mod stopwatch;
 #[cfg(test)]
 mod tests;

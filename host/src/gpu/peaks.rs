@@ -1,6 +1,7 @@
 //! Brings a GPU up to speed, and measures what it can do at best.
 
 use cust::stream::Stream;
+use gpu_kernels::support::Recipe;
 
 use super::helper_kernels::HelperKernels;
 use super::memory::Memory;
@@ -26,10 +27,9 @@ impl Targets for FloorAlone {
 /// The helper kernels, on a GPU whose clock has settled, and whose driver has made its first graph.
 pub(super) fn warmed_up(device: &Device) -> Result<HelperKernels> {
     let helpers = HelperKernels::new(device)?;
-    let mut stopwatch = Stopwatch::new(&helpers, &FloorAlone, &(), false)?;
+    let mut stopwatch = Stopwatch::new(&helpers, &FloorAlone, &(), false);
     stopwatch.time(&[Target::Floor.into()], Cache::Cold)?;
     measure::settle_clock(&mut stopwatch)?;
-    drop(stopwatch);
     Ok(helpers)
 }
 
@@ -39,7 +39,7 @@ pub(super) fn measure(helpers: &HelperKernels, device: &Device) -> Result<Peaks>
     let from = Memory::zeroed(len)?;
     let to = Memory::zeroed(len)?;
     // Zeros can move faster than real data.
-    helpers.fill_random(from.region(), Element::F32, 0, 0.0..1.0)?;
+    helpers.fill(from.region(), Element::F32, Recipe::Uniform { seed: 0, low: 0.0, high: 1.0 })?;
     let copy_us = quickest_us(helpers, |stream| to.region().copy_from(from.region(), stream))?;
     let (call, operations) = helpers.saturate_fma(to.region())?;
     let fma_us = quickest_us(helpers, |stream| call.launch(stream))?;

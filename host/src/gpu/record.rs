@@ -1,15 +1,18 @@
 //! Turns a candidate into a graph. Nothing after this stage knows where a candidate came from.
 
+use std::cell::OnceCell;
+
 use cust::stream::Stream;
 
-use super::buffers::Buffers;
-use super::graph::Graph;
+use super::buffers::{Buffers, LiveBuffer};
+use super::graph::{Executable, Graph};
 use super::helper_kernels::HelperKernels;
 use super::memory::{Memory, Region};
 use super::modules::{LoadedKernel, LoadedModules};
 use super::nodes::Node;
 use super::program::Call;
 use crate::base::error::{Error, Result};
+use crate::check::Given;
 use crate::plan::{Contents, Launch, LaunchShape, Work};
 use crate::results::{Device, FirstLaunch};
 
@@ -48,6 +51,10 @@ pub(crate) struct Recording<'a> {
     pub(super) direct: Enqueue<'a>,
     /// None if it may do something else each time, so that every sample has to record it anew.
     pub(super) graph: Option<Graph>,
+    /// The graph, once it has been launched by itself.
+    pub(super) executable: OnceCell<Executable>,
+    /// For each buffer.
+    pub(super) given: Vec<Given>,
     /// Variables, and what each is set to before a launch.
     pub(super) variables: Vec<(Region, Memory)>,
     pub launches: Vec<LaunchShape>,
@@ -73,7 +80,14 @@ impl Record for Launch {
         let call = Call::of(function, self, buffers)?;
         let graph = Graph::record(&helpers.recording, |stream| call.launch(stream))?;
         let shapes = graph.nodes()?.iter().filter_map(Node::shape).collect::<Vec<_>>();
+        let given = |buffer: &LiveBuffer| match &buffer.spec.name {
+            name if self.copies(name) => Given::AsCopy,
+            name if self.uses(name) => Given::Itself,
+            _ => Given::Not,
+        };
         Ok(Recording {
+            executable: OnceCell::new(),
+            given: buffers.all.iter().map(given).collect(),
             direct: Box::new(move |stream| call.launch(stream)),
             graph: Some(graph),
             variables,

@@ -10,8 +10,7 @@ use cust::stream::Stream;
 use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
-use super::helper_kernels::HelperKernels;
-use super::memory::Memory;
+use super::helper_kernels::{HelperKernels, MOST_SPANS};
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::measure::{ClockProbe, Target, TimedSpan, Timer};
@@ -19,7 +18,6 @@ use crate::results::Cache;
 
 /// Few enough that the GPU runs one graph while the host builds the next.
 const SPANS_IN_A_GRAPH: usize = 12;
-const MOST_SPANS: usize = 2048;
 
 /// What the GPU is about to do, so that a crash or a hang can be laid at the right door.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,7 +53,6 @@ pub(crate) struct Stopwatch<'a> {
     observer: &'a dyn Observer,
     /// Runs each span by itself, to find the kernel behind a failure.
     one_at_a_time: bool,
-    stamps: Memory,
     longest_launch: Micros,
     start: Instant,
 }
@@ -66,17 +63,8 @@ impl<'a> Stopwatch<'a> {
         targets: &'a dyn Targets,
         observer: &'a dyn Observer,
         one_at_a_time: bool,
-    ) -> Result<Self> {
-        let stamps = Memory::zeroed(MOST_SPANS * 2 * size_of::<u64>())?;
-        Ok(Self {
-            helpers,
-            targets,
-            observer,
-            one_at_a_time,
-            stamps,
-            longest_launch: Micros(0.0),
-            start: Instant::now(),
-        })
+    ) -> Self {
+        Self { helpers, targets, observer, one_at_a_time, longest_launch: Micros(0.0), start: Instant::now() }
     }
 
     fn run(&mut self, spans: &[TimedSpan], cache: Cache) -> Result<Vec<Micros>> {
@@ -85,7 +73,7 @@ impl<'a> Stopwatch<'a> {
             _ => Step::Sampling(Duration::from_secs_f64(self.longest_launch.0 * spans.len() as f64 / 1e6)),
         });
         let helpers = self.helpers;
-        let mut address = self.stamps.region().address;
+        let mut address = helpers.stamps.region().address;
         for part in spans.chunks(SPANS_IN_A_GRAPH) {
             let graph = Graph::record(&helpers.recording, |stream| {
                 for span in part {
@@ -101,7 +89,7 @@ impl<'a> Stopwatch<'a> {
         }
         helpers.wait()?;
         let mut stamps = vec![0; 2 * spans.len()];
-        self.stamps.region().read_into(&mut stamps)?;
+        helpers.stamps.region().read_into(&mut stamps)?;
         Ok(stamps
             .as_chunks()
             .0
@@ -142,6 +130,14 @@ impl Timer for Stopwatch<'_> {
 
     fn probe_clock(&mut self, duration: Micros) -> Result<ClockProbe> {
         self.helpers.probe_clock(duration)
+    }
+
+    fn since_quiet(&self) -> Option<Duration> {
+        self.helpers.quiet_at.get().map(|at| at.elapsed())
+    }
+
+    fn found_quiet(&mut self) {
+        self.helpers.quiet_at.set(Some(Instant::now()));
     }
 
     fn now(&self) -> Duration {

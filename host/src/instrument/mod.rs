@@ -1,12 +1,16 @@
-//! Rewrites a kernel's PTX: with probes that count what it does, or with one of its costs taken out.
+//! Rewrites a kernel's PTX: with probes that count or check what it does, or with one of its costs taken out.
 
 pub(crate) mod counters;
+mod forms;
+mod header;
 pub(crate) mod timeline;
+pub(crate) mod watch;
 pub(crate) mod what_if;
 
+use crate::base::element::Element;
 use crate::base::instruction::{Code, Dialect};
-use crate::plan::{Buffer, Launch, Symbol};
-use crate::ptx::{Edits, Ptx};
+use crate::plan::{Buffer, Contents, Launch, Part, Symbol, Value};
+use crate::ptx::{Edits, Ptx, declaration};
 
 /// A kernel to rewrite, and the launch that it is rewritten for.
 #[derive(Clone, Copy)]
@@ -30,7 +34,34 @@ pub(crate) struct Rewritten {
     pub more_shared_bytes: u32,
 }
 
+impl Rewritten {
+    /// A variable of the same name holds the buffer's address.
+    fn add_scratch(&mut self, name: &str, words: u64) {
+        let buffer =
+            Buffer { name: name.into(), element: Element::U64, len: words, fill: None, output: false, expected: None };
+        self.scratch.push(buffer);
+        self.set(name, vec![Part::Address(name.into())]);
+    }
+
+    fn set(&mut self, name: &str, parts: Vec<Part>) {
+        self.symbols.push(Symbol { name: name.into(), contents: Contents::Value(Value(parts)) });
+    }
+}
+
+fn numbers(values: &[impl bytemuck::Pod]) -> Part {
+    Part::Bytes(bytemuck::cast_slice(values).to_vec())
+}
+
 impl Subject<'_> {
+    /// Probes keep their tables in constant memory, unless the module has all but filled it.
+    fn with_room_for_tables(&self, probes: String) -> String {
+        const CONSTANT_BYTES: u64 = 64 << 10;
+        const TABLE_BYTES: u64 = 4 << 10;
+        let constants = self.ptx.variables.values().filter(|each| each.space == declaration::Space::Constant);
+        let is_full = constants.map(|each| each.bytes).sum::<u64>() > CONSTANT_BYTES - TABLE_BYTES;
+        if is_full { probes.replace(".const", ".global") } else { probes }
+    }
+
     /// The kernel, and then each function that it can call.
     pub fn code(&self) -> Code {
         Code::gather(Dialect::Ptx, &self.ptx.functions[&self.launch.entry], &self.ptx.functions)

@@ -18,6 +18,9 @@ use crate::stats::{Net, Rule, Series};
 pub(crate) use host_clock::{HostClockRun, Wait};
 pub(crate) use warm_up::settle_clock;
 
+/// A kernel that does nothing but read the timer never stalls this long by itself.
+pub(crate) const TELLING_PAUSE: Micros = Micros(50.0);
+
 /// What a user can choose about a measurement.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Settings {
@@ -84,6 +87,12 @@ pub(crate) trait Timer {
     /// Runs the slots in order, and gives each one's time.
     fn time(&mut self, spans: &[TimedSpan], cache: Cache) -> Result<Vec<Micros>>;
     fn probe_clock(&mut self, duration: Micros) -> Result<ClockProbe>;
+    /// The time since [`Self::found_quiet`], which may have been in an earlier comparison.
+    fn since_quiet(&self) -> Option<Duration> {
+        None
+    }
+    /// A long probe has just shown that nothing else is using the GPU.
+    fn found_quiet(&mut self) {}
     /// The host's clock, from any fixed moment.
     fn now(&self) -> Duration;
     /// The user wants what there is so far.

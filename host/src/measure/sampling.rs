@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use super::warm_up::CLOCK_READING;
-use super::{KernelTiming, Settings, Target, TimedCandidate, TimedSpan, Timer, Timing};
+use super::{KernelTiming, Settings, TELLING_PAUSE, Target, TimedCandidate, TimedSpan, Timer, Timing};
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::results::ClockReading;
@@ -128,10 +128,17 @@ impl Sampler {
     }
 
     fn read_clock(&mut self, timer: &mut impl Timer) -> Result<()> {
-        let probe_is_due = timer.now() >= self.next_contention_probe;
+        // A sweep's short comparisons share one probe, which would otherwise be a quarter of their time.
+        let probe_is_due = timer.now() >= self.next_contention_probe
+            && timer.since_quiet().is_none_or(|since| since >= CONTENTION_PROBE_EVERY);
         let seen = timer.probe_clock(if probe_is_due { CONTENTION_PROBE } else { CLOCK_READING })?;
         if probe_is_due {
             self.next_contention_probe = timer.now() + CONTENTION_PROBE_EVERY;
+            if seen.longest_pause < TELLING_PAUSE {
+                timer.found_quiet();
+            }
+        }
+        if probe_is_due || self.timing.clock.is_empty() {
             self.timing.tick = seen.tick;
         }
         self.timing.longest_pause = Micros(self.timing.longest_pause.0.max(seen.longest_pause.0));

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
+use gpu_kernels::support::Recipe;
 use serde::{Deserialize, Serialize};
 
 use crate::base::element::{self, Element};
@@ -13,13 +14,17 @@ use crate::base::units::Bytes;
 /// An element passes when `|got - expected| <= atol + rtol * |expected|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tolerance {
-    /// `None` takes the default of each output's element type.
+    /// With neither stated, the tolerance follows each output's type and scale.
     pub rtol: Option<f64>,
     pub atol: Option<f64>,
 }
 
 impl Tolerance {
-    /// `rtol` and `atol`. The defaults let a sum be taken in another order.
+    pub fn is_stated(self) -> bool {
+        self.rtol.or(self.atol).is_some()
+    }
+
+    /// `rtol` and `atol`, with the element type's own for one that isn't stated.
     pub fn of(self, element: Element) -> [f64; 2] {
         let (rtol, atol) = match element {
             Element::F64 => (1e-10, 1e-12),
@@ -63,6 +68,10 @@ pub(crate) enum Fill {
         low: f64,
         high: f64,
     },
+    Normal {
+        mean: f64,
+        deviation: f64,
+    },
     /// `start + index * step`. A constant has a step of zero.
     Ramp {
         start: f64,
@@ -70,7 +79,22 @@ pub(crate) enum Fill {
     },
     Data(RawData),
     /// Whatever a library user's own buffer holds at the start.
-    Existing,
+    Existing {
+        /// The kernels are safe on any other finite floats.
+        takes_any: bool,
+    },
+}
+
+impl Fill {
+    /// None for contents that are given rather than made.
+    pub fn recipe(&self, seed: u64) -> Option<Recipe> {
+        match *self {
+            Self::Random { low, high } => Some(Recipe::Uniform { seed, low, high }),
+            Self::Normal { mean, deviation } => Some(Recipe::Normal { seed, mean, deviation }),
+            Self::Ramp { start, step } => Some(Recipe::Ramp { start, step }),
+            Self::Data(_) | Self::Existing { .. } => None,
+        }
+    }
 }
 
 /// A buffer's elements in a file: little-endian, in row-major order, from `offset` on.

@@ -25,23 +25,36 @@ impl Launch {
         let Self { grid, block, shared_bytes, .. } = *self;
         LaunchShape { entry: Some(self.entry.clone()), grid, block, shared_bytes, residency: None }
     }
+
+    /// Whether a variable or a two-dimensional texture holds a copy of this buffer.
+    pub fn copies(&self, buffer: &str) -> bool {
+        let is_copy = |part: &Part| matches!(part, Part::Texture(texture) if texture.buffer == buffer && texture.height.is_some());
+        self.parts().any(is_copy) || self.is_in_a_variable(buffer)
+    }
+
+    /// Of its arguments and its variables.
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        let stored = self.symbols.iter().filter_map(|symbol| match &symbol.contents {
+            Contents::Value(value) => Some(value),
+            Contents::Buffer(_) => None,
+        });
+        self.args.iter().chain(stored).flat_map(|value| &value.0)
+    }
+
+    fn is_in_a_variable(&self, buffer: &str) -> bool {
+        self.symbols.iter().any(|symbol| matches!(&symbol.contents, Contents::Buffer(name) if name == buffer))
+    }
 }
 
 impl Work for Launch {
     const NAMES_EVERY_BUFFER: bool = true;
 
     fn uses(&self, buffer: &str) -> bool {
-        let holds = |value: &Value| {
-            value.0.iter().any(|part| match part {
-                Part::Bytes(_) => false,
-                Part::Address(name) | Part::Texture(Texture { buffer: name, .. }) => name == buffer,
-            })
+        let names_it = |part: &Part| match part {
+            Part::Bytes(_) => false,
+            Part::Address(name) | Part::Texture(Texture { buffer: name, .. }) => name == buffer,
         };
-        self.args.iter().any(holds)
-            || self.symbols.iter().any(|symbol| match &symbol.contents {
-                Contents::Value(value) => holds(value),
-                Contents::Buffer(name) => name == buffer,
-            })
+        self.parts().any(names_it) || self.is_in_a_variable(buffer)
     }
 }
 

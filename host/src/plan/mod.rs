@@ -130,6 +130,11 @@ impl<W: Work> Comparison<W> {
         W::NAMES_EVERY_BUFFER.then(|| Bytes(used.map(|buffer| buffer.size().0).sum()))
     }
 
+    /// The indices of the candidates that aren't refused.
+    pub fn running(&self) -> impl Iterator<Item = usize> {
+        (0..self.kernels.len()).filter(|&index| self.kernels[index].refused.is_none())
+    }
+
     /// The launches of the candidates that will run, with those that do reduced work.
     pub fn launches(&self) -> impl Iterator<Item = &W> {
         let running = self.kernels.iter().filter(|kernel| kernel.refused.is_none());

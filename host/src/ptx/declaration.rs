@@ -36,6 +36,7 @@ pub(crate) struct Declaration {
     pub element: String,
     pub is_array: bool,
     pub is_pointer: bool,
+    pub has_initialiser: bool,
     /// Zero for an array with no stated length.
     pub bytes: u64,
     pub align: u32,
@@ -55,6 +56,7 @@ pub(crate) fn vector_length(modifier: &str) -> Option<u32> {
 
 /// Everything that one statement declares.
 pub(super) fn declarations(text: &str) -> Vec<Declaration> {
+    let has_initialiser = text.contains('=');
     let text = text.split('=').next().unwrap_or_default().replace(".attribute(.managed)", "");
     let items = split_list(&text);
     let first = items.first().map_or("", |first| first.split('[').next().unwrap_or_default().trim_end());
@@ -79,6 +81,7 @@ pub(super) fn declarations(text: &str) -> Vec<Declaration> {
             element: element.to_owned(),
             is_array: item.contains('['),
             is_pointer,
+            has_initialiser,
             bytes: lengths.fold(size.into(), u64::saturating_mul),
             align: stated.map_or(size, |align| align as u32).max(1),
         }

@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::why;
 use super::wording::{counters, flaw, outcome, some_of};
 use crate::base::units::{Micros, figures};
-use crate::results::{Check, Comparison, Finding, FindingCode, Kernel, Table, Throughput, describe, swept};
+use crate::results::{Check, Comparison, Finding, FindingCode, Level, Kernel, Table, Throughput, describe, swept};
 
 /// A finding or a regression, ready to show.
 pub(crate) struct Remark {
@@ -50,9 +50,9 @@ pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
     for (index, comparison) in group.iter().enumerate() {
         let place = describe(&comparison.params_among(&swept));
         for finding in &comparison.findings {
-            let own = (finding.code <= FindingCode::OutputsDiffer).then_some(index);
+            let own = (finding.level == Level::Fault && finding.code != FindingCode::DeadCode).then_some(index);
             let first = || (Remark::new(finding, &place), 0);
-            grouped.entry((finding.code, own, &finding.kernel)).or_insert_with(first).1 += 1;
+            grouped.entry((finding.precedence(), own, &finding.kernel)).or_insert_with(first).1 += 1;
         }
         remarks.extend(comparison.pairs.iter().filter(|pair| pair.regression).map(|pair| Remark {
             label: "regression".into(),
@@ -94,9 +94,9 @@ pub(crate) fn tallies(group: &[&Comparison]) -> Vec<String> {
 
 /// What went wrong in an experiment, as against what it set out to show.
 pub(crate) fn alarms<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Vec<Remark> {
-    let alarming = [FindingCode::Failed, FindingCode::OutputsDiffer, FindingCode::Noisy];
+    let is_alarming = |code: FindingCode| code == FindingCode::Noisy || code.is_fault() && code != FindingCode::DeadCode;
     let of = |comparison: &'a Comparison| {
-        let findings = comparison.findings.iter().filter(move |finding| alarming.contains(&finding.code));
+        let findings = comparison.findings.iter().filter(move |finding| is_alarming(finding.code));
         findings.map(|finding| Remark::new(finding, &comparison.name))
     };
     comparisons.into_iter().flat_map(of).collect()

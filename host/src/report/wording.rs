@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::outline::models;
 use crate::base::units::Bytes;
 use crate::results::{
-    Answer, Check, Comparison, Contender, Counters, FindingCode, Kernel, Pair, Ranking, Results, describe,
+    Answer, Check, Comparison, Contender, Counters, FindingCode, Level, Kernel, Pair, Ranking, Results, describe,
 };
 
 /// Where the figures come from, in a sentence.
@@ -90,7 +90,12 @@ pub(crate) fn outcome(pair: &Pair) -> String {
 
 /// Why a kernel's time says nothing of its speed, if that is so. Of two that differ, neither is called wrong.
 pub(crate) fn flaw(comparison: &Comparison, kernel: &Kernel) -> Option<&'static str> {
-    if kernel.check == Check::Mismatch { Some("outputs differ") } else { exported_flaw(comparison, kernel) }
+    let own = comparison.findings.iter().filter(|finding| finding.kernel.as_ref() == Some(&kernel.name));
+    match own.filter(|finding| finding.level == Level::Fault).map(|finding| finding.code).next_back() {
+        _ if kernel.check != Check::Mismatch => exported_flaw(comparison, kernel),
+        Some(code) if code > FindingCode::DeadCode => Some(code.word()),
+        _ => Some("outputs differ"),
+    }
 }
 
 /// As [`flaw`], in the words that programs read, which never change.

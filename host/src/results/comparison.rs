@@ -118,7 +118,7 @@ open_enum! {
         /// The whole interval lies within the margin.
         Same = "same",
         Unclear = "unclear",
-        /// One side failed, is dead code or gave other output.
+        /// One side has a finding whose level is a fault.
         Invalid = "invalid",
     }
 }
@@ -143,6 +143,14 @@ impl Comparison {
     pub(crate) fn ranked_time(&self, kernel: &Kernel) -> Option<Micros> {
         let alive = self.finding(&kernel.name, FindingCode::DeadCode).is_none();
         kernel.net_us.filter(|_| alive && matches!(kernel.check, Check::Ok | Check::Unchecked))
+    }
+
+    /// Takes over what was added to an earlier diagnosis of the same run.
+    pub(crate) fn keep_attachments_of(&mut self, earlier: Self) {
+        self.kernels.iter_mut().zip(earlier.kernels).for_each(|(kernel, was)| kernel.listing = was.listing);
+        self.pairs.iter_mut().zip(earlier.pairs).for_each(|(pair, was)| pair.code_diff = was.code_diff);
+        let added: Vec<_> = earlier.notes.into_iter().filter(|note| !self.notes.contains(note)).collect();
+        self.notes.extend(added);
     }
 
     /// The model of GPU, where the results hold several cards.

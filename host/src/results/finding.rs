@@ -29,11 +29,24 @@ impl Finding {
         Self { kernel: Some(kernel.to_owned()), ..Self::general(code, message) }
     }
 
+    /// Faults first, and then what casts doubt on the checks.
+    pub(crate) fn precedence(&self) -> (bool, bool, FindingCode) {
+        use FindingCode::*;
+        let is_doubt = matches!(self.code, Race | InputSensitive | WeakCheck | InputChanged);
+        (self.level != Level::Fault, !is_doubt, self.code)
+    }
+
     pub(crate) fn general(code: FindingCode, message: impl Into<String>) -> Self {
-        let is_fault =
-            matches!(code, FindingCode::Failed | FindingCode::OutputsDiffer | FindingCode::DeadCode);
-        let level = if is_fault { Level::Fault } else { Level::Warning };
+        let level = if code.is_fault() { Level::Fault } else { Level::Warning };
         Self { code, kernel: None, level, place: None, message: message.into() }
+    }
+}
+
+impl FindingCode {
+    /// A race that changes no output is the exception: it is a warning.
+    pub(crate) fn is_fault(self) -> bool {
+        use FindingCode::*;
+        matches!(self, Failed | OutputsDiffer | DeadCode | OutOfBounds | UninitialisedRead | Race | Stateful)
     }
 }
 
@@ -96,5 +109,17 @@ open_enum! {
         WrongBytes = "wrong-bytes",
         /// The kernel writes an input or scratch, which is restored outside the timed span.
         InputChanged = "input-changed",
+        /// It reads or writes outside its buffers or shared arrays.
+        OutOfBounds = "out-of-bounds",
+        /// Its output depends on memory that it didn't write.
+        UninitialisedRead = "uninitialised-read",
+        /// Its output depends on which warp runs first. As a warning, no output was seen to change.
+        Race = "race",
+        /// It goes wrong on later launches, or ignores new inputs.
+        Stateful = "stateful",
+        /// The kernels agree on the stated inputs, and not on some others.
+        InputSensitive = "input-sensitive",
+        /// The check couldn't have failed.
+        WeakCheck = "weak-check",
     }
 }

@@ -92,10 +92,11 @@ open_enum! {
     #[derive(Default)]
     pub enum Check {
         Ok = "ok",
+        /// Its outputs differ, or it has another fault, such as a race.
         Mismatch = "mismatch",
         /// It couldn't launch, crashed or hung.
         Failed = "failed",
-        /// There was nothing to check it against.
+        /// There was nothing to check it against, or the check couldn't have failed.
         #[default]
         Unchecked = "unchecked",
     }

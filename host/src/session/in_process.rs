@@ -2,10 +2,11 @@
 
 use super::pipeline::{self, Goal, Purpose, Workspace};
 use crate::base::error::Result;
+use crate::check::{self, Attempt, Checker, Checking, Disturbance, Trial, Verifier};
 use crate::diagnose::{Case, Subject, diagnose, explained};
-use crate::gpu::{Gpu, Record, Region};
+use crate::gpu::{DeviceMemory, Gpu, LoadedComparison, Record, Region};
 use crate::measure::Settings;
-use crate::plan::Comparison;
+use crate::plan::{Comparison, Work};
 use crate::results::Results;
 
 /// `regions` says where each of the comparison's buffers is.
@@ -19,7 +20,19 @@ pub(crate) fn compare_here<W: Record>(
         gpu.device.peaks = gpu.peaks().ok();
     }
     let mut workspace = Workspace::new(gpu.borrow(&comparison.buffers, regions)?);
-    let outcome = pipeline::run(gpu, &mut workspace, comparison, Goal::new(Purpose::Time, settings), &())?;
+    let goal = Goal::new(Purpose::Time, settings);
+    let outcome = pipeline::run_then(gpu, &mut workspace, comparison, goal, &(), |checker, loaded, outcome| {
+        let mut standings = outcome.standings(comparison);
+        // With no outputs named, there is nothing for a trial to look at.
+        if comparison.buffers.iter().any(|buffer| buffer.output) {
+            check::verify(&mut Here { checker, loaded, comparison }, &mut standings)?;
+            // The caller finds a true output afterwards.
+            let last = standings.iter().rposition(|standing| standing.passed);
+            last.into_iter().try_for_each(|last| Checking::new(checker, loaded, comparison).run(last))?;
+        }
+        outcome.take_flaws(standings);
+        Ok(())
+    })?;
     let case = Case {
         comparison: &comparison.without_candidates(),
         subjects: &Subject::all_of(comparison),
@@ -27,8 +40,32 @@ pub(crate) fn compare_here<W: Record>(
         device: Some(&gpu.device),
         arch: gpu.device.arch(),
         settings: &settings,
+        is_gated: false,
     };
     let mut measured = diagnose(&case);
     explained::add_differences(&mut measured, gpu.device.sms);
     Ok(Results::of(Some(gpu.device.clone()), &settings, vec![measured]))
+}
+
+struct Here<'a, 'b, W> {
+    checker: &'a mut Checker<DeviceMemory>,
+    loaded: &'a mut LoadedComparison<'b>,
+    comparison: &'a Comparison<W>,
+}
+
+impl<W: Work> Verifier for Here<'_, '_, W> {
+    fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {
+        let Self { checker, loaded, comparison } = self;
+        if trial != Trial::Disturb(Disturbance::Guards) {
+            return Checking::new(checker, *loaded, comparison).attempt(trial, candidates).map(Attempt::Found);
+        }
+        // The copies take the room of the snapshots.
+        checker.free_snapshots();
+        let found = loaded.on_guarded_copies(|copies| {
+            let moved: Vec<_> = candidates.iter().copied().filter(|&each| copies.candidate(each).is_some()).collect();
+            let mut checker = Checker::new(copies, &comparison.buffers)?;
+            Checking::new(&mut checker, copies, comparison).attempt(trial, &moved)
+        })?;
+        Ok(Attempt::Found(found.unwrap_or_default()))
+    }
 }

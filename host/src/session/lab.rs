@@ -1,4 +1,4 @@
-//! The [`Lab`] in which a comparison is explained: ptxas, and the worker.
+//! The [`Lab`] in which kernels are rewritten and run: ptxas, and the worker.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,9 +9,11 @@ use super::Session;
 use super::pipeline::{Goal, Purpose};
 use super::worker::Request;
 use crate::base::error::{Error, Result};
+use crate::base::instruction::Code;
 use crate::base::interrupt;
 use crate::base::module::{Module, ModuleId};
 use crate::base::units::Micros;
+use crate::code::Places;
 use crate::explain::{Lab, Probed};
 use crate::instrument::Rewritten;
 use crate::measure::Settings;
@@ -26,7 +28,7 @@ const WHAT_IF_SLOWDOWN: f64 = 20.0;
 const PROBE_SLOWDOWN: f64 = 200.0;
 
 pub(super) struct WorkerLab<'a> {
-    session: &'a mut Session,
+    pub session: &'a mut Session,
     slowest: Micros,
     /// By the kernel's symbol and its PTX.
     assembled: HashMap<(String, String), ModuleId>,
@@ -38,7 +40,12 @@ impl<'a> WorkerLab<'a> {
         Self { session, slowest, assembled: HashMap::new(), sources: SourceLines::default() }
     }
 
-    fn timeout(&self, slowdown: f64) -> Duration {
+    pub fn places(&mut self, code: &Code, module: ModuleId) -> Places {
+        let origin = self.session.modules[&module].origin.clone();
+        Places::of(code, &origin, |source| self.source_line(module, &source.file, source.line))
+    }
+
+    pub fn timeout(&self, slowdown: f64) -> Duration {
         PATIENCE + Duration::from_secs_f64(self.slowest.0.max(0.0) * slowdown / 1e6)
     }
 

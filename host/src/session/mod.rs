@@ -9,6 +9,8 @@ mod questions;
 mod recovery;
 #[cfg(test)]
 mod rewrites_assemble;
+mod sightings;
+mod verifying;
 pub(crate) mod worker;
 
 pub(crate) use in_process::compare_here;
@@ -47,6 +49,8 @@ pub(crate) struct Session {
     pub counters: bool,
     /// Whether [`Self::explain`] does anything.
     pub explains: bool,
+    /// The first kernels of each comparison are a saved baseline's.
+    pub is_gated: bool,
     /// With none, built-in kernels run on the CPU and nothing is timed.
     pub device: Option<Device>,
     /// What code is compiled and read for: the device's own, if there is one.
@@ -60,6 +64,8 @@ pub(crate) struct Session {
     stored: HashSet<ModuleId>,
     rates: Option<Rates>,
     comparisons: Vec<results::Comparison>,
+    /// What each of those was drawn from.
+    outcomes: Vec<Outcome>,
     listings: indexmap::IndexMap<String, Listing>,
 }
 
@@ -71,6 +77,7 @@ impl Session {
             settings,
             counters: false,
             explains: true,
+            is_gated: false,
             stored: HashSet::new(),
             rates: None,
             device: None,
@@ -81,6 +88,7 @@ impl Session {
             modules,
             facts,
             comparisons,
+            outcomes: Vec::new(),
             listings,
         }
     }
@@ -129,7 +137,9 @@ impl Session {
 
     /// Measures a comparison, and keeps its results for [`Self::finish`].
     pub fn measure(&mut self, comparison: &Comparison) -> Result<&mut results::Comparison> {
-        let mut measured = self.examine(comparison)?;
+        let outcome = self.outcome(comparison)?;
+        let mut measured = self.diagnosed(comparison, &outcome);
+        self.outcomes.push(outcome);
         for (kernel, planned) in measured.kernels.iter_mut().zip(&comparison.kernels) {
             kernel.listing = self.keep_listing(&planned.launch);
         }
@@ -138,6 +148,10 @@ impl Session {
 
     /// Measures a comparison, and keeps nothing.
     pub fn examine(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
+        self.outcome(comparison).map(|outcome| self.diagnosed(comparison, &outcome))
+    }
+
+    fn outcome(&mut self, comparison: &Comparison) -> Result<Outcome> {
         if interrupt::presses() > 0 {
             return Err(Error::Interrupted);
         }
@@ -163,19 +177,24 @@ impl Session {
         if self.counters && outcome.timing.is_some() && interrupt::presses() == 0 {
             self.count(comparison, &mut outcome);
         }
+        Ok(outcome)
+    }
+
+    fn diagnosed(&self, comparison: &Comparison, outcome: &Outcome) -> results::Comparison {
         let mut subjects = Subject::all_of(comparison);
         for (subject, kernel) in subjects.iter_mut().zip(&comparison.kernels) {
             subject.launch = Some(&kernel.launch);
             subject.facts = self.facts(&kernel.launch);
         }
-        Ok(diagnose(&Case {
+        diagnose(&Case {
             comparison,
             subjects: &subjects,
-            outcome: &outcome,
+            outcome,
             device: self.device.as_ref(),
             arch: self.arch,
             settings: &self.settings,
-        }))
+            is_gated: self.is_gated,
+        })
     }
 
     /// Without the memory to measure them, throughput is given with no share of a peak.

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
 use crate::base::params::Params;
-use crate::check::{Checker, Checks, Pass};
+use crate::check::{Change, Checker, Checking, Checks, Flaw, Poison, Trial, Way};
 use crate::cpu::Cpu;
 use crate::diagnose::{KernelOutcome, Outcome};
 use crate::explain::Probed;
 use crate::gpu::{Buffers, DeviceMemory, Gpu, LoadedComparison, NotRecorded, Observer, Record};
 use crate::measure::{self, Settings, Target, TimedCandidate};
 use crate::plan::{Buffer, Comparison};
-use crate::results::FirstLaunch;
+use crate::results::{Cache, FirstLaunch};
 
 /// What follows the checks.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -67,6 +67,18 @@ pub(crate) fn run<W: Record>(
     goal: Goal,
     observer: &dyn Observer,
 ) -> Result<Outcome> {
+    run_then(gpu, workspace, comparison, goal, observer, |_, _, _| Ok(()))
+}
+
+/// `then` gets the candidates while they are still recorded.
+pub(crate) fn run_then<W: Record>(
+    gpu: &mut Gpu,
+    workspace: &mut Workspace,
+    comparison: &Comparison<W>,
+    goal: Goal,
+    observer: &dyn Observer,
+    then: impl FnOnce(&mut Checker<DeviceMemory>, &mut LoadedComparison, &mut Outcome) -> Result<()>,
+) -> Result<Outcome> {
     let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
     let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
     if workspace.problem != comparison.problem || comparison.experiment.is_some() {
@@ -75,12 +87,13 @@ pub(crate) fn run<W: Record>(
     }
 
     let mut outcome = record(&mut loaded, comparison)?;
-    let runs: Vec<_> = outcome.kernels.iter().map(|kernel| kernel.failure.is_none()).collect();
-    add_checks(&mut outcome, checker.check(&mut loaded, comparison, |index| runs[index])?);
+    let running: Vec<_> = (0..outcome.kernels.len()).filter(|&index| outcome.kernels[index].failure.is_none()).collect();
+    let mut checks = Checking::new(checker, &mut loaded, comparison).before_timing(&running)?;
+    add_checks(&mut outcome, &checks);
     let timed = timed_candidates(&loaded, comparison, &outcome);
-    let launch_on_poison = |loaded: &mut LoadedComparison, target| {
-        checker.poison(loaded, Pass::First)?;
-        loaded.launch_alone(target, Pass::First).map(drop)
+    let mut launch_on_poison = |loaded: &mut LoadedComparison, target| {
+        Checking::new(checker, loaded, comparison).poison(Poison::Second)?;
+        loaded.launch_alone(target, Way::Direct).map(drop)
     };
     let Goal { purpose, settings, one_at_a_time } = goal;
     match purpose {
@@ -90,8 +103,16 @@ pub(crate) fn run<W: Record>(
             for candidate in timed.iter().filter(|candidate| candidate.has_reduced_work) {
                 launch_on_poison(&mut loaded, Target::ReducedWork(candidate.kernel))?;
             }
-            outcome.timing =
-                Some(measure::measure(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?);
+            let timing = measure::measure(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?;
+            let mut checking = Checking::new(checker, &mut loaded, comparison);
+            checking.tidy()?;
+            for timed in timing.kernels.iter().filter(|timed| outcome.kernels[timed.kernel].is_sound()) {
+                let sampled = (settings.cache == Cache::Cold).then(|| timing.series(&timed.samples).time);
+                let seen = checks.candidates[timed.kernel].as_mut();
+                seen.into_iter().try_for_each(|seen| checking.after_timing(timed.kernel, sampled, seen))?;
+            }
+            add_checks(&mut outcome, &checks);
+            outcome.timing = Some(timing);
         }
         Purpose::Screen => {
             outcome.timing = Some(measure::screen(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?);
@@ -100,6 +121,7 @@ pub(crate) fn run<W: Record>(
             timed.iter().try_for_each(|candidate| launch_on_poison(loaded, Target::Kernel(candidate.kernel)))
         })?,
     }
+    then(checker, &mut loaded, &mut outcome)?;
     loaded.restore_inputs()?;
     Ok(outcome)
 }
@@ -112,16 +134,71 @@ pub(crate) fn probe(
     scratch: &[Buffer],
     observer: &dyn Observer,
 ) -> Result<Probed> {
+    with_rewrites(gpu, workspace, pair, scratch, observer, |checker, loaded| {
+        let outputs_agree = Checking::new(checker, loaded, pair).second_agrees()?;
+        Ok(Probed { words: loaded.words(pair.buffers.len())?, outputs_agree })
+    })
+}
+
+/// Launches a kernel with probes once, and gives their report.
+pub(crate) fn watch(
+    gpu: &mut Gpu,
+    workspace: &mut Workspace,
+    watched: &Comparison,
+    scratch: &[Buffer],
+    observer: &dyn Observer,
+) -> Result<Vec<u64>> {
+    with_rewrites(gpu, workspace, watched, scratch, observer, |checker, loaded| {
+        let mut checking = Checking::new(checker, loaded, watched);
+        checking.launch_rewrite(0, 0)?;
+        checking.tidy()?;
+        loaded.words(watched.buffers.len())
+    })
+}
+
+pub(crate) fn disturb(
+    gpu: &mut Gpu,
+    workspace: &mut Workspace,
+    modes: &Comparison,
+    scratch: &[Buffer],
+    observer: &dyn Observer,
+) -> Result<Change> {
+    with_rewrites(gpu, workspace, modes, scratch, observer, |checker, loaded| {
+        Checking::new(checker, loaded, modes).try_rewrites(scratch.len())
+    })
+}
+
+/// Candidates that are marked as refused are left out.
+pub(crate) fn attempt(
+    gpu: &mut Gpu,
+    workspace: &mut Workspace,
+    comparison: &Comparison,
+    trial: Trial,
+    observer: &dyn Observer,
+) -> Result<Vec<(usize, Flaw)>> {
+    let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
+    let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
+    let recorded = record(&mut loaded, comparison)?.kernels;
+    let candidates: Vec<_> = (0..recorded.len()).filter(|&index| recorded[index].failure.is_none()).collect();
+    let found = Checking::new(checker, &mut loaded, comparison).attempt(trial, &candidates)?;
+    loaded.restore_inputs().map(|()| found)
+}
+
+fn with_rewrites<T>(
+    gpu: &mut Gpu,
+    workspace: &mut Workspace,
+    rewrites: &Comparison,
+    scratch: &[Buffer],
+    observer: &dyn Observer,
+    act: impl FnOnce(&mut Checker<DeviceMemory>, &mut LoadedComparison) -> Result<T>,
+) -> Result<T> {
     workspace.buffers.with_scratch(scratch, |buffers| {
         let mut loaded = gpu.load(buffers, observer)?;
-        let checker = filled(&mut workspace.checker, &mut loaded, &pair.buffers)?;
-        if let Some(failure) =
-            record(&mut loaded, pair)?.kernels.into_iter().find_map(|kernel| kernel.failure)
-        {
-            return Err(Error::Gpu(failure.reason));
+        let checker = filled(&mut workspace.checker, &mut loaded, &rewrites.buffers)?;
+        match record(&mut loaded, rewrites)?.kernels.into_iter().find_map(|kernel| kernel.failure) {
+            Some(failure) => Err(Error::Gpu(failure.reason)),
+            None => act(checker, &mut loaded),
         }
-        let outputs_agree = checker.second_agrees(&mut loaded, pair)?;
-        Ok(Probed { words: loaded.words(pair.buffers.len())?, outputs_agree })
     })
 }
 
@@ -139,10 +216,11 @@ fn filled<'a>(
 /// The checks alone, for an experiment's kernels on a machine with no GPU.
 pub(crate) fn run_on_cpu(comparison: &Comparison) -> Result<Outcome> {
     let mut cpu = Cpu::new(comparison);
-    let checks = Checker::new(&mut cpu, &comparison.buffers)?.check(&mut cpu, comparison, |_| true)?;
+    let mut checker = Checker::new(&mut cpu, &comparison.buffers)?;
+    let checks = Checking::new(&mut checker, &mut cpu, comparison).before_timing(&Vec::from_iter(comparison.running()))?;
     let kernels = vec![KernelOutcome::default(); comparison.kernels.len()];
     let mut outcome = Outcome { kernels, ..Outcome::default() };
-    add_checks(&mut outcome, checks);
+    add_checks(&mut outcome, &checks);
     Ok(outcome)
 }
 
@@ -166,12 +244,14 @@ fn record<'a, W: Record>(
     Ok(outcome)
 }
 
-fn add_checks(outcome: &mut Outcome, checks: Checks) {
-    outcome.buffers = checks.buffers;
-    for (kernel, checks) in outcome.kernels.iter_mut().zip(checks.candidates) {
+fn add_checks(outcome: &mut Outcome, checks: &Checks) {
+    outcome.buffers = checks.buffers.clone();
+    for (kernel, checks) in outcome.kernels.iter_mut().zip(&checks.candidates) {
         let Some(checks) = checks else { continue };
-        kernel.outputs = checks.outputs;
-        kernel.changed_inputs = checks.changed_inputs;
+        kernel.outputs = checks.outputs.clone();
+        kernel.flaws = checks.flaws.clone();
+        kernel.varies = checks.varies;
+        kernel.changed_inputs = checks.changed_inputs.clone();
         kernel.first_launch = kernel.first_launch.map(|loading| FirstLaunch {
             launch_us: checks.first_launch,
             later_us: checks.second_launch,

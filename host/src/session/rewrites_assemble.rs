@@ -4,10 +4,12 @@ use rayon::prelude::*;
 
 use crate::base::arch::Arch;
 use crate::base::class::Class;
+use crate::base::element::Element;
 use crate::base::module::{Image, ModuleId};
 use crate::base::units::Dim3;
 use crate::code::Binutils;
 use crate::instrument::counters::{self, Assembly};
+use crate::instrument::watch::{Mode, Watched};
 use crate::instrument::what_if::{self, Stream};
 use crate::instrument::{Rewritten, Subject, timeline};
 use crate::plan::build;
@@ -36,7 +38,11 @@ fn every_rewrite(kernel: Subject) -> Vec<Rewritten> {
         what_if::without_arithmetic(kernel),
         Some(what_if::capped(kernel, 64)),
     ];
-    let probes = [timeline::probe(kernel), counters::probed(kernel, &Assembly::default(), 1.0).0];
+    let probes = [
+        timeline::probe(kernel),
+        counters::probed(kernel, &Assembly::default(), 1.0).0,
+        Watched::of(kernel).in_mode(Mode::AtRest),
+    ];
     what_ifs.into_iter().flatten().map(|what_if| what_if.variant).chain(probes).collect()
 }
 
@@ -62,9 +68,10 @@ fn with_tools_every_producers_rewrites_assemble() {
     for text in texts {
         let ptx = ptx::parse(text).unwrap();
         for header in &ptx.kernels {
-            let launch =
-                build::launch(ModuleId::default(), &header.symbol, Dim3::x(4), Dim3::x(256), Vec::new());
-            let subject = Subject { text, ptx: &ptx, launch: &launch, buffers: &[] };
+            let args = vec![build::address("x")];
+            let launch = build::launch(ModuleId::default(), &header.symbol, Dim3::x(4), Dim3::x(256), args);
+            let buffers = [build::output("x", Element::F32, 1000)];
+            let subject = Subject { text, ptx: &ptx, launch: &launch, buffers: &buffers };
             rewrites.extend(every_rewrite(subject).into_iter().map(|each| (header.symbol.clone(), each.ptx)));
         }
     }

@@ -68,6 +68,6 @@ fn is_filled_with_zeros(buffer: &Buffer) -> bool {
     match buffer.fill {
         Some(Fill::Ramp { start, step }) => start == 0.0 && step == 0.0,
         Some(Fill::Random { low, high }) => !buffer.element.is_float() && low == 0.0 && high == 1.0,
-        Some(Fill::Data(_) | Fill::Existing) | None => false,
+        Some(Fill::Normal { .. } | Fill::Data(_) | Fill::Existing { .. }) | None => false,
     }
 }

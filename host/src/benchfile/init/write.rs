@@ -43,14 +43,16 @@ pub(super) fn bench_file(guess: &Guess, paths: &Paths, options: &BuildOptions) -
     lines.extend(guess.params.iter().map(|(name, value)| format!("{name} = {value}")));
 
     lines.push(
-        "\n# A fill may also be a number, \"ramp\", { random = [low, high] } or a .npy file.\n[buffers]"
+        "\n# A fill may also be a number, \"random\", \"ramp\", { random = [low, high] } or a .npy file.\n[buffers]"
             .to_owned(),
     );
     for ((role, element, _), name) in &guess.buffers {
+        // Signed inputs show more mistakes.
+        let fill = if element.is_float() { "fill = \"normal\"" } else { "fill = \"random\"" };
         let keys = match role {
-            Role::Input => "fill = \"random\"",
+            Role::Input => fill,
             Role::Output => "output = true",
-            Role::InPlace => "fill = \"random\", output = true",
+            Role::InPlace => &format!("{fill}, output = true"),
             Role::Accumulator => "fill = 0, output = true",
         };
         lines.push(format!("{name} = {{ type = \"{}\", len = \"n\", {keys} }}", element.name()));

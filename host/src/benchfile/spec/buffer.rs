@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::data::{Data, DataFile};
-use super::fill::Pattern;
+use super::fill::{KINDS, Pattern};
 use super::scalar;
 use crate::base::element::Element;
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span, choices};
@@ -113,7 +113,7 @@ fn fill_file(node: &Node, params: &[String], folder: &Path) -> Checked<Option<Da
     };
     let path = folder.join(node.text()?);
     if path.extension().is_none() && !path.exists() {
-        let known = ["random", "ramp"].into_iter().chain(params.iter().map(String::as_str));
+        let known = KINDS.into_iter().chain(params.iter().map(String::as_str));
         let mistake = node.mistake(format!("`{text}` is not a kind of fill, an expression or a file"));
         return Err(mistake.note("a number, such as `fill = 0`, is a constant").help(choices(text, known)));
     }

@@ -10,8 +10,11 @@ use crate::plan::Fill;
 /// Random integers stay below this: it fits every type, and a sum of 2^24 of them fits an `i32`.
 const RANDOM_INTEGERS_BELOW: f64 = 100.0;
 
+pub(super) const KINDS: [&str; 3] = ["random", "normal", "ramp"];
+
 pub(crate) enum Pattern {
     Random { low: Number, high: Number },
+    Normal { mean: Number, deviation: Number },
     Ramp { start: Number, step: Number },
     Constant(Number),
 }
@@ -19,7 +22,7 @@ pub(crate) enum Pattern {
 impl Pattern {
     /// Whether `text` is a pattern, or meant as one, rather than a file's name.
     pub fn is_written_as(text: &str, node: &Node, params: &[String]) -> bool {
-        ["random", "ramp"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()))
+        KINDS.iter().any(|word| word.eq_ignore_ascii_case(text.trim()))
             || Number::parse(text, &node.span, params).is_ok()
     }
 
@@ -30,17 +33,25 @@ impl Pattern {
                 let high = if element.is_float() { 1.0 } else { RANDOM_INTEGERS_BELOW };
                 Ok(Self::Random { low: constant(0.0), high: constant(high) })
             }
+            // A param of that name was a constant fill first.
+            Some("normal") if Number::read(node, params).is_err() => {
+                Ok(Self::Normal { mean: constant(0.0), deviation: constant(1.0) })
+            }
             Some("ramp") => Ok(Self::Ramp { start: constant(0.0), step: constant(1.0) }),
             None if node.value.is_table() => {
-                let fields = node.fields(&["random", "ramp"])?;
-                match (fields.get("random"), fields.get("ramp")) {
-                    (Some(range), None) => {
+                let fields = node.fields(&KINDS)?;
+                match KINDS.map(|kind| fields.get(kind)) {
+                    [Some(range), None, None] => {
                         pair(range, "[low, high]", params).map(|[low, high]| Self::Random { low, high })
                     }
-                    (None, Some(line)) => {
+                    [None, Some(curve), None] => pair(curve, "[mean, deviation]", params)
+                        .map(|[mean, deviation]| Self::Normal { mean, deviation }),
+                    [None, None, Some(line)] => {
                         pair(line, "[start, step]", params).map(|[start, step]| Self::Ramp { start, step })
                     }
-                    _ => Err(node.mistake("expected { random = [low, high] } or { ramp = [start, step] }")),
+                    _ => Err(node.mistake(
+                        "expected { random = [low, high] }, { normal = [mean, deviation] } or { ramp = [start, step] }",
+                    )),
                 }
             }
             _ => Number::read(node, params).map(Self::Constant),
@@ -49,7 +60,7 @@ impl Pattern {
 
     pub fn params(&self) -> Vec<usize> {
         match self {
-            Self::Random { low: a, high: b } | Self::Ramp { start: a, step: b } => {
+            Self::Random { low: a, high: b } | Self::Normal { mean: a, deviation: b } | Self::Ramp { start: a, step: b } => {
                 [a.params(), b.params()].concat()
             }
             Self::Constant(value) => value.params(),
@@ -77,6 +88,18 @@ impl Pattern {
                     ));
                 }
                 Ok(Fill::Random { low, high })
+            }
+            Self::Normal { mean, .. } if !element.is_float() => {
+                let message = format!("a normal fill is for floats, and this buffer holds {}", element.name());
+                Err(Diagnostic::at(&mean.span, message).help("use \"random\", or { random = [low, high] }"))
+            }
+            Self::Normal { mean, deviation: spread } => {
+                let mean = float_value(element, mean, scope, "the mean")?;
+                let deviation = float_value(element, spread, scope, "the deviation")?;
+                if deviation <= 0.0 {
+                    return Err(spread.wrong(scope, "the deviation", "it must be above 0"));
+                }
+                Ok(Fill::Normal { mean, deviation })
             }
             Self::Ramp { start, step: slope } => {
                 let start = value(start, "the ramp's start", least..=most)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::counted::{Operation, Space};
-use super::forms::{Access, Lanes};
+use crate::instrument::forms::{Access, Lanes};
 use super::layout::{PAIRS_UP, READS, Slot, WRITES};
 use crate::base::instruction::integer;
 use crate::ptx::declaration;

@@ -2,8 +2,6 @@
 
 mod calls;
 mod counted;
-mod forms;
-mod header;
 mod layout;
 mod rewrite;
 mod tables;
@@ -18,9 +16,9 @@ pub(crate) use layout::Layout;
 use rewrite::Rewriter;
 use tables::Tables;
 
-use super::{Rewritten, Subject};
+use super::{Rewritten, Subject, header};
 use crate::base::instruction::{Code, Flow, words};
-use crate::ptx::{Edits, declaration};
+use crate::ptx::Edits;
 
 /// What ptxas made of the plain kernel's accesses, each known by its first byte in the PTX.
 #[derive(Debug, Default)]
@@ -57,15 +55,7 @@ pub(crate) fn probed(subject: Subject, assembly: &Assembly, share: f64) -> (Rewr
     subject.declare(&mut edits, &probes(subject, &tables));
     header::allow_probes(subject, &mut edits);
     header::keep_launchable(subject, &mut edits);
-    (
-        Rewritten {
-            ptx: edits.apply(subject.text),
-            symbols: tables.symbols,
-            scratch: tables.scratch,
-            more_shared_bytes: 0,
-        },
-        layout,
-    )
+    (Rewritten { ptx: edits.apply(subject.text), ..tables.rewritten }, layout)
 }
 
 /// The kernel and all that it may call. A call through a pointer may reach any function.
@@ -83,14 +73,15 @@ pub(crate) fn reachable(subject: Subject) -> Code {
 
 fn names<'a>(subject: Subject<'a>, code: &'a Code) -> Names<'a> {
     let variables = subject.ptx.variables_of(code).into_iter().map(|each| (each.name.as_str(), each.space));
+    Names { variables: variables.collect(), predicates: predicates(code).collect() }
+}
+
+pub(super) fn predicates(code: &Code) -> impl Iterator<Item = &str> {
     let tests = code.instructions().filter(|each| each.stem() == "setp" || each.has("pred"));
-    let predicates = tests.filter_map(|each| each.operands().first().copied()).flat_map(words);
-    Names { variables: variables.collect(), predicates: predicates.collect() }
+    tests.filter_map(|each| each.operands().first().copied()).flat_map(words)
 }
 
 fn probes(subject: Subject, tables: &Tables) -> String {
-    const CONSTANT_BYTES: u64 = 64 << 10;
-    const TABLE_BYTES: u64 = 4 << 10;
     let text = [
         &tables.declarations,
         include_str!("probes/common.ptx"),
@@ -99,7 +90,5 @@ fn probes(subject: Subject, tables: &Tables) -> String {
         include_str!("probes/generic.ptx"),
         include_str!("probes/texture.ptx"),
     ];
-    let constants = subject.ptx.variables.values().filter(|each| each.space == declaration::Space::Constant);
-    let is_full = constants.map(|each| each.bytes).sum::<u64>() > CONSTANT_BYTES - TABLE_BYTES;
-    if is_full { text.concat().replace(".const", ".global") } else { text.concat() }
+    subject.with_room_for_tables(text.concat())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::calls::{Call, Names, REGISTERS};
 use super::counted::{Operation, Space};
-use super::forms::{self, Access, Form, Lanes};
+use crate::instrument::forms::{self, Access, Form, Lanes};
 use super::layout::{FLOAT_COORDINATES, Layout, PlannedSite, READS, Slot};
 use super::{Assembly, tables};
 use crate::base::instruction::{Flow, Function, Instruction, words};

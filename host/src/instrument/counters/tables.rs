@@ -1,9 +1,8 @@
 //! The probes' own buffers, and the variables that tell them about the launch.
 
 use super::layout::Layout;
-use crate::base::element::Element;
-use crate::instrument::Subject;
-use crate::plan::{Buffer, Contents, Part, Symbol, Texture, Value, Work};
+use crate::instrument::{Rewritten, Subject, numbers};
+use crate::plan::{Buffer, Part, Texture, Work};
 
 const COUNTERS: &str = "warpwatch_counters";
 const BLOCK_WORK: &str = "warpwatch_block_work";
@@ -13,8 +12,8 @@ const MASKS: &str = "warpwatch_masks";
 pub(super) struct Tables {
     /// Of the variables whose size depends on the launch.
     pub declarations: String,
-    pub symbols: Vec<Symbol>,
-    pub scratch: Vec<Buffer>,
+    /// Has no PTX yet.
+    pub rewritten: Rewritten,
 }
 
 /// The buffers that the kernel is given.
@@ -24,12 +23,7 @@ pub(super) fn buffers<'a>(subject: Subject<'a>) -> impl Iterator<Item = &'a Buff
 
 /// The launch's textures, with the bytes in a texel of each.
 pub(super) fn textures(subject: Subject<'_>) -> Vec<(&Texture, u32)> {
-    let stored = subject.launch.symbols.iter().filter_map(|symbol| match &symbol.contents {
-        Contents::Value(value) => Some(value),
-        Contents::Buffer(_) => None,
-    });
-    let parts = subject.launch.args.iter().chain(stored).flat_map(|value| &value.0);
-    let sized = parts.filter_map(|part| {
+    let sized = subject.launch.parts().filter_map(|part| {
         let Part::Texture(texture) = part else { return None };
         let buffer = subject.buffers.iter().find(|buffer| buffer.name == texture.buffer)?;
         Some((texture, texture.channels * buffer.element.size() as u32))
@@ -40,15 +34,15 @@ pub(super) fn textures(subject: Subject<'_>) -> Vec<(&Texture, u32)> {
 impl Tables {
     /// `share` is the part of the blocks to count.
     pub fn add_counters(&mut self, layout: &Layout, share: f64) {
-        self.add_scratch(COUNTERS, (layout.rows() * layout.row_words()) as u64);
-        self.add_scratch(BLOCK_WORK, layout.work_slots());
+        self.rewritten.add_scratch(COUNTERS, (layout.rows() * layout.row_words()) as u64);
+        self.rewritten.add_scratch(BLOCK_WORK, layout.work_slots());
         let settings = [
             (share * f64::from(u32::MAX)) as u32,
             layout.rows() as u32 - 1,
             layout.row_words() as u32 * 8,
             layout.work_slots() as u32,
         ];
-        self.set("warpwatch_settings", vec![numbers(&settings)]);
+        self.rewritten.set("warpwatch_settings", vec![numbers(&settings)]);
     }
 
     /// The masks have a bit for each byte read, and then one for each byte written.
@@ -63,9 +57,9 @@ impl Tables {
         let count = entries.len() as u64 / 2;
         entries.push(numbers(&[0u64; 3]));
         self.declarations += &format!(".const .align 8 .b64 warpwatch_buffers[{}];\n", 3 * (count + 1));
-        self.set("warpwatch_buffers", entries);
-        self.set("warpwatch_buffer_settings", vec![numbers(&[covered / 8, count])]);
-        self.add_scratch(MASKS, (covered / 32).max(1));
+        self.rewritten.set("warpwatch_buffers", entries);
+        self.rewritten.set("warpwatch_buffer_settings", vec![numbers(&[covered / 8, count])]);
+        self.rewritten.add_scratch(MASKS, (covered / 32).max(1));
     }
 
     pub fn add_textures(&mut self, subject: Subject) {
@@ -91,28 +85,6 @@ impl Tables {
         ]);
         self.declarations +=
             &format!(".const .align 8 .b64 warpwatch_textures[{}];\n", 5 * (textures.len() + 1));
-        self.set("warpwatch_textures", entries);
+        self.rewritten.set("warpwatch_textures", entries);
     }
-
-    /// A variable of the same name holds the buffer's address.
-    fn add_scratch(&mut self, name: &str, words: u64) {
-        let buffer = Buffer {
-            name: name.into(),
-            element: Element::U64,
-            len: words,
-            fill: None,
-            output: false,
-            expected: None,
-        };
-        self.scratch.push(buffer);
-        self.set(name, vec![Part::Address(name.into())]);
-    }
-
-    fn set(&mut self, name: &str, parts: Vec<Part>) {
-        self.symbols.push(Symbol { name: name.into(), contents: Contents::Value(Value(parts)) });
-    }
-}
-
-fn numbers(values: &[impl bytemuck::Pod]) -> Part {
-    Part::Bytes(bytemuck::cast_slice(values).to_vec())
 }

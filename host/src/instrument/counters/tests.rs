@@ -1,4 +1,4 @@
-use super::forms::{Access, Form, Lanes, NEIGHBOURS, expected_bytes, forms};
+use crate::instrument::forms::{Access, Form, Lanes, NEIGHBOURS, expected_bytes, forms};
 use super::layout::{PlannedSite, Slot, WRITES};
 use super::{Assembly, Counted, CountedSite, Layout, Operation, Space, Touched, probed};
 use crate::base::executed::Runs;

@@ -15,6 +15,7 @@ pub(crate) use server::serve;
 use super::pipeline::Goal;
 use crate::base::error::Error;
 use crate::base::module::{Module, ModuleId};
+use crate::check::Trial;
 use crate::gpu::Step;
 use crate::measure::Wait;
 use crate::plan::{Buffer, Comparison};
@@ -37,6 +38,21 @@ pub(crate) enum Request {
     Run {
         comparison: Comparison,
         goal: Goal,
+    },
+    /// So they are here.
+    Try {
+        comparison: Comparison,
+        trial: Trial,
+    },
+    /// One launch of a kernel with probes.
+    Watch {
+        comparison: Comparison,
+        scratch: Vec<Buffer>,
+    },
+    /// A kernel with probes at rest, and then disturbed in each way.
+    Disturb {
+        comparison: Comparison,
+        scratch: Vec<Buffer>,
     },
 }
 

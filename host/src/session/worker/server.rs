@@ -10,6 +10,7 @@ use super::{Reply, Request, receive, send};
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
 use crate::gpu::{Gpu, KeptContext, Observer, Step};
+use crate::plan::Buffer;
 use crate::session::pipeline::{self, Purpose, Workspace};
 
 struct Parent(UnixStream);
@@ -83,7 +84,24 @@ fn answer(gpu: &mut Gpu, kept: &mut Option<Workspace>, request: Request, parent:
             *kept = Some(workspace).filter(|_| goal.purpose != Purpose::Screen);
             done(outcome)
         }
+        Request::Try { comparison, trial } => {
+            let workspace = reused(kept, &comparison.buffers)?;
+            done(pipeline::attempt(gpu, workspace, &comparison, trial, parent)?)
+        }
+        Request::Watch { comparison, scratch } => {
+            let workspace = reused(kept, &comparison.buffers)?;
+            done(pipeline::watch(gpu, workspace, &comparison, &scratch, parent)?)
+        }
+        Request::Disturb { comparison, scratch } => {
+            let workspace = reused(kept, &comparison.buffers)?;
+            done(pipeline::disturb(gpu, workspace, &comparison, &scratch, parent)?)
+        }
     }
+}
+
+fn reused<'a>(kept: &'a mut Option<Workspace>, buffers: &[Buffer]) -> Result<&'a mut Workspace> {
+    let workspace = Workspace::reuse(kept.take(), buffers)?;
+    Ok(kept.insert(workspace))
 }
 
 fn done(value: impl Serialize) -> Result<Reply> {

@@ -1,6 +1,6 @@
 //! What each form of PTX instruction asks of memory.
 
-use super::counted::{Operation, Space};
+use super::counters::{Operation, Space};
 use crate::base::instruction::{Flow, Instruction, integer, split_list};
 use crate::ptx::classify::{self, access_bytes};
 use crate::ptx::declaration::{self, type_bits};
@@ -73,7 +73,7 @@ pub(super) fn forms(instruction: &Instruction) -> Vec<Form<'_>> {
         }
         _ => return Vec::new(),
     };
-    read.unwrap_or_else(|| uncounted("an access of an unknown form"))
+    read.unwrap_or_else(|| uncounted(UNKNOWN_FORM))
 }
 
 /// A tensor copy doesn't state its size, but the barrier that waits for it is told how many bytes to expect.
@@ -176,3 +176,4 @@ fn fetch(instruction: &Instruction) -> Option<Vec<Form<'_>>> {
 }
 
 pub(super) const NEIGHBOURS: &str = "the neighbouring texels that a filter reads";
+pub(super) const UNKNOWN_FORM: &str = "an access of an unknown form";

@@ -1,129 +1,31 @@
-//! The rules, on a memory of plain words whose candidates are functions.
-
-use std::ops::Range;
-
-use gpu_kernels::support::{Tally, compare_output};
+//! The checks before timing, on whole numbers.
 
 use super::*;
-use crate::base::element::Element;
-use crate::plan::{Fill, RawData, build};
 
 const LEN: usize = 8;
-const X: usize = 0;
-const Y: usize = 1;
-
-/// Takes `x` and `y`.
-#[derive(Clone, Copy)]
-struct Kernel(fn(&mut [u32], &mut [u32]));
-
-impl Work for Kernel {
-    const NAMES_EVERY_BUFFER: bool = true;
-
-    fn uses(&self, _: &str) -> bool {
-        true
-    }
-}
 
 const DOUBLES: Kernel = Kernel(|x, y| (0..LEN).for_each(|i| y[i] = 2 * x[i]));
 const TRIPLES: Kernel = Kernel(|x, y| (0..LEN).for_each(|i| y[i] = 3 * x[i]));
 const ZEROS: Kernel = Kernel(|_, y| y.fill(0));
 const SKIPS_LAST: Kernel = Kernel(|x, y| (0..LEN - 1).for_each(|i| y[i] = 2 * x[i]));
 
-struct Plain {
-    plan: Comparison<Kernel>,
-    live: [Vec<u32>; 2],
-    restored: [Option<Vec<u32>>; 2],
+/// Takes `x` and `y`.
+#[derive(Clone, Copy)]
+struct Kernel(fn(&mut [u32], &mut [u32]));
+
+impl Kernel {
+    fn on_device(self) -> Function {
+        Function::new(move |device| {
+            let [x, y] = device.buffers.each_mut().map(|words| &mut words[GUARD..GUARD + LEN]);
+            self.0(x, y);
+        })
+    }
 }
 
 impl Plain {
     fn new(kernels: &[Kernel]) -> Self {
         let x = build::input("x", Element::U32, LEN as u64, Fill::Ramp { start: 1.0, step: 1.0 });
-        let buffers = vec![x, build::output("y", Element::U32, LEN as u64)];
-        let plan = build::comparison("plain", buffers, kernels.iter().map(|&each| build::kernel("k", each)));
-        Self { plan, live: Default::default(), restored: Default::default() }
-    }
-
-    fn words<'a>(&'a self, buffer: usize, operand: Operand<'a, Vec<u32>>) -> &'a [u32] {
-        match operand {
-            Operand::Live => &self.live[buffer],
-            Operand::Snapshot(contents) => contents,
-        }
-    }
-
-    fn checker(&mut self) -> Checker<Vec<u32>> {
-        let specs = self.plan.buffers.clone();
-        Checker::new(self, &specs).unwrap()
-    }
-
-    fn checked_by(&mut self, checker: &mut Checker<Vec<u32>>) -> Checks {
-        let plan = self.plan.clone();
-        checker.check(self, &plan, |_| true).unwrap()
-    }
-
-    fn checked(&mut self) -> Checks {
-        let mut checker = self.checker();
-        self.checked_by(&mut checker)
-    }
-}
-
-impl Memory for Plain {
-    type Snapshot = Vec<u32>;
-
-    fn fill(&mut self, buffer: usize) -> Result<()> {
-        self.live[buffer] = match self.plan.buffers[buffer].fill {
-            Some(Fill::Ramp { start, step }) => (0..LEN).map(|i| (start + step * i as f64) as u32).collect(),
-            _ => vec![0; LEN],
-        };
-        Ok(())
-    }
-
-    fn set_bytes(&mut self, buffer: usize, byte: u8) -> Result<()> {
-        self.live[buffer].fill(u32::from_ne_bytes([byte; 4]));
-        Ok(())
-    }
-
-    fn restore_before_launches(&mut self, buffer: usize) -> Result<()> {
-        self.restored[buffer] = Some(self.live[buffer].clone());
-        Ok(())
-    }
-
-    fn checksum(&mut self, buffer: usize) -> Result<Checksum> {
-        let bytes: &[u8] = bytemuck::cast_slice(&self.live[buffer]);
-        Ok(Checksum { hash: xxhash_rust::xxh3::xxh3_64(bytes), is_zero: bytes.iter().all(|&byte| byte == 0) })
-    }
-
-    fn snapshot(&mut self, buffer: usize) -> Result<Vec<u32>> {
-        Ok(self.live[buffer].clone())
-    }
-
-    /// The offset stands for a factor of `x`.
-    fn snapshot_of_file(&mut self, _: usize, data: &RawData) -> Result<Vec<u32>> {
-        Ok((1..=LEN as u32).map(|x| x * data.offset as u32).collect())
-    }
-
-    fn compare(&mut self, buffer: usize, operands: Operands<Vec<u32>>) -> Result<Tally> {
-        let element = self.plan.buffers[buffer].element;
-        let comparand = operands.comparand(element, |operand| self.words(buffer, operand).as_ptr().cast());
-        let mut tally = Tally::default();
-        let total = &raw mut tally;
-        // SAFETY: each pointer is to `len` words, and both element types of these tests take a word.
-        warpwatch_device::cpu::launch([1, 1, 1], [32, 1, 1], 0, || unsafe {
-            compare_output(comparand, total)
-        });
-        Ok(tally)
-    }
-
-    fn read(&mut self, buffer: usize, from: Operand<Vec<u32>>, bytes: Range<usize>) -> Result<Vec<u8>> {
-        Ok(bytemuck::cast_slice(self.words(buffer, from))[bytes].to_vec())
-    }
-
-    fn launch(&mut self, candidate: usize, _: Pass) -> Result<Micros> {
-        for (live, restored) in self.live.iter_mut().zip(&self.restored) {
-            restored.iter().for_each(|contents| live.clone_from(contents));
-        }
-        let [x, y] = &mut self.live;
-        (self.plan.kernels[candidate].launch.0)(x, y);
-        Ok(Micros(1.0))
+        Self::of([x, build::output("y", Element::U32, LEN as u64)], kernels.iter().map(|each| each.on_device()))
     }
 }
 
@@ -197,7 +99,7 @@ fn a_configuration_is_held_to_the_first_of_its_problem() {
     let mut memory = Plain::new(&[DOUBLES]);
     let mut checker = memory.checker();
     assert!(!memory.checked_by(&mut checker).buffers.differs_from_earlier);
-    memory.plan.kernels[0].launch = TRIPLES;
+    memory.plan.kernels[0].launch = TRIPLES.on_device();
     assert!(memory.checked_by(&mut checker).buffers.differs_from_earlier);
     checker.forget_outputs();
     assert!(!memory.checked_by(&mut checker).buffers.differs_from_earlier);
@@ -208,7 +110,7 @@ fn a_probed_kernel_must_give_the_plain_ones_outputs() {
     for (probed, agrees) in [(DOUBLES, true), (TRIPLES, false), (SKIPS_LAST, false)] {
         let mut memory = Plain::new(&[DOUBLES, probed]);
         let plan = memory.plan.clone();
-        assert_eq!(memory.checker().second_agrees(&mut memory, &plan).unwrap(), agrees);
+        assert_eq!(Checking::new(&mut memory.checker(), &mut memory, &plan).second_agrees().unwrap(), agrees);
     }
 }
 
@@ -292,9 +194,9 @@ fn a_tolerance_is_suggested_only_for_rounding_and_then_it_passes() {
         memory.plan.buffers[Y].element = Element::F32;
         memory
     };
-    let atol = difference_of(floats(off_by::<1>())).rounding_atol;
-    assert_eq!(atol, Some(2e-3));
-    let mut tolerant = floats(off_by::<1>());
+    let atol = difference_of(floats(off_by::<300>())).rounding_atol;
+    assert_eq!(atol, Some(0.6));
+    let mut tolerant = floats(off_by::<300>());
     tolerant.plan.tolerance.atol = atol;
     assert_eq!(verdicts(&tolerant.checked())[1].1, 0);
 

@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::Contestant;
-use super::lab::Lab;
 use crate::base::instruction::{Code, Instruction, SourceLine};
 use crate::results::Place;
 
-pub(super) struct Places {
+pub(crate) struct Places {
     /// By the instruction's first byte.
     in_source: HashMap<usize, Place>,
     /// What the module's PTX is called.
@@ -15,11 +13,10 @@ pub(super) struct Places {
 }
 
 impl Places {
-    pub fn of(code: &Code, kernel: &Contestant, lab: &mut dyn Lab) -> Self {
+    /// `origin` is the module's, and `text_of` gives a line of source if it is still there.
+    pub fn of(code: &Code, origin: &str, mut text_of: impl FnMut(&SourceLine) -> Option<String>) -> Self {
         let place = |instruction: &Instruction| {
             let mut source = instruction.source.as_ref()?.in_users_code();
-            let mut text_of =
-                |source: &SourceLine| lab.source_line(kernel.launch().module, &source.file, source.line);
             // A struct's own copying bears the line that declares it, and belongs to the line that asked for the copy.
             while let Some(caller) = source
                 .inlined_at
@@ -33,7 +30,7 @@ impl Places {
             // Line 0 marks code that the compiler made up.
             (source.line > 0).then_some((instruction.span.start, place))
         };
-        let name = file_name(kernel.origin);
+        let name = file_name(origin);
         let built_in = name.strip_prefix("built-in ").map(|name| format!("{name}.ptx"));
         let name = built_in.as_deref().unwrap_or(name);
         let ptx_file =

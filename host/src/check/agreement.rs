@@ -1,0 +1,206 @@
+//! Whether candidates that agree on the stated inputs agree on others.
+
+use gpu_kernels::support::{NonFinite, Recipe};
+
+use super::inputs::Stroke;
+use super::tolerance::Leeway;
+use super::{Against, Checking, Difference, Flaw, InputSet, Memory, Operand, OutputCheck, Sample, Weakness};
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::plan::{Tolerance, Work};
+
+/// On wider inputs, a value that sits on a threshold may tip either way in one element of this many.
+const TIPPING: u64 = 1000;
+/// An output is taken for sums if it is this much shorter than an input, and short enough to read.
+const TERMS: u64 = 1024;
+const MOST_SUMS: u64 = 1 << 16;
+/// A rounded sum looks exact at most one time in four, so both kernels' must look so this many times.
+const EXACT_DRAWS: u64 = 4;
+
+/// A candidate, and the first of its outputs that fails.
+type Dissent = (usize, OutputCheck);
+
+impl<M: Memory, W: Work> Checking<'_, M, W> {
+    /// `group` has passed on the stated inputs, and isn't empty.
+    pub(super) fn try_inputs(&mut self, set: InputSet, group: &[usize]) -> Result<Vec<(usize, Flaw)>> {
+        let is_fresh = matches!(set, InputSet::Reseeded | InputSet::Moved);
+        let strokes = if is_fresh || group.len() > 1 { self.strokes(set, group, 0)? } else { Vec::new() };
+        if strokes.is_empty() {
+            return Ok(Vec::new());
+        }
+        if is_fresh {
+            return self.try_fresh(set, group, &strokes);
+        }
+        let mut stated = self.are_stated(set, &strokes);
+        let dissents = match set {
+            InputSet::Exact => self.inexact_sums(group, &strokes)?,
+            InputSet::Ends => {
+                let dissents = self.on(&strokes, |checking| checking.dissents_in_floats(group))?;
+                if !dissents.is_empty() {
+                    // Kernels that differ here too are thrown by the tiny values, and not by the ends.
+                    let control = self.strokes(InputSet::Middle, group, 0)?;
+                    stated &= self.on(&control, |checking| checking.dissents_in_floats(group))?.is_empty();
+                }
+                dissents
+            }
+            _ => {
+                let leeway = Leeway::Gross(NonFinite::EachOther);
+                let mut dissents = self.on(&strokes, |checking| checking.dissents(group, leeway))?;
+                dissents.retain(|(_, output)| {
+                    output.wrong * TIPPING >= output.len || output.non_finite + output.expected_non_finite > 0
+                });
+                dissents
+            }
+        };
+        let flaw = |(candidate, output)| (candidate, Flaw::Differs { inputs: set, stated, output });
+        Ok(dissents.into_iter().map(flaw).collect())
+    }
+
+    /// Inputs like the stated ones, which should give another output.
+    fn try_fresh(&mut self, set: InputSet, group: &[usize], strokes: &[Stroke]) -> Result<Vec<(usize, Flaw)>> {
+        let before = self.all_hashes(group)?;
+        let (after, dissents) = self.on(strokes, |checking| {
+            Ok((checking.all_hashes(group)?, checking.dissents(group, Leeway::Again)?))
+        })?;
+        let is_unmoved = |candidate| group.iter().zip(before.iter().zip(&after)).any(|(&each, (a, b))| each == candidate && a == b);
+        let mut flaws = Vec::new();
+        for (candidate, output) in dissents {
+            let Against::Kernel(reference) = output.against else { continue };
+            match (is_unmoved(candidate), is_unmoved(reference)) {
+                (true, false) => flaws.push((candidate, Flaw::Replays)),
+                (false, true) => flaws.push((reference, Flaw::Replays)),
+                // Data in another order may break what a kernel is entitled to assume, such as that it is sorted.
+                _ if set == InputSet::Moved => {}
+                _ => flaws.push((candidate, Flaw::Differs { inputs: set, stated: true, output })),
+            }
+        }
+        // A maximum hardly follows the seed, but does follow the size.
+        if set == InputSet::Reseeded && before == after {
+            let ends = self.strokes(InputSet::Ends, group, 0)?;
+            if self.on(&ends, |checking| checking.all_hashes(group))? == before {
+                flaws.extend(group.iter().map(|&candidate| (candidate, Flaw::Weak(Weakness::IgnoresInputs))));
+            }
+        }
+        Ok(flaws)
+    }
+
+    fn all_hashes(&mut self, group: &[usize]) -> Result<Vec<Vec<u64>>> {
+        group.iter().map(|&candidate| self.run(candidate).and_then(|()| self.hashes(candidate))).collect()
+    }
+
+    /// Indices may differ over ties, and a quotient of tiny numbers may be anything.
+    fn dissents_in_floats(&mut self, group: &[usize]) -> Result<Vec<Dissent>> {
+        let mut dissents = self.dissents(group, Leeway::Gross(NonFinite::Anything))?;
+        let is_float = |name: &str| self.plan.buffers.iter().any(|spec| spec.name == name && spec.element.is_float());
+        dissents.retain(|(_, output)| is_float(&output.buffer));
+        Ok(dissents)
+    }
+
+    /// Those that differ from the first, unless it is the one that stands apart.
+    fn dissents(&mut self, group: &[usize], leeway: Leeway) -> Result<Vec<Dissent>> {
+        let mut dissents = self.held_to_first(group, leeway)?;
+        if !dissents.is_empty() && dissents.iter().all(|(_, output)| self.may_be_rounding(output)) {
+            let doubted = dissents.iter().map(|&(candidate, _)| candidate);
+            self.measure_rounding(&Vec::from_iter([group[0]].into_iter().chain(doubted)))?;
+            dissents = self.held_to_first(group, leeway)?;
+        }
+        let Some(&(challenger, ref output)) = dissents.first() else { return Ok(dissents) };
+        let has_overflowed = output.expected_non_finite > 0 && output.non_finite == 0;
+        if dissents.len() > 1 || has_overflowed {
+            let mut order = group.to_vec();
+            order.sort_by_key(|&candidate| candidate != challenger);
+            let others = self.held_to_first(&order, leeway)?;
+            if (1..dissents.len() + usize::from(has_overflowed)).contains(&others.len()) {
+                return Ok(others);
+            }
+        }
+        Ok(dissents)
+    }
+
+    /// Each output is held to that of the first candidate that writes it.
+    fn held_to_first(&mut self, order: &[usize], leeway: Leeway) -> Result<Vec<Dissent>> {
+        let mut firsts: Vec<(usize, M::Snapshot)> = Vec::new();
+        let mut writers = Vec::new();
+        let mut dissents: Vec<Dissent> = Vec::new();
+        for &candidate in order.iter().filter(|_| order.len() > 1) {
+            self.run(candidate)?;
+            for output in self.outputs_of(candidate) {
+                let Some(at) = firsts.iter().position(|(buffer, _)| *buffer == output) else {
+                    firsts.push((output, self.snapshot(output)?));
+                    writers.push(candidate);
+                    continue;
+                };
+                let judge = self.checker.judge(output, self.plan.tolerance, leeway);
+                let operands = judge.operands(Operand::Live, None, Operand::Snapshot(&firsts[at].1));
+                let checked = judge.examine(self.memory, operands, Against::Kernel(writers[at]))?;
+                if checked.wrong > 0 {
+                    dissents.push((candidate, checked));
+                    break;
+                }
+            }
+        }
+        self.discard(firsts);
+        Ok(dissents)
+    }
+
+    /// Where sums are exact, a difference that the tolerance would hide is a term that was left out or added.
+    fn inexact_sums(&mut self, group: &[usize], strokes: &[Stroke]) -> Result<Vec<Dissent>> {
+        let term = |stroke: &Stroke| if let Recipe::Sparse { value, .. } = stroke.recipe { value * value } else { 1.0 };
+        let unit = strokes.iter().map(term).fold(1.0, f64::min);
+        let terms = strokes.iter().map(|stroke| stroke.elements.end).max().unwrap_or(0);
+        let holds_sums = |&output: &usize| {
+            let spec = &self.plan.buffers[output];
+            matches!(spec.element, Element::F32 | Element::F64) && spec.len <= MOST_SUMS.min(terms / TERMS)
+        };
+        let outputs: Vec<_> = self.outputs_of(group[0]).into_iter().filter(holds_sums).collect();
+        let mut dissents = Vec::new();
+        for output in outputs.into_iter().filter(|_| !self.plan.tolerance.is_stated()) {
+            let writers: Vec<_> = group.iter().copied().filter(|&each| self.outputs_of(each).contains(&output)).collect();
+            // For each draw, each writer's sums.
+            let mut draws = Vec::new();
+            for draw in 0..EXACT_DRAWS {
+                let strokes = self.strokes(InputSet::Exact, group, draw)?;
+                let sums = |checking: &mut Self| -> Result<Vec<_>> {
+                    writers.iter().map(|&each| checking.run(each).and_then(|()| checking.values(output))).collect()
+                };
+                draws.push(self.on(&strokes, sums)?);
+            }
+            let is_whole = |sum: &f64| (sum / unit).fract() == 0.0 && (sum / unit).abs() < f64::from(1 << 22);
+            let mut exact: Vec<_> =
+                (0..writers.len()).filter(|&at| draws.iter().all(|draw| draw[at].iter().all(is_whole))).collect();
+            let allies = |at: usize| exact.iter().filter(|&&other| draws.iter().all(|draw| draw[other] == draw[at])).count();
+            let Some(reference) = exact.iter().copied().rev().max_by_key(|&at| allies(at)) else { continue };
+            exact.retain(|&at| at != reference);
+            for at in exact {
+                let against = Against::Kernel(writers[reference]);
+                let hidden = draws.iter().find_map(|draw| self.hidden_difference(output, &draw[at], &draw[reference], against));
+                dissents.extend(hidden.map(|difference| (writers[at], difference)));
+            }
+        }
+        Ok(dissents)
+    }
+
+    /// A larger difference is left to the other sets, since equal inputs also make ties.
+    fn hidden_difference(&self, output: usize, got: &[f64], expected: &[f64], against: Against) -> Option<OutputCheck> {
+        let spec = &self.plan.buffers[output];
+        let reach = 16.0 * Tolerance::default().of(Element::F32)[0];
+        let wrong: Vec<_> = (0..got.len()).filter(|&index| got[index] != expected[index]).collect();
+        let error = |index: usize| (got[index] - expected[index]).abs();
+        let sample = |&index: &usize| Sample {
+            index: index as u64,
+            expected: Some(expected[index].to_string()),
+            got: Some(got[index].to_string()),
+        };
+        let first_wrong = *wrong.first()? as u64;
+        wrong.iter().all(|&index| error(index) <= reach * expected[index].abs()).then(|| OutputCheck {
+            buffer: spec.name.clone(),
+            len: spec.len,
+            against,
+            wrong: wrong.len() as u64,
+            first_wrong,
+            largest_error: wrong.iter().map(|&index| error(index)).fold(0.0, f64::max),
+            difference: Difference { samples: wrong.iter().take(3).map(sample).collect(), ..Difference::default() },
+            ..OutputCheck::default()
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! The steps that every check is made of: prepare the buffers, launch, and keep or compare the outputs.
+
+use gpu_kernels::support::poison;
+
+use super::inputs::Stroke;
+use super::tolerance::Leeway;
+use super::{Against, Checker, Memory, Operand, OutputCheck, Way};
+use crate::base::element::little_endian;
+use crate::base::error::Result;
+use crate::base::units::Micros;
+use crate::plan::{Comparison, Work};
+
+/// One comparison, being checked.
+pub(crate) struct Checking<'a, M: Memory, W> {
+    pub(super) checker: &'a mut Checker<M::Snapshot>,
+    pub(super) memory: &'a mut M,
+    pub(super) plan: &'a Comparison<W>,
+    /// How the buffers differ from what the plan states.
+    strokes: Vec<Stroke>,
+}
+
+/// What an output with no fill holds before a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Poison {
+    First,
+    /// For floats, NaN.
+    Second,
+}
+
+/// A candidate's outputs, each with its buffer.
+pub(super) type Kept<S> = Vec<(usize, S)>;
+
+impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
+    pub fn new(checker: &'a mut Checker<M::Snapshot>, memory: &'a mut M, plan: &'a Comparison<W>) -> Self {
+        Self { checker, memory, plan, strokes: Vec::new() }
+    }
+
+    pub(super) fn outputs_of(&self, candidate: usize) -> Vec<usize> {
+        self.plan.outputs_of(&self.plan.kernels[candidate])
+    }
+
+    /// Overwrites the outputs that have no fill, so that what a launch leaves unwritten shows.
+    pub fn poison(&mut self, which: Poison) -> Result<()> {
+        let mut poisoned = self.checker.buffers.iter().enumerate().filter(|(_, buffer)| buffer.is_poisoned());
+        poisoned.try_for_each(|(index, buffer)| {
+            self.memory.set_bytes(index, poison(buffer.spec.element)[which as usize])
+        })
+    }
+
+    /// Launches on the outputs as they are.
+    pub(super) fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros> {
+        self.paint(|checker, buffer| checker.buffers[buffer].is_restored)?;
+        self.memory.launch(candidate, way)
+    }
+
+    /// Launches on poisoned outputs.
+    pub fn run(&mut self, candidate: usize) -> Result<()> {
+        self.poison(Poison::Second)?;
+        self.launch(candidate, Way::Recorded).map(drop)
+    }
+
+    /// Runs `act` with these changes on top of the present inputs.
+    pub(super) fn on<T>(&mut self, strokes: &[Stroke], act: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let before = self.strokes.len();
+        let rounding: Vec<_> = self.checker.buffers.iter().map(|buffer| buffer.rounding).collect();
+        self.strokes.extend_from_slice(strokes);
+        let is_changed = |_: &_, buffer| strokes.iter().any(|stroke| stroke.buffer == buffer);
+        let acted = self.paint(is_changed).and_then(|()| act(self));
+        self.strokes.truncate(before);
+        self.checker.buffers.iter_mut().zip(rounding).for_each(|(buffer, was)| buffer.rounding = was);
+        // The inputs may be a library user's own, so they are set back after an error too.
+        let refilled = Self::buffers_of(strokes).try_for_each(|buffer| self.memory.fill(buffer));
+        let value = acted?;
+        refilled.and_then(|()| self.paint(is_changed)).map(|()| value)
+    }
+
+    fn buffers_of(strokes: &[Stroke]) -> impl Iterator<Item = usize> + use<M, W> {
+        strokes.iter().map(|stroke| stroke.buffer).collect::<std::collections::BTreeSet<_>>().into_iter()
+    }
+
+    fn paint(&mut self, is_wanted: impl Fn(&Checker<M::Snapshot>, usize) -> bool) -> Result<()> {
+        for buffer in Self::buffers_of(&self.strokes).filter(|&buffer| is_wanted(self.checker, buffer)) {
+            self.memory.fill(buffer)?;
+            for stroke in self.strokes.iter().filter(|stroke| stroke.buffer == buffer) {
+                self.memory.overwrite(buffer, stroke.elements.clone(), stroke.recipe)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn snapshot(&mut self, buffer: usize) -> Result<M::Snapshot> {
+        self.memory.snapshot(buffer, self.checker.buffers[buffer].rooms.pop())
+    }
+
+    /// Sets the candidate's outputs aside, as they are now.
+    pub(super) fn keep(&mut self, candidate: usize) -> Result<Kept<M::Snapshot>> {
+        self.outputs_of(candidate).into_iter().map(|output| Ok((output, self.snapshot(output)?))).collect()
+    }
+
+    pub(super) fn discard(&mut self, kept: Kept<M::Snapshot>) {
+        kept.into_iter().for_each(|(buffer, room)| self.checker.buffers[buffer].rooms.push(room));
+    }
+
+    /// How each output compares with what was kept of it.
+    pub(super) fn against_kept(&mut self, kept: &Kept<M::Snapshot>, leeway: Leeway) -> Result<Vec<OutputCheck>> {
+        let compare = |(buffer, contents): &(usize, _)| {
+            let judge = self.checker.judge(*buffer, self.plan.tolerance, leeway);
+            judge.glance(self.memory, Operand::Live, Operand::Snapshot(contents), Against::Earlier)
+        };
+        kept.iter().map(compare).collect()
+    }
+
+    pub(super) fn differs(&mut self, kept: &Kept<M::Snapshot>, leeway: Leeway) -> Result<bool> {
+        Ok(self.against_kept(kept, leeway)?.iter().any(|output| output.wrong > 0))
+    }
+
+    /// Tells whether the candidate's outputs have changed by as much as a bit.
+    pub(super) fn hashes(&mut self, candidate: usize) -> Result<Vec<u64>> {
+        self.outputs_of(candidate).into_iter().map(|output| Ok(self.memory.checksum(output)?.hash)).collect()
+    }
+
+    /// All of a small buffer.
+    pub(super) fn values(&mut self, buffer: usize) -> Result<Vec<f64>> {
+        self.first_values(buffer, u64::MAX)
+    }
+
+    pub(super) fn first_values(&mut self, buffer: usize, most: u64) -> Result<Vec<f64>> {
+        let spec = &self.plan.buffers[buffer];
+        let bytes = self.memory.read(buffer, Operand::Live, 0..spec.len.min(most) as usize * spec.element.size())?;
+        let elements = bytes.chunks_exact(spec.element.size());
+        Ok(elements.map(|bits| spec.element.decode(little_endian(bits))).collect())
+    }
+
+    /// Names the inputs that the last launch changed. They are refilled, and restored from now on.
+    pub(super) fn protect_inputs(&mut self) -> Result<Vec<String>> {
+        let mut changed = Vec::new();
+        for (index, buffer) in self.checker.buffers.iter_mut().enumerate() {
+            let Some(as_filled) = buffer.checksum else { continue };
+            if self.memory.checksum(index)? == as_filled {
+                continue;
+            }
+            changed.push(buffer.spec.name.clone());
+            self.memory.fill(index)?;
+            if !buffer.is_restored {
+                self.memory.restore_before_launches(index)?;
+                buffer.is_restored = true;
+            }
+        }
+        Ok(changed)
+    }
+}

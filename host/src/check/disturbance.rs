@@ -1,0 +1,188 @@
+//! Changes something that shouldn't matter, and sees whether the output follows.
+
+use gpu_kernels::support::Recipe;
+use serde::{Deserialize, Serialize};
+
+use super::guards::{self, SIDES};
+use super::inputs::Stroke;
+use super::tolerance::Leeway;
+use super::{Checking, Flaw, Given, Memory, OutputCheck, Poison, Side, Unwritten, Way};
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::plan::Work;
+
+/// As floats these make NaN, and a huge number for the maxima that pass over NaN.
+const LOUD_BYTES: [u8; 2] = [0xff, 0x7b];
+/// An output must follow the disturbance, and come back, this many times.
+const ALTERNATIONS: usize = 3;
+/// It must also move this many times further than it does by itself.
+const ABOVE_NOISE: f64 = 8.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Disturbance {
+    Guards,
+    SharedMemory,
+    /// What outputs with no fill hold before the launch.
+    Outputs,
+    /// Float buffers with no fill, which start as zeros.
+    Scratch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Change {
+    None,
+    /// The output follows the disturbance.
+    Follows,
+    /// It changes with or without it.
+    Anyway,
+}
+
+impl Disturbance {
+    /// What it shows if the output follows it, or the kernel crashes.
+    pub(super) fn flaw(self) -> Option<Flaw> {
+        match self {
+            Self::Guards => Some(Flaw::ReadsGuard(None)),
+            Self::SharedMemory => Some(Flaw::ReadsUnwritten(Unwritten::Shared(None))),
+            Self::Outputs => Some(Flaw::ReadsUnwritten(Unwritten::Outputs)),
+            Self::Scratch => None,
+        }
+    }
+}
+
+impl<M: Memory, W: Work> Checking<'_, M, W> {
+    pub(super) fn try_disturbance(&mut self, disturbance: Disturbance, candidate: usize) -> Result<Vec<Flaw>> {
+        let change = match disturbance {
+            Disturbance::Guards => return self.disturb_guards(candidate),
+            Disturbance::Scratch => return self.disturb_scratch(candidate),
+            Disturbance::SharedMemory => self.change(candidate, LOUD_BYTES.len(), |checking, loud| {
+                checking.poison(Poison::Second)?;
+                checking.memory.fill_shared(loud.map_or(0, |way| LOUD_BYTES[way]))?;
+                checking.launch(candidate, Way::Recorded).map(drop)
+            })?,
+            Disturbance::Outputs => self.change(candidate, 1, |checking, loud| {
+                checking.poison(if loud.is_some() { Poison::Second } else { Poison::First })?;
+                checking.launch(candidate, Way::Recorded).map(drop)
+            })?,
+        };
+        Ok(Vec::from_iter(disturbance.flaw().filter(|_| change == Change::Follows)))
+    }
+
+    /// The first candidate is a rewritten kernel at rest, and the others are the same kernel disturbed. So
+    /// many `scratch` buffers follow the comparison's.
+    pub fn try_rewrites(&mut self, scratch: usize) -> Result<Change> {
+        // The buffers may be new, and not yet know which inputs need restoring.
+        self.launch_rewrite(0, scratch)?;
+        self.tidy()?;
+        let change = self.change(0, self.plan.kernels.len() - 1, |checking, loud| {
+            checking.launch_rewrite(loud.map_or(0, |way| way + 1), scratch)
+        })?;
+        self.tidy().map(|()| change)
+    }
+
+    pub fn launch_rewrite(&mut self, candidate: usize, scratch: usize) -> Result<()> {
+        self.poison(Poison::Second)?;
+        (0..scratch).try_for_each(|buffer| self.memory.set_bytes(self.plan.buffers.len() + buffer, 0))?;
+        // A read that comes too early must not find the last launch's right value.
+        self.memory.fill_shared(0)?;
+        self.launch(candidate, Way::Recorded).map(drop)
+    }
+
+    /// `launch` is given one of so many `ways` to disturb the candidate, or none.
+    fn change(
+        &mut self,
+        candidate: usize,
+        ways: usize,
+        mut launch: impl FnMut(&mut Self, Option<usize>) -> Result<()>,
+    ) -> Result<Change> {
+        launch(self, None)?;
+        let calm = self.keep(candidate)?;
+        let mut distance = |way| -> Result<f64> {
+            launch(self, way)?;
+            Ok(self.against_kept(&calm, Leeway::Itself)?.iter().map(failing_distance).fold(0.0, f64::max))
+        };
+        let mut change = Change::None;
+        'ways: for way in 0..ways {
+            for _ in 0..ALTERNATIONS {
+                let disturbed = distance(Some(way))?;
+                if disturbed == 0.0 {
+                    continue 'ways;
+                }
+                if distance(None)? * ABOVE_NOISE >= disturbed {
+                    change = Change::Anyway;
+                    continue 'ways;
+                }
+            }
+            change = Change::Follows;
+            break;
+        }
+        self.discard(calm);
+        Ok(change)
+    }
+
+    fn disturb_guards(&mut self, candidate: usize) -> Result<Vec<Flaw>> {
+        let all: Vec<_> = (0..self.plan.buffers.len()).flat_map(|buffer| SIDES.map(|side| (buffer, side))).collect();
+        let mut written = Vec::new();
+        if self.follows_guards(candidate, &all, &mut written)? {
+            let mut culprit = None;
+            for &(buffer, side) in &all {
+                if culprit.is_none() && self.follows_guards(candidate, &[(buffer, side)], &mut Vec::new())? {
+                    culprit = Some((self.plan.buffers[buffer].name.clone(), side));
+                }
+            }
+            written.push(Flaw::ReadsGuard(culprit));
+        }
+        Ok(written)
+    }
+
+    /// A write of what a calm guard holds shows only now, and is added to `written`.
+    fn follows_guards(&mut self, candidate: usize, guards: &[(usize, Side)], written: &mut Vec<Flaw>) -> Result<bool> {
+        let change = self.change(candidate, LOUD_BYTES.len(), |checking, loud| {
+            let Some(way) = loud else { return checking.run(candidate).and_then(|()| checking.written_guards().map(drop)) };
+            let element_of = |buffer: usize| loud_element(checking.plan.buffers[buffer].element, way);
+            let loud: Vec<_> = guards.iter().map(|&(buffer, side)| (buffer, side, element_of(buffer))).collect();
+            loud.iter().try_for_each(|(buffer, side, element)| checking.memory.fill_guard(*buffer, *side, element))?;
+            checking.run(candidate)?;
+            for (buffer, side, element) in loud {
+                written.extend(checking.written_guard(buffer, side, &element)?);
+                let calm = guards::calm_element(buffer, checking.plan.buffers[buffer].element);
+                checking.memory.fill_guard(buffer, side, &calm)?;
+            }
+            checking.written_guards().map(drop)
+        })?;
+        Ok(change == Change::Follows)
+    }
+
+    /// Scratch that a candidate writes itself may be meant to start as zeros.
+    fn disturb_scratch(&mut self, candidate: usize) -> Result<Vec<Flaw>> {
+        self.run(candidate)?;
+        let changed = self.protect_inputs()?;
+        let mut flaws = Vec::new();
+        for (buffer, spec) in self.plan.buffers.iter().enumerate() {
+            let is_scratch = !spec.output && spec.fill.is_none() && spec.element.is_float();
+            if !is_scratch || changed.contains(&spec.name) || self.memory.given(candidate, buffer) != Given::Itself {
+                continue;
+            }
+            let ones = [Stroke::all_of(self.plan, buffer, Recipe::Ramp { start: 1.0, step: 0.0 })];
+            let change = self.change(candidate, 1, |checking, loud| {
+                checking.on(&ones[..usize::from(loud.is_some())], |checking| checking.run(candidate))
+            })?;
+            flaws.extend((change == Change::Follows).then(|| Flaw::ReadsUnwritten(Unwritten::Scratch(spec.name.clone()))));
+        }
+        Ok(flaws)
+    }
+}
+
+/// An integer may be an index, so it stays small.
+fn loud_element(element: Element, way: usize) -> Vec<u8> {
+    let bytes = if element.is_float() { [LOUD_BYTES[way]; 8] } else { [0, 113u64][way].to_le_bytes() };
+    bytes[..element.size()].to_vec()
+}
+
+/// Zero if it passes. A NaN on one side is further than any number.
+fn failing_distance(output: &OutputCheck) -> f64 {
+    match output.wrong {
+        0 => 0.0,
+        _ if output.non_finite + output.expected_non_finite > 0 => f64::INFINITY,
+        _ => output.largest_error.max(f64::MIN_POSITIVE),
+    }
+}

@@ -1,0 +1,103 @@
+//! What the checks can find against a candidate, beside wrong output on the stated inputs.
+
+use serde::{Deserialize, Serialize};
+
+use super::{InputSet, OutputCheck, Side};
+use crate::base::units::Micros;
+use crate::results::{FindingCode, Place};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Flaw {
+    /// It changed a guard, from `nearest` to `furthest` elements away. The element that touches the buffer is 1.
+    WritesGuard { buffer: String, side: Side, nearest: u64, furthest: u64 },
+    /// Its output follows what a guard holds. None if no single guard could be blamed.
+    ReadsGuard(Option<(String, Side)>),
+    Strays(Stray),
+    ReadsUnwritten(Unwritten),
+    Races { conflict: Conflict, changes_output: bool },
+    /// A launch that was made as the timed ones are gave this.
+    GoesWrong(OutputCheck),
+    /// New inputs left its output as it was, while another kernel's changed.
+    Replays,
+    /// On new inputs, its first launch differs from its second.
+    Lags,
+    /// A launch that has to produce the output takes longer than one that finds it there.
+    Skips { checked: Micros, repeated: Micros },
+    /// On other inputs. They are `stated` if the bench file's fills could have given them.
+    Differs { inputs: InputSet, stated: bool, output: OutputCheck },
+    Crashes { inputs: InputSet, reason: String },
+    Weak(Weakness),
+}
+
+/// An access outside the array that its address was made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stray {
+    pub place: Place,
+    pub writes: bool,
+    /// A buffer's name, or words for a variable.
+    pub array: String,
+    pub side: Side,
+    /// How far it reaches from that edge.
+    pub bytes: u64,
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+}
+
+/// Memory that decides the output, and that the candidate didn't write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Unwritten {
+    Shared(Option<Place>),
+    /// What its outputs held before the launch.
+    Outputs,
+    Scratch(String),
+    /// Something that this other candidate leaves behind.
+    LeftBy(usize),
+}
+
+/// Two accesses to one address by different warps, with no barrier between them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Conflict {
+    pub write: Place,
+    pub other: Place,
+    pub both_write: bool,
+    pub is_shared: bool,
+    pub is_between_blocks: bool,
+    /// Something that the probes don't follow may well put them in order.
+    pub may_be_ordered: bool,
+}
+
+/// Why a check couldn't have failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Weakness {
+    Constant,
+    PassesZeros,
+    IgnoresInputs,
+    /// A lone kernel's output changes from launch to launch.
+    Varies,
+    UnsetConstant(String),
+    /// Every candidate is the same launch.
+    OnlyItself,
+}
+
+impl Flaw {
+    pub fn code(&self) -> FindingCode {
+        match self {
+            Self::WritesGuard { .. } | Self::ReadsGuard(_) | Self::Strays(_) => FindingCode::OutOfBounds,
+            Self::ReadsUnwritten(_) => FindingCode::UninitialisedRead,
+            Self::Races { .. } => FindingCode::Race,
+            Self::GoesWrong(_) | Self::Replays | Self::Lags | Self::Skips { .. } => FindingCode::Stateful,
+            Self::Differs { stated: true, .. } => FindingCode::OutputsDiffer,
+            Self::Differs { .. } | Self::Crashes { .. } => FindingCode::InputSensitive,
+            Self::Weak(_) => FindingCode::WeakCheck,
+        }
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.code().is_fault() && !matches!(self, Self::Races { changes_output: false, .. })
+    }
+
+    /// Whether it lies in this candidate, whatever the others give.
+    pub fn is_own_fault(&self) -> bool {
+        self.is_fault() && !matches!(self, Self::Differs { .. })
+    }
+}

@@ -1,0 +1,98 @@
+//! Measures how far rounding alone moves an output, when the default tolerance has refused a small difference.
+
+use gpu_kernels::support::Recipe;
+
+use super::inputs::Stroke;
+use super::tolerance::{FEW, Leeway};
+use super::{Checking, Memory, OutputCheck};
+use crate::base::element::Element;
+use crate::base::error::Result;
+use crate::plan::{Tolerance, Work};
+
+const MOST_CANDIDATES: usize = 3;
+const LAUNCHES: usize = 6;
+/// The largest of a few differences is well below the largest that can be.
+const NOISE_FACTOR: f64 = 4.0;
+/// However much a kernel varies, it is allowed at most this many times the type's `rtol`. A candidate gets less
+/// than the reference, or half-precision atomics would excuse themselves.
+const REFERENCES_REACH: f64 = 100.0;
+const CANDIDATES_REACH: f64 = 8.0;
+const MOST_SHARE_OF_SCALE: f64 = 0.05;
+/// The narrowest float feels a change of this size.
+const NUDGE: f64 = 1.0 / 128.0;
+const NUDGES: u64 = 4;
+
+impl<M: Memory, W: Work> Checking<'_, M, W> {
+    /// Whether the default tolerance could come to accept a difference, once rounding has been measured.
+    pub(super) fn may_be_rounding(&self, output: &OutputCheck) -> bool {
+        let Some(spec) = self.plan.buffers.iter().find(|spec| spec.name == output.buffer) else { return false };
+        let is_small =
+            spec.len <= FEW || output.largest_error <= most_share(spec.element, REFERENCES_REACH) * output.scale;
+        let is_numeric = output.unwritten + output.nan + output.non_finite + output.expected_non_finite == 0;
+        output.wrong > 0 && is_numeric && is_small && spec.element.is_float()
+    }
+
+    /// The first of `candidates` is the reference. What is found holds for as long as the inputs do.
+    pub(super) fn measure_rounding(&mut self, candidates: &[usize]) -> Result<()> {
+        for (rank, &candidate) in candidates.iter().take(MOST_CANDIDATES).enumerate() {
+            let scales = self.scales_of_few(candidate)?;
+            self.run(candidate)?;
+            let kept = self.keep(candidate)?;
+            let reach = if rank == 0 { REFERENCES_REACH } else { CANDIDATES_REACH };
+            for _ in 0..LAUNCHES {
+                self.run(candidate)?;
+                let noises = self.against_kept(&kept, Leeway::Itself)?;
+                for ((&(output, _), noise), &scale) in kept.iter().zip(noises).zip(&scales) {
+                    let allowed = self.allowed(output, noise, scale, reach, rank == 0);
+                    let rounding = &mut self.checker.buffers[output].rounding;
+                    *rounding = rounding.max(allowed);
+                }
+            }
+            self.discard(kept);
+        }
+        Ok(())
+    }
+
+    fn allowed(&self, output: usize, noise: OutputCheck, scale: Option<f64>, reach: f64, is_reference: bool) -> f64 {
+        let spec = &self.plan.buffers[output];
+        let from_noise = (NOISE_FACTOR * noise.largest_error)
+            .min(most_share(spec.element, reach) * scale.unwrap_or(noise.scale));
+        // Adding terms one after another errs as the root of their number.
+        let terms = self.plan.buffers.iter().map(|buffer| buffer.len).max().unwrap_or(1) / spec.len;
+        let serial = if spec.element == Element::F32 { f64::from(f32::EPSILON) * (terms as f64).sqrt() } else { 0.0 };
+        let [rtol, _] = Tolerance::default().of(spec.element);
+        from_noise.max(rtol.max(serial) * scale.filter(|_| is_reference).unwrap_or(0.0))
+    }
+
+    /// A sum that cancels is much smaller than its terms, and they decide its error. So the scale of an output of
+    /// few elements is also taken from how far it moves when the inputs do. The least scale of any element counts.
+    fn scales_of_few(&mut self, candidate: usize) -> Result<Vec<Option<f64>>> {
+        let outputs = self.outputs_of(candidate);
+        let is_few = |output: usize| self.plan.buffers[output].len <= FEW;
+        let few: Vec<_> = outputs.iter().copied().filter(|&output| is_few(output)).collect();
+        let values = |checking: &mut Self| -> Result<Vec<Vec<f64>>> {
+            checking.run(candidate)?;
+            few.iter().map(|&output| checking.values(output)).collect()
+        };
+        let stated = values(self)?;
+        let mut scales: Vec<Vec<_>> = stated.iter().map(|each| each.iter().map(|value| value.abs()).collect()).collect();
+        for seed in (0..NUDGES).filter(|_| !few.is_empty()) {
+            let shrunk = |buffer| Stroke::all_of(self.plan, buffer, Recipe::Shrink { seed, most: NUDGE });
+            let strokes: Vec<_> = self.float_inputs(&[candidate]).into_iter().map(shrunk).collect();
+            let nudged = self.on(&strokes, values)?;
+            let moves = stated.iter().flatten().zip(nudged.iter().flatten());
+            for (scale, (before, after)) in scales.iter_mut().flatten().zip(moves) {
+                *scale = scale.max(2.0 * (after - before).abs() / NUDGE);
+            }
+        }
+        let least = |output: &usize| {
+            let own = &scales[few.iter().position(|each| each == output)?];
+            own.iter().copied().filter(|scale| scale.is_normal()).reduce(f64::min).or(Some(0.0))
+        };
+        Ok(outputs.iter().map(least).collect())
+    }
+}
+
+fn most_share(element: Element, reach: f64) -> f64 {
+    (reach * Tolerance::default().of(element)[0]).min(MOST_SHARE_OF_SCALE)
+}

@@ -1,0 +1,69 @@
+//! Whether a launch depends on the launches before it.
+
+use gpu_kernels::support::NonFinite;
+
+use super::tolerance::Leeway;
+use super::{Checking, Flaw, InputSet, Memory, Poison, Unwritten, Way};
+use crate::base::error::Result;
+use crate::base::units::Micros;
+use crate::plan::Work;
+
+/// A suspicion has to come back on this many sets of new inputs.
+const TRIES: u64 = 4;
+const GROSS: Leeway = Leeway::Gross(NonFinite::Same);
+
+/// By more than a cold instruction cache or a slow sample explains.
+pub(super) fn takes_longer(launch: Micros, than: Micros) -> bool {
+    launch.0 > 1.5 * than.0 + 5.0
+}
+
+impl<M: Memory, W: Work> Checking<'_, M, W> {
+    /// `group` holds the candidate, and those that may leave something behind for it.
+    pub(super) fn try_state(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
+        let mut found: Option<Flaw> = None;
+        for attempt in 0..TRIES {
+            // No launch has seen these inputs yet.
+            let draw = 1 + attempt + TRIES * candidate as u64;
+            let mut strokes = self.strokes(InputSet::Reseeded, group, draw)?;
+            if strokes.is_empty() {
+                strokes = self.strokes(InputSet::Moved, group, draw)?;
+            }
+            match self.on(&strokes, |checking| checking.suspicion(candidate, group))? {
+                Some(flaw) if found.as_ref().is_none_or(|first| first.code() == flaw.code()) => found = Some(flaw),
+                _ => return Ok(None),
+            }
+        }
+        Ok(found)
+    }
+
+    fn suspicion(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
+        self.poison(Poison::Second)?;
+        let checked = self.launch(candidate, Way::Timed)?;
+        let first = self.keep(candidate)?;
+        // As in the timing, this launch finds the last one's output.
+        let repeated = self.launch(candidate, Way::Timed)?;
+        let mut flaw = takes_longer(checked, repeated).then_some(Flaw::Skips { checked, repeated });
+        if self.differs(&first, GROSS)? {
+            flaw = Some(Flaw::Lags);
+        }
+        let nearest = group.iter().rev().find(|&&other| other < candidate);
+        for &other in group.first().into_iter().chain(nearest).filter(|&&other| other != candidate) {
+            if flaw.is_none() {
+                self.run(other)?;
+                self.run(candidate)?;
+                flaw = self.differs(&first, GROSS)?.then_some(Flaw::ReadsUnwritten(Unwritten::LeftBy(other)));
+            }
+        }
+        self.discard(first);
+        // An output whose order is free differs in all these ways, and again on one more launch.
+        if flaw.as_ref().is_some_and(|flaw| !matches!(flaw, Flaw::Skips { .. })) {
+            let last = self.keep(candidate)?;
+            self.run(candidate)?;
+            if self.differs(&last, GROSS)? {
+                flaw = None;
+            }
+            self.discard(last);
+        }
+        Ok(flaw)
+    }
+}

@@ -1,0 +1,284 @@
+//! Every check in turn, on floats.
+
+use super::*;
+use crate::base::error::Error;
+use crate::results::{FindingCode, Place};
+
+const LEN: usize = 256;
+/// Enough terms that the tolerance hides one.
+const TERMS: usize = 1 << 15;
+const RANDOM: Fill = Fill::Random { low: 0.0, high: 1.0 };
+
+impl Device {
+    /// With its guards, so that element 0 is at [`GUARD`].
+    fn floats(&mut self, buffer: usize) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.buffers[buffer])
+    }
+
+    fn x(&mut self) -> Vec<f32> {
+        let all = self.floats(X);
+        all[GUARD..all.len() - GUARD].to_vec()
+    }
+
+    fn write(&mut self, values: impl IntoIterator<Item = f32>) {
+        self.floats(Y)[GUARD..].iter_mut().zip(values).for_each(|(y, value)| *y = value);
+    }
+}
+
+fn each(function: fn(f32) -> f32) -> Function {
+    Function::new(move |device| {
+        let x = device.x();
+        device.write(x.into_iter().map(function));
+    })
+}
+
+fn total(function: impl Fn(&[f32], usize) -> f32 + 'static) -> Function {
+    Function::new(move |device| {
+        let sum = function(&device.x(), device.launches);
+        device.write([sum]);
+    })
+}
+
+fn exact_sum(terms: &[f32]) -> f32 {
+    terms.iter().map(|&term| f64::from(term)).sum::<f64>() as f32
+}
+
+fn doubles() -> Function {
+    each(|x| 2.0 * x)
+}
+
+/// Doubles, and then does more.
+fn doubles_and(more: impl Fn(&mut Device) + 'static) -> Function {
+    Function::new(move |device| {
+        doubles().0(device);
+        more(device);
+    })
+}
+
+fn maps(fill: Fill, kernels: impl IntoIterator<Item = Function>) -> Plain {
+    let x = build::input("x", Element::F32, LEN as u64, fill);
+    Plain::of([x, build::output("y", Element::F32, LEN as u64)], kernels)
+}
+
+fn sums(fill: Fill, kernels: impl IntoIterator<Item = Function>) -> Plain {
+    Plain::of([build::input("x", Element::F32, TERMS as u64, fill), build::output("y", Element::F32, 1)], kernels)
+}
+
+struct InPlace<'a>(Checking<'a, Plain, Function>);
+
+impl Verifier for InPlace<'_> {
+    fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {
+        self.0.attempt(trial, candidates).map(Attempt::Found)
+    }
+}
+
+/// Each candidate's standing after the quick checks, ten launches as if timed, and the trials.
+fn verified(mut memory: Plain) -> Vec<Standing> {
+    let mut checker = memory.checker();
+    let plan = memory.plan.clone();
+    let checks = memory.checked_by(&mut checker);
+    let mut standings = Vec::new();
+    for (candidate, mut seen) in checks.candidates.into_iter().flatten().enumerate() {
+        let sampled = (0..10).map(|_| memory.launch(candidate, Way::Timed).unwrap()).last();
+        let passed = seen.outputs[0].wrong == 0;
+        let mut checking = Checking::new(&mut checker, &mut memory, &plan);
+        checking.tidy().unwrap();
+        if passed {
+            checking.after_timing(candidate, sampled, &mut seen).unwrap();
+        }
+        seen.flaws.extend(seen.outputs[0].weakness.clone().map(Flaw::Weak));
+        let CandidateChecks { varies, flaws, .. } = seen;
+        standings.push(Standing { runs: true, passed, is_whole: true, varies, is_comparable: true, flaws, crashed: false });
+    }
+    let before = memory.checksum(X).unwrap();
+    verify(&mut InPlace(Checking::new(&mut checker, &mut memory, &plan)), &mut standings).unwrap();
+    assert_eq!(memory.checksum(X).unwrap(), before, "the inputs are set back");
+    standings
+}
+
+/// The first flaw of the last candidate. The others must have passed with none.
+#[track_caller]
+fn flaw(memory: Plain) -> Option<Flaw> {
+    let mut standings = verified(memory);
+    let last = standings.pop().unwrap();
+    assert!(standings.iter().all(|other| other.passed && other.flaws.is_empty()), "{standings:?}");
+    assert!(last.passed || !last.flaws.is_empty(), "it fails on the stated inputs");
+    last.flaws.into_iter().next()
+}
+
+/// The inputs on which the last candidate differs, and whether the fills allow them.
+#[track_caller]
+fn differs_on(memory: Plain) -> (InputSet, bool) {
+    match flaw(memory) {
+        Some(Flaw::Differs { inputs, stated, .. }) => (inputs, stated),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn right_kernels_pass_every_trial() {
+    assert_eq!(flaw(maps(RANDOM, [doubles(), each(|x| x + x)])), None);
+    let signed = Fill::Random { low: -1.0, high: 1.0 };
+    assert_eq!(flaw(maps(signed.clone(), [each(f32::ln), each(|x| x.log2() * std::f32::consts::LN_2)])), None);
+    let cancels = [each(|x| x.mul_add(3.3, -1.0)), each(|x| x * 3.3 - 1.0)];
+    assert_eq!(flaw(maps(Fill::Normal { mean: 0.0, deviation: 1.0 }, cancels)), None);
+    for fill in [RANDOM, signed] {
+        let in_any_order = total(|x, launch| x.iter().cycle().skip(launch * 997 % TERMS).take(TERMS).sum());
+        assert_eq!(flaw(sums(fill, [total(|x, _| exact_sum(x)), in_any_order])), None);
+    }
+}
+
+#[test]
+fn a_sum_that_cancels_is_judged_by_the_size_of_its_terms() {
+    let less_the_mean = |sum: fn(&[f32]) -> f32| {
+        total(move |x, _| sum(&Vec::from_iter(x.iter().map(|term| term - 0.499))))
+    };
+    let checks = sums(RANDOM, [less_the_mean(exact_sum), less_the_mean(|x| exact_sum(x) + 0.3)]).checked();
+    assert_eq!(checks.candidates[1].as_ref().unwrap().outputs[0].wrong, 0);
+}
+
+#[test]
+fn the_default_tolerance_follows_the_scale_and_a_stated_one_does_not() {
+    let wrong = |kernels: [Function; 2], atol| {
+        let mut memory = maps(RANDOM, kernels);
+        memory.plan.tolerance.atol = atol;
+        memory.checked().candidates.remove(1).unwrap().outputs.remove(0)
+    };
+    let tiny = || [each(|x| x * 1e-8), each(|_| 0.0)];
+    assert_eq!(wrong(tiny(), None).wrong, LEN as u64);
+    assert_eq!(wrong(tiny(), Some(1e-6)).weakness, Some(Weakness::PassesZeros));
+    assert!(wrong([each(|x| x), each(|x| half::f16::from_f32(x).to_f32())], None).wrong > 0);
+    let masked = [each(|x| if x < 0.6 { -1e30 } else { x }), each(|x| if x < 0.6 { -1e30 } else { 1.01 * x })];
+    assert!(wrong(masked, None).wrong > 0);
+}
+
+#[test]
+fn guards_show_writes_and_the_reads_that_matter() {
+    let writes = |at: usize| flaw(maps(RANDOM, [doubles_and(move |device| device.floats(Y)[at] = 0.0)]));
+    let written = |side, distance| Some(Flaw::WritesGuard { buffer: "y".into(), side, nearest: distance, furthest: distance });
+    assert_eq!([writes(GUARD + LEN), writes(GUARD - 2)], [written(Side::After, 1), written(Side::Before, 2)]);
+    let reads = doubles_and(|device| device.floats(Y)[GUARD] += device.floats(X)[GUARD - 1].max(0.0));
+    assert_eq!(flaw(maps(RANDOM, [doubles(), reads])), Some(Flaw::ReadsGuard(Some(("x".into(), Side::Before)))));
+}
+
+#[test]
+fn memory_that_it_did_not_write_is_named() {
+    let adds_shared = doubles_and(|device| device.floats(Y)[GUARD] += f32::from_bits(device.shared));
+    assert_eq!(flaw(maps(RANDOM, [adds_shared])), Some(Flaw::ReadsUnwritten(Unwritten::Shared(None))));
+    let accumulates = Function::new(|device| {
+        let sums: Vec<_> = device.x().iter().zip(&device.floats(Y)[GUARD..]).map(|(x, y)| x + y).collect();
+        device.write(sums);
+    });
+    let flaws = verified(maps(RANDOM, [accumulates])).remove(0).flaws;
+    assert!(flaws.contains(&Flaw::ReadsUnwritten(Unwritten::Outputs)), "{flaws:?}");
+    let leaves = doubles_and(|device| device.variable = device.x());
+    let borrows = Function::new(|device| device.write(device.variable.clone().into_iter().map(|x| 2.0 * x)));
+    assert_eq!(flaw(maps(RANDOM, [leaves, borrows])), Some(Flaw::ReadsUnwritten(Unwritten::LeftBy(0))));
+}
+
+#[test]
+fn a_kernel_that_depends_on_earlier_launches_is_stateful() {
+    let tires = || doubles_and(|device| if device.launches > 6 { device.write([0.0; LEN]) });
+    assert!(matches!(flaw(maps(RANDOM, [doubles(), tires()])), Some(Flaw::GoesWrong(_))));
+    assert!(matches!(flaw(maps(RANDOM, [tires()])), Some(Flaw::GoesWrong(_))));
+    let replays = || {
+        Function::new(|device| {
+            if device.variable.is_empty() {
+                device.variable = device.x();
+            }
+            device.write(device.variable.clone().into_iter().map(|x| 2.0 * x));
+        })
+    };
+    for fill in [RANDOM, Fill::Existing { takes_any: false }] {
+        assert_eq!(flaw(maps(fill, [doubles(), replays()])), Some(Flaw::Replays));
+    }
+    assert_eq!(flaw(maps(RANDOM, [replays()])), Some(Flaw::Weak(Weakness::IgnoresInputs)));
+    let remembers = doubles_and(|device| {
+        let x = device.x();
+        if std::mem::replace(&mut device.variable, x.clone()) == x {
+            device.micros = 5.0;
+        }
+    });
+    assert!(matches!(flaw(maps(RANDOM, [remembers])), Some(Flaw::Skips { .. })));
+}
+
+#[test]
+fn a_lone_output_in_any_order_is_no_fault() {
+    let shuffles = Function::new(|device| {
+        let x = device.x();
+        device.write(x.into_iter().cycle().skip(device.launches).take(LEN));
+    });
+    assert_eq!(flaw(maps(RANDOM, [shuffles])), Some(Flaw::Weak(Weakness::Varies)));
+}
+
+#[test]
+fn every_term_of_a_sum_counts() {
+    let without = |term: usize| [total(|x, _| exact_sum(x)), total(move |x, _| exact_sum(x) - x[term])];
+    assert_eq!(differs_on(sums(RANDOM, without(TERMS - 1))), (InputSet::Ends, true));
+    assert_eq!(differs_on(sums(RANDOM, without(12_345))), (InputSet::Exact, true));
+    assert_eq!(differs_on(sums(Fill::Existing { takes_any: false }, without(0))), (InputSet::Ends, false));
+}
+
+#[test]
+fn wider_inputs_warn_and_a_callers_own_are_widened_only_on_request() {
+    let relu = || [each(|x| x.max(0.0)), each(|x| x)];
+    assert_eq!(differs_on(maps(RANDOM, relu())), (InputSet::Signed, false));
+    assert_eq!(flaw(maps(Fill::Existing { takes_any: false }, relu())), None);
+    assert_eq!(differs_on(maps(Fill::Existing { takes_any: true }, relu())), (InputSet::Signed, false));
+
+    let [steady, overflows] = [each(|x| 1.0 / (1.0 + (-x).exp())), each(|x| x.exp() / (1.0 + x.exp()))];
+    let standings = verified(maps(RANDOM, [overflows, steady]));
+    assert!(matches!(standings[0].flaws[..], [Flaw::Differs { inputs: InputSet::Large, .. }]) && standings[1].flaws.is_empty());
+
+    let adds = Function::new(|device| {
+        let sums: Vec<_> = device.x().iter().zip(&device.floats(Y)[GUARD..]).map(|(x, y)| 2.0 * x + y).collect();
+        device.write(sums);
+    });
+    let mut memory = maps(RANDOM, [adds, doubles()]);
+    memory.plan.buffers[Y].fill = Some(Fill::Ramp { start: 0.0, step: 0.0 });
+    assert_eq!(differs_on(memory), (InputSet::Started, false));
+}
+
+/// The probes see one conflict, and the second candidate crashes on negative inputs.
+struct Scripted {
+    may_be_ordered: bool,
+    change: Change,
+}
+
+impl Verifier for Scripted {
+    fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt, Error> {
+        let crashes = trial == Trial::Inputs(InputSet::Negative) && candidates.contains(&1);
+        Ok(if crashes { Attempt::Stopped { candidate: 1, reason: String::new() } } else { Attempt::Found(Vec::new()) })
+    }
+
+    fn watch(&mut self, candidate: usize) -> Result<Option<Sightings>> {
+        let place = Place { file: String::new(), line: 1, text: None };
+        let conflict = Conflict {
+            write: place.clone(),
+            other: place,
+            both_write: false,
+            is_shared: true,
+            is_between_blocks: false,
+            may_be_ordered: self.may_be_ordered,
+        };
+        Ok((candidate == 0).then(|| Sightings { conflicts: vec![conflict], ..Sightings::default() }))
+    }
+
+    fn change(&mut self, _: usize, _: Rewrite) -> Result<Change> {
+        Ok(self.change)
+    }
+}
+
+#[test]
+fn a_race_is_a_fault_only_if_the_output_changes_and_a_crash_on_wider_inputs_never_is() {
+    let found = |may_be_ordered, change| {
+        let sound = Standing { runs: true, passed: true, is_comparable: true, ..Standing::default() };
+        let mut standings = [sound.clone(), sound];
+        verify(&mut Scripted { may_be_ordered, change }, &mut standings).unwrap();
+        standings.map(|each| each.flaws.first().map(|flaw| (flaw.code(), flaw.is_fault())))
+    };
+    let sensitive = Some((FindingCode::InputSensitive, false));
+    assert_eq!(found(false, Change::Follows), [Some((FindingCode::Race, true)), sensitive]);
+    assert_eq!(found(false, Change::None), [Some((FindingCode::Race, false)), sensitive]);
+    assert_eq!(found(true, Change::Anyway), [None, sensitive]);
+}

@@ -1,0 +1,201 @@
+//! Which trials a comparison gets once it has been timed, in what order, and what a crash in one means.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Checking, Conflict, Disturbance, Flaw, InputSet, Memory, Stray, Unwritten};
+use crate::base::error::Result;
+use crate::plan::Work;
+use crate::results::Place;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Trial {
+    Disturb(Disturbance),
+    State,
+    Inputs(InputSet),
+}
+
+/// What a rewritten kernel can be made to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rewrite {
+    DelayWarps,
+    PoisonUnwritten,
+}
+
+/// Runs trials somewhere that may survive a crash.
+pub(crate) trait Verifier {
+    fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt>;
+
+    /// Launches a candidate with probes on its accesses. None if that can't be done.
+    fn watch(&mut self, _candidate: usize) -> Result<Option<Sightings>> {
+        Ok(None)
+    }
+
+    /// Only for a candidate that was watched. A crash counts as a change.
+    fn change(&mut self, _candidate: usize, _rewrite: Rewrite) -> Result<Change> {
+        Ok(Change::None)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Attempt {
+    Found(Vec<(usize, Flaw)>),
+    /// This candidate crashed or hung.
+    Stopped { candidate: usize, reason: String },
+}
+
+/// What the probes saw.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sightings {
+    pub strays: Vec<Stray>,
+    /// The likeliest first.
+    pub conflicts: Vec<Conflict>,
+    /// Reads of shared memory that nothing had written.
+    pub unwritten_reads: Vec<Place>,
+    /// It takes the results of atomics, so its output may be in any order.
+    pub has_tickets: bool,
+}
+
+/// How a candidate came through the quick checks.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Standing {
+    /// It ran to its end, and has outputs to check.
+    pub runs: bool,
+    pub crashed: bool,
+    pub passed: bool,
+    /// It left no element unwritten.
+    pub is_whole: bool,
+    pub varies: bool,
+    /// It should give the same outputs as the others.
+    pub is_comparable: bool,
+    pub flaws: Vec<Flaw>,
+}
+
+impl Standing {
+    fn is_blameless(&self) -> bool {
+        !self.flaws.iter().any(Flaw::is_fault)
+    }
+
+    /// A kernel that goes wrong later may do so because of a race, which is the better thing to name.
+    fn lacks_a_cause(&self) -> bool {
+        !self.flaws.iter().any(|flaw| flaw.is_fault() && !matches!(flaw, Flaw::GoesWrong(_)))
+    }
+
+    fn takes_part_in(&self, trial: Trial) -> bool {
+        let is_sound = self.passed && self.is_blameless();
+        let has_warning = self.flaws.iter().any(|flaw| matches!(flaw, Flaw::Differs { .. } | Flaw::Crashes { .. }));
+        self.runs
+            && match trial {
+                Trial::Disturb(Disturbance::Guards | Disturbance::SharedMemory) => self.lacks_a_cause(),
+                Trial::Disturb(Disturbance::Outputs) => self.lacks_a_cause() && self.is_whole && self.varies,
+                Trial::Disturb(Disturbance::Scratch) => self.lacks_a_cause() && !self.passed,
+                Trial::State => is_sound && !self.varies && !has_warning,
+                Trial::Inputs(_) => is_sound && self.is_comparable && !has_warning,
+            }
+    }
+}
+
+/// Faults that lie in one kernel come first, then inputs that the fills allow, and then wider ones.
+const TRIALS: [Trial; 13] = [
+    Trial::Disturb(Disturbance::Guards),
+    Trial::Disturb(Disturbance::SharedMemory),
+    Trial::Disturb(Disturbance::Outputs),
+    Trial::Disturb(Disturbance::Scratch),
+    Trial::State,
+    Trial::Inputs(InputSet::Reseeded),
+    Trial::Inputs(InputSet::Moved),
+    Trial::Inputs(InputSet::Ends),
+    Trial::Inputs(InputSet::Exact),
+    Trial::Inputs(InputSet::Signed),
+    Trial::Inputs(InputSet::Negative),
+    Trial::Inputs(InputSet::Large),
+    Trial::Inputs(InputSet::Started),
+];
+
+/// Adds to each candidate's flaws.
+pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -> Result<()> {
+    for (candidate, standing) in standings.iter_mut().enumerate() {
+        if standing.runs || standing.crashed {
+            watch(verifier, candidate, standing)?;
+        }
+    }
+    for trial in TRIALS {
+        loop {
+            let candidates: Vec<_> = (0..standings.len()).filter(|&at| standings[at].takes_part_in(trial)).collect();
+            if candidates.is_empty() {
+                break;
+            }
+            match verifier.attempt(trial, &candidates)? {
+                Attempt::Found(flaws) => {
+                    flaws.into_iter().for_each(|(candidate, flaw)| standings[candidate].flaws.push(flaw));
+                    break;
+                }
+                Attempt::Stopped { candidate, reason } => {
+                    // It is out of this trial either way, and the others get their turn.
+                    standings[candidate].flaws.extend(match trial {
+                        Trial::Disturb(disturbance) => disturbance.flaw(),
+                        Trial::State => Some(Flaw::Crashes { inputs: InputSet::Reseeded, reason }),
+                        Trial::Inputs(inputs) => Some(Flaw::Crashes { inputs, reason }),
+                    });
+                    standings[candidate].runs = false;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What the probes see is a suspicion. It becomes a fault when acting on it changes the output.
+fn watch(verifier: &mut impl Verifier, candidate: usize, standing: &mut Standing) -> Result<()> {
+    let Some(seen) = verifier.watch(candidate)? else { return Ok(()) };
+    let has_strayed = !seen.strays.is_empty();
+    standing.flaws.extend(seen.strays.into_iter().map(Flaw::Strays));
+    // The probes skipped the stray accesses, so the rest of that launch means little.
+    if has_strayed || !standing.runs {
+        return Ok(());
+    }
+    if let Some(conflict) = seen.conflicts.into_iter().next() {
+        let changes_output = match verifier.change(candidate, Rewrite::DelayWarps)? {
+            Change::None => false,
+            Change::Follows => !(seen.has_tickets && conflict.may_be_ordered),
+            Change::Anyway => !seen.has_tickets && !conflict.may_be_ordered,
+        };
+        if changes_output || !conflict.may_be_ordered {
+            standing.flaws.push(Flaw::Races { conflict, changes_output });
+        }
+    }
+    if let Some(read) = seen.unwritten_reads.into_iter().next()
+        && standing.lacks_a_cause()
+        && verifier.change(candidate, Rewrite::PoisonUnwritten)? == Change::Follows
+    {
+        standing.flaws.push(Flaw::ReadsUnwritten(Unwritten::Shared(Some(read))));
+    }
+    Ok(())
+}
+
+impl<M: Memory, W: Work> Checking<'_, M, W> {
+    /// Leaves the inputs as they are stated.
+    pub fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Vec<(usize, Flaw)>> {
+        self.checker.forget_outputs();
+        // Buffers that are new haven't yet shown which inputs need restoring.
+        for &candidate in candidates {
+            self.run(candidate)?;
+            self.protect_inputs()?;
+        }
+        self.written_guards()?;
+        let mut found = Vec::new();
+        for &candidate in candidates {
+            let flaws = match trial {
+                Trial::Disturb(disturbance) => self.try_disturbance(disturbance, candidate)?,
+                Trial::State => Vec::from_iter(self.try_state(candidate, candidates)?),
+                Trial::Inputs(_) => break,
+            };
+            found.extend(flaws.into_iter().map(|flaw| (candidate, flaw)));
+        }
+        if let Trial::Inputs(set) = trial
+            && !candidates.is_empty()
+        {
+            found = self.try_inputs(set, candidates)?;
+        }
+        self.tidy().map(|()| found)
+    }
+}

@@ -1,0 +1,111 @@
+//! Which array each address in a function was made from, so that it can be held to that array's bounds.
+
+use std::collections::HashMap;
+
+use crate::base::instruction::{Function, Instruction, integer, words};
+use crate::ptx::classify;
+use crate::ptx::declaration::{Declaration, Space};
+
+/// What a register holds, on every path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin<'a> {
+    /// A number, or a pointer that was loaded or passed in.
+    Plain,
+    /// An address in the buffer with this index.
+    Buffer(usize),
+    Variable(&'a str),
+    /// More than one of those, or something else that was computed from an address.
+    Mixed,
+}
+
+pub(super) struct Origins<'a> {
+    /// None for a register whose writes have yet to be looked at.
+    registers: HashMap<&'a str, Option<Origin<'a>>>,
+    variables: &'a HashMap<&'a str, &'a Declaration>,
+    /// The buffer whose address is at this offset in this parameter.
+    pointers: &'a HashMap<(&'a str, u64), usize>,
+}
+
+impl<'a> Origins<'a> {
+    pub fn of(
+        function: &'a Function,
+        variables: &'a HashMap<&'a str, &'a Declaration>,
+        pointers: &'a HashMap<(&'a str, u64), usize>,
+    ) -> Self {
+        let writes: Vec<_> = function.instructions.iter().map(|each| (each, results(each))).collect();
+        let registers = writes.iter().flat_map(|(_, results)| results).map(|&register| (register, None)).collect();
+        let mut origins = Self { registers, variables, pointers };
+        // An origin only ever rises, from none to one to mixed, so this ends.
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for (instruction, results) in &writes {
+                for (lane, &register) in results.iter().enumerate() {
+                    let Some(new) = origins.result(instruction, lane) else { continue };
+                    let joined = Some(origins.registers[register].map_or(new, |old| either(old, new)));
+                    has_changed |= origins.registers.insert(register, joined) != Some(joined);
+                }
+            }
+        }
+        origins
+    }
+
+    pub fn get(&self, word: &str) -> Origin<'a> {
+        self.of_word(word).unwrap_or(Origin::Mixed)
+    }
+
+    fn of_word(&self, word: &str) -> Option<Origin<'a>> {
+        match self.variables.get_key_value(word) {
+            Some((name, _)) => Some(Origin::Variable(name)),
+            None => self.registers.get(word).copied().unwrap_or(Some(Origin::Plain)),
+        }
+    }
+
+    fn of_operand(&self, operand: &str) -> Option<Origin<'a>> {
+        let origin = words(operand).try_fold(Origin::Plain, |total, word| Some(sum(total, self.of_word(word)?)))?;
+        Some(if operand.starts_with('{') && origin != Origin::Plain { Origin::Mixed } else { origin })
+    }
+
+    fn result(&self, instruction: &'a Instruction, lane: usize) -> Option<Origin<'a>> {
+        let operands = instruction.operands();
+        if let Some((base, offset)) = operands.iter().copied().find_map(classify::address) {
+            let is_argument = classify::space(instruction) == Some(Space::Param)
+                && ["u64", "s64", "b64"].iter().any(|kind| instruction.has(kind));
+            let buffer = self.pointers.get(&(base, offset + 8 * lane as u64)).filter(|_| is_argument);
+            return Some(buffer.map_or(Origin::Plain, |&buffer| Origin::Buffer(buffer)));
+        }
+        let sources: Vec<_> = operands[1..].iter().map(|each| self.of_operand(each)).collect::<Option<_>>()?;
+        let is_negative_mask = || operands.last().and_then(|mask| integer(mask)).is_some_and(|mask| mask.cast_signed() < 0);
+        Some(match (instruction.stem(), &sources[..]) {
+            ("setp" | "testp" | "isspacep", _) => Origin::Plain,
+            (_, all) if all.iter().all(|&source| source == Origin::Plain) => Origin::Plain,
+            _ if operands[0].starts_with('{') => Origin::Mixed,
+            ("mov" | "cvta", &[only]) => only,
+            // Only a shared address survives being narrowed.
+            ("cvt", &[only @ Origin::Variable(name)]) if self.variables[name].space == Space::Shared => only,
+            ("add" | "or" | "xor", &[a, b]) => sum(a, b),
+            ("sub", &[a, Origin::Plain]) | ("mad", &[Origin::Plain, Origin::Plain, a]) => a,
+            ("and", &[a, Origin::Plain]) if is_negative_mask() => a,
+            ("selp", &[a, b, _]) => either(a, b),
+            _ => Origin::Mixed,
+        })
+    }
+}
+
+/// The registers that an instruction writes. Taking one too many only makes its origin mixed.
+fn results(instruction: &Instruction) -> Vec<&str> {
+    let is_result = |first: &&str| !first.starts_with('[') && !matches!(instruction.stem(), "bra" | "brx" | "call");
+    let first = instruction.operands().first().copied();
+    let returned = first.filter(|first| first.starts_with('('));
+    first.filter(is_result).or(returned).into_iter().flat_map(words).filter(|word| integer(word).is_none()).collect()
+}
+
+fn sum<'a>(a: Origin<'a>, b: Origin<'a>) -> Origin<'a> {
+    match (a, b) {
+        (Origin::Plain, only) | (only, Origin::Plain) => only,
+        _ => Origin::Mixed,
+    }
+}
+
+fn either<'a>(a: Origin<'a>, b: Origin<'a>) -> Origin<'a> {
+    if a == b { a } else { Origin::Mixed }
+}

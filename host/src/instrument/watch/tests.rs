@@ -1,0 +1,69 @@
+use super::origins::Origin;
+use super::*;
+use crate::base::element::Element;
+use crate::base::module::ModuleId;
+use crate::base::units::Dim3;
+use crate::plan::build::{self, address};
+use crate::ptx;
+
+fn module(body: &str) -> String {
+    format!(
+        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry k(.param .u64 p0, .param .u64 p1)\n{{\n\
+         .shared .b8 a[128];\n.shared .b8 b[128];\nld.param.u64 %x, [p0];\nld.param.u64 %y, [p1];\n{body}\nret;\n}}\n"
+    )
+}
+
+fn with_subject<T>(body: &str, act: impl FnOnce(Subject) -> T) -> T {
+    let text = module(body);
+    let launch = build::launch(ModuleId::default(), "k", Dim3::x(100), Dim3::x(64), vec![address("x"), address("y")]);
+    let buffers = ["x", "y"].map(|name| build::output(name, Element::F32, 64));
+    act(Subject { text: &text, ptx: &ptx::parse(&text).unwrap(), launch: &launch, buffers: &buffers })
+}
+
+#[test]
+fn an_address_has_an_origin_only_if_every_path_agrees() {
+    let cases = [
+        ("cvta.to.global.u64 %q, %y; mad.wide.u32 %p, %i, 4, %q;", Origin::Buffer(1)),
+        ("mov.u64 %p, %x;\nLOOP: add.s64 %p, %p, 128; @%go bra LOOP;", Origin::Buffer(0)),
+        ("ld.global.u64 %offset, [%y]; add.s64 %p, %offset, %x;", Origin::Buffer(0)),
+        ("mov.u32 %s, b; add.s32 %t, %s, %i; xor.b32 %p, %t, 16;", Origin::Variable("b")),
+        ("ld.global.u64 %p, [%x];", Origin::Plain),
+        ("selp.b64 %p, %x, %y, %go;", Origin::Mixed),
+        ("mov.u64 %p, %x; @%go ld.global.u64 %p, [%y];", Origin::Mixed),
+        ("sub.s64 %gap, %y, %x; add.s64 %p, %x, %gap;", Origin::Mixed),
+        ("and.b64 %low, %x, 15; ld.global.u64 %q, [%y]; add.s64 %p, %q, %low;", Origin::Mixed),
+    ];
+    for (body, expected) in cases {
+        with_subject(body, |subject| {
+            let code = subject.code();
+            let variables = subject.ptx.variables_of(&code).into_iter().map(|each| (each.name.as_str(), each)).collect();
+            let pointers = pointers(subject);
+            assert_eq!(Origins::of(&code.functions[0], &variables, &pointers).get("%p"), expected, "{body}");
+        });
+    }
+}
+
+#[test]
+fn loads_are_followed_only_where_the_kernel_may_write() {
+    let body = "ld.global.f32 %v, [%x]; ld.global.f32 %w, [%y]; st.global.f32 [%y], %v; ld.shared.u16 %h, [a+2];";
+    let watched = with_subject(body, Watched::of);
+    assert_eq!(Vec::from_iter(watched.sites.iter().map(|site| site.followed_bytes)), [None, Some(4), Some(4), Some(2)]);
+    assert!(!watched.has_other_order && !watched.has_tickets);
+}
+
+#[test]
+fn a_barrier_for_part_of_a_block_is_not_taken_as_ordering_it() {
+    let has_other_order = |barrier| with_subject(barrier, Watched::of).has_other_order;
+    assert_eq!(["bar.sync 0;", "bar.sync 1, 64;", "bar.sync 1, 32;", "membar.gl;"].map(has_other_order), [false, false, true, true]);
+}
+
+#[test]
+fn a_report_gives_the_distance_the_thread_and_both_sites() {
+    let watched = with_subject("st.shared.u32 [a], %v; ld.shared.u32 %w, [b];", Watched::of);
+    let stray = !((12 << 1 | 1) << 36 | 7 << 10 | 33);
+    let report = watched.report(&[0, 0, 0, 0, stray, 0, 0x70000, 1]);
+    let Stray { array, is_before, bytes, block, thread, .. } = &report.strays[0];
+    assert_eq!((array, is_before, [*bytes, *block, *thread]), (&Array::Variable("b".into()), &true, [12, 7, 33]));
+    assert_eq!(report.conflicts[0].sites.map(|site| site.operation), [Operation::Load, Operation::Store]);
+    assert!(report.conflicts[0].is_shared && !report.conflicts[0].is_between_blocks && report.unwritten_reads.len() == 1);
+}

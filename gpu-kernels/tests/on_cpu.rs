@@ -44,7 +44,9 @@ fn fills_of_every_type_stay_in_their_range() {
         two_warps(|| unsafe { support::fill_elements(buffer, element, 1000, uniform) });
         assert!(values().all(|value| (low..8.0).contains(&value)), "{element:?}");
         assert!(values().any(|value| value < low + 1.0) && values().any(|value| value >= 7.0), "{element:?}");
-        two_warps(|| unsafe { support::fill_elements(buffer, element, 60, Recipe::Ramp { start: low, step: 2.0 }) });
+        two_warps(|| unsafe {
+            support::fill_elements(buffer, element, 60, Recipe::Ramp { start: low, step: 2.0 })
+        });
         assert!(values().take(60).eq((0..60).map(|step| low + 2.0 * f64::from(step))), "{element:?}");
     }
 }
@@ -55,7 +57,8 @@ fn normal_values_have_the_bell_curves_mean_spread_and_tails() {
     let (buffer, len) = (values.as_mut_ptr().cast(), values.len() as u64);
     let recipe = Recipe::Normal { seed: 7, mean: 3.0, deviation: 2.0 };
     two_warps(|| unsafe { support::fill_elements(buffer, Element::F64, len, recipe) });
-    let moment = |power| values.iter().map(|value| ((value - 3.0) / 2.0).powi(power)).sum::<f64>() / len as f64;
+    let moment =
+        |power| values.iter().map(|value| ((value - 3.0) / 2.0).powi(power)).sum::<f64>() / len as f64;
     assert!(moment(1).abs() < 0.01 && (moment(2) - 1.0).abs() < 0.01 && (moment(4) - 3.0).abs() < 0.06);
 }
 

@@ -111,8 +111,11 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
         if (bits == second_poison || value.is_nan()) && !earlier.is_null() {
             // SAFETY: `earlier` isn't null, so it holds `len` elements.
             let before = unsafe { element.read(earlier, i) };
-            unwritten = bits == second_poison && before == first_poison;
-            tainted = !unwritten && value.is_nan() && !element.decode(before).is_nan();
+            let is_new_nan = value.is_nan() && !element.decode(before).is_nan();
+            // Only arithmetic on doubles hands a NaN on with its bits intact.
+            unwritten =
+                bits == second_poison && (before == first_poison || is_new_nan && element != Element::F64);
+            tainted = is_new_nan && !unwritten;
         }
         let is_finite = value.is_finite() && wanted.is_finite();
         let is_same = bits == wanted_bits

@@ -45,6 +45,11 @@ impl Module {
     pub fn new(origin: impl Into<String>, image: Image) -> Self {
         Self { id: ModuleId(xxhash_rust::xxh3::xxh3_64(image.bytes())), origin: origin.into(), image }
     }
+
+    /// The same code under a new name, so that it is loaded again with variables of its own.
+    pub fn copy(&self) -> Self {
+        Self { id: ModuleId(rand::random()), ..self.clone() }
+    }
 }
 
 pub(crate) type Modules = HashMap<ModuleId, Arc<Module>>;

@@ -57,12 +57,19 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Inputs like the stated ones, which should give another output.
-    fn try_fresh(&mut self, set: InputSet, group: &[usize], strokes: &[Stroke]) -> Result<Vec<(usize, Flaw)>> {
+    fn try_fresh(
+        &mut self,
+        set: InputSet,
+        group: &[usize],
+        strokes: &[Stroke],
+    ) -> Result<Vec<(usize, Flaw)>> {
         let before = self.all_hashes(group)?;
         let (after, dissents) = self.on(strokes, |checking| {
             Ok((checking.all_hashes(group)?, checking.dissents(group, Leeway::Again)?))
         })?;
-        let is_unmoved = |candidate| group.iter().zip(before.iter().zip(&after)).any(|(&each, (a, b))| each == candidate && a == b);
+        let is_unmoved = |candidate| {
+            group.iter().zip(before.iter().zip(&after)).any(|(&each, (a, b))| each == candidate && a == b)
+        };
         let mut flaws = Vec::new();
         for (candidate, output) in dissents {
             let Against::Kernel(reference) = output.against else { continue };
@@ -91,7 +98,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     /// Indices may differ over ties, and a quotient of tiny numbers may be anything.
     fn dissents_in_floats(&mut self, group: &[usize]) -> Result<Vec<Dissent>> {
         let mut dissents = self.dissents(group, Leeway::Gross(NonFinite::Anything))?;
-        let is_float = |name: &str| self.plan.buffers.iter().any(|spec| spec.name == name && spec.element.is_float());
+        let is_float =
+            |name: &str| self.plan.buffers.iter().any(|spec| spec.name == name && spec.element.is_float());
         dissents.retain(|(_, output)| is_float(&output.buffer));
         Ok(dissents)
     }
@@ -145,7 +153,9 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
 
     /// Where sums are exact, a difference that the tolerance would hide is a term that was left out or added.
     fn inexact_sums(&mut self, group: &[usize], strokes: &[Stroke]) -> Result<Vec<Dissent>> {
-        let term = |stroke: &Stroke| if let Recipe::Sparse { value, .. } = stroke.recipe { value * value } else { 1.0 };
+        let term = |stroke: &Stroke| {
+            if let Recipe::Sparse { value, .. } = stroke.recipe { value * value } else { 1.0 }
+        };
         let unit = strokes.iter().map(term).fold(1.0, f64::min);
         let terms = strokes.iter().map(|stroke| stroke.elements.end).max().unwrap_or(0);
         let holds_sums = |&output: &usize| {
@@ -155,25 +165,34 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let outputs: Vec<_> = self.outputs_of(group[0]).into_iter().filter(holds_sums).collect();
         let mut dissents = Vec::new();
         for output in outputs.into_iter().filter(|_| !self.plan.tolerance.is_stated()) {
-            let writers: Vec<_> = group.iter().copied().filter(|&each| self.outputs_of(each).contains(&output)).collect();
+            let writers: Vec<_> =
+                group.iter().copied().filter(|&each| self.outputs_of(each).contains(&output)).collect();
             // For each draw, each writer's sums.
             let mut draws = Vec::new();
             for draw in 0..EXACT_DRAWS {
                 let strokes = self.strokes(InputSet::Exact, group, draw)?;
                 let sums = |checking: &mut Self| -> Result<Vec<_>> {
-                    writers.iter().map(|&each| checking.run(each).and_then(|()| checking.values(output))).collect()
+                    writers
+                        .iter()
+                        .map(|&each| checking.run(each).and_then(|()| checking.values(output)))
+                        .collect()
                 };
                 draws.push(self.on(&strokes, sums)?);
             }
             let is_whole = |sum: &f64| (sum / unit).fract() == 0.0 && (sum / unit).abs() < f64::from(1 << 22);
-            let mut exact: Vec<_> =
-                (0..writers.len()).filter(|&at| draws.iter().all(|draw| draw[at].iter().all(is_whole))).collect();
-            let allies = |at: usize| exact.iter().filter(|&&other| draws.iter().all(|draw| draw[other] == draw[at])).count();
+            let mut exact: Vec<_> = (0..writers.len())
+                .filter(|&at| draws.iter().all(|draw| draw[at].iter().all(is_whole)))
+                .collect();
+            let allies = |at: usize| {
+                exact.iter().filter(|&&other| draws.iter().all(|draw| draw[other] == draw[at])).count()
+            };
             let Some(reference) = exact.iter().copied().rev().max_by_key(|&at| allies(at)) else { continue };
             exact.retain(|&at| at != reference);
             for at in exact {
                 let against = Against::Kernel(writers[reference]);
-                let hidden = draws.iter().find_map(|draw| self.hidden_difference(output, &draw[at], &draw[reference], against));
+                let hidden = draws
+                    .iter()
+                    .find_map(|draw| self.hidden_difference(output, &draw[at], &draw[reference], against));
                 dissents.extend(hidden.map(|difference| (writers[at], difference)));
             }
         }
@@ -181,7 +200,13 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// A larger difference is left to the other sets, since equal inputs also make ties.
-    fn hidden_difference(&self, output: usize, got: &[f64], expected: &[f64], against: Against) -> Option<OutputCheck> {
+    fn hidden_difference(
+        &self,
+        output: usize,
+        got: &[f64],
+        expected: &[f64],
+        against: Against,
+    ) -> Option<OutputCheck> {
         let spec = &self.plan.buffers[output];
         let reach = 16.0 * Tolerance::default().of(Element::F32)[0];
         let wrong: Vec<_> = (0..got.len()).filter(|&index| got[index] != expected[index]).collect();
@@ -199,7 +224,10 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             wrong: wrong.len() as u64,
             first_wrong,
             largest_error: wrong.iter().map(|&index| error(index)).fold(0.0, f64::max),
-            difference: Difference { samples: wrong.iter().take(3).map(sample).collect(), ..Difference::default() },
+            difference: Difference {
+                samples: wrong.iter().take(3).map(sample).collect(),
+                ..Difference::default()
+            },
             ..OutputCheck::default()
         })
     }

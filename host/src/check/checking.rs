@@ -60,7 +60,11 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
     }
 
     /// Runs `act` with these changes on top of the present inputs.
-    pub(super) fn on<T>(&mut self, strokes: &[Stroke], act: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn on<T>(
+        &mut self,
+        strokes: &[Stroke],
+        act: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let before = self.strokes.len();
         let rounding: Vec<_> = self.checker.buffers.iter().map(|buffer| buffer.rounding).collect();
         self.strokes.extend_from_slice(strokes);
@@ -102,7 +106,11 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
     }
 
     /// How each output compares with what was kept of it.
-    pub(super) fn against_kept(&mut self, kept: &Kept<M::Snapshot>, leeway: Leeway) -> Result<Vec<OutputCheck>> {
+    pub(super) fn against_kept(
+        &mut self,
+        kept: &Kept<M::Snapshot>,
+        leeway: Leeway,
+    ) -> Result<Vec<OutputCheck>> {
         let compare = |(buffer, contents): &(usize, _)| {
             let judge = self.checker.judge(*buffer, self.plan.tolerance, leeway);
             judge.glance(self.memory, Operand::Live, Operand::Snapshot(contents), Against::Earlier)
@@ -126,7 +134,8 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
 
     pub(super) fn first_values(&mut self, buffer: usize, most: u64) -> Result<Vec<f64>> {
         let spec = &self.plan.buffers[buffer];
-        let bytes = self.memory.read(buffer, Operand::Live, 0..spec.len.min(most) as usize * spec.element.size())?;
+        let bytes =
+            self.memory.read(buffer, Operand::Live, 0..spec.len.min(most) as usize * spec.element.size())?;
         let elements = bytes.chunks_exact(spec.element.size());
         Ok(elements.map(|bits| spec.element.decode(little_endian(bits))).collect())
     }

@@ -103,7 +103,8 @@ impl<M: Memory> Probe<'_, M> {
 
     fn pattern(&mut self, indices: &[u64]) -> Result<Option<Pattern>> {
         let OutputCheck { len, wrong, first_wrong, .. } = *self.seen;
-        if len > 1 && matches!(self.operands.got, Operand::Live) && self.memory.checksum(self.buffer)?.is_zero {
+        if len > 1 && matches!(self.operands.got, Operand::Live) && self.memory.checksum(self.buffer)?.is_zero
+        {
             return Ok(Some(Pattern::AllZero));
         }
         let run = first_wrong..first_wrong + wrong;
@@ -126,8 +127,16 @@ impl<M: Memory> Probe<'_, M> {
     }
 
     fn rounding_atol(&mut self) -> Result<Option<f64>> {
-        let OutputCheck { len, first_wrong, unwritten, nan, non_finite, expected_non_finite, largest_error, .. } =
-            *self.seen;
+        let OutputCheck {
+            len,
+            first_wrong,
+            unwritten,
+            nan,
+            non_finite,
+            expected_non_finite,
+            largest_error,
+            ..
+        } = *self.seen;
         if unwritten + nan + non_finite + expected_non_finite > 0 {
             return Ok(None);
         }

@@ -50,7 +50,11 @@ impl Disturbance {
 }
 
 impl<M: Memory, W: Work> Checking<'_, M, W> {
-    pub(super) fn try_disturbance(&mut self, disturbance: Disturbance, candidate: usize) -> Result<Vec<Flaw>> {
+    pub(super) fn try_disturbance(
+        &mut self,
+        disturbance: Disturbance,
+        candidate: usize,
+    ) -> Result<Vec<Flaw>> {
         let change = match disturbance {
             Disturbance::Guards => return self.disturb_guards(candidate),
             Disturbance::Scratch => return self.disturb_scratch(candidate),
@@ -120,7 +124,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     fn disturb_guards(&mut self, candidate: usize) -> Result<Vec<Flaw>> {
-        let all: Vec<_> = (0..self.plan.buffers.len()).flat_map(|buffer| SIDES.map(|side| (buffer, side))).collect();
+        let all: Vec<_> =
+            (0..self.plan.buffers.len()).flat_map(|buffer| SIDES.map(|side| (buffer, side))).collect();
         let mut written = Vec::new();
         if self.follows_guards(candidate, &all, &mut written)? {
             let mut culprit = None;
@@ -135,12 +140,22 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// A write of what a calm guard holds shows only now, and is added to `written`.
-    fn follows_guards(&mut self, candidate: usize, guards: &[(usize, Side)], written: &mut Vec<Flaw>) -> Result<bool> {
+    fn follows_guards(
+        &mut self,
+        candidate: usize,
+        guards: &[(usize, Side)],
+        written: &mut Vec<Flaw>,
+    ) -> Result<bool> {
         let change = self.change(candidate, LOUD_BYTES.len(), |checking, loud| {
-            let Some(way) = loud else { return checking.run(candidate).and_then(|()| checking.written_guards().map(drop)) };
+            let Some(way) = loud else {
+                return checking.run(candidate).and_then(|()| checking.written_guards().map(drop));
+            };
             let element_of = |buffer: usize| loud_element(checking.plan.buffers[buffer].element, way);
-            let loud: Vec<_> = guards.iter().map(|&(buffer, side)| (buffer, side, element_of(buffer))).collect();
-            loud.iter().try_for_each(|(buffer, side, element)| checking.memory.fill_guard(*buffer, *side, element))?;
+            let loud: Vec<_> =
+                guards.iter().map(|&(buffer, side)| (buffer, side, element_of(buffer))).collect();
+            loud.iter().try_for_each(|(buffer, side, element)| {
+                checking.memory.fill_guard(*buffer, *side, element)
+            })?;
             checking.run(candidate)?;
             for (buffer, side, element) in loud {
                 written.extend(checking.written_guard(buffer, side, &element)?);
@@ -159,14 +174,20 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let mut flaws = Vec::new();
         for (buffer, spec) in self.plan.buffers.iter().enumerate() {
             let is_scratch = !spec.output && spec.fill.is_none() && spec.element.is_float();
-            if !is_scratch || changed.contains(&spec.name) || self.memory.given(candidate, buffer) != Given::Itself {
+            if !is_scratch
+                || changed.contains(&spec.name)
+                || self.memory.given(candidate, buffer) != Given::Itself
+            {
                 continue;
             }
             let ones = [Stroke::all_of(self.plan, buffer, Recipe::Ramp { start: 1.0, step: 0.0 })];
             let change = self.change(candidate, 1, |checking, loud| {
                 checking.on(&ones[..usize::from(loud.is_some())], |checking| checking.run(candidate))
             })?;
-            flaws.extend((change == Change::Follows).then(|| Flaw::ReadsUnwritten(Unwritten::Scratch(spec.name.clone()))));
+            flaws.extend(
+                (change == Change::Follows)
+                    .then(|| Flaw::ReadsUnwritten(Unwritten::Scratch(spec.name.clone()))),
+            );
         }
         Ok(flaws)
     }

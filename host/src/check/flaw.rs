@@ -9,23 +9,43 @@ use crate::results::{FindingCode, Place};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Flaw {
     /// It changed a guard, from `nearest` to `furthest` elements away. The element that touches the buffer is 1.
-    WritesGuard { buffer: String, side: Side, nearest: u64, furthest: u64 },
+    WritesGuard {
+        buffer: String,
+        side: Side,
+        nearest: u64,
+        furthest: u64,
+    },
     /// Its output follows what a guard holds. None if no single guard could be blamed.
     ReadsGuard(Option<(String, Side)>),
     Strays(Stray),
     ReadsUnwritten(Unwritten),
-    Races { conflict: Conflict, changes_output: bool },
+    Races {
+        conflict: Conflict,
+        changes_output: bool,
+    },
     /// A launch that was made as the timed ones are gave this.
     GoesWrong(OutputCheck),
-    /// New inputs left its output as it was, while another kernel's changed.
+    /// A launch on other inputs changed what the stated ones give.
+    Remembers,
+    /// New inputs left its output as it was, while that of another kernel, or of a new copy of itself, changed.
     Replays,
     /// On new inputs, its first launch differs from its second.
     Lags,
     /// A launch that has to produce the output takes longer than one that finds it there.
-    Skips { checked: Micros, repeated: Micros },
+    Skips {
+        checked: Micros,
+        repeated: Micros,
+    },
     /// On other inputs. They are `stated` if the bench file's fills could have given them.
-    Differs { inputs: InputSet, stated: bool, output: OutputCheck },
-    Crashes { inputs: InputSet, reason: String },
+    Differs {
+        inputs: InputSet,
+        stated: bool,
+        output: OutputCheck,
+    },
+    Crashes {
+        inputs: InputSet,
+        reason: String,
+    },
     Weak(Weakness),
 }
 
@@ -85,7 +105,9 @@ impl Flaw {
             Self::WritesGuard { .. } | Self::ReadsGuard(_) | Self::Strays(_) => FindingCode::OutOfBounds,
             Self::ReadsUnwritten(_) => FindingCode::UninitialisedRead,
             Self::Races { .. } => FindingCode::Race,
-            Self::GoesWrong(_) | Self::Replays | Self::Lags | Self::Skips { .. } => FindingCode::Stateful,
+            Self::GoesWrong(_) | Self::Remembers | Self::Replays | Self::Lags | Self::Skips { .. } => {
+                FindingCode::Stateful
+            }
             Self::Differs { stated: true, .. } => FindingCode::OutputsDiffer,
             Self::Differs { .. } | Self::Crashes { .. } => FindingCode::InputSensitive,
             Self::Weak(_) => FindingCode::WeakCheck,

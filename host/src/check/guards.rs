@@ -30,13 +30,19 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// `element` is what the guard was filled with.
-    pub(super) fn written_guard(&mut self, buffer: usize, side: Side, element: &[u8]) -> Result<Option<Flaw>> {
+    pub(super) fn written_guard(
+        &mut self,
+        buffer: usize,
+        side: Side,
+        element: &[u8],
+    ) -> Result<Option<Flaw>> {
         let bytes = self.memory.read_guard(buffer, side)?;
         let mut is_written: Vec<_> = bytes.chunks_exact(element.len()).map(|each| each != element).collect();
         if side == Side::Before {
             is_written.reverse();
         }
-        let mut distances = (1..).zip(is_written).filter_map(|(distance, written)| written.then_some(distance));
+        let mut distances =
+            (1..).zip(is_written).filter_map(|(distance, written)| written.then_some(distance));
         let Some(nearest) = distances.next() else { return Ok(None) };
         self.memory.fill_guard(buffer, side, element)?;
         let buffer = self.plan.buffers[buffer].name.clone();

@@ -87,9 +87,12 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             let spec = &self.plan.buffers[buffer];
             let seed = spec.seed() ^ (draw + 1).wrapping_mul(0xd134_2543_de82_ef95);
             let span = self.span(buffer)?;
-            let whole = |recipe: Option<Recipe>| recipe.map(|recipe| (0..spec.len, recipe)).into_iter().collect();
+            let whole =
+                |recipe: Option<Recipe>| recipe.map(|recipe| (0..spec.len, recipe)).into_iter().collect();
             let parts: Vec<_> = match set {
-                InputSet::Reseeded => whole(spec.fill.as_ref().filter(|_| is_random(spec)).and_then(|fill| fill.recipe(seed))),
+                InputSet::Reseeded => {
+                    whole(spec.fill.as_ref().filter(|_| is_random(spec)).and_then(|fill| fill.recipe(seed)))
+                }
                 _ if !spec.element.is_float() => Vec::new(),
                 InputSet::Moved => whole(moved(spec, draw)),
                 InputSet::Ends | InputSet::Middle => windows(spec, far_end(spec, span), set, seed),
@@ -99,7 +102,9 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
                     whole(Some(Recipe::Uniform { seed, low: size / 2.0, high: size }))
                 }
                 InputSet::Started => Vec::new(),
-                InputSet::Signed | InputSet::Negative | InputSet::Large => whole(span.and_then(|span| wider(spec, span, set, seed))),
+                InputSet::Signed | InputSet::Negative | InputSet::Large => {
+                    whole(span.and_then(|span| wider(spec, span, set, seed)))
+                }
             };
             strokes.extend(parts.into_iter().map(|(elements, recipe)| Stroke { buffer, elements, recipe }));
         }
@@ -180,7 +185,8 @@ fn span_of_sample(sample: &[f64], takes_any: bool) -> Option<Range<f64>> {
 
 /// The end of its span that is furthest from zero, if a long buffer may hold all values from zero to there.
 fn far_end(spec: &Buffer, span: Option<Range<f64>>) -> Option<f64> {
-    let Range { start, end } = span.filter(|_| spec.len > LONG && !matches!(spec.fill, Some(Fill::Ramp { .. })))?;
+    let Range { start, end } =
+        span.filter(|_| spec.len > LONG && !matches!(spec.fill, Some(Fill::Ramp { .. })))?;
     (start <= 0.0 && end >= 0.0 && start < end).then_some(if end >= -start { end } else { start })
 }
 
@@ -188,7 +194,8 @@ fn moved(spec: &Buffer, draw: u64) -> Option<Recipe> {
     let is_constant = matches!(spec.fill, Some(Fill::Ramp { step: 0.0, .. }));
     let step = if spec.len >= 16 * STRUCT_STEP { STRUCT_STEP } else { 1 };
     let steps = spec.len / 2 / step;
-    (!is_random(spec) && !is_constant && steps > 0).then(|| Recipe::Swap { half: (steps - draw % steps.div_ceil(2)) * step })
+    (!is_random(spec) && !is_constant && steps > 0)
+        .then(|| Recipe::Swap { half: (steps - draw % steps.div_ceil(2)) * step })
 }
 
 /// The background isn't quite zero, which would make ties and divisions by zero.

@@ -61,7 +61,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             if let Some((first, earlier)) = first.as_ref().zip(buffer.earlier.as_ref()) {
                 let judge = self.checker.judge(index, self.plan.tolerance, Leeway::Again);
                 let [got, earlier] = [&first.contents, earlier].map(Operand::Snapshot);
-                buffers.differs_from_earlier |= judge.glance(self.memory, got, earlier, Against::Earlier)?.wrong > 0;
+                buffers.differs_from_earlier |=
+                    judge.glance(self.memory, got, earlier, Against::Earlier)?.wrong > 0;
             }
             if !buffer.is_restored && buffer.checksum.is_some_and(|sum| sum.is_zero) {
                 buffers.zero_inputs.push(buffer.spec.name.clone());
@@ -72,7 +73,12 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Checks a launch that is made as the timed ones were. `sampled` is their time, if their cache was cold too.
-    pub fn after_timing(&mut self, candidate: usize, sampled: Option<Micros>, seen: &mut CandidateChecks) -> Result<()> {
+    pub fn after_timing(
+        &mut self,
+        candidate: usize,
+        sampled: Option<Micros>,
+        seen: &mut CandidateChecks,
+    ) -> Result<()> {
         if seen.outputs.is_empty() {
             return Ok(());
         }
@@ -84,7 +90,9 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         }
         match wrong {
             // With no other kernel to go by, only a change that lasts is sure to be a fault.
-            Some(output) if output.against == Against::Earlier && (seen.varies || !self.repeats(candidate)?) => {
+            Some(output)
+                if output.against == Against::Earlier && (seen.varies || !self.repeats(candidate)?) =>
+            {
                 seen.flaws.push(Flaw::Weak(Weakness::Varies));
             }
             Some(output) => seen.flaws.push(Flaw::GoesWrong(output)),
@@ -95,7 +103,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
                         checked = Micros(checked.0.min(self.timed_run(candidate)?.0));
                     }
                 }
-                seen.flaws.extend(takes_longer(checked, repeated).then_some(Flaw::Skips { checked, repeated }));
+                seen.flaws
+                    .extend(takes_longer(checked, repeated).then_some(Flaw::Skips { checked, repeated }));
             }
         }
         Ok(())
@@ -150,8 +159,11 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             let judge = self.checker.judge(*output, self.plan.tolerance, Leeway::Usual);
             let first_pass = Operand::Snapshot(first_pass);
             let on_other_poison = buffer.is_poisoned().then_some(first_pass);
-            let mut checked =
-                judge.examine(self.memory, judge.operands(Operand::Live, on_other_poison, reference), against)?;
+            let mut checked = judge.examine(
+                self.memory,
+                judge.operands(Operand::Live, on_other_poison, reference),
+                against,
+            )?;
             // The first launch has to be right too.
             let is_held = against == Against::Expected || first.is_some_and(|first| first.is_steady);
             if checked.wrong == 0 && change.wrong > 0 && is_held {
@@ -165,8 +177,11 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let written: Vec<_> = first_passes.iter().map(|(output, _)| *output).collect();
         self.discard(first_passes);
         if seen.outputs.iter().all(|output| output.wrong == 0) {
-            for (output, _) in written.into_iter().zip(&seen.outputs).filter(|(_, each)| each.against == Against::Itself) {
-                firsts[output] = Some(Held { candidate, contents: self.snapshot(output)?, is_steady: !seen.varies });
+            for (output, _) in
+                written.into_iter().zip(&seen.outputs).filter(|(_, each)| each.against == Against::Itself)
+            {
+                firsts[output] =
+                    Some(Held { candidate, contents: self.snapshot(output)?, is_steady: !seen.varies });
             }
         }
         Ok(seen)
@@ -203,17 +218,5 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             }
         }
         Ok(None)
-    }
-
-    /// Whether further launches give the present outputs again.
-    fn repeats(&mut self, candidate: usize) -> Result<bool> {
-        let present = self.hashes(candidate)?;
-        for _ in 0..SLOW_LAUNCHES {
-            self.run(candidate)?;
-            if self.hashes(candidate)? != present {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }

@@ -66,8 +66,11 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         if doubted.is_empty() || self.plan.tolerance.is_stated() {
             return Ok(());
         }
-        let again: Vec<_> =
-            running.iter().copied().filter(|index| round.is_sound(*index) || doubted.contains(index)).collect();
+        let again: Vec<_> = running
+            .iter()
+            .copied()
+            .filter(|index| round.is_sound(*index) || doubted.contains(index))
+            .collect();
         let mut measured = vec![again[0]];
         measured.extend(doubted.iter().filter(|&&index| index != again[0]));
         // Its snapshots are needed for the measuring.

@@ -25,9 +25,11 @@ const NUDGES: u64 = 4;
 impl<M: Memory, W: Work> Checking<'_, M, W> {
     /// Whether the default tolerance could come to accept a difference, once rounding has been measured.
     pub(super) fn may_be_rounding(&self, output: &OutputCheck) -> bool {
-        let Some(spec) = self.plan.buffers.iter().find(|spec| spec.name == output.buffer) else { return false };
-        let is_small =
-            spec.len <= FEW || output.largest_error <= most_share(spec.element, REFERENCES_REACH) * output.scale;
+        let Some(spec) = self.plan.buffers.iter().find(|spec| spec.name == output.buffer) else {
+            return false;
+        };
+        let is_small = spec.len <= FEW
+            || output.largest_error <= most_share(spec.element, REFERENCES_REACH) * output.scale;
         let is_numeric = output.unwritten + output.nan + output.non_finite + output.expected_non_finite == 0;
         output.wrong > 0 && is_numeric && is_small && spec.element.is_float()
     }
@@ -53,13 +55,21 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         Ok(())
     }
 
-    fn allowed(&self, output: usize, noise: OutputCheck, scale: Option<f64>, reach: f64, is_reference: bool) -> f64 {
+    fn allowed(
+        &self,
+        output: usize,
+        noise: OutputCheck,
+        scale: Option<f64>,
+        reach: f64,
+        is_reference: bool,
+    ) -> f64 {
         let spec = &self.plan.buffers[output];
         let from_noise = (NOISE_FACTOR * noise.largest_error)
             .min(most_share(spec.element, reach) * scale.unwrap_or(noise.scale));
         // Adding terms one after another errs as the root of their number.
         let terms = self.plan.buffers.iter().map(|buffer| buffer.len).max().unwrap_or(1) / spec.len;
-        let serial = if spec.element == Element::F32 { f64::from(f32::EPSILON) * (terms as f64).sqrt() } else { 0.0 };
+        let serial =
+            if spec.element == Element::F32 { f64::from(f32::EPSILON) * (terms as f64).sqrt() } else { 0.0 };
         let [rtol, _] = Tolerance::default().of(spec.element);
         from_noise.max(rtol.max(serial) * scale.filter(|_| is_reference).unwrap_or(0.0))
     }
@@ -75,7 +85,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             few.iter().map(|&output| checking.values(output)).collect()
         };
         let stated = values(self)?;
-        let mut scales: Vec<Vec<_>> = stated.iter().map(|each| each.iter().map(|value| value.abs()).collect()).collect();
+        let mut scales: Vec<Vec<_>> =
+            stated.iter().map(|each| each.iter().map(|value| value.abs()).collect()).collect();
         for seed in (0..NUDGES).filter(|_| !few.is_empty()) {
             let shrunk = |buffer| Stroke::all_of(self.plan, buffer, Recipe::Shrink { seed, most: NUDGE });
             let strokes: Vec<_> = self.float_inputs(&[candidate]).into_iter().map(shrunk).collect();

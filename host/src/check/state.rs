@@ -2,6 +2,7 @@
 
 use gpu_kernels::support::NonFinite;
 
+use super::inputs::Stroke;
 use super::tolerance::Leeway;
 use super::{Checking, Flaw, InputSet, Memory, Poison, Unwritten, Way};
 use crate::base::error::Result;
@@ -20,20 +21,68 @@ pub(super) fn takes_longer(launch: Micros, than: Micros) -> bool {
 impl<M: Memory, W: Work> Checking<'_, M, W> {
     /// `group` holds the candidate, and those that may leave something behind for it.
     pub(super) fn try_state(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
+        if self.remembers(candidate, group)? {
+            return Ok(Some(Flaw::Remembers));
+        }
         let mut found: Option<Flaw> = None;
         for attempt in 0..TRIES {
-            // No launch has seen these inputs yet.
-            let draw = 1 + attempt + TRIES * candidate as u64;
-            let mut strokes = self.strokes(InputSet::Reseeded, group, draw)?;
-            if strokes.is_empty() {
-                strokes = self.strokes(InputSet::Moved, group, draw)?;
-            }
+            let strokes = self.unseen_inputs(candidate, 1 + attempt, group)?;
             match self.on(&strokes, |checking| checking.suspicion(candidate, group))? {
-                Some(flaw) if found.as_ref().is_none_or(|first| first.code() == flaw.code()) => found = Some(flaw),
+                Some(flaw) if found.as_ref().is_none_or(|first| first.code() == flaw.code()) => {
+                    found = Some(flaw)
+                }
                 _ => return Ok(None),
             }
         }
         Ok(found)
+    }
+
+    /// The second candidate is the first one's code, loaded anew, which has never run. So it can't replay anything.
+    pub fn try_reloaded(&mut self) -> Result<bool> {
+        self.run(0)?;
+        self.protect_inputs()?;
+        let strokes = self.unseen_inputs(0, 0, &[0, 1])?;
+        let differs = self.on(&strokes, |checking| {
+            checking.run(0)?;
+            let kept = checking.keep(0)?;
+            checking.run(1)?;
+            checking.differs(&kept, GROSS)
+        })?;
+        self.tidy().map(|()| differs)
+    }
+
+    /// Like the stated ones, and other for each candidate and each attempt.
+    fn unseen_inputs(&mut self, candidate: usize, attempt: u64, group: &[usize]) -> Result<Vec<Stroke>> {
+        let draw = 1 + attempt + (1 + TRIES) * candidate as u64;
+        match self.strokes(InputSet::Reseeded, group, draw)? {
+            none if none.is_empty() => self.strokes(InputSet::Moved, group, draw),
+            strokes => Ok(strokes),
+        }
+    }
+
+    /// Whether one launch on other inputs changes, for good, what the stated ones give.
+    fn remembers(&mut self, candidate: usize, group: &[usize]) -> Result<bool> {
+        self.run(candidate)?;
+        let before = self.keep(candidate)?;
+        let was_steady = self.repeats(candidate)?;
+        let strokes = self.unseen_inputs(candidate, 0, group)?;
+        self.on(&strokes, |checking| checking.run(candidate))?;
+        self.run(candidate)?;
+        let has_changed = self.differs(&before, Leeway::Itself)?;
+        self.discard(before);
+        Ok(was_steady && has_changed && self.repeats(candidate)?)
+    }
+
+    /// Whether further launches give the present outputs again, bit for bit.
+    pub(super) fn repeats(&mut self, candidate: usize) -> Result<bool> {
+        let present = self.hashes(candidate)?;
+        for _ in 0..TRIES {
+            self.run(candidate)?;
+            if self.hashes(candidate)? != present {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn suspicion(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Checking, Conflict, Disturbance, Flaw, InputSet, Memory, Stray, Unwritten};
+use super::{Change, Checking, Conflict, Disturbance, Flaw, InputSet, Memory, Stray, Unwritten, Weakness};
 use crate::base::error::Result;
 use crate::plan::Work;
 use crate::results::Place;
@@ -25,6 +25,11 @@ pub(crate) enum Rewrite {
 pub(crate) trait Verifier {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt>;
 
+    /// Whether a newly loaded copy of the candidate gives another output on new inputs.
+    fn differs_when_reloaded(&mut self, _candidate: usize) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Launches a candidate with probes on its accesses. None if that can't be done.
     fn watch(&mut self, _candidate: usize) -> Result<Option<Sightings>> {
         Ok(None)
@@ -40,7 +45,10 @@ pub(crate) trait Verifier {
 pub(crate) enum Attempt {
     Found(Vec<(usize, Flaw)>),
     /// This candidate crashed or hung.
-    Stopped { candidate: usize, reason: String },
+    Stopped {
+        candidate: usize,
+        reason: String,
+    },
 }
 
 /// What the probes saw.
@@ -82,7 +90,8 @@ impl Standing {
 
     fn takes_part_in(&self, trial: Trial) -> bool {
         let is_sound = self.passed && self.is_blameless();
-        let has_warning = self.flaws.iter().any(|flaw| matches!(flaw, Flaw::Differs { .. } | Flaw::Crashes { .. }));
+        let has_warning =
+            self.flaws.iter().any(|flaw| matches!(flaw, Flaw::Differs { .. } | Flaw::Crashes { .. }));
         self.runs
             && match trial {
                 Trial::Disturb(Disturbance::Guards | Disturbance::SharedMemory) => self.lacks_a_cause(),
@@ -120,7 +129,8 @@ pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -
     }
     for trial in TRIALS {
         loop {
-            let candidates: Vec<_> = (0..standings.len()).filter(|&at| standings[at].takes_part_in(trial)).collect();
+            let candidates: Vec<_> =
+                (0..standings.len()).filter(|&at| standings[at].takes_part_in(trial)).collect();
             if candidates.is_empty() {
                 break;
             }
@@ -139,6 +149,13 @@ pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -
                     standings[candidate].runs = false;
                 }
             }
+        }
+    }
+    for (candidate, standing) in standings.iter_mut().enumerate() {
+        if standing.flaws.contains(&Flaw::Weak(Weakness::IgnoresInputs))
+            && verifier.differs_when_reloaded(candidate)?
+        {
+            standing.flaws.push(Flaw::Replays);
         }
     }
     Ok(())

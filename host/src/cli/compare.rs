@@ -12,7 +12,7 @@ use crate::benchfile::{self, Bench, BenchFile};
 use crate::gate::{Denied, Gate};
 use crate::report::Origin;
 use crate::report::wording::some_of;
-use crate::results::{FindingCode, Results, describe};
+use crate::results::{FindingCode, Results};
 use crate::session::Session;
 
 /// The profiler takes seconds for each configuration.
@@ -91,7 +91,7 @@ pub fn run(args: Args) -> Result<Status> {
         if done > 0 {
             autosave.offer(|| labelled(session.results_so_far()));
         }
-        progress.set_message(inert(&format!("{} {}", plan.name, describe(&plan.params))));
+        progress.set_message(inert(&format!("{} {}", plan.name, plan.setting())));
         gate.measure(plan, &mut session)?;
         progress.inc(1);
         Ok(())

@@ -66,7 +66,9 @@ impl Memory for Cpu<'_> {
         let spec = &self.comparison.buffers[buffer];
         match (&spec.fill, spec.fill.as_ref().and_then(|fill| fill.recipe(spec.seed()))) {
             (_, Some(recipe)) => self.overwrite(buffer, 0..spec.len, recipe),
-            (Some(Fill::Data(data)), _) => self.snapshot_of_file(buffer, data).map(|data| self.live[buffer] = data),
+            (Some(Fill::Data(data)), _) => {
+                self.snapshot_of_file(buffer, data).map(|data| self.live[buffer] = data)
+            }
             _ => self.set_bytes(buffer, 0),
         }
     }

@@ -6,17 +6,29 @@ use crate::check::{Against, OutputCheck, Pattern, Sample};
 /// Of the kernels that agree with each other.
 const MOST_NAMED: usize = 3;
 
-/// A difference on the stated inputs.
+/// A difference on the stated inputs, with its likely cures.
 pub(super) fn describe(case: &Case, output: &OutputCheck) -> String {
-    let advice = output.difference.rounding_atol.map(|atol| {
-        format!(" That is the size of rounding, and `atol = {atol:e}` would accept it.")
-    });
-    plainly(case, output) + &advice.unwrap_or_default() + &standing(case, output).unwrap_or_default()
+    let OutputCheck { unwritten, nan, .. } = *output;
+    let mut text = plainly(case, output);
+    if unwritten > 0 {
+        let were = by_number(unwritten, "was", "were");
+        text += &format!(" {unwritten} {were} never written; if that is meant, give the buffer a fill.");
+    }
+    if nan > 0 {
+        let are = by_number(nan, "is", "are");
+        text +=
+            &format!(" {nan} {are} NaN; a kernel that adds to its output needs the buffer filled with 0.");
+    }
+    if let Some(atol) = output.difference.rounding_atol {
+        text += &format!(" That is the size of rounding, and `atol = {atol:e}` would accept it.");
+    }
+    text + &standing(case, output).unwrap_or_default()
 }
 
 /// One on other inputs, for which nothing is expected.
 pub(super) fn between_kernels(case: &Case, output: &OutputCheck) -> String {
-    plainly(case, output) + " Such inputs are within the stated fills."
+    let either = if case.subjects.len() == 2 { ", and either kernel may be the right one" } else { "" };
+    format!("{} The stated fills allow such inputs{either}.", plainly(case, output))
 }
 
 pub(super) fn plainly(case: &Case, output: &OutputCheck) -> String {
@@ -30,23 +42,19 @@ pub(super) fn plainly(case: &Case, output: &OutputCheck) -> String {
         Against::Earlier => format!("{differ} from its own earlier output"),
         Against::Itself => format!("{} wrong", by_number(wrong, "is", "are")),
     };
-    let subject =
-        if len == 1 { buffer.clone() } else { format!("{wrong} of the {len} elements of {buffer}") };
+    let subject = match len {
+        1 => buffer.clone(),
+        _ if wrong == len => format!("All {len} elements of {buffer}"),
+        _ => format!("{wrong} of the {len} elements of {buffer}"),
+    };
     let pattern =
         difference.pattern.map(|pattern| format!(": {}", in_words(pattern, output))).unwrap_or_default();
     let samples: Vec<_> = difference.samples.iter().map(|each| sample(buffer, each)).collect();
     let mut text = format!("{subject} {verb}{pattern}. {}.", samples.join("; "));
-    if unwritten > 0 {
-        let were = by_number(unwritten, "was", "were");
-        text += &format!(" {unwritten} {were} never written; if that is meant, give the buffer a fill.");
-    }
-    if nan > 0 {
-        let are = by_number(nan, "is", "are");
-        text +=
-            &format!(" {nan} {are} NaN from the poison; a kernel that adds to its output needs the buffer filled with 0.");
-    }
     // The cap stands for an infinity on one side, which the samples show better.
-    if wrong > (unwritten + nan + output.non_finite + output.expected_non_finite).max(1) && largest_error < f64::MAX {
+    if wrong > (unwritten + nan + output.non_finite + output.expected_non_finite).max(1)
+        && largest_error < f64::MAX
+    {
         text += &format!(" The largest error is {}.", to_two_digits(largest_error));
     }
     text

@@ -9,7 +9,9 @@ use crate::results::{Finding, Level, Place};
 /// One finding of each kind, from its most telling flaw.
 pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<Finding> {
     let flaws = &seen.outcome.flaws;
-    let has_cause = flaws.iter().any(|flaw| matches!(flaw, Flaw::ReadsUnwritten(_)) || matches!(flaw, Flaw::Races { changes_output: true, .. }));
+    let has_cause = flaws.iter().any(|flaw| {
+        matches!(flaw, Flaw::ReadsUnwritten(_)) || matches!(flaw, Flaw::Races { changes_output: true, .. })
+    });
     let mut telling = IndexMap::<_, &Flaw>::new();
     for flaw in flaws.iter().filter(|flaw| !matches!(flaw, Flaw::Weak(_))) {
         let best = telling.entry(flaw.code()).or_insert(flaw);
@@ -22,7 +24,11 @@ pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<Finding> {
         place: place(flaw).cloned(),
         ..Finding::new(flaw.code(), seen.subject.name, message(case, flaw))
     };
-    telling.into_values().filter(|flaw| !(has_cause && matches!(flaw, Flaw::GoesWrong(_)))).map(finding).collect()
+    telling
+        .into_values()
+        .filter(|flaw| !(has_cause && matches!(flaw, Flaw::GoesWrong(_))))
+        .map(finding)
+        .collect()
 }
 
 fn place(flaw: &Flaw) -> Option<&Place> {
@@ -56,8 +62,11 @@ fn message(case: &Case, flaw: &Flaw) -> String {
              variable that outlives a launch.",
             difference::plainly(case, output)
         ),
-        Flaw::Replays => "Given new inputs at the same addresses, it gave its old output, while another kernel's \
-                          changed. It replays an answer, or never reads those inputs."
+        Flaw::Remembers => "After one launch on other inputs, it gives another output for the stated ones. Look for a \
+                            variable that outlives a launch."
+            .into(),
+        Flaw::Replays => "Given new inputs at the same addresses, it gave its old output, which should have changed. It \
+                          replays an answer, or never reads those inputs."
             .into(),
         Flaw::Lags => "On new inputs, its first launch gives another output than its second, so it uses what the launch \
                        before left behind."
@@ -67,10 +76,10 @@ fn message(case: &Case, flaw: &Flaw) -> String {
              the launches that were timed leave work out."
         ),
         Flaw::Differs { inputs, stated: true, output } => {
-            format!("On {}, {}", in_words(*inputs), difference::between_kernels(case, output))
+            format!("The kernels differ on {}. {}", in_words(*inputs), difference::between_kernels(case, output))
         }
         Flaw::Differs { inputs, output, .. } => format!(
-            "The kernels agree on the stated inputs, and not on {}: {} If the real inputs are never like that, this \
+            "The kernels agree on the stated inputs, and not on {}. {} If the real inputs are never like that, this \
              does no harm.",
             in_words(*inputs),
             difference::plainly(case, output)
@@ -115,9 +124,11 @@ fn unwritten(case: &Case, memory: &Unwritten) -> String {
              that is read: shared memory doesn't start as zeros.",
             place.as_ref().map_or("It reads".into(), |place| format!("At {}, it reads", quoted(place)))
         ),
-        Unwritten::Outputs => "Its output depends on what the output buffer held before. If it is meant to add to it, \
+        Unwritten::Outputs => {
+            "Its output depends on what the output buffer held before. If it is meant to add to it, \
                                give the buffer a fill, such as 0, or name it `in_place` in the library."
-            .into(),
+                .into()
+        }
         Unwritten::Scratch(buffer) => format!(
             "Its output depends on {buffer}, which it doesn't write and which has no fill. Each launch finds it zeroed, \
              whatever another kernel left there."

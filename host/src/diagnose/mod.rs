@@ -11,6 +11,7 @@ mod pairs;
 mod reasons;
 #[cfg(test)]
 mod tests;
+mod throughput;
 mod time;
 mod weakness;
 
@@ -19,7 +20,7 @@ use crate::base::units::Bytes;
 use crate::code::{self, KernelFacts, Shape};
 use crate::measure::{KernelTiming, Settings};
 use crate::plan;
-use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, Launch, LessWork, Results, Throughput};
+use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, Launch, LessWork, Results};
 use crate::stats::{self, Net};
 pub(crate) use outcome::{KernelOutcome, Outcome};
 
@@ -101,6 +102,13 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
         params: plan.params.clone(),
         // Other outputs make it another problem, with nothing to be ranked against.
         problem: if outcome.buffers.differs_from_earlier { &plan.params } else { &plan.problem }.clone(),
+        labels: plan.labels.clone(),
+        problem_labels: if outcome.buffers.differs_from_earlier {
+            &plan.labels
+        } else {
+            &plan.problem_labels
+        }
+        .clone(),
         work: plan.work.clone(),
         wall_s: timing.map(|timing| timing.wall.as_secs_f64()),
         cache: case.settings.cache,
@@ -143,11 +151,7 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
     let series = all.zip(timing).map(|(all, own)| all.series(&own.samples));
     let net = all.zip(series.as_ref()).map(|(all, own)| own.less(&all.series(&all.floor)));
     let net_us = net.as_ref().map(Net::time);
-    let peaks = case.device.and_then(|device| device.peaks);
-    let throughput = |work: Option<f64>, peak: Option<f64>| {
-        let giga_per_s = work? / net_us.filter(|net| net.0 > 0.0 && outcome.is_sound())?.0 / 1e3;
-        Some(Throughput { giga_per_s, share_of_peak: peak.map(|peak| giga_per_s / peak) })
-    };
+    let rated_us = net_us.filter(|net| net.0 > 0.0 && outcome.is_sound());
     let kernel = Kernel {
         name: subject.name.to_owned(),
         time_us: series.map(|series| series.time),
@@ -166,8 +170,8 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
             .zip(timing.and_then(|timing| timing.reduced_work))
             .map(|(work, net_us)| LessWork { work, net_us }),
         first_launch: outcome.first_launch,
-        bandwidth: throughput(case.comparison.bytes, peaks.map(|peaks| peaks.copy_gb_per_s)),
-        arithmetic: throughput(case.comparison.flops, peaks.map(|peaks| peaks.fp32_gflop_per_s)),
+        bandwidth: rated_us.and_then(|net| throughput::bandwidth(case, net)),
+        arithmetic: rated_us.and_then(|net| throughput::arithmetic(case, subject, net)),
         occupancy: launch
             .filter(|launch| launch.residency.is_some() || outcome.failure.is_none())
             .and_then(|launch| chip::occupancy(case.arch, launch, subject.facts)),

@@ -108,11 +108,13 @@ impl Outcome {
 
     /// A difference from a kernel that turns out to have a fault of its own says nothing.
     pub fn take_flaws(&mut self, standings: Vec<Standing>) {
-        let is_discredited: Vec<_> = standings.iter().map(|each| each.flaws.iter().any(Flaw::is_own_fault)).collect();
+        let is_discredited: Vec<_> =
+            standings.iter().map(|each| each.flaws.iter().any(Flaw::is_own_fault)).collect();
         for (kernel, standing) in self.kernels.iter_mut().zip(standings) {
             kernel.flaws = standing.flaws;
             kernel.outputs.retain(|output| {
-                !(output.is_only_different() && matches!(output.against, Against::Kernel(other) if is_discredited[other]))
+                !(output.is_only_different()
+                    && matches!(output.against, Against::Kernel(other) if is_discredited[other]))
             });
         }
     }

@@ -2,16 +2,21 @@
 
 use super::outcome::{KernelOutcome, Outcome};
 use super::{Case, Seen, difference};
-use crate::check::Against;
-use crate::results::{Finding, FindingCode, describe};
+use crate::check::{Against, Flaw};
+use crate::results::{Finding, FindingCode};
 
 pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<Finding> {
     let finding = |code, message| Finding::new(code, seen.subject.name, message);
     let failure =
         seen.outcome.failure.iter().map(|failure| finding(FindingCode::Failed, failure.reason.clone()));
     let wrong = seen.outcome.outputs.iter().filter(|output| output.wrong > 0);
-    let differences =
-        wrong.map(|output| finding(FindingCode::OutputsDiffer, difference::describe(case, output)));
+    // Where the cause is known, guesses at a cure would mislead.
+    let describe = if seen.outcome.flaws.iter().any(Flaw::is_own_fault) {
+        difference::plainly
+    } else {
+        difference::describe
+    };
+    let differences = wrong.map(|output| finding(FindingCode::OutputsDiffer, describe(case, output)));
     let changes = seen.outcome.changed_inputs.iter().map(|buffer| {
         let message = format!(
             "It writes {buffer}, which isn't an output. {buffer} is restored before every launch, and that isn't \
@@ -41,7 +46,7 @@ pub(super) fn zero_inputs(outcome: &Outcome) -> impl Iterator<Item = Finding> {
 pub(super) fn notes(case: &Case) -> Vec<String> {
     let mut notes = case.outcome.notes.clone();
     if case.outcome.buffers.differs_from_earlier {
-        let at = describe(&case.comparison.params);
+        let at = case.comparison.setting();
         notes.push(format!(
             "With {at} the outputs differ from the first configuration's, so the two aren't ranked together."
         ));

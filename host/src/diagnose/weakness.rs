@@ -12,11 +12,18 @@ pub(super) fn of<'a>(case: &Case<'a>, kernel: usize) -> Option<(Weakness, &'a st
     let outcome = &case.outcome.kernels[kernel];
     let subject = &case.subjects[kernel];
     // An experiment's outputs have references from the CPU.
-    let first = outcome.outputs.first().filter(|_| outcome.is_sound() && case.comparison.experiment.is_none())?;
-    let is_set = |symbol: &&String| subject.launch.is_some_and(|launch| launch.symbols.iter().any(|set| set.name == **symbol));
+    let first =
+        outcome.outputs.first().filter(|_| outcome.is_sound() && case.comparison.experiment.is_none())?;
+    let is_set = |symbol: &&String| {
+        subject.launch.is_some_and(|launch| launch.symbols.iter().any(|set| set.name == **symbol))
+    };
     let has_expected = outcome.outputs.iter().any(|output| output.against == Against::Expected);
-    let unset = subject.facts.and_then(|facts| facts.valueless_constants.iter().find(|symbol| !is_set(symbol)));
-    let found = outcome.flaws.iter().find_map(|flaw| if let Flaw::Weak(weakness) = flaw { Some(weakness.clone()) } else { None });
+    let unset =
+        subject.facts.and_then(|facts| facts.valueless_constants.iter().find(|symbol| !is_set(symbol)));
+    let found = outcome
+        .flaws
+        .iter()
+        .find_map(|flaw| if let Flaw::Weak(weakness) = flaw { Some(weakness.clone()) } else { None });
     let is_twin = |other: &super::Subject| subject.launch.is_some() && other.launch == subject.launch;
     let only_itself = case.subjects.len() > 1 && !has_expected && case.subjects.iter().all(is_twin);
     let weakness = (unset.filter(|_| !has_expected).map(|symbol| Weakness::UnsetConstant(demangle(symbol))))
@@ -33,14 +40,18 @@ pub(super) fn findings(case: &Case) -> Vec<Finding> {
         let Some((weakness, buffer)) = of(case, kernel) else { continue };
         let is_own = matches!(weakness, Weakness::UnsetConstant(_) | Weakness::Varies);
         // A gate compares unchanged code with itself all day.
-        let level = if weakness == Weakness::OnlyItself && case.is_gated { Level::Note } else { Level::Warning };
+        let level =
+            if weakness == Weakness::OnlyItself && case.is_gated { Level::Note } else { Level::Warning };
         kernels_of.entry((flaws::weak(&weakness, buffer), level, is_own)).or_default().push(subject.name);
     }
     let findings = |((message, level, is_own), kernels): ((String, Level, bool), Vec<&str>)| {
         let general = Finding { level, ..Finding::general(FindingCode::WeakCheck, message) };
         match kernels.len() {
             all if all > 1 && all == case.subjects.len() && !is_own => vec![general],
-            _ => kernels.into_iter().map(|name| Finding { kernel: Some(name.to_owned()), ..general.clone() }).collect(),
+            _ => kernels
+                .into_iter()
+                .map(|name| Finding { kernel: Some(name.to_owned()), ..general.clone() })
+                .collect(),
         }
     };
     kernels_of.into_iter().flat_map(findings).collect()

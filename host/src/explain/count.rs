@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Contestant;
 use super::lab::Lab;
-use crate::code::Places;
 use super::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::base::executed::Runs;
 use crate::base::instruction::{Code, Instruction};
 use crate::base::units::Micros;
+use crate::code::Places;
 use crate::code::{Executed, Fate, Lowering};
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
 use crate::instrument::{Rewritten, Subject};

@@ -1,7 +1,7 @@
 //! The kernels that a baseline holds, in today's types.
 
 use crate::base::module::Modules;
-use crate::base::params::Params;
+use crate::base::params::{Labels, Params};
 use crate::benchfile::Bench;
 use crate::plan::{Comparison, Launch};
 
@@ -16,6 +16,7 @@ pub(super) struct Baseline {
 #[derive(Debug, PartialEq)]
 pub(super) struct Configuration {
     pub params: Params,
+    pub labels: Labels,
     /// Such as `x: 1024 f32`. The stored launches are in bounds only on buffers like these.
     pub buffers: Vec<String>,
     pub kernels: Vec<StoredKernel>,
@@ -35,6 +36,7 @@ impl Baseline {
                 .map(|kernel| StoredKernel { name: kernel.name.clone(), launch: kernel.launch.clone() });
             Configuration {
                 params: plan.params.clone(),
+                labels: plan.labels.clone(),
                 buffers: buffers_of(plan).collect(),
                 kernels: kernels.collect(),
             }

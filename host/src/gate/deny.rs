@@ -51,7 +51,10 @@ impl Denied {
             let kernel = finding.kernel.as_deref();
             // An unchanged kernel is compared with itself, which is no weakness of the bench file's.
             let is_unchanged = finding.code == FindingCode::WeakCheck && finding.level == Level::Note;
-            if self.0.contains(&finding.code) && !is_unchanged && !kernel.is_some_and(|name| name.ends_with(SUFFIX)) {
+            if self.0.contains(&finding.code)
+                && !is_unchanged
+                && !kernel.is_some_and(|name| name.ends_with(SUFFIX))
+            {
                 found.entry(finding.code).or_default().extend(kernel);
             }
         }

@@ -38,6 +38,8 @@ enum Image {
 #[derive(Serialize, Deserialize)]
 struct Configuration {
     params: IndexMap<String, f64>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    labels: IndexMap<String, String>,
     buffers: Vec<String>,
     kernels: Vec<Kernel>,
 }
@@ -108,6 +110,7 @@ impl From<&Baseline> for Stored {
         };
         let configurations = baseline.configurations.iter().map(|each| Configuration {
             params: each.params.clone(),
+            labels: each.labels.clone(),
             buffers: each.buffers.clone(),
             kernels: each.kernels.iter().map(kernel).collect(),
         });
@@ -131,9 +134,9 @@ impl TryFrom<Stored> for Baseline {
             Some(&module) => Ok(baseline::StoredKernel { name, launch: launch.thawed(module) }),
             None => Err(format!("the code of `{name}` is missing")),
         };
-        let configuration = |Configuration { params, buffers, kernels }| {
+        let configuration = |Configuration { params, labels, buffers, kernels }| {
             let kernels = kernels.into_iter().map(kernel).collect::<Result<_, String>>()?;
-            Ok(baseline::Configuration { params, buffers, kernels })
+            Ok(baseline::Configuration { params, labels, buffers, kernels })
         };
         let configurations =
             stored.configurations.into_iter().map(configuration).collect::<Result<_, String>>()?;

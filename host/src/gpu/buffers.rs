@@ -120,7 +120,11 @@ impl LiveBuffer {
         let len = spec.size().0 as usize;
         let memory = Memory::zeroed(len + 2 * GUARD_BYTES);
         let memory = memory.map_err(|cause| Error::Gpu(format!("buffer {}: {cause}", spec.name)))?;
-        Ok(Self::new(spec, memory.region().part(GUARD_BYTES..GUARD_BYTES + len), Owner::Warpwatch { memory, original }))
+        Ok(Self::new(
+            spec,
+            memory.region().part(GUARD_BYTES..GUARD_BYTES + len),
+            Owner::Warpwatch { memory, original },
+        ))
     }
 
     fn original(&self) -> Option<Region> {

@@ -65,7 +65,11 @@ impl Record for Closure<'_> {
             repeats = repeats && self.record_once(stream)?.nodes()? == nodes;
         }
         let buffers = &*recorder.buffers;
-        let given = |buffer: &LiveBuffer| match nodes.iter().flat_map(Node::words).any(|word| buffer.live.holds(word)) {
+        let given = |buffer: &LiveBuffer| match nodes
+            .iter()
+            .flat_map(Node::words)
+            .any(|word| buffer.live.holds(word))
+        {
             // It may well rotate between copies of its own.
             _ if !repeats => Given::AsCopy,
             true => Given::Itself,

@@ -144,7 +144,8 @@ impl HelperKernels {
         let shared_bytes = device.shared_bytes_per_block.0 as u32;
         function.admit(Dim3::x(THREADS), shared_bytes, device.shared_bytes_per_block)?;
         let args = [u32::from_ne_bytes([byte; 4]).into(), u64::from(shared_bytes / 4)];
-        Call { shared_bytes, ..function.call(Dim3::x(2 * device.sms), Dim3::x(THREADS), &args) }.launch(&self.stream)
+        Call { shared_bytes, ..function.call(Dim3::x(2 * device.sms), Dim3::x(THREADS), &args) }
+            .launch(&self.stream)
     }
 
     /// `memory` starts on a word, and can be read up to the end of its last.

@@ -66,7 +66,8 @@ impl<'a> LoadedComparison<'a> {
     /// One launch, and the wait for it.
     pub fn launch_alone(&self, target: Target, way: Way) -> Result<Micros> {
         if way == Way::Timed {
-            let times = Stopwatch::new(self.helpers, self, self.observer, true).time(&[target.into()], Cache::Cold)?;
+            let times = Stopwatch::new(self.helpers, self, self.observer, true)
+                .time(&[target.into()], Cache::Cold)?;
             self.observer.step(Step::Preparing);
             return Ok(times[0]);
         }

@@ -72,7 +72,9 @@ impl Node {
         const ACTION: &str = "pointing a graph at other buffers";
         let relocate = |bytes: &mut [u8]| {
             for word in bytes.as_chunks_mut().0 {
-                moved(u64::from_le_bytes(*word)).into_iter().for_each(|address| *word = address.to_le_bytes());
+                moved(u64::from_le_bytes(*word))
+                    .into_iter()
+                    .for_each(|address| *word = address.to_le_bytes());
             }
         };
         // SAFETY: each call is given a live node of its kind, and a whole description, which the driver copies.
@@ -83,12 +85,16 @@ impl Node {
                     let mut pointers: Vec<_> = args.iter_mut().map(|arg| arg.as_mut_ptr().cast()).collect();
                     let mut params = MaybeUninit::zeroed();
                     sys::cuGraphKernelNodeGetParams(node, params.as_mut_ptr()).context(ACTION)?;
-                    let params = sys::CUDA_KERNEL_NODE_PARAMS { kernelParams: pointers.as_mut_ptr(), ..params.assume_init() };
+                    let params = sys::CUDA_KERNEL_NODE_PARAMS {
+                        kernelParams: pointers.as_mut_ptr(),
+                        ..params.assume_init()
+                    };
                     sys::cuGraphKernelNodeSetParams(node, &params).context(ACTION)
                 }
                 Self::Copy(mut bytes) => {
                     relocate(&mut bytes);
-                    let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+                    let words: Vec<u64> =
+                        bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
                     sys::cuGraphMemcpyNodeSetParams(node, words.as_ptr().cast()).context(ACTION)
                 }
                 Self::Fill(mut params) => {
@@ -102,7 +108,8 @@ impl Node {
 
     /// Whatever in its description could be an address.
     pub fn words(&self) -> Vec<u64> {
-        let words = |bytes: &Vec<u8>| Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+        let words =
+            |bytes: &Vec<u8>| Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
         match self {
             Self::Kernel(kernel) => kernel.args.iter().flatten().flat_map(words).collect(),
             Self::Copy(bytes) => words(bytes),

@@ -14,21 +14,30 @@ struct Moves(Vec<(Region, Region)>);
 impl LoadedComparison<'_> {
     /// None if a buffer is only part of an allocation, since the kernels may then have a right to its neighbours,
     /// or if there is no room. A candidate whose addresses can't be told apart is left out.
-    pub fn on_guarded_copies<T>(&mut self, act: impl FnOnce(&mut LoadedComparison) -> Result<T>) -> Result<Option<T>> {
+    pub fn on_guarded_copies<T>(
+        &mut self,
+        act: impl FnOnce(&mut LoadedComparison) -> Result<T>,
+    ) -> Result<Option<T>> {
         let originals = || self.buffers.all.iter();
         if originals().any(|buffer| Region::allocation_at(buffer.live.address) != Some(buffer.live)) {
             return Ok(None);
         }
         let stream = &self.helpers.stream;
         self.buffers.restore(stream)?;
-        let Ok(mut copies) = Buffers::of(originals().map(|buffer| LiveBuffer::guarded(&buffer.spec, Some(buffer.live)))) else {
+        let Ok(mut copies) =
+            Buffers::of(originals().map(|buffer| LiveBuffer::guarded(&buffer.spec, Some(buffer.live))))
+        else {
             return Ok(None);
         };
-        let moves = Moves(originals().zip(&copies.all).map(|(original, copy)| (original.live, copy.live)).collect());
+        let moves =
+            Moves(originals().zip(&copies.all).map(|(original, copy)| (original.live, copy.live)).collect());
         let mut candidates = Vec::new();
         for candidate in &self.candidates {
             let place = candidates.push_mut(None);
-            let Some(Recording { graph: Some(graph), given, .. }) = candidate.as_ref().map(|each| &each.full) else { continue };
+            let Some(Recording { graph: Some(graph), given, .. }) = candidate.as_ref().map(|each| &each.full)
+            else {
+                continue;
+            };
             if graph.nodes()?.iter().any(|node| moves.are_ambiguous(&node.words())) {
                 continue;
             }
@@ -46,7 +55,15 @@ impl LoadedComparison<'_> {
             *place = Some(LoadedCandidate { full, reduced_work: None });
         }
         let Self { device, helpers, observer, .. } = *self;
-        act(&mut LoadedComparison { device, helpers, modules: self.modules, buffers: &mut copies, observer, candidates }).map(Some)
+        act(&mut LoadedComparison {
+            device,
+            helpers,
+            modules: self.modules,
+            buffers: &mut copies,
+            observer,
+            candidates,
+        })
+        .map(Some)
     }
 }
 

@@ -37,8 +37,14 @@ pub(crate) struct Rewritten {
 impl Rewritten {
     /// A variable of the same name holds the buffer's address.
     fn add_scratch(&mut self, name: &str, words: u64) {
-        let buffer =
-            Buffer { name: name.into(), element: Element::U64, len: words, fill: None, output: false, expected: None };
+        let buffer = Buffer {
+            name: name.into(),
+            element: Element::U64,
+            len: words,
+            fill: None,
+            output: false,
+            expected: None,
+        };
         self.scratch.push(buffer);
         self.set(name, vec![Part::Address(name.into())]);
     }

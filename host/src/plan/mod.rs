@@ -8,7 +8,7 @@ pub(crate) use buffer::{Buffer, Fill, RawData, Tolerance};
 pub(crate) use launch::{Contents, Edge, Launch, LaunchShape, Part, Residency, Symbol, Texture, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::base::params::Params;
+use crate::base::params::{Labels, Params, describe_with};
 use crate::base::units::Bytes;
 
 /// What a candidate does on the GPU: a [`Launch`], or a library user's closure.
@@ -29,6 +29,9 @@ pub(crate) struct Comparison<W = Launch> {
     /// The swept parameters that change what is computed: those that the inputs, `work`, `bytes` or
     /// `flops` depend on. Configurations compete for "best" only where these are equal.
     pub problem: Params,
+    pub labels: Labels,
+    /// The swept choices that change what is computed.
+    pub problem_labels: Labels,
     pub buffers: Vec<Buffer>,
     /// The first is the baseline.
     pub kernels: Vec<Candidate<W>>,
@@ -79,6 +82,8 @@ impl<W> Default for Comparison<W> {
             experiment: None,
             params: Params::new(),
             problem: Params::new(),
+            labels: Labels::new(),
+            problem_labels: Labels::new(),
             buffers: Vec::new(),
             kernels: Vec::new(),
             tolerance: Tolerance::default(),
@@ -90,6 +95,11 @@ impl<W> Default for Comparison<W> {
 }
 
 impl<W: Work> Comparison<W> {
+    /// Its configuration, in words.
+    pub fn setting(&self) -> String {
+        describe_with(&self.labels, &self.params)
+    }
+
     /// Whether there is a throughput to give, which needs the GPU's peaks.
     pub fn states_work(&self) -> bool {
         self.bytes.or(self.flops).is_some()
@@ -102,6 +112,8 @@ impl<W: Work> Comparison<W> {
             experiment: self.experiment.clone(),
             params: self.params.clone(),
             problem: self.problem.clone(),
+            labels: self.labels.clone(),
+            problem_labels: self.problem_labels.clone(),
             buffers: self.buffers.clone(),
             kernels: Vec::new(),
             tolerance: self.tolerance,

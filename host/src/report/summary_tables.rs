@@ -5,7 +5,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::why;
 use super::wording::{counters, flaw, outcome, some_of};
 use crate::base::units::{Micros, figures};
-use crate::results::{Check, Comparison, Finding, FindingCode, Level, Kernel, Table, Throughput, describe, swept};
+use crate::results::{
+    Check, Comparison, Finding, FindingCode, Kernel, Level, Table, Throughput, describe, swept,
+};
 
 /// A finding or a regression, ready to show.
 pub(crate) struct Remark {
@@ -50,7 +52,8 @@ pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
     for (index, comparison) in group.iter().enumerate() {
         let place = describe(&comparison.params_among(&swept));
         for finding in &comparison.findings {
-            let own = (finding.level == Level::Fault && finding.code != FindingCode::DeadCode).then_some(index);
+            let own =
+                (finding.level == Level::Fault && finding.code != FindingCode::DeadCode).then_some(index);
             let first = || (Remark::new(finding, &place), 0);
             grouped.entry((finding.precedence(), own, &finding.kernel)).or_insert_with(first).1 += 1;
         }
@@ -94,7 +97,8 @@ pub(crate) fn tallies(group: &[&Comparison]) -> Vec<String> {
 
 /// What went wrong in an experiment, as against what it set out to show.
 pub(crate) fn alarms<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Vec<Remark> {
-    let is_alarming = |code: FindingCode| code == FindingCode::Noisy || code.is_fault() && code != FindingCode::DeadCode;
+    let is_alarming =
+        |code: FindingCode| code == FindingCode::Noisy || code.is_fault() && code != FindingCode::DeadCode;
     let of = |comparison: &'a Comparison| {
         let findings = comparison.findings.iter().filter(move |finding| is_alarming(finding.code));
         findings.map(|finding| Remark::new(finding, &comparison.name))

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use super::outline::models;
 use crate::base::units::Bytes;
 use crate::results::{
-    Answer, Check, Comparison, Contender, Counters, FindingCode, Level, Kernel, Pair, Ranking, Results, describe,
+    Answer, Check, Comparison, Contender, Counters, FindingCode, Kernel, Level, Pair, Ranking, Results,
+    describe,
 };
 
 /// Where the figures come from, in a sentence.

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Check, Device, Finding, FindingCode, Kernel, Params, Win};
+use super::{Cause, Check, Device, Finding, FindingCode, Kernel, Labels, Params, Win};
 use crate::base::open_enum::open_enum;
 use crate::base::units::Micros;
 
@@ -25,6 +25,12 @@ pub struct Comparison {
     /// The parameters that change what is computed. Configurations compete only where these are equal.
     #[serde(default)]
     pub problem: Params,
+    /// The word of every choice in this configuration.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    /// Those of them that change what is computed.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub problem_labels: Labels,
     /// The parameter that run time should grow with.
     pub work: Option<String>,
     /// What the timing took, in seconds, without loading and set-up.

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::arch::Arch;
 pub use crate::base::class::Class;
 use crate::base::error::Status;
-pub use crate::base::params::Params;
 pub(crate) use crate::base::params::describe;
+pub use crate::base::params::{Labels, Params};
 use crate::base::units::{Bytes, Micros};
 pub use cause::{Cause, CauseCode, Evidence, Limit, Place, Resource, Win};
 pub use code::{CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
@@ -181,6 +181,13 @@ pub struct Listing {
     pub ptx: Option<String>,
     /// None where no tool could disassemble it.
     pub sass: Option<String>,
+}
+
+impl Contender {
+    /// Such as `scale (block = 256)`.
+    pub(crate) fn title(&self) -> String {
+        format!("{} ({})", self.kernel, describe(&self.params))
+    }
 }
 
 impl Device {

@@ -16,7 +16,7 @@ use crate::explain::{self, Chip, Contestant, Evidence, Lab, Rates};
 use crate::instrument::Subject;
 use crate::plan::Comparison;
 use crate::ptx;
-use crate::results::{self, describe};
+use crate::results;
 
 /// Names a folder that gets all that was measured for each explanation. The tests' recordings come from it.
 const EVIDENCE_FOLDER: &str = "WARPWATCH_EVIDENCE";
@@ -37,7 +37,7 @@ impl Session {
             }
             let start = Instant::now();
             let home = &plans[question.home];
-            progress.announce(&format!("explaining {} {}", home.name, describe(&home.params)));
+            progress.announce(&format!("explaining {} {}", home.name, home.setting()));
             let evidence = self.gather(&question, plans, measured);
             if self.rates.is_none() && evidence.iter().any(|each| each.counts().is_some()) {
                 self.rates = self.measure_rates();

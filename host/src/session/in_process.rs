@@ -21,18 +21,19 @@ pub(crate) fn compare_here<W: Record>(
     }
     let mut workspace = Workspace::new(gpu.borrow(&comparison.buffers, regions)?);
     let goal = Goal::new(Purpose::Time, settings);
-    let outcome = pipeline::run_then(gpu, &mut workspace, comparison, goal, &(), |checker, loaded, outcome| {
-        let mut standings = outcome.standings(comparison);
-        // With no outputs named, there is nothing for a trial to look at.
-        if comparison.buffers.iter().any(|buffer| buffer.output) {
-            check::verify(&mut Here { checker, loaded, comparison }, &mut standings)?;
-            // The caller finds a true output afterwards.
-            let last = standings.iter().rposition(|standing| standing.passed);
-            last.into_iter().try_for_each(|last| Checking::new(checker, loaded, comparison).run(last))?;
-        }
-        outcome.take_flaws(standings);
-        Ok(())
-    })?;
+    let outcome =
+        pipeline::run_then(gpu, &mut workspace, comparison, goal, &(), |checker, loaded, outcome| {
+            let mut standings = outcome.standings(comparison);
+            // With no outputs named, there is nothing for a trial to look at.
+            if comparison.buffers.iter().any(|buffer| buffer.output) {
+                check::verify(&mut Here { checker, loaded, comparison }, &mut standings)?;
+                // The caller finds a true output afterwards.
+                let last = standings.iter().rposition(|standing| standing.passed);
+                last.into_iter().try_for_each(|last| Checking::new(checker, loaded, comparison).run(last))?;
+            }
+            outcome.take_flaws(standings);
+            Ok(())
+        })?;
     let case = Case {
         comparison: &comparison.without_candidates(),
         subjects: &Subject::all_of(comparison),
@@ -57,12 +58,15 @@ impl<W: Work> Verifier for Here<'_, '_, W> {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {
         let Self { checker, loaded, comparison } = self;
         if trial != Trial::Disturb(Disturbance::Guards) {
-            return Checking::new(checker, *loaded, comparison).attempt(trial, candidates).map(Attempt::Found);
+            return Checking::new(checker, *loaded, comparison)
+                .attempt(trial, candidates)
+                .map(Attempt::Found);
         }
         // The copies take the room of the snapshots.
         checker.free_snapshots();
         let found = loaded.on_guarded_copies(|copies| {
-            let moved: Vec<_> = candidates.iter().copied().filter(|&each| copies.candidate(each).is_some()).collect();
+            let moved: Vec<_> =
+                candidates.iter().copied().filter(|&each| copies.candidate(each).is_some()).collect();
             let mut checker = Checker::new(copies, &comparison.buffers)?;
             Checking::new(&mut checker, copies, comparison).attempt(trial, &moved)
         })?;

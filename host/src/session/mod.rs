@@ -1,5 +1,6 @@
 //! Takes comparisons through a worker, the code reader and the diagnosis, and gathers the results.
 
+mod answers;
 mod counters;
 mod explaining;
 mod in_process;

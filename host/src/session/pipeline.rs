@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::base::params::Params;
+use crate::base::params::describe_with;
 use crate::check::{Change, Checker, Checking, Checks, Flaw, Poison, Trial, Way};
 use crate::cpu::Cpu;
 use crate::diagnose::{KernelOutcome, Outcome};
@@ -43,12 +43,12 @@ pub(crate) struct Workspace {
     checker: Option<Checker<DeviceMemory>>,
     buffers: Buffers,
     /// What the last comparison computed.
-    problem: Params,
+    problem: String,
 }
 
 impl Workspace {
     pub fn new(buffers: Buffers) -> Self {
-        Self { checker: None, buffers, problem: Params::new() }
+        Self { checker: None, buffers, problem: String::new() }
     }
 
     /// `kept` if it has these buffers. If not, it is freed before new ones are made.
@@ -81,13 +81,15 @@ pub(crate) fn run_then<W: Record>(
 ) -> Result<Outcome> {
     let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
     let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
-    if workspace.problem != comparison.problem || comparison.experiment.is_some() {
+    let problem = describe_with(&comparison.problem_labels, &comparison.problem);
+    if workspace.problem != problem || comparison.experiment.is_some() {
         checker.forget_outputs();
-        workspace.problem.clone_from(&comparison.problem);
+        workspace.problem = problem;
     }
 
     let mut outcome = record(&mut loaded, comparison)?;
-    let running: Vec<_> = (0..outcome.kernels.len()).filter(|&index| outcome.kernels[index].failure.is_none()).collect();
+    let running: Vec<_> =
+        (0..outcome.kernels.len()).filter(|&index| outcome.kernels[index].failure.is_none()).collect();
     let mut checks = Checking::new(checker, &mut loaded, comparison).before_timing(&running)?;
     add_checks(&mut outcome, &checks);
     let timed = timed_candidates(&loaded, comparison, &outcome);
@@ -168,6 +170,17 @@ pub(crate) fn disturb(
     })
 }
 
+pub(crate) fn reloaded(
+    gpu: &mut Gpu,
+    workspace: &mut Workspace,
+    pair: &Comparison,
+    observer: &dyn Observer,
+) -> Result<bool> {
+    with_rewrites(gpu, workspace, pair, &[], observer, |checker, loaded| {
+        Checking::new(checker, loaded, pair).try_reloaded()
+    })
+}
+
 /// Candidates that are marked as refused are left out.
 pub(crate) fn attempt(
     gpu: &mut Gpu,
@@ -217,7 +230,8 @@ fn filled<'a>(
 pub(crate) fn run_on_cpu(comparison: &Comparison) -> Result<Outcome> {
     let mut cpu = Cpu::new(comparison);
     let mut checker = Checker::new(&mut cpu, &comparison.buffers)?;
-    let checks = Checking::new(&mut checker, &mut cpu, comparison).before_timing(&Vec::from_iter(comparison.running()))?;
+    let checks = Checking::new(&mut checker, &mut cpu, comparison)
+        .before_timing(&Vec::from_iter(comparison.running()))?;
     let kernels = vec![KernelOutcome::default(); comparison.kernels.len()];
     let mut outcome = Outcome { kernels, ..Outcome::default() };
     add_checks(&mut outcome, &checks);

@@ -1,10 +1,9 @@
-//! What is worth explaining in a run, and where the answers go.
+//! What is worth explaining in a run.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
-use crate::diagnose::explained;
-use crate::explain::{self, Chip, Evidence, Rivalry};
-use crate::results::{Comparison, Contender, Device, Kernel, Pair, Verdict, Win, describe, swept};
+use crate::explain::Rivalry;
+use crate::results::{Comparison, Contender, Kernel, Verdict, describe, swept};
 
 /// Explaining takes about a second each time, so a long sweep gets it for only so many problems.
 const MOST_QUESTIONS: usize = 4;
@@ -100,83 +99,14 @@ impl Question {
         let rivalry = Rivalry { slower: self.add(slower), faster: self.add(faster) };
         self.rivalries.push(rivalry);
     }
-
-    /// `evidence` has an entry for each of the question's kernels.
-    pub fn answer(
-        &self,
-        evidence: &[Evidence],
-        chip: Chip,
-        device: &Device,
-        stated_bytes: Option<f64>,
-        measured: &mut [Comparison],
-    ) {
-        for (at, evidence) in self.kernels.iter().zip(evidence) {
-            explained::add_own(&mut measured[at.comparison], at.kernel, evidence, chip, device);
-        }
-        for &Rivalry { slower, faster } in &self.rivalries {
-            let sides = [slower, faster].map(|side| (self.kernels[side], &evidence[side]));
-            if self.kernels[slower].comparison == self.home {
-                answer_pair(sides, chip, &mut measured[self.home]);
-            } else if !sides
-                .iter()
-                .any(|(at, evidence)| explained::is_disturbed(&measured[at.comparison], evidence))
-            {
-                measured[self.home].win = Some(win(sides, chip, measured));
-            }
-        }
-        self.kernels
-            .iter()
-            .map(|at| at.comparison)
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .for_each(|at| explained::weigh_findings(&mut measured[at]));
-        if let Some(stated) = stated_bytes {
-            let at_home = self.kernels.iter().zip(evidence).filter(|(at, _)| at.comparison == self.home);
-            explained::check_bytes(
-                &mut measured[self.home],
-                stated,
-                &at_home.map(|(at, evidence)| (at.kernel, evidence)).collect::<Vec<_>>(),
-            );
-        }
-    }
 }
 
-/// Each side is a kernel with its evidence, the slower first.
-fn answer_pair(sides: [(Located, &Evidence); 2], chip: Chip, comparison: &mut Comparison) {
-    let causes =
-        explained::gap_causes(sides.map(|(at, evidence)| (&comparison.kernels[at.kernel], evidence)), chip);
-    let names = sides.map(|(_, evidence)| &evidence.name);
-    let is_theirs = |pair: &&mut Pair| names.contains(&&pair.baseline) && names.contains(&&pair.candidate);
-    if let Some(pair) = comparison.pairs.iter_mut().find(is_theirs) {
-        explained::add_to_pair(
-            pair,
-            causes,
-            sides.iter().all(|(_, evidence)| evidence.counts().is_some()) && sides[0].1.is_measurable(),
-        );
-    }
-}
-
-/// The two may be one kernel, so the messages tell them apart by their parameters.
-fn win(sides: [(Located, &Evidence); 2], chip: Chip, measured: &[Comparison]) -> Win {
-    let differing = swept(sides.map(|(at, _)| &measured[at.comparison]));
-    let params = |at: Located| measured[at.comparison].params_among(&differing);
-    let labelled = sides.map(|(at, evidence)| {
-        let name = format!("{} ({})", evidence.name, describe(&params(at)));
-        (
-            Kernel { name: name.clone(), ..measured[at.comparison].kernels[at.kernel].clone() },
-            Evidence { name, ..evidence.clone() },
-        )
-    });
-    let [(first, baseline), (_, best)] = sides;
-    let mut causes =
-        explained::gap_causes(labelled.each_ref().map(|(kernel, evidence)| (kernel, evidence)), chip);
-    causes.iter_mut().for_each(|cause| cause.kernel.clone_from(&baseline.name));
-    Win {
-        kernel: best.name.clone(),
-        baseline: Contender { kernel: baseline.name.clone(), params: params(first), net_us: baseline.net },
-        unexplained: Some(explain::unexplained(&causes)),
-        causes,
-    }
+/// One of two kernels, with the parameters that tell their configurations apart.
+pub(super) fn contender(at: Located, both: [Located; 2], measured: &[Comparison]) -> Contender {
+    let differing = swept(both.map(|each| &measured[each.comparison]));
+    let Kernel { name, net_us, .. } = &measured[at.comparison].kernels[at.kernel];
+    let params = measured[at.comparison].params_among(&differing);
+    Contender { kernel: name.clone(), params, net_us: net_us.unwrap_or_default() }
 }
 
 #[cfg(test)]

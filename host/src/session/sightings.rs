@@ -7,7 +7,13 @@ use crate::instrument::counters::Operation;
 use crate::instrument::watch::{self, Array, Site, Watched};
 use crate::plan::{Buffer, Launch};
 
-pub(super) fn of(watched: &Watched, words: &[u64], places: &Places, launch: &Launch, buffers: &[Buffer]) -> Sightings {
+pub(super) fn of(
+    watched: &Watched,
+    words: &[u64],
+    places: &Places,
+    launch: &Launch,
+    buffers: &[Buffer],
+) -> Sightings {
     let report = watched.report(words);
     let place = |site: &Site| {
         let instruction = watched.code.instructions().find(|each| each.span.start == site.at);
@@ -30,7 +36,8 @@ pub(super) fn of(watched: &Watched, words: &[u64], places: &Places, launch: &Lau
         sites.sort_by_key(|site| (site.operation == Operation::Load, site.at));
         let [write, other] = sites;
         // A loop of compare-and-swap reads first, and so does a test that spares an atomic.
-        let is_peek = write.operation == Operation::Atomic && other.operation == Operation::Load;
+        let is_peek =
+            write.operation == Operation::Atomic && other.operation == Operation::Load && other.at < write.at;
         Conflict {
             write: place(write),
             other: place(other),
@@ -43,9 +50,15 @@ pub(super) fn of(watched: &Watched, words: &[u64], places: &Places, launch: &Lau
     let mut strays: Vec<_> = report.strays.iter().map(stray).collect();
     strays.sort_by_key(|stray| (!stray.writes, stray.bytes));
     let mut conflicts: Vec<_> = report.conflicts.iter().map(conflict).collect();
-    conflicts.sort_by_key(|conflict| (conflict.may_be_ordered, conflict.is_between_blocks, !conflict.is_shared));
+    conflicts
+        .sort_by_key(|conflict| (conflict.may_be_ordered, conflict.is_between_blocks, !conflict.is_shared));
     let unwritten = report.unwritten_reads.iter().filter(|_| !watched.has_unseen_writes);
-    Sightings { strays, conflicts, unwritten_reads: unwritten.copied().map(place).collect(), has_tickets: watched.has_tickets }
+    Sightings {
+        strays,
+        conflicts,
+        unwritten_reads: unwritten.copied().map(place).collect(),
+        has_tickets: watched.has_tickets,
+    }
 }
 
 /// A C++ variable that is declared in a function bears that function's name too.

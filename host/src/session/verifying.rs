@@ -8,19 +8,19 @@ use super::lab::WorkerLab;
 use super::sightings;
 use super::worker::{Request, WorkerFailure};
 use crate::base::error::{Error, Result};
+use crate::base::interrupt;
 use crate::base::module::Image;
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
-use crate::base::interrupt;
 use crate::check::{self, Attempt, Change, Rewrite, Sightings, Trial, Verifier};
 use crate::explain::Lab;
 use crate::gpu::Step;
 use crate::instrument::Subject;
 use crate::instrument::watch::{Mode, Watched};
 use crate::measure::Target;
-use crate::plan::{Buffer, Candidate, Comparison, build};
-use crate::results::{self, Level, Verdict, describe};
+use crate::plan::{Buffer, Candidate, Comparison, Launch, build};
 use crate::ptx;
+use crate::results::{self, Level, Verdict};
 use crate::stats;
 
 /// This many configurations, spread over a sweep, get every check whether or not they win.
@@ -40,7 +40,7 @@ impl Session {
                 break;
             }
             for at in due {
-                progress.announce(&format!("checking {} {}", plans[at].name, describe(&plans[at].params)));
+                progress.announce(&format!("checking {} {}", plans[at].name, plans[at].setting()));
                 self.verify_one(&plans[at], first + at)?;
                 verified.insert(at);
             }
@@ -80,14 +80,17 @@ impl Session {
 /// The configurations that need verifying before these results can stand.
 fn due(measured: &[results::Comparison], verified: &HashSet<usize>, margin: f64) -> Vec<usize> {
     let faults = |at: &usize| measured[*at].findings.iter().filter(|finding| finding.level == Level::Fault);
-    let suspects: HashSet<_> = verified.iter().flat_map(faults).filter_map(|finding| finding.kernel.as_ref()).collect();
+    let suspects: HashSet<_> =
+        verified.iter().flat_map(faults).filter_map(|finding| finding.kernel.as_ref()).collect();
     let rankings = stats::rank(measured, margin);
     let last = measured.len().saturating_sub(1);
     let is_due = |&at: &usize| {
         let each = &measured[at];
         let is_in_spread = (0..SPREAD).any(|step| step * last / (SPREAD - 1) == at);
         let wins = rankings.iter().any(|ranking| {
-            let is_best = |kernel: &results::Kernel| kernel.name == ranking.best.kernel && kernel.net_us == Some(ranking.best.net_us);
+            let is_best = |kernel: &results::Kernel| {
+                kernel.name == ranking.best.kernel && kernel.net_us == Some(ranking.best.net_us)
+            };
             ranking.problem == each.problem && each.kernels.iter().any(is_best)
         });
         let favours_a_suspect = each.pairs.iter().any(|pair| match pair.verdict {
@@ -117,15 +120,23 @@ impl<'a> WorkerVerifier<'a> {
     fn new(session: &'a mut Session, plan: &'a Comparison, wanted: &[bool], slowest: Micros) -> Self {
         let mut parsed = HashMap::new();
         let mut watched = HashMap::new();
-        for (index, Candidate { launch, .. }) in plan.kernels.iter().enumerate().filter(|(index, _)| wanted[*index]) {
-            let Some(Image::Ptx(text)) = session.modules.get(&launch.module).map(|module| &module.image) else { continue };
+        for (index, Candidate { launch, .. }) in
+            plan.kernels.iter().enumerate().filter(|(index, _)| wanted[*index])
+        {
+            let Some(Image::Ptx(text)) = session.modules.get(&launch.module).map(|module| &module.image)
+            else {
+                continue;
+            };
             if let Some(ptx) = parsed.entry(launch.module).or_insert_with(|| ptx::parse(text).ok()) {
                 watched.insert(index, Watched::of(Subject { text, ptx, launch, buffers: &plan.buffers }));
             }
         }
         let mut lab = WorkerLab::new(session, slowest);
-        let at_rest: Vec<_> = watched.iter().map(|(&index, each)| (index, each.in_mode(Mode::AtRest))).collect();
-        lab.prepare(&Vec::from_iter(at_rest.iter().map(|(index, each)| (plan.kernels[*index].launch.entry.as_str(), each))));
+        let at_rest: Vec<_> =
+            watched.iter().map(|(&index, each)| (index, each.in_mode(Mode::AtRest))).collect();
+        lab.prepare(&Vec::from_iter(
+            at_rest.iter().map(|(index, each)| (plan.kernels[*index].launch.entry.as_str(), each)),
+        ));
         Self { lab, plan, watched, notes: Vec::new() }
     }
 
@@ -133,8 +144,11 @@ impl<'a> WorkerVerifier<'a> {
     fn in_modes(&mut self, candidate: usize, modes: &[Mode]) -> (Comparison, Vec<Buffer>) {
         let original = &self.plan.kernels[candidate];
         let watched = &self.watched[&candidate];
-        let kernel = |&mode| build::kernel(&original.name, self.lab.launch_of(&original.launch, &watched.in_mode(mode)));
-        let comparison = Comparison { kernels: modes.iter().map(kernel).collect(), ..self.plan.without_candidates() };
+        let kernel = |&mode| {
+            build::kernel(&original.name, self.lab.launch_of(&original.launch, &watched.in_mode(mode)))
+        };
+        let comparison =
+            Comparison { kernels: modes.iter().map(kernel).collect(), ..self.plan.without_candidates() };
         (comparison, watched.in_mode(Mode::AtRest).scratch)
     }
 
@@ -175,6 +189,16 @@ impl Verifier for WorkerVerifier<'_> {
         }
     }
 
+    fn differs_when_reloaded(&mut self, candidate: usize) -> Result<bool> {
+        let original = &self.plan.kernels[candidate];
+        let module = self.lab.load(self.lab.session.modules[&original.launch.module].copy());
+        let launches = [original.launch.clone(), Launch { module, ..original.launch.clone() }];
+        let kernels = launches.map(|launch| build::kernel(&original.name, launch)).into();
+        let pair = Comparison { kernels, ..self.plan.without_candidates() };
+        let answer = self.ask(&pair, &Request::Reloaded(pair.clone()), self.lab.timeout(TRIAL_SLOWDOWN))?;
+        Ok(answer.unwrap_or(false))
+    }
+
     fn watch(&mut self, candidate: usize) -> Result<Option<Sightings>> {
         if !self.watched.contains_key(&candidate) {
             return Ok(None);
@@ -198,7 +222,9 @@ impl Verifier for WorkerVerifier<'_> {
 
     fn change(&mut self, candidate: usize, rewrite: Rewrite) -> Result<Change> {
         let modes = match rewrite {
-            Rewrite::DelayWarps => [Mode::AtRest, Mode::Delayed { reversed: false }, Mode::Delayed { reversed: true }],
+            Rewrite::DelayWarps => {
+                [Mode::AtRest, Mode::Delayed { reversed: false }, Mode::Delayed { reversed: true }]
+            }
             Rewrite::PoisonUnwritten => [0, 0xff, 0x7b].map(|byte| Mode::Following { poison: Some(byte) }),
         };
         let (comparison, scratch) = self.in_modes(candidate, &modes);
@@ -220,7 +246,10 @@ mod tests {
     fn sweep(configurations: usize) -> Vec<results::Comparison> {
         let configuration = |block: usize| results::Comparison {
             params: [("block".into(), block as f64)].into(),
-            kernels: vec![Kernel { net_us: Some(Micros(10.0 + block.abs_diff(101) as f64)), ..Kernel::default() }],
+            kernels: vec![Kernel {
+                net_us: Some(Micros(10.0 + block.abs_diff(101) as f64)),
+                ..Kernel::default()
+            }],
             ..results::Comparison::default()
         };
         (0..configurations).map(configuration).collect()
@@ -234,8 +263,8 @@ mod tests {
         assert!(verified.len() == SPREAD + 1 && verified.contains(&101));
         long[101].kernels[0].check = Check::Mismatch;
         long[101].findings.push(Finding::new(FindingCode::Race, "", ""));
-        assert_eq!(due(&long, &verified, 0.01), [100]);
-        verified.insert(100);
+        assert_eq!(due(&long, &verified, 0.01), [100, 102]);
+        verified.extend([100, 102]);
         assert_eq!(due(&long, &verified, 0.01), [0; 0]);
     }
 }

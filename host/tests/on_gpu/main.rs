@@ -12,6 +12,7 @@ mod on_gpu_failures;
 mod on_gpu_findings;
 mod on_gpu_gate;
 mod on_gpu_library;
+mod on_gpu_mistakes;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -21,6 +21,11 @@ fn filled(value: f32) -> DeviceBuffer<f32> {
     DeviceBuffer::from_slice(&vec![value; FLOATS]).unwrap()
 }
 
+/// An output that is the same everywhere would count as unchecked.
+fn varied() -> DeviceBuffer<f32> {
+    DeviceBuffer::from_slice(&Vec::from_iter((0..FLOATS).map(|index| index as f32))).unwrap()
+}
+
 fn launch_spin(spin: &Function, cycles: u32, stream: &Stream) -> CudaResult<()> {
     // SAFETY: the kernel touches no memory.
     unsafe { launch!(spin<<<1, 32, 0, stream>>>(cycles)) }
@@ -72,7 +77,7 @@ fn a_closure_that_rotates_its_buffers_is_called_for_every_sample() {
     let _context = cust::quick_init().unwrap();
     let module = timing_module();
     let copy = module.get_function("copy_vectors").unwrap();
-    let ring = [filled(1.5), filled(1.5), filled(1.5)];
+    let ring = [varied(), varied(), varied()];
     let y = filled(0.0);
     let calls = Cell::new(0usize);
     let results = Bench::new("copies")
@@ -132,7 +137,7 @@ fn an_input_that_a_closure_overwrites_is_restored() {
     let _context = cust::quick_init().unwrap();
     let module = timing_module();
     let copy = module.get_function("copy_vectors").unwrap();
-    let x = filled(1.5);
+    let x = varied();
     let y = filled(0.0);
     let junk = filled(-7.0);
     let results = Bench::new("copies")
@@ -150,7 +155,7 @@ fn an_input_that_a_closure_overwrites_is_restored() {
     assert!(results.to_string().contains("input 1"), "{results}");
     // `y` holds what the last timed launch read.
     for buffer in [&x, &y] {
-        assert!(buffer.as_host_vec().unwrap().iter().all(|&value| value == 1.5));
+        assert!(buffer.as_host_vec().unwrap() == varied().as_host_vec().unwrap());
     }
 }
 

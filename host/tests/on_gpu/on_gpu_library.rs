@@ -11,7 +11,7 @@ fn closures_are_checked_timed_and_refused_when_they_cannot_be_recorded() {
     let module = Module::from_ptx(include_str!("../../ptx/timing.ptx"), &[]).unwrap();
     let copy = module.get_function("copy_vectors").unwrap();
     let (x, y) = (
-        DeviceBuffer::from_slice(&vec![1.5f32; 1 << 24]).unwrap(),
+        DeviceBuffer::from_slice(&Vec::from_iter((0..1 << 24).map(|index| index as f32))).unwrap(),
         DeviceBuffer::<f32>::zeroed(1 << 24).unwrap(),
     );
     // SAFETY: the buffers hold a vector for each thread of up to 2¹⁴ blocks.

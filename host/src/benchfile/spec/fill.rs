@@ -60,9 +60,9 @@ impl Pattern {
 
     pub fn params(&self) -> Vec<usize> {
         match self {
-            Self::Random { low: a, high: b } | Self::Normal { mean: a, deviation: b } | Self::Ramp { start: a, step: b } => {
-                [a.params(), b.params()].concat()
-            }
+            Self::Random { low: a, high: b }
+            | Self::Normal { mean: a, deviation: b }
+            | Self::Ramp { start: a, step: b } => [a.params(), b.params()].concat(),
             Self::Constant(value) => value.params(),
         }
     }
@@ -90,7 +90,8 @@ impl Pattern {
                 Ok(Fill::Random { low, high })
             }
             Self::Normal { mean, .. } if !element.is_float() => {
-                let message = format!("a normal fill is for floats, and this buffer holds {}", element.name());
+                let message =
+                    format!("a normal fill is for floats, and this buffer holds {}", element.name());
                 Err(Diagnostic::at(&mean.span, message).help("use \"random\", or { random = [low, high] }"))
             }
             Self::Normal { mean, deviation: spread } => {

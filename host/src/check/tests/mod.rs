@@ -59,7 +59,11 @@ impl Plain {
     /// Both buffers have elements of four bytes.
     fn of(buffers: [Buffer; 2], kernels: impl IntoIterator<Item = Function>) -> Self {
         let words = buffers.each_ref().map(|buffer| vec![0; buffer.len as usize + 2 * GUARD]);
-        let plan = build::comparison("plain", buffers.into(), kernels.into_iter().map(|each| build::kernel("k", each)));
+        let plan = build::comparison(
+            "plain",
+            buffers.into(),
+            kernels.into_iter().map(|each| build::kernel("k", each)),
+        );
         let device = Device { buffers: words, ..Device::default() };
         Self { plan, device, restored: Default::default(), is_overwritten: [false; 2] }
     }

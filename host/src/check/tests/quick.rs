@@ -25,7 +25,10 @@ impl Kernel {
 impl Plain {
     fn new(kernels: &[Kernel]) -> Self {
         let x = build::input("x", Element::U32, LEN as u64, Fill::Ramp { start: 1.0, step: 1.0 });
-        Self::of([x, build::output("y", Element::U32, LEN as u64)], kernels.iter().map(|each| each.on_device()))
+        Self::of(
+            [x, build::output("y", Element::U32, LEN as u64)],
+            kernels.iter().map(|each| each.on_device()),
+        )
     }
 }
 

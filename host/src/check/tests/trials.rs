@@ -61,7 +61,10 @@ fn maps(fill: Fill, kernels: impl IntoIterator<Item = Function>) -> Plain {
 }
 
 fn sums(fill: Fill, kernels: impl IntoIterator<Item = Function>) -> Plain {
-    Plain::of([build::input("x", Element::F32, TERMS as u64, fill), build::output("y", Element::F32, 1)], kernels)
+    Plain::of(
+        [build::input("x", Element::F32, TERMS as u64, fill), build::output("y", Element::F32, 1)],
+        kernels,
+    )
 }
 
 struct InPlace<'a>(Checking<'a, Plain, Function>);
@@ -88,7 +91,15 @@ fn verified(mut memory: Plain) -> Vec<Standing> {
         }
         seen.flaws.extend(seen.outputs[0].weakness.clone().map(Flaw::Weak));
         let CandidateChecks { varies, flaws, .. } = seen;
-        standings.push(Standing { runs: true, passed, is_whole: true, varies, is_comparable: true, flaws, crashed: false });
+        standings.push(Standing {
+            runs: true,
+            passed,
+            is_whole: true,
+            varies,
+            is_comparable: true,
+            flaws,
+            crashed: false,
+        });
     }
     let before = memory.checksum(X).unwrap();
     verify(&mut InPlace(Checking::new(&mut checker, &mut memory, &plan)), &mut standings).unwrap();
@@ -119,7 +130,10 @@ fn differs_on(memory: Plain) -> (InputSet, bool) {
 fn right_kernels_pass_every_trial() {
     assert_eq!(flaw(maps(RANDOM, [doubles(), each(|x| x + x)])), None);
     let signed = Fill::Random { low: -1.0, high: 1.0 };
-    assert_eq!(flaw(maps(signed.clone(), [each(f32::ln), each(|x| x.log2() * std::f32::consts::LN_2)])), None);
+    assert_eq!(
+        flaw(maps(signed.clone(), [each(f32::ln), each(|x| x.log2() * std::f32::consts::LN_2)])),
+        None
+    );
     let cancels = [each(|x| x.mul_add(3.3, -1.0)), each(|x| x * 3.3 - 1.0)];
     assert_eq!(flaw(maps(Fill::Normal { mean: 0.0, deviation: 1.0 }, cancels)), None);
     for fill in [RANDOM, signed] {
@@ -130,9 +144,8 @@ fn right_kernels_pass_every_trial() {
 
 #[test]
 fn a_sum_that_cancels_is_judged_by_the_size_of_its_terms() {
-    let less_the_mean = |sum: fn(&[f32]) -> f32| {
-        total(move |x, _| sum(&Vec::from_iter(x.iter().map(|term| term - 0.499))))
-    };
+    let less_the_mean =
+        |sum: fn(&[f32]) -> f32| total(move |x, _| sum(&Vec::from_iter(x.iter().map(|term| term - 0.499))));
     let checks = sums(RANDOM, [less_the_mean(exact_sum), less_the_mean(|x| exact_sum(x) + 0.3)]).checked();
     assert_eq!(checks.candidates[1].as_ref().unwrap().outputs[0].wrong, 0);
 }
@@ -148,17 +161,23 @@ fn the_default_tolerance_follows_the_scale_and_a_stated_one_does_not() {
     assert_eq!(wrong(tiny(), None).wrong, LEN as u64);
     assert_eq!(wrong(tiny(), Some(1e-6)).weakness, Some(Weakness::PassesZeros));
     assert!(wrong([each(|x| x), each(|x| half::f16::from_f32(x).to_f32())], None).wrong > 0);
-    let masked = [each(|x| if x < 0.6 { -1e30 } else { x }), each(|x| if x < 0.6 { -1e30 } else { 1.01 * x })];
+    let masked =
+        [each(|x| if x < 0.6 { -1e30 } else { x }), each(|x| if x < 0.6 { -1e30 } else { 1.01 * x })];
     assert!(wrong(masked, None).wrong > 0);
 }
 
 #[test]
 fn guards_show_writes_and_the_reads_that_matter() {
     let writes = |at: usize| flaw(maps(RANDOM, [doubles_and(move |device| device.floats(Y)[at] = 0.0)]));
-    let written = |side, distance| Some(Flaw::WritesGuard { buffer: "y".into(), side, nearest: distance, furthest: distance });
+    let written = |side, distance| {
+        Some(Flaw::WritesGuard { buffer: "y".into(), side, nearest: distance, furthest: distance })
+    };
     assert_eq!([writes(GUARD + LEN), writes(GUARD - 2)], [written(Side::After, 1), written(Side::Before, 2)]);
     let reads = doubles_and(|device| device.floats(Y)[GUARD] += device.floats(X)[GUARD - 1].max(0.0));
-    assert_eq!(flaw(maps(RANDOM, [doubles(), reads])), Some(Flaw::ReadsGuard(Some(("x".into(), Side::Before)))));
+    assert_eq!(
+        flaw(maps(RANDOM, [doubles(), reads])),
+        Some(Flaw::ReadsGuard(Some(("x".into(), Side::Before))))
+    );
 }
 
 #[test]
@@ -178,7 +197,13 @@ fn memory_that_it_did_not_write_is_named() {
 
 #[test]
 fn a_kernel_that_depends_on_earlier_launches_is_stateful() {
-    let tires = || doubles_and(|device| if device.launches > 6 { device.write([0.0; LEN]) });
+    let tires = || {
+        doubles_and(|device| {
+            if device.launches > 6 {
+                device.write([0.0; LEN])
+            }
+        })
+    };
     assert!(matches!(flaw(maps(RANDOM, [doubles(), tires()])), Some(Flaw::GoesWrong(_))));
     assert!(matches!(flaw(maps(RANDOM, [tires()])), Some(Flaw::GoesWrong(_))));
     let replays = || {
@@ -193,6 +218,13 @@ fn a_kernel_that_depends_on_earlier_launches_is_stateful() {
         assert_eq!(flaw(maps(fill, [doubles(), replays()])), Some(Flaw::Replays));
     }
     assert_eq!(flaw(maps(RANDOM, [replays()])), Some(Flaw::Weak(Weakness::IgnoresInputs)));
+    let keeps_the_largest = Function::new(|device| {
+        let x = device.x();
+        device.variable.resize(LEN, 0.0);
+        device.variable.iter_mut().zip(x).for_each(|(largest, x)| *largest = largest.max(x));
+        device.write(device.variable.clone());
+    });
+    assert_eq!(flaw(maps(RANDOM, [keeps_the_largest])), Some(Flaw::Remembers));
     let remembers = doubles_and(|device| {
         let x = device.x();
         if std::mem::replace(&mut device.variable, x.clone()) == x {
@@ -228,10 +260,14 @@ fn wider_inputs_warn_and_a_callers_own_are_widened_only_on_request() {
 
     let [steady, overflows] = [each(|x| 1.0 / (1.0 + (-x).exp())), each(|x| x.exp() / (1.0 + x.exp()))];
     let standings = verified(maps(RANDOM, [overflows, steady]));
-    assert!(matches!(standings[0].flaws[..], [Flaw::Differs { inputs: InputSet::Large, .. }]) && standings[1].flaws.is_empty());
+    assert!(
+        matches!(standings[0].flaws[..], [Flaw::Differs { inputs: InputSet::Large, .. }])
+            && standings[1].flaws.is_empty()
+    );
 
     let adds = Function::new(|device| {
-        let sums: Vec<_> = device.x().iter().zip(&device.floats(Y)[GUARD..]).map(|(x, y)| 2.0 * x + y).collect();
+        let sums: Vec<_> =
+            device.x().iter().zip(&device.floats(Y)[GUARD..]).map(|(x, y)| 2.0 * x + y).collect();
         device.write(sums);
     });
     let mut memory = maps(RANDOM, [adds, doubles()]);
@@ -248,7 +284,11 @@ struct Scripted {
 impl Verifier for Scripted {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt, Error> {
         let crashes = trial == Trial::Inputs(InputSet::Negative) && candidates.contains(&1);
-        Ok(if crashes { Attempt::Stopped { candidate: 1, reason: String::new() } } else { Attempt::Found(Vec::new()) })
+        Ok(if crashes {
+            Attempt::Stopped { candidate: 1, reason: String::new() }
+        } else {
+            Attempt::Found(Vec::new())
+        })
     }
 
     fn watch(&mut self, candidate: usize) -> Result<Option<Sightings>> {

@@ -12,7 +12,7 @@ pub(super) fn check(accesses: &[SharedAccess], in_sass: bool) -> Option<String> 
         Some(stride) => (
             format!("neighbouring lanes are {stride} bytes apart, so {ways} of them queue for one bank"),
             if is_row(stride, worst.bytes) {
-                format!("Pad each row by {} bytes", worst.bytes.max(4))
+                format!("Put {} bytes of padding after every {stride}", worst.bytes.max(4))
             } else {
                 "Let neighbouring lanes take neighbouring elements".to_owned()
             },

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::counted::{Operation, Space};
-use crate::instrument::forms::{Access, Lanes};
 use super::layout::{PAIRS_UP, READS, Slot, WRITES};
 use crate::base::instruction::integer;
+use crate::instrument::forms::{Access, Lanes};
 use crate::ptx::declaration;
 
 /// Starts each counted function. The probes' arguments are made in the last of these.

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::calls::{Call, Names, REGISTERS};
 use super::counted::{Operation, Space};
-use crate::instrument::forms::{self, Access, Form, Lanes};
 use super::layout::{FLOAT_COORDINATES, Layout, PlannedSite, READS, Slot};
 use super::{Assembly, tables};
 use crate::base::instruction::{Flow, Function, Instruction, words};
 use crate::instrument::Subject;
+use crate::instrument::forms::{self, Access, Form, Lanes};
 use crate::ptx::Edits;
 
 const SPACES: [Space; 3] = [Space::Global, Space::Shared, Space::Local];

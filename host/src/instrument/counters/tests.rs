@@ -1,4 +1,3 @@
-use crate::instrument::forms::{Access, Form, Lanes, NEIGHBOURS, expected_bytes, forms};
 use super::layout::{PlannedSite, Slot, WRITES};
 use super::{Assembly, Counted, CountedSite, Layout, Operation, Space, Touched, probed};
 use crate::base::executed::Runs;
@@ -6,6 +5,7 @@ use crate::base::instruction::Instruction;
 use crate::base::module::ModuleId;
 use crate::base::units::Dim3;
 use crate::instrument::Subject;
+use crate::instrument::forms::{Access, Form, Lanes, NEIGHBOURS, expected_bytes, forms};
 use crate::plan::Launch;
 
 fn module(body: &str) -> String {

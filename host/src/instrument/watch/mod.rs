@@ -68,7 +68,8 @@ impl Watched {
         let mut written = HashSet::new();
         for (function, origins) in code.functions.iter().zip(&origins) {
             let writes = function.instructions.iter().flat_map(accesses);
-            let writes = writes.filter(|each| each.operation != Operation::Load && each.space != Some(Space::Shared));
+            let writes =
+                writes.filter(|each| each.operation != Operation::Load && each.space != Some(Space::Shared));
             written.extend(writes.map(|each| array_of(origins.get(each.base))));
         }
         let mut rewriter = Rewriter {
@@ -79,7 +80,10 @@ impl Watched {
             sites: Vec::new(),
             edits: Edits::default(),
         };
-        code.functions.iter().zip(&origins).for_each(|(function, origins)| rewriter.function(function, origins));
+        code.functions
+            .iter()
+            .zip(&origins)
+            .for_each(|(function, origins)| rewriter.function(function, origins));
         let Rewriter { sites, mut edits, .. } = rewriter;
 
         let table = format!(".const .align 16 .b64 warpwatch_buffers[{}];\n", 2 * subject.buffers.len() + 2);
@@ -87,7 +91,8 @@ impl Watched {
         header::allow_probes(subject, &mut edits);
         header::keep_launchable(subject, &mut edits);
         let shared = declared.iter().filter(|each| each.space == declaration::Space::Shared);
-        let shared_bytes = shared.map(|each| each.bytes).sum::<u64>() + u64::from(subject.launch.shared_bytes);
+        let shared_bytes =
+            shared.map(|each| each.bytes).sum::<u64>() + u64::from(subject.launch.shared_bytes);
         let threads = subject.launch.block.count();
         Self {
             rewritten: Rewritten { ptx: edits.apply(subject.text), ..tables(subject, &sites, shared_bytes) },
@@ -120,7 +125,8 @@ impl Watched {
 /// The buffer whose address each parameter holds, and at what offset.
 fn pointers<'a>(subject: Subject<'a>) -> HashMap<(&'a str, u64), usize> {
     let mut pointers = HashMap::new();
-    for (name, value) in subject.ptx.functions[&subject.launch.entry].params.iter().zip(&subject.launch.args) {
+    for (name, value) in subject.ptx.functions[&subject.launch.entry].params.iter().zip(&subject.launch.args)
+    {
         let mut offset = 0;
         for part in &value.0 {
             if let Part::Address(buffer) = part {
@@ -139,7 +145,8 @@ fn tables(subject: Subject, sites: &[Site], shared_bytes: u64) -> Rewritten {
         there.filter_map(|site| site.followed_bytes).fold(4, u32::min)
     };
     let [shared_granule, global_granule] = [Space::Shared, Space::Global].map(granule);
-    let for_a_block = if shared_bytes == 0 { 1 } else { (shared_bytes + SHARED_SLACK) / u64::from(shared_granule) };
+    let for_a_block =
+        if shared_bytes == 0 { 1 } else { (shared_bytes + SHARED_SLACK) / u64::from(shared_granule) };
     let part = (MOST_SHARED_SHADOWS / for_a_block / 3).clamp(1, MOST_IN_A_PART);
     let shared_shadows = (3 * part * for_a_block).next_power_of_two().min(MOST_SHARED_SHADOWS);
     let blocks = subject.launch.grid.count().max(3 * part);
@@ -159,7 +166,8 @@ fn tables(subject: Subject, sites: &[Site], shared_bytes: u64) -> Rewritten {
     tables.add_scratch("warpwatch_threads", THREAD_WORDS);
     tables.add_scratch("warpwatch_shadow", SHADOW_WORDS * (shared_shadows + GLOBAL_SHADOWS));
     tables.set("warpwatch_layout", vec![numbers(&layout.map(|each| each as u32))]);
-    let entries = subject.buffers.iter().flat_map(|each| [Part::Address(each.name.clone()), numbers(&[each.size().0])]);
+    let entries =
+        subject.buffers.iter().flat_map(|each| [Part::Address(each.name.clone()), numbers(&[each.size().0])]);
     tables.set("warpwatch_buffers", entries.chain([numbers(&[0u64; 2])]).collect());
     tables
 }
@@ -181,7 +189,11 @@ fn writes_unseen(instruction: &Instruction) -> bool {
 /// Compilers write `atom` even where its result goes unused.
 fn takes_tickets(code: &Code) -> bool {
     code.functions.iter().any(|function| {
-        let mut results = function.instructions.iter().filter(|each| each.stem() == "atom").filter_map(|each| each.operands().first().copied());
+        let mut results = function
+            .instructions
+            .iter()
+            .filter(|each| each.stem() == "atom")
+            .filter_map(|each| each.operands().first().copied());
         let mentions = |register| {
             function.instructions.iter().filter(|each| words(&each.text).any(|word| word == register)).count()
         };

@@ -33,7 +33,8 @@ impl<'a> Origins<'a> {
         pointers: &'a HashMap<(&'a str, u64), usize>,
     ) -> Self {
         let writes: Vec<_> = function.instructions.iter().map(|each| (each, results(each))).collect();
-        let registers = writes.iter().flat_map(|(_, results)| results).map(|&register| (register, None)).collect();
+        let registers =
+            writes.iter().flat_map(|(_, results)| results).map(|&register| (register, None)).collect();
         let mut origins = Self { registers, variables, pointers };
         // An origin only ever rises, from none to one to mixed, so this ends.
         let mut has_changed = true;
@@ -61,7 +62,8 @@ impl<'a> Origins<'a> {
     }
 
     fn of_operand(&self, operand: &str) -> Option<Origin<'a>> {
-        let origin = words(operand).try_fold(Origin::Plain, |total, word| Some(sum(total, self.of_word(word)?)))?;
+        let origin =
+            words(operand).try_fold(Origin::Plain, |total, word| Some(sum(total, self.of_word(word)?)))?;
         Some(if operand.starts_with('{') && origin != Origin::Plain { Origin::Mixed } else { origin })
     }
 
@@ -73,8 +75,10 @@ impl<'a> Origins<'a> {
             let buffer = self.pointers.get(&(base, offset + 8 * lane as u64)).filter(|_| is_argument);
             return Some(buffer.map_or(Origin::Plain, |&buffer| Origin::Buffer(buffer)));
         }
-        let sources: Vec<_> = operands[1..].iter().map(|each| self.of_operand(each)).collect::<Option<_>>()?;
-        let is_negative_mask = || operands.last().and_then(|mask| integer(mask)).is_some_and(|mask| mask.cast_signed() < 0);
+        let sources: Vec<_> =
+            operands[1..].iter().map(|each| self.of_operand(each)).collect::<Option<_>>()?;
+        let is_negative_mask =
+            || operands.last().and_then(|mask| integer(mask)).is_some_and(|mask| mask.cast_signed() < 0);
         Some(match (instruction.stem(), &sources[..]) {
             ("setp" | "testp" | "isspacep", _) => Origin::Plain,
             (_, all) if all.iter().all(|&source| source == Origin::Plain) => Origin::Plain,
@@ -93,10 +97,17 @@ impl<'a> Origins<'a> {
 
 /// The registers that an instruction writes. Taking one too many only makes its origin mixed.
 fn results(instruction: &Instruction) -> Vec<&str> {
-    let is_result = |first: &&str| !first.starts_with('[') && !matches!(instruction.stem(), "bra" | "brx" | "call");
+    let is_result =
+        |first: &&str| !first.starts_with('[') && !matches!(instruction.stem(), "bra" | "brx" | "call");
     let first = instruction.operands().first().copied();
     let returned = first.filter(|first| first.starts_with('('));
-    first.filter(is_result).or(returned).into_iter().flat_map(words).filter(|word| integer(word).is_none()).collect()
+    first
+        .filter(is_result)
+        .or(returned)
+        .into_iter()
+        .flat_map(words)
+        .filter(|word| integer(word).is_none())
+        .collect()
 }
 
 fn sum<'a>(a: Origin<'a>, b: Origin<'a>) -> Origin<'a> {

@@ -57,8 +57,10 @@ impl<'a> Report<'a> {
     /// The bits are laid out in probes.ptx.
     pub(super) fn read(sites: &'a [Site], words: &[u64]) -> Self {
         let mut report = Self::default();
-        for (site, &[stray, near, conflict, unwritten]) in sites.iter().zip(words.as_chunks::<SITE_WORDS>().0) {
-            let array = site.array.clone().or(near.checked_sub(1).map(|buffer| Array::Buffer(buffer as usize)));
+        for (site, &[stray, near, conflict, unwritten]) in sites.iter().zip(words.as_chunks::<SITE_WORDS>().0)
+        {
+            let array =
+                site.array.clone().or(near.checked_sub(1).map(|buffer| Array::Buffer(buffer as usize)));
             report.strays.extend(array.filter(|_| stray != 0).map(|array| Stray {
                 site,
                 array,
@@ -67,11 +69,13 @@ impl<'a> Report<'a> {
                 block: !stray >> 10 & 0x3ff_ffff,
                 thread: !stray & 0x3ff,
             }));
-            report.conflicts.extend(sites.get(conflict as usize & 0xffff).filter(|_| conflict != 0).map(|other| Conflict {
-                sites: [site, other],
-                is_shared: conflict & 0x20000 != 0,
-                is_between_blocks: conflict & 0x40000 == 0,
-            }));
+            report.conflicts.extend(sites.get(conflict as usize & 0xffff).filter(|_| conflict != 0).map(
+                |other| Conflict {
+                    sites: [site, other],
+                    is_shared: conflict & 0x20000 != 0,
+                    is_between_blocks: conflict & 0x40000 == 0,
+                },
+            ));
             report.unwritten_reads.extend((unwritten != 0).then_some(site));
         }
         report

@@ -61,7 +61,11 @@ pub(super) fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access
 pub(super) fn is_whole_barrier(instruction: &Instruction, threads: u64) -> Option<bool> {
     forms(instruction).contains(&Form::Barrier).then(|| {
         let operands = instruction.operands();
-        let count = if instruction.has("red") { operands.get(2).filter(|_| operands.len() > 3) } else { operands.get(1) };
+        let count = if instruction.has("red") {
+            operands.get(2).filter(|_| operands.len() > 3)
+        } else {
+            operands.get(1)
+        };
         count.is_none_or(|count| integer(count).is_some_and(|count| count >= threads))
     })
 }
@@ -69,7 +73,8 @@ pub(super) fn is_whole_barrier(instruction: &Instruction, threads: u64) -> Optio
 impl Rewriter<'_> {
     pub fn function(&mut self, function: &Function, origins: &Origins) {
         let is_kernel = u32::from(function.symbol == self.subject.launch.entry);
-        let enter = format!("call (%ww_who), warpwatch_enter, ({is_kernel}); setp.ne.u32 %ww_followed, %ww_who, 0;");
+        let enter =
+            format!("call (%ww_who), warpwatch_enter, ({is_kernel}); setp.ne.u32 %ww_followed, %ww_who, 0;");
         self.edits.insert(function.body_start, format!(" {REGISTERS} {enter}"));
         for instruction in &function.instructions {
             match is_whole_barrier(instruction, self.subject.launch.block.count()) {
@@ -80,7 +85,8 @@ impl Rewriter<'_> {
     }
 
     fn barrier(&mut self, instruction: &Instruction, is_whole: bool) {
-        let runs = format!("and.pred %ww_runs, %ww_followed, {};", instruction.guard().unwrap_or("%ww_followed"));
+        let runs =
+            format!("and.pred %ww_runs, %ww_followed, {};", instruction.guard().unwrap_or("%ww_followed"));
         let call = format!("@%ww_runs call warpwatch_barrier, (%ww_who, {});", u32::from(is_whole));
         self.edits.replace(instruction.span.clone(), format!("{runs} {}; {call}", instruction.text));
     }
@@ -105,10 +111,17 @@ impl Rewriter<'_> {
             Some(guard) => format!("@%ww_runs{}", &instruction.text[1 + guard.len()..]),
             None => format!("@%ww_runs {}", instruction.text),
         };
-        self.edits.replace(instruction.span.clone(), format!("{runs} {}{made}; {}", probes.before, probes.after));
+        self.edits
+            .replace(instruction.span.clone(), format!("{runs} {}{made}; {}", probes.before, probes.after));
     }
 
-    fn probe(&mut self, instruction: &Instruction, access: &Access, array: Option<Array>, probes: &mut Probes) {
+    fn probe(
+        &mut self,
+        instruction: &Instruction,
+        access: &Access,
+        array: Option<Array>,
+        probes: &mut Probes,
+    ) {
         let variable = match &array {
             Some(Array::Variable(name)) => Some(self.variables[name.as_str()]),
             _ => None,
@@ -153,7 +166,9 @@ impl Rewriter<'_> {
                 Operation::Store => 1,
                 _ => 2,
             };
-            let call = format!("@%ww_followed call warpwatch_follow, (%ww_address, %ww_bytes, {site}, {kind}, %ww_who)");
+            let call = format!(
+                "@%ww_followed call warpwatch_follow, (%ww_address, %ww_bytes, {site}, {kind}, %ww_who)"
+            );
             if kind == 1 { probes.after = call + ";" } else { probes.push(call) }
         }
         self.sites.push(Site {
@@ -183,7 +198,8 @@ impl Rewriter<'_> {
             probes.push(format!("add.s64 %ww_address, %ww_address, {}", access.offset.cast_signed()));
         }
         probes.push("mov.pred %ww_active, %ww_runs");
-        let first_lanes = |rows| format!("mov.u32 %ww_x, %laneid; setp.lt.and.u32 %ww_active, %ww_x, {rows}, %ww_active");
+        let first_lanes =
+            |rows| format!("mov.u32 %ww_x, %laneid; setp.lt.and.u32 %ww_active, %ww_x, {rows}, %ww_active");
         match access.lanes {
             Lanes::All => {}
             Lanes::Rows(rows) => probes.push(first_lanes(rows)),
@@ -195,7 +211,9 @@ impl Rewriter<'_> {
             Lanes::Matrix { rows, row_bytes, stride, element_bits } => {
                 let stride = stride.map_or((row_bytes * 8 / element_bits).to_string(), str::to_owned);
                 probes.push(first_lanes(rows));
-                probes.push(format!("mul.lo.u32 %ww_bytes, {stride}, {element_bits}; shr.u32 %ww_bytes, %ww_bytes, 3"));
+                probes.push(format!(
+                    "mul.lo.u32 %ww_bytes, {stride}, {element_bits}; shr.u32 %ww_bytes, %ww_bytes, 3"
+                ));
                 probes.push("mad.wide.u32 %ww_address, %ww_x, %ww_bytes, %ww_address");
                 return row_bytes;
             }
@@ -207,13 +225,16 @@ impl Rewriter<'_> {
     fn bounds(&self, array: &Array, probes: &mut Probes) -> bool {
         match array {
             Array::Buffer(buffer) => {
-                let load = format!("ld.const.v2.u64 {{%ww_start, %ww_size}}, [warpwatch_buffers+{}]", 16 * buffer);
+                let load =
+                    format!("ld.const.v2.u64 {{%ww_start, %ww_size}}, [warpwatch_buffers+{}]", 16 * buffer);
                 probes.push(self.subject.with_room_for_tables(load));
             }
             Array::Variable(name) => {
                 let variable = self.variables[name.as_str()];
                 match (variable.bytes, variable.space) {
-                    (0, declaration::Space::Shared) => probes.push("mov.u32 %ww_x, %dynamic_smem_size; cvt.u64.u32 %ww_size, %ww_x"),
+                    (0, declaration::Space::Shared) => {
+                        probes.push("mov.u32 %ww_x, %dynamic_smem_size; cvt.u64.u32 %ww_size, %ww_x")
+                    }
                     (0, _) => return false,
                     (bytes, _) => probes.push(format!("mov.u64 %ww_size, {bytes}")),
                 }

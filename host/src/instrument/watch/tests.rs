@@ -15,7 +15,8 @@ fn module(body: &str) -> String {
 
 fn with_subject<T>(body: &str, act: impl FnOnce(Subject) -> T) -> T {
     let text = module(body);
-    let launch = build::launch(ModuleId::default(), "k", Dim3::x(100), Dim3::x(64), vec![address("x"), address("y")]);
+    let launch =
+        build::launch(ModuleId::default(), "k", Dim3::x(100), Dim3::x(64), vec![address("x"), address("y")]);
     let buffers = ["x", "y"].map(|name| build::output(name, Element::F32, 64));
     act(Subject { text: &text, ptx: &ptx::parse(&text).unwrap(), launch: &launch, buffers: &buffers })
 }
@@ -36,7 +37,8 @@ fn an_address_has_an_origin_only_if_every_path_agrees() {
     for (body, expected) in cases {
         with_subject(body, |subject| {
             let code = subject.code();
-            let variables = subject.ptx.variables_of(&code).into_iter().map(|each| (each.name.as_str(), each)).collect();
+            let variables =
+                subject.ptx.variables_of(&code).into_iter().map(|each| (each.name.as_str(), each)).collect();
             let pointers = pointers(subject);
             assert_eq!(Origins::of(&code.functions[0], &variables, &pointers).get("%p"), expected, "{body}");
         });
@@ -45,16 +47,23 @@ fn an_address_has_an_origin_only_if_every_path_agrees() {
 
 #[test]
 fn loads_are_followed_only_where_the_kernel_may_write() {
-    let body = "ld.global.f32 %v, [%x]; ld.global.f32 %w, [%y]; st.global.f32 [%y], %v; ld.shared.u16 %h, [a+2];";
+    let body =
+        "ld.global.f32 %v, [%x]; ld.global.f32 %w, [%y]; st.global.f32 [%y], %v; ld.shared.u16 %h, [a+2];";
     let watched = with_subject(body, Watched::of);
-    assert_eq!(Vec::from_iter(watched.sites.iter().map(|site| site.followed_bytes)), [None, Some(4), Some(4), Some(2)]);
+    assert_eq!(
+        Vec::from_iter(watched.sites.iter().map(|site| site.followed_bytes)),
+        [None, Some(4), Some(4), Some(2)]
+    );
     assert!(!watched.has_other_order && !watched.has_tickets);
 }
 
 #[test]
 fn a_barrier_for_part_of_a_block_is_not_taken_as_ordering_it() {
     let has_other_order = |barrier| with_subject(barrier, Watched::of).has_other_order;
-    assert_eq!(["bar.sync 0;", "bar.sync 1, 64;", "bar.sync 1, 32;", "membar.gl;"].map(has_other_order), [false, false, true, true]);
+    assert_eq!(
+        ["bar.sync 0;", "bar.sync 1, 64;", "bar.sync 1, 32;", "membar.gl;"].map(has_other_order),
+        [false, false, true, true]
+    );
 }
 
 #[test]
@@ -63,7 +72,14 @@ fn a_report_gives_the_distance_the_thread_and_both_sites() {
     let stray = !((12 << 1 | 1) << 36 | 7 << 10 | 33);
     let report = watched.report(&[0, 0, 0, 0, stray, 0, 0x70000, 1]);
     let Stray { array, is_before, bytes, block, thread, .. } = &report.strays[0];
-    assert_eq!((array, is_before, [*bytes, *block, *thread]), (&Array::Variable("b".into()), &true, [12, 7, 33]));
+    assert_eq!(
+        (array, is_before, [*bytes, *block, *thread]),
+        (&Array::Variable("b".into()), &true, [12, 7, 33])
+    );
     assert_eq!(report.conflicts[0].sites.map(|site| site.operation), [Operation::Load, Operation::Store]);
-    assert!(report.conflicts[0].is_shared && !report.conflicts[0].is_between_blocks && report.unwritten_reads.len() == 1);
+    assert!(
+        report.conflicts[0].is_shared
+            && !report.conflicts[0].is_between_blocks
+            && report.unwritten_reads.len() == 1
+    );
 }

@@ -34,6 +34,8 @@ pub(crate) enum Request {
         pair: Comparison,
         scratch: Vec<Buffer>,
     },
+    /// A kernel, and a newly loaded copy of it.
+    Reloaded(Comparison),
     /// Kernels that are marked as refused are left out.
     Run {
         comparison: Comparison,

@@ -88,6 +88,9 @@ fn answer(gpu: &mut Gpu, kept: &mut Option<Workspace>, request: Request, parent:
             let workspace = reused(kept, &comparison.buffers)?;
             done(pipeline::attempt(gpu, workspace, &comparison, trial, parent)?)
         }
+        Request::Reloaded(pair) => {
+            done(pipeline::reloaded(gpu, reused(kept, &pair.buffers)?, &pair, parent)?)
+        }
         Request::Watch { comparison, scratch } => {
             let workspace = reused(kept, &comparison.buffers)?;
             done(pipeline::watch(gpu, workspace, &comparison, &scratch, parent)?)

@@ -1,0 +1,86 @@
+//! Where what explaining found goes in the results.
+
+use indexmap::IndexSet;
+
+use super::questions::{Located, Question, contender};
+use crate::diagnose::explained;
+use crate::explain::{self, Chip, Evidence, Rivalry};
+use crate::results::{Comparison, Device, Kernel, Pair, Win};
+
+impl Question {
+    /// `evidence` has an entry for each of the question's kernels.
+    pub fn answer(
+        &self,
+        evidence: &[Evidence],
+        chip: Chip,
+        device: &Device,
+        stated_bytes: Option<f64>,
+        measured: &mut [Comparison],
+    ) {
+        for (at, evidence) in self.kernels.iter().zip(evidence) {
+            explained::add_own(&mut measured[at.comparison], at.kernel, evidence, chip, device);
+        }
+        for &Rivalry { slower, faster } in &self.rivalries {
+            let sides = [slower, faster].map(|side| (self.kernels[side], &evidence[side]));
+            if self.kernels[slower].comparison == self.home {
+                answer_pair(sides, chip, &mut measured[self.home]);
+            } else if !sides
+                .iter()
+                .any(|(at, evidence)| explained::is_disturbed(&measured[at.comparison], evidence))
+            {
+                measured[self.home].win = Some(win(sides, chip, measured));
+            }
+        }
+        self.kernels
+            .iter()
+            .map(|at| at.comparison)
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .for_each(|at| explained::weigh_findings(&mut measured[at]));
+        if let Some(stated) = stated_bytes {
+            let at_home = self.kernels.iter().zip(evidence).filter(|(at, _)| at.comparison == self.home);
+            explained::check_bytes(
+                &mut measured[self.home],
+                stated,
+                &at_home.map(|(at, evidence)| (at.kernel, evidence)).collect::<Vec<_>>(),
+            );
+        }
+    }
+}
+
+/// Each side is a kernel with its evidence, the slower first.
+fn answer_pair(sides: [(Located, &Evidence); 2], chip: Chip, comparison: &mut Comparison) {
+    let causes =
+        explained::gap_causes(sides.map(|(at, evidence)| (&comparison.kernels[at.kernel], evidence)), chip);
+    let names = sides.map(|(_, evidence)| &evidence.name);
+    let is_theirs = |pair: &&mut Pair| names.contains(&&pair.baseline) && names.contains(&&pair.candidate);
+    if let Some(pair) = comparison.pairs.iter_mut().find(is_theirs) {
+        explained::add_to_pair(
+            pair,
+            causes,
+            sides.iter().all(|(_, evidence)| evidence.counts().is_some()) && sides[0].1.is_measurable(),
+        );
+    }
+}
+
+/// The two may be one kernel, so the messages tell them apart by their parameters.
+fn win(sides: [(Located, &Evidence); 2], chip: Chip, measured: &[Comparison]) -> Win {
+    let both = sides.map(|(at, _)| at);
+    let labelled = sides.map(|(at, evidence)| {
+        let name = contender(at, both, measured).title();
+        (
+            Kernel { name: name.clone(), ..measured[at.comparison].kernels[at.kernel].clone() },
+            Evidence { name, ..evidence.clone() },
+        )
+    });
+    let [(first, baseline), (_, best)] = sides;
+    let mut causes =
+        explained::gap_causes(labelled.each_ref().map(|(kernel, evidence)| (kernel, evidence)), chip);
+    causes.iter_mut().for_each(|cause| cause.kernel.clone_from(&baseline.name));
+    Win {
+        kernel: best.name.clone(),
+        baseline: contender(first, both, measured),
+        unexplained: Some(explain::unexplained(&causes)),
+        causes,
+    }
+}

@@ -1,0 +1,119 @@
+//! The kernels in tests/mistakes, which are wrong or only look it.
+
+use cust::prelude::*;
+use warpwatch::Bench;
+use warpwatch::results::FindingCode::*;
+use warpwatch::results::{Level, Verdict};
+
+use super::*;
+
+fn mistake(name: &str, status: i32) -> Comparison {
+    let bench = format!("tests/mistakes/{name}.toml");
+    compare(Path::new(&bench), &["--no-explain", "--max-time", "0.05"], status).comparisons.remove(0)
+}
+
+fn blamed(comparison: &Comparison) -> Vec<&str> {
+    let faults = comparison.findings.iter().filter(|finding| finding.level == Level::Fault);
+    let mut kernels: Vec<_> = faults.filter_map(|finding| finding.kernel.as_deref()).collect();
+    kernels.dedup();
+    kernels
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_fault_is_named_with_its_kernel_and_no_other() {
+    let cases = [
+        (
+            "write-past-end",
+            "scale4_overrun",
+            OutOfBounds,
+            "thread 0 of block 4096 writes 12 bytes past the end of y",
+        ),
+        ("uninitialised-shared", "sums_unset_shared", UninitialisedRead, "mistakes.cu:88"),
+        ("missing-sync-reduce", "sums_missing_barrier", Race, "mistakes.cu:76"),
+        ("wrong-later", "churned_for_a_while", Stateful, "all zero"),
+        ("tiny-outputs-f16", "softmax_f16_zeros", OutputsDiffer, "all zero"),
+        ("tail-dropped-in-sum", "total_no_tail", OutputsDiffer, "both ends"),
+        ("first-launch-only", "churned_queue", OutputsDiffer, "never written"),
+        ("tail-dropped", "scale4_no_tail", OutputsDiffer, "the last 3"),
+        ("mask-dropped", "mask_dropped", OutputsDiffer, "not -inf"),
+        ("wrong-baseline", "scale_plus_one", OutputsDiffer, "odd one out"),
+    ];
+    for (name, kernel, code, words) in cases {
+        let comparison = mistake(name, 1);
+        assert!(found(&comparison, kernel, code).contains(words), "{name}: {:?}", comparison.findings);
+        assert_eq!(
+            (blamed(&comparison), comparison.pairs[0].verdict),
+            (vec![kernel], Verdict::Invalid),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_doubt_is_a_warning_and_a_right_kernel_has_no_fault() {
+    let cases = [
+        ("relu-dropped", "scale4", InputSensitive),
+        ("softmax-no-max", "softmax_no_max", InputSensitive),
+        ("assigns-not-adds", "scale", InputSensitive),
+        ("overwrites-input", "sums_in_input", InputChanged),
+        ("needs-zeroed-scratch", "total_uncleared", InputChanged),
+        ("all-zero-output", "blend_one_tap", WeakCheck),
+    ];
+    for (name, kernel, code) in cases {
+        let comparison = mistake(name, 0);
+        found(&comparison, kernel, code);
+        assert_eq!(
+            checks(&comparison),
+            [if code == WeakCheck { Check::Unchecked } else { Check::Ok }; 2],
+            "{name}"
+        );
+    }
+    for name in ["right-float-atomics", "right-cancels-to-zero", "right-nan-in-both", "right-inf-in-both"] {
+        assert!(mistake(name, 0).pairs[0].ratio.is_some(), "{name}");
+    }
+}
+
+/// Closures have no PTX, so these faults show only by what they do to the outputs and the guards.
+#[test]
+#[ignore = "needs a GPU and nvcc"]
+fn the_library_finds_faults_with_no_code_to_read() {
+    const N: usize = 1 << 20;
+    let ptx = Command::new("nvcc")
+        .args(["-ptx", "tests/mistakes/mistakes.cu", "-o", "/dev/stdout"])
+        .output()
+        .unwrap();
+    let _context = cust::quick_init().unwrap();
+    let module = Module::from_ptx(String::from_utf8(ptx.stdout).unwrap(), &[]).unwrap();
+    let values: Vec<_> =
+        (0..N + 4).map(|index| (index as f32 * 0.618_034).fract() + index as f32 * 1e-7).collect();
+    let x = DeviceBuffer::from_slice(&values).unwrap();
+    // Each kernel is an entry and its blocks. Those that take no length ignore the last argument.
+    let compared = |kernels: [(&str, usize); 2], n: usize, output_len: usize| {
+        let y = DeviceBuffer::<f32>::zeroed(output_len).unwrap();
+        let mut bench = Bench::new("mistakes");
+        for (entry, blocks) in kernels {
+            let (kernel, x, y) = (module.get_function(entry).unwrap(), x.as_device_ptr(), y.as_device_ptr());
+            // SAFETY: the one stray write stays within the driver's rounding of the allocation.
+            bench = bench.kernel(entry, move |stream| unsafe {
+                launch!(kernel<<<blocks as u32, 256, 0, stream>>>(x, y, n as u32))
+            });
+        }
+        bench.input(&x).output(&y).any_floats().run().unwrap().comparisons.remove(0)
+    };
+    let overrun = compared([("scale", N / 256 + 1), ("scale4_overrun", N / 1024 + 1)], N + 1, N + 1);
+    assert!(
+        found(&overrun, "scale4_overrun", OutOfBounds).contains("1 to 3 elements past the end of output 1")
+    );
+    let unset = compared([("sums", N / 256), ("sums_unset_shared", N / 256)], N, N / 256);
+    found(&unset, "sums_unset_shared", UninitialisedRead);
+    found(
+        &compared([("churned", N / 256), ("churned_for_a_while", N / 256)], N, N),
+        "churned_for_a_while",
+        Stateful,
+    );
+    found(&compared([("scale_relu", N / 256), ("scale", N / 256)], N, N), "scale", InputSensitive);
+    assert_eq!(checks(&compared([("scale", N / 256), ("scale4", N / 1024)], N, N)), [Check::Ok; 2]);
+    assert_eq!(x.as_host_vec().unwrap(), values);
+}

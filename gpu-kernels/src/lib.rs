@@ -1,5 +1,5 @@
-//! Every kernel that warpwatch ships: one module for each experiment, and one each for timing, for checking and for
-//! measuring rates.
+//! Every kernel that warpwatch ships: one module for each experiment, and one each for timing, for checking, for
+//! measuring rates and for the tensor cores' peaks.
 #![no_std]
 
 #[cfg(feature = "bank_conflicts")]
@@ -14,5 +14,7 @@ pub mod launch_order;
 pub mod rates;
 #[cfg(feature = "support")]
 pub mod support;
+#[cfg(feature = "tensor")]
+pub mod tensor;
 #[cfg(feature = "timing")]
 pub mod timing;

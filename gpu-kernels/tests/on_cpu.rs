@@ -47,7 +47,10 @@ fn fills_of_every_type_stay_in_their_range() {
         two_warps(|| unsafe {
             support::fill_elements(buffer, element, 60, Recipe::Ramp { start: low, step: 2.0 })
         });
-        assert!(values().take(60).eq((0..60).map(|step| low + 2.0 * f64::from(step))), "{element:?}");
+        let exact = |step| low + 2.0 * f64::from(step);
+        let is_fp8 = element.is_float() && element.size() == 1;
+        let ramp = |step| if is_fp8 { element.decode(element.encode(exact(step))) } else { exact(step) };
+        assert!(values().take(60).eq((0..60).map(ramp)), "{element:?}");
     }
 }
 

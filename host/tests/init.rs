@@ -78,3 +78,102 @@ fn with_tools_the_written_file_compiles_as_the_source_did() {
     assert!(fs::read_to_string(&bench).unwrap().contains("x = { type = \"f64\""));
     cargo_bin_cmd!("warpwatch").args(["compare", "--dry-run"]).arg(bench).assert().success();
 }
+
+#[test]
+fn python_is_pointed_to_what_works() {
+    let folder = project();
+    fs::write(folder.path().join("softmax.py"), "import triton\n").unwrap();
+    assert_refused(init(&folder, &["softmax.py"]), "can't run Python");
+    assert!(!folder.path().join("bench.toml").exists());
+}
+
+/// What `init` writes for a CUDA C++ source, as text and as TOML.
+#[track_caller]
+fn written(source: &str, args: &[&str]) -> (String, toml::Table) {
+    let folder = project();
+    fs::write(folder.path().join("a.cu"), source).unwrap();
+    let output = init(&folder, &[&["a.cu", "-o", "-"], args].concat());
+    assert!(output.status.success(), "{output:?}");
+    let text = String::from_utf8(output.stdout).unwrap();
+    let table = text.parse().unwrap();
+    (text, table)
+}
+
+/// Asserts that `table` has the keys and values of `expected`.
+#[track_caller]
+fn assert_has(table: &toml::Value, expected: &str) {
+    for (key, value) in expected.parse::<toml::Table>().unwrap() {
+        assert_eq!(table.get(&key), Some(&value), "{key} in {table}");
+    }
+}
+
+fn names(file: &toml::Table) -> Vec<&str> {
+    let kernels = file["kernel"].as_array().unwrap().iter();
+    kernels.map(|kernel| kernel.get("entry").or(kernel.get("call")).unwrap().as_str().unwrap()).collect()
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn with_tools_a_program_gives_its_launches_and_not_its_helpers() {
+    let (text, file) = written(include_str!("benchfile/program.cu"), &[]);
+    assert_eq!(names(&file), ["smooth", "smooth_staged<256>", "launch_twice"]);
+    assert_has(&file["kernel"][0], "grid = 'ceil(n / 128)'\nblock = 128\nargs = ['x', 'y', 'i32:n']");
+    assert_has(&file["kernel"][0]["symbols"], "taps = 'taps'\nradius = 'i32:radius'");
+    assert_has(&file["buffers"]["taps"], "type = 'f32'\nlen = 5");
+    assert_has(&file["kernel"][1], "grid = 'ceil(n / 256)'\nblock = 256\nshared_bytes = 1040");
+    assert_has(&file["kernel"][2], "call = 'launch_twice'\nargs = ['x', 'y', 'i32:n', 'stream']");
+    assert!(
+        text.contains("# entry = \"fill_ramp\"") && text.contains("# call = \"launch_smooth\""),
+        "{text}"
+    );
+    assert!(["main", "print", "from_the_host"].iter().all(|name| !text.contains(&format!("\"{name}\""))));
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn with_tools_a_function_that_cannot_be_called_is_refused_with_the_reason() {
+    let folder = project();
+    fs::write(folder.path().join("a.cu"), include_str!("benchfile/program.cu")).unwrap();
+    assert_refused(init(&folder, &["a.cu", "-k", "from_the_host"]), "`const real* host` is host memory");
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn with_tools_launches_follow_what_the_code_needs() {
+    let wanted = ["-k", "row_by_block", "tiled", "any_cluster", "own_cluster", "rows_in_tiles"];
+    let (_, file) = written(include_str!("benchfile/launch_needs.cu"), &wanted);
+    let kernels = &file["kernel"];
+    assert_has(&kernels[0], "grid = ['ceil(side / 256)', 'side']\nblock = 256");
+    assert_has(&kernels[1], "grid = ['ceil(side / 32)', 'ceil(side / 32)']\nblock = [32, 32]");
+    assert_has(&kernels[2], "cluster = 2\nshared_bytes = '8 * block'");
+    assert_eq!(kernels[3].get("cluster"), None);
+    assert_has(&kernels[4], "grid = ['ceil(side / 64)', 'ceil(side / 64)']\nblock = 128");
+
+    let (_, file) = written(include_str!("benchfile/launch_needs.cu"), &["-k", "one_grid", "padded"]);
+    assert_has(&file["kernel"][0], "cooperative = true\ngrid = 64");
+    assert_eq!(file["buffers"]["sums"].get("output"), None);
+    assert_has(&file["kernel"][1], "args = [['u8:16', 'total', 'u32:n']]");
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn with_tools_a_library_call_is_the_baseline_and_its_kernels_are_not_offered() {
+    let source = r#"#if 0
+        #include <cufft.h>
+        #endif
+        #ifdef LINKED
+        #include <cublas_v2.h>
+        #endif
+        void cublasSdot(int n, const float* x, const float* y, float* result);
+        namespace cub { __global__ void EmptyKernel() {} }
+        __global__ void mine(const float* x, const float* y, float* dot, int n) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < n) atomicAdd(dot, x[i] * y[i]);
+        }
+        void blas(const float* x, const float* y, float* dot, int n) { cublasSdot(n, x, y, dot); }"#;
+    let (text, file) = written(source, &[]);
+    assert_eq!(names(&file), ["blas", "mine"]);
+    assert_has(&file["kernel"][0], "flags = ['-lcublas']");
+    assert_has(&file["buffers"]["dot"], "len = 1\nfill = 0\noutput = true");
+    assert!(!text.contains("EmptyKernel"));
+}

@@ -10,10 +10,13 @@ use xshell::{Shell, cmd};
 use crate::root;
 
 /// Each module's file name, feature and target. Asynchronous copies need sm_80.
-const MODULES: [(&str, &str, &str); 8] = [
+const MODULES: [(&str, &str, &str); 11] = [
     ("timing", "timing", "sm_75"),
     ("rates", "rates", "sm_75"),
     ("support", "support", "sm_75"),
+    ("tensor_sm_75", "tensor", "sm_75"),
+    ("tensor_sm_80", "tensor", "sm_80"),
+    ("tensor_sm_90a", "tensor", "sm_90a"),
     ("launch_order", "launch_order", "sm_75"),
     ("dead_code", "dead_code", "sm_75"),
     ("bank_conflicts", "bank_conflicts", "sm_75"),
@@ -40,7 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             target_dir: &root().join("target/ptx"),
             arch,
             cargo_args: &["--locked", "--no-default-features", "--features", feature].map(String::from),
-            rustc_args: &[],
+            rustc_args: &rustc_args(name),
         }
         .ptx()?;
         let path = root().join(format!("host/ptx/{name}.ptx"));
@@ -52,6 +55,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         bail!("stale PTX; run `cargo xtask build-ptx` and commit:\n{}", stale.join("\n"));
     }
     if args.sass { write_listings() } else { Ok(()) }
+}
+
+fn rustc_args(module: &str) -> Vec<String> {
+    // sm_75 defaults to PTX 6.3, which lacks its `mma.sync` shapes.
+    if module == "tensor_sm_75" { vec!["-Ctarget-feature=+ptx65".into()] } else { Vec::new() }
 }
 
 fn write_listings() -> anyhow::Result<()> {

@@ -15,7 +15,7 @@ enum Task {
     /// Compile gpu-kernels to host/ptx
     BuildPtx(build_ptx::Args),
     /// Install NVIDIA's compilers and binary tools for this user
-    Setup,
+    Setup(setup::Args),
     /// Prepare a folder whose run.sh measures the kernels and the timer beside their rivals
     Bench,
     /// Build the release archive, and print its path
@@ -25,7 +25,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BuildPtx(args) => build_ptx::run(args),
-        Task::Setup => setup::run(),
+        Task::Setup(args) => setup::run(args),
         Task::Bench => bench::run(),
         Task::Dist => dist::run(),
     }

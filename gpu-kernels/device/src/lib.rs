@@ -43,6 +43,9 @@ pub mod shared;
 #[cfg(all(feature = "source", not(target_arch = "nvptx64")))]
 #[doc(hidden)]
 pub mod source;
+#[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
+pub mod tensor;
 pub mod texture;
 pub mod thread;
 pub mod warp;

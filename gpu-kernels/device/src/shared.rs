@@ -111,7 +111,7 @@ impl<T: Word> Shared<T> {
     }
 
     #[inline(always)]
-    fn at(self, index: u32) -> backend::SharedRegion {
+    pub(crate) fn at(self, index: u32) -> backend::SharedRegion {
         backend::offset_shared(self.region, index * size_of::<T>() as u32)
     }
 }

@@ -17,17 +17,23 @@ pub enum Element {
     Bf16,
     F32,
     F64,
+    /// It has no infinity, so larger values saturate at ±448.
+    F8e4m3,
+    F8e5m2,
 }
 
 use Element::*;
 
 impl Element {
     /// In the order of their numbers.
-    pub const ALL: [Self; 12] = [U8, I8, U16, I16, U32, I32, U64, I64, F16, Bf16, F32, F64];
+    pub const ALL: [Self; 14] = [U8, I8, U16, I16, U32, I32, U64, I64, F16, Bf16, F32, F64, F8e4m3, F8e5m2];
 
     /// As a bench file writes it.
     pub const fn name(self) -> &'static str {
-        ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "bf16", "f32", "f64"][self as usize]
+        [
+            "u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "bf16", "f32", "f64", "f8e4m3",
+            "f8e5m2",
+        ][self as usize]
     }
 
     /// The type of that name, in any letter case.
@@ -38,7 +44,7 @@ impl Element {
     /// The size in bytes.
     pub const fn size(self) -> usize {
         match self {
-            U8 | I8 => 1,
+            U8 | I8 | F8e4m3 | F8e5m2 => 1,
             U16 | I16 | F16 | Bf16 => 2,
             U32 | I32 | F32 => 4,
             U64 | I64 | F64 => 8,
@@ -47,7 +53,7 @@ impl Element {
 
     /// Whether it is a float of any width.
     pub const fn is_float(self) -> bool {
-        matches!(self, F16 | Bf16 | F32 | F64)
+        matches!(self, F16 | Bf16 | F32 | F64 | F8e4m3 | F8e5m2)
     }
 
     /// Whether it is an integer that can be negative.
@@ -63,6 +69,8 @@ impl Element {
             F32 => (value as f32).to_bits().into(),
             F16 => HALF.encode(value),
             Bf16 => BRAIN.encode(value),
+            F8e4m3 => E4M3.encode(value),
+            F8e5m2 => E5M2.encode(value),
             _ if value >= 0.0 => value as u64 & self.mask(),
             _ => (value as i64).saturating_sub(i64::from(value < value as i64 as f64)) as u64 & self.mask(),
         }
@@ -77,6 +85,8 @@ impl Element {
             F32 => f32::from_bits(bits as u32).into(),
             F16 => HALF.decode(bits),
             Bf16 => BRAIN.decode(bits),
+            F8e4m3 => E4M3.decode(bits),
+            F8e5m2 => E5M2.decode(bits),
             _ if self.is_signed_integer() => ((bits << unused) as i64 >> unused) as f64,
             _ => bits as f64,
         }
@@ -119,39 +129,46 @@ impl Element {
     }
 }
 
-/// A 16-bit float format. Scaled by the difference in bias, its bits are a double's, subnormals included.
+/// A float format of 8 or 16 bits. Scaled by the difference in bias, its bits are a double's, subnormals included.
 #[derive(Clone, Copy)]
 struct Narrow {
+    sign_bit: u64,
     mantissa_bits: u64,
     bias: u64,
+    /// Without one, the top exponent holds numbers too, and only all ones is NaN.
+    has_infinity: bool,
 }
 
-const HALF: Narrow = Narrow { mantissa_bits: 10, bias: 15 };
-const BRAIN: Narrow = Narrow { mantissa_bits: 7, bias: 127 };
+const HALF: Narrow = Narrow { sign_bit: 15, mantissa_bits: 10, bias: 15, has_infinity: true };
+const BRAIN: Narrow = Narrow { sign_bit: 15, mantissa_bits: 7, bias: 127, has_infinity: true };
+const E4M3: Narrow = Narrow { sign_bit: 7, mantissa_bits: 3, bias: 7, has_infinity: false };
+const E5M2: Narrow = Narrow { sign_bit: 7, mantissa_bits: 2, bias: 15, has_infinity: true };
 
 impl Narrow {
+    /// The bits of infinity, or else of the largest number. Everything above is NaN.
     #[inline(always)]
-    const fn infinity(self) -> u64 {
-        (2 * self.bias + 1) << self.mantissa_bits
+    const fn top(self) -> u64 {
+        if self.has_infinity { (2 * self.bias + 1) << self.mantissa_bits } else { (1 << self.sign_bit) - 2 }
     }
 
     #[inline(always)]
     fn encode(self, value: f64) -> u64 {
-        let (scaled, dropped) =
-            ((value.abs() * f64::from_bits(self.bias << 52)).to_bits(), 52 - self.mantissa_bits);
+        let scaled = (value.abs() * f64::from_bits(self.bias << 52)).to_bits();
+        let dropped = 52 - self.mantissa_bits;
         let nearest_even = (scaled + (1 << (dropped - 1)) - 1 + (scaled >> dropped & 1)) >> dropped;
-        nearest_even.min(self.infinity()) | u64::from(value.is_nan()) | value.to_bits() >> 63 << 15
+        nearest_even.min(self.top()) | u64::from(value.is_nan()) | value.to_bits() >> 63 << self.sign_bit
     }
 
     #[inline(always)]
     fn decode(self, bits: u64) -> f64 {
-        let size = match bits & 0x7fff {
-            finite if finite < self.infinity() => {
+        let sign = 1 << self.sign_bit;
+        let size = match bits & (sign - 1) {
+            finite if finite < self.top() + u64::from(!self.has_infinity) => {
                 f64::from_bits(finite << (52 - self.mantissa_bits)) * f64::from_bits((2046 - self.bias) << 52)
             }
-            special if special == self.infinity() => f64::INFINITY,
+            special if special == self.top() => f64::INFINITY,
             _ => f64::NAN,
         };
-        if bits & 0x8000 == 0 { size } else { -size }
+        if bits & sign == 0 { size } else { -size }
     }
 }

@@ -67,6 +67,18 @@ impl Arch {
         Self { suffix: self.suffix.or(target.suffix), ..self }
     }
 
+    /// `self` with the features of this chip alone, if it has any.
+    pub fn with_own_features(self) -> Option<Self> {
+        (self.major >= 9 && self.suffix.is_none()).then_some(Self { suffix: Some('a'), ..self })
+    }
+
+    /// Of its largest chip that has been sold, where that is known.
+    pub fn most_sms(self) -> Option<u32> {
+        [(75, 72), (80, 124), (86, 84), (87, 16), (89, 142), (90, 132), (100, 152), (103, 160), (120, 188)]
+            .into_iter()
+            .find_map(|(number, sms)| (number == self.number()).then_some(sms))
+    }
+
     /// A chip newer than this table is given the limits of the newest in it.
     pub fn limits(self) -> Limits {
         let (warps_per_sm, blocks_per_sm, shared_kib, barriers_per_sm) = match self.number() {

@@ -1,9 +1,11 @@
-//! Compiled GPU code, as the driver loads it.
+//! Compiled code, as it is loaded.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) const HOST_ENTRY: &str = "warpwatch_call";
 
 /// Names a module by its contents, so that equal code is sent, loaded and analysed once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,13 +24,15 @@ pub(crate) enum Image {
     Ptx(String),
     /// A cubin or a fatbin.
     Binary(#[serde(with = "base64_bytes")] Vec<u8>),
+    /// A host library that exports [`HOST_ENTRY`].
+    Library(#[serde(with = "base64_bytes")] Vec<u8>),
 }
 
 impl Image {
     pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Ptx(text) => text.as_bytes(),
-            Self::Binary(bytes) => bytes,
+            Self::Binary(bytes) | Self::Library(bytes) => bytes,
         }
     }
 }

@@ -57,6 +57,6 @@ pub(crate) fn first_lines(text: String, most: usize, command: &str) -> String {
 
 /// Such as "1 block" or "2 blocks".
 pub(crate) fn count(number: u32, noun: &str) -> String {
-    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    let plural = if noun.ends_with('s') || noun.ends_with("ch") { "es" } else { "s" };
     format!("{number} {noun}{}", if number == 1 { "" } else { plural })
 }

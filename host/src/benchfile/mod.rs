@@ -1,7 +1,8 @@
 //! Reads a bench file into checked comparisons, with no GPU. docs/bench-file.md defines the format.
 //!
-//! `syntax` reads the text, and `spec` resolves its names. `expand` gives every kernel a `Draft` in each
-//! configuration. Only then is anything compiled, and the drafts are checked against their kernels' signatures.
+//! `syntax` reads the text, and `spec` resolves its names, once for each combination of `[choices]`. `expand` gives
+//! every kernel a `Draft` in each configuration.
+//! Only then is anything compiled, and the drafts are checked against their kernels' signatures.
 //! `init` goes the other way. Each of the four imports only from those before it.
 
 mod expand;
@@ -15,11 +16,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use self::expand::configurations::Configurations;
+use self::expand::inputs;
 use self::expand::sweep::Sweep;
 use self::expand::warnings::Warnings;
-use self::expand::{configurations, inputs};
 pub(crate) use self::init::{Paths, init};
-use self::spec::Spec;
+use self::spec::Outline;
 use self::syntax::diagnostic::BenchText;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
@@ -30,8 +32,8 @@ use crate::toolchain::Tools;
 
 /// Which of a file's configurations to take.
 pub(crate) struct Options {
-    /// Values that replace those in `[params]`.
-    pub overrides: Vec<(String, Vec<f64>)>,
+    /// Values that replace those in `[params]`, or words that replace those in `[choices]`.
+    pub overrides: Vec<(String, Vec<String>)>,
     /// Part I of N, from 1. Configurations are dealt round-robin.
     pub shard: Option<(u32, u32)>,
 }
@@ -39,8 +41,7 @@ pub(crate) struct Options {
 /// A bench file that has been read, and found within the limits. Nothing has been compiled.
 pub(crate) struct BenchFile {
     file: BenchText,
-    spec: Spec,
-    configurations: Vec<usize>,
+    configurations: Configurations,
     scratch: TempDir,
 }
 
@@ -63,31 +64,39 @@ impl BenchFile {
                 "can't make a temporary folder ({cause}); set TMPDIR to one that is writable"
             ))
         })?;
-        let mut spec = Spec::read(&file, scratch.path()).map_err(|mistake| file.error(mistake))?;
+        let outline = Outline::parse(&file).map_err(|mistake| file.error(mistake))?;
+        let mut space = outline.space().map_err(|mistake| file.error(mistake))?;
         for (name, values) in &options.overrides {
-            spec.params
+            space
                 .set(name, values)
                 .map_err(|problem| Error::in_file(path, inert(&format!("--set: {problem}"))))?;
         }
-        let configurations = configurations::choose(&spec, &file, options.shard)?;
-        Ok(Self { file, spec, configurations, scratch })
+        let configurations = Configurations::choose(&outline, space, &file, options.shard, scratch.path())?;
+        drop(outline);
+        Ok(Self { file, configurations, scratch })
     }
 
     /// The sources, headers and data that it names, directly or not.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        inputs::of(&self.spec, &self.configurations)
+        inputs::of(&self.configurations)
     }
 
     /// Compiles the kernels for `arch`, and makes a comparison of each configuration.
     pub fn expand(self, arch: Arch, tools: &Tools) -> Result<Bench> {
-        let Self { file, spec, configurations, scratch } = self;
-        let mut sweep = Sweep { spec: &spec, arch, modules: Modules::new(), warnings: Warnings::default() };
-        let comparisons = sweep.comparisons(&configurations, tools).map_err(|mistake| file.error(mistake))?;
-        sweep.warnings.about_params(&spec);
-        sweep.warnings.about_buffers(&spec, &comparisons);
+        let Self { file, configurations, scratch } = self;
+        let mut sweep = Sweep {
+            configurations: &configurations,
+            arch,
+            modules: Modules::new(),
+            warnings: Warnings::default(),
+        };
+        let comparisons = sweep.comparisons(tools).map_err(|mistake| file.error(mistake))?;
+        sweep.warnings.about_params(&configurations.specs[0]);
+        sweep.warnings.about_choices(&configurations.specs[0]);
+        sweep.warnings.about_buffers(&configurations.specs, &comparisons);
         let mut warnings = sweep.warnings.shown(&file);
-        if configurations.is_empty() {
-            let total = spec.params.configurations();
+        if configurations.chosen.is_empty() {
+            let total = configurations.all.len();
             let path = file.path.display();
             warnings.push(inert(&format!("{path}: this shard has none of the {total} configurations")));
         }

@@ -165,7 +165,11 @@ fn is_zero(spec: &Buffer) -> bool {
 
 /// Far enough below the type's largest value that a few such can be added.
 fn most(element: Element) -> f64 {
-    if element == Element::F16 { 4096.0 } else { 1e30 }
+    match element {
+        Element::F8e4m3 => 32.0,
+        Element::F16 | Element::F8e5m2 => 4096.0,
+        _ => 1e30,
+    }
 }
 
 fn takes_any(spec: &Buffer) -> bool {

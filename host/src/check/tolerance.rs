@@ -12,6 +12,8 @@ pub(super) const FEW: u64 = 16;
 /// Errors that passed on the stated inputs may come out somewhat larger on others.
 const AGAIN: f64 = 4.0;
 const GROSS_RTOL: f64 = 0.02;
+/// Even the coarsest type must tell a value from zero.
+const MOST_RTOL: f64 = 0.6;
 /// An output that is mostly rounding noise, such as an identity matrix, takes its scale from its largest element.
 const NOISE_BELOW_LARGEST: f64 = 1.0 / 16.0;
 
@@ -49,6 +51,7 @@ impl<S> Checker<S> {
             Leeway::Itself => (AGAIN, None, AGAIN * default_rtol),
             Leeway::Gross(_) => (AGAIN, stated, GROSS_RTOL.max(AGAIN * default_rtol)),
         };
+        let share_of_scale = f64::min(share_of_scale, MOST_RTOL);
         let [rtol, atol] = stated.unwrap_or_default().map(|each| factor * each);
         let is_scaled = share_of_scale > 0.0;
         let allowance = Allowance {
@@ -127,6 +130,7 @@ impl Judge<'_> {
 fn underflow(element: Element) -> f64 {
     match element {
         Element::F16 => 2.0 * element.decode(1),
+        Element::F8e4m3 | Element::F8e5m2 => element.decode(1),
         Element::F64 => f64::MIN_POSITIVE,
         _ => f32::MIN_POSITIVE.into(),
     }

@@ -30,13 +30,18 @@ pub(crate) trait Verifier {
         Ok(false)
     }
 
-    /// Launches a candidate with probes on its accesses. None if that can't be done.
-    fn watch(&mut self, _candidate: usize) -> Result<Option<Sightings>> {
+    /// Those of a candidate's launches that can be given probes, by numbers of the verifier's own.
+    fn watchable(&self, _candidate: usize) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// Runs the candidate with probes on that launch's accesses. None if that fails.
+    fn watch(&mut self, _launch: usize) -> Result<Option<Sightings>> {
         Ok(None)
     }
 
-    /// Only for a candidate that was watched. A crash counts as a change.
-    fn change(&mut self, _candidate: usize, _rewrite: Rewrite) -> Result<Change> {
+    /// Only for a launch that was watched. A crash counts as a change.
+    fn change(&mut self, _launch: usize, _rewrite: Rewrite) -> Result<Change> {
         Ok(Change::None)
     }
 }
@@ -123,8 +128,8 @@ const TRIALS: [Trial; 13] = [
 /// Adds to each candidate's flaws.
 pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -> Result<()> {
     for (candidate, standing) in standings.iter_mut().enumerate() {
-        if standing.runs || standing.crashed {
-            watch(verifier, candidate, standing)?;
+        for launch in verifier.watchable(candidate) {
+            watch(verifier, launch, standing)?;
         }
     }
     for trial in TRIALS {
@@ -162,8 +167,8 @@ pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -
 }
 
 /// What the probes see is a suspicion. It becomes a fault when acting on it changes the output.
-fn watch(verifier: &mut impl Verifier, candidate: usize, standing: &mut Standing) -> Result<()> {
-    let Some(seen) = verifier.watch(candidate)? else { return Ok(()) };
+fn watch(verifier: &mut impl Verifier, launch: usize, standing: &mut Standing) -> Result<()> {
+    let Some(seen) = verifier.watch(launch)? else { return Ok(()) };
     let has_strayed = !seen.strays.is_empty();
     standing.flaws.extend(seen.strays.into_iter().map(Flaw::Strays));
     // The probes skipped the stray accesses, so the rest of that launch means little.
@@ -171,7 +176,7 @@ fn watch(verifier: &mut impl Verifier, candidate: usize, standing: &mut Standing
         return Ok(());
     }
     if let Some(conflict) = seen.conflicts.into_iter().next() {
-        let changes_output = match verifier.change(candidate, Rewrite::DelayWarps)? {
+        let changes_output = match verifier.change(launch, Rewrite::DelayWarps)? {
             Change::None => false,
             Change::Follows => !(seen.has_tickets && conflict.may_be_ordered),
             Change::Anyway => !seen.has_tickets && !conflict.may_be_ordered,
@@ -182,7 +187,7 @@ fn watch(verifier: &mut impl Verifier, candidate: usize, standing: &mut Standing
     }
     if let Some(read) = seen.unwritten_reads.into_iter().next()
         && standing.lacks_a_cause()
-        && verifier.change(candidate, Rewrite::PoisonUnwritten)? == Change::Follows
+        && verifier.change(launch, Rewrite::PoisonUnwritten)? == Change::Follows
     {
         standing.flaws.push(Flaw::ReadsUnwritten(Unwritten::Shared(Some(read))));
     }

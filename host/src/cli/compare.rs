@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use super::exports::ExportArgs;
+use super::fingerprint::{self, Given};
 use super::measuring::{self, MeasureArgs, percent};
+use super::resume::{Reason, Resumable};
+use super::shard;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result, Status};
 use crate::base::outputs::Outputs;
@@ -31,10 +34,13 @@ pub struct Args {
     arch: Option<Arch>,
     /// Replace a parameter's value; several values are swept
     #[arg(long, value_name = "NAME=VALUE,…", value_parser = assignment)]
-    set: Vec<(String, Vec<f64>)>,
-    /// Run only part I of N of a sweep; `warpwatch report` joins the parts
-    #[arg(long, value_name = "I/N", value_parser = shard)]
+    set: Vec<(String, Vec<String>)>,
+    /// Run only part I of N of a sweep, or with `slurm` this array task's; `warpwatch report` joins the parts
+    #[arg(long, value_name = "I/N", value_parser = shard::parse)]
     shard: Option<(u32, u32)>,
+    /// Keep the configurations that the --json file already holds, and measure the rest
+    #[arg(long, requires = "json")]
+    resume: bool,
     /// Add Nsight Compute's counters, from a separate run
     #[arg(long)]
     counters: bool,
@@ -60,10 +66,15 @@ pub fn run(args: Args) -> Result<Status> {
     let mut outputs = Outputs::default();
     let save_to = outputs.optional("--save-baseline", args.save_baseline.as_deref())?;
     let exports = args.exports.open(outputs)?;
+    if args.resume && exports.json_file().is_none() {
+        return Err(Error::Input("--resume needs --json to name a plain file, which it goes on from".into()));
+    }
     exports.spare([&args.bench].into_iter().chain(&args.baseline))?;
     let file =
         BenchFile::read(&args.bench, &benchfile::Options { overrides: args.set.clone(), shard: args.shard })?;
-    exports.spare(file.inputs())?;
+    let mut inputs = file.inputs();
+    exports.spare(&inputs)?;
+    inputs.extend(args.baseline.clone());
     let mut gate = Gate::open(args.baseline.as_deref(), save_to, args.fail_if_slower)?;
     gate.denied = Denied(args.deny.clone());
 
@@ -79,15 +90,30 @@ pub fn run(args: Args) -> Result<Status> {
     gate.denied.ensure_decidable(&bench.comparisons, &session, args.dry_run)?;
     let plans = gate.prepare(&bench, &mut session)?;
 
+    let given = Given { bench: &args.bench, inputs: &inputs, overrides: &args.set, seed: args.measure.seed };
+    let mut resumable = exports.json_file().map(|file| {
+        Resumable::new(file, args.shard.map(Into::into), fingerprint::of(&given, &bench, &session))
+    });
+    let restored = match (resumable.as_mut().zip(Reason::find(args.resume)), &absent) {
+        // Untimed results would replace the times that were saved.
+        (Some(_), Some(why)) => return Err(why.clone()),
+        (Some((run, reason)), None) => run.restore(reason, &plans, &mut session)?,
+        (None, _) => 0,
+    };
+
     let hint = session.tools.missing_hint();
     let labelled = |mut results: Results| {
         results.shard = args.shard.map(Into::into);
         results.notes.extend(hint.clone());
+        if let Some(run) = &resumable {
+            run.mark(&mut results);
+        }
         gate.amend(results)
     };
     let progress = measuring::progress(plans.len());
+    progress.set_position(restored as u64);
     let mut autosave = exports.autosave();
-    let ran = plans.iter().enumerate().try_for_each(|(done, plan)| {
+    let ran = plans[restored..].iter().enumerate().try_for_each(|(done, plan)| {
         if done > 0 {
             autosave.offer(|| labelled(session.results_so_far()));
         }
@@ -98,7 +124,7 @@ pub fn run(args: Args) -> Result<Status> {
     });
     let ran = ran.and_then(|()| {
         autosave.offer(|| labelled(session.results_so_far()));
-        session.verify(&plans, &progress)
+        session.verify(&plans, &progress, &|plan, session| gate.measure(plan, session))
     });
     if ran.is_ok() {
         autosave.offer(|| labelled(session.results_so_far()));
@@ -144,13 +170,10 @@ fn compile(file: BenchFile, args: &Args, session: &mut Session) -> Result<Bench>
     }
 }
 
-fn assignment(text: &str) -> Result<(String, Vec<f64>), String> {
+fn assignment(text: &str) -> Result<(String, Vec<String>), String> {
     let read = || {
         let (name, values) = text.split_once('=')?;
-        let number = |value: &str| {
-            value.trim().replace('_', "").parse().ok().filter(|number: &f64| number.is_finite())
-        };
-        Some((name.trim().to_owned(), values.split(',').map(number).collect::<Option<_>>()?))
+        Some((name.trim().to_owned(), values.split(',').map(|value| value.trim().to_owned()).collect()))
     };
     read().ok_or("write a name and numbers, such as n=4096 or block=128,256".into())
 }
@@ -162,13 +185,4 @@ fn finding(text: &str) -> Result<FindingCode, String> {
             Vec::from_iter(FindingCode::KNOWN.iter().map(|each| each.word)).join(", ")
         )
     })
-}
-
-fn shard(text: &str) -> Result<(u32, u32), String> {
-    let read = || {
-        text.split_once('/').and_then(|(part, parts)| part.trim().parse().ok().zip(parts.trim().parse().ok()))
-    };
-    read()
-        .filter(|&(part, parts)| (1..=parts).contains(&part))
-        .ok_or("write a part and a count, from 1/N to N/N".into())
 }

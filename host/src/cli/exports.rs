@@ -86,8 +86,16 @@ impl Exports {
 
     /// Keeps the JSON up to date during a run, if it goes to a file. A pipe would get every version.
     pub fn autosave(&self) -> Autosave<'_> {
-        let json = self.exports.iter().find(|export| export.format == Format::Json);
-        Autosave::new(json.map(|export| &export.output).filter(|output| output.is_file()))
+        Autosave::new(self.json().filter(|output| output.is_file()))
+    }
+
+    /// Where the JSON goes, if a later run could read it there.
+    pub fn json_file(&self) -> Option<&Path> {
+        if let Output::File(path) = self.json()? { Some(path) } else { None }
+    }
+
+    fn json(&self) -> Option<&Output> {
+        self.exports.iter().find(|export| export.format == Format::Json).map(|export| &export.output)
     }
 
     /// Writes every export, and the terminal report unless a flag has taken standard output.

@@ -10,7 +10,7 @@ use crate::base::text::inert;
 use crate::benchfile::{self, Paths};
 use crate::toolchain::Tools;
 
-/// Write a commented bench file from the signatures of your kernels
+/// Write a commented bench file from your kernels and the host functions that launch them
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// PTX, a cubin, a fatbin, a .cu or .rs file, or a Rust crate's folder
@@ -18,7 +18,7 @@ pub(super) struct Args {
     /// Where to write the bench file, or - for standard output
     #[arg(short, long, value_name = "PATH", default_value = "bench.toml")]
     output: PathBuf,
-    /// Only these kernels, in this order; name a template with its arguments, as in 'reduce<256>'
+    /// Only these kernels and host functions, in this order; name a template with its arguments, as in 'reduce<256>'
     #[arg(short, long, value_name = "NAME", num_args = 1..)]
     kernel: Vec<String>,
     /// Replace the bench file if it exists

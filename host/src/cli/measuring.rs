@@ -26,7 +26,7 @@ pub struct MeasureArgs {
     cache: Cache,
     /// Repeat the order of an earlier run's launches [default: random]
     #[arg(long)]
-    seed: Option<u32>,
+    pub seed: Option<u32>,
     /// Stop sampling a comparison after this long, even if its verdict isn't settled
     #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
     max_time: Duration,

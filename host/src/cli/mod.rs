@@ -5,12 +5,15 @@ mod compare;
 mod compiling;
 mod doctor;
 mod exports;
+mod fingerprint;
 mod init;
 mod inspect;
 mod manual;
 mod measuring;
 mod report;
+mod resume;
 mod run;
+mod shard;
 
 use std::process::ExitCode;
 

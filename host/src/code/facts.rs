@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 
+use super::needs::Needs;
 use super::{Resources, names};
 use crate::base::arch::Arch;
 use crate::base::instruction::Code;
@@ -64,6 +65,7 @@ pub(crate) struct KernelFacts {
     /// Only machine code has a count.
     pub registers: Option<u32>,
     pub spills: Option<Spills>,
+    pub needs: Needs,
     /// The symbols of the constants that it reads, and that the source gives no value.
     pub valueless_constants: Vec<String>,
     /// Names under which the kernel was instantiated.
@@ -150,6 +152,7 @@ impl KernelFacts {
             barriers: 0,
             registers: None,
             spills: None,
+            needs: Needs::default(),
             valueless_constants: Vec::new(),
             aliases: Vec::new(),
             debug: false,

@@ -6,6 +6,7 @@ use crate::base::arch::Arch;
 use crate::base::instruction::{Code, Dialect, Function, integer};
 use crate::code::facts::{KernelFacts, Param, ParamKind};
 use crate::code::narrow;
+use crate::code::needs::Needs;
 use crate::ptx::Ptx;
 use crate::ptx::classify::address;
 use crate::ptx::declaration::{Declaration, Header, Space};
@@ -19,6 +20,7 @@ pub(super) fn kernel(ptx: &Ptx, header: &Header, arch: Arch) -> KernelFacts {
     kernel.required_block = header.required_block;
     kernel.max_threads = header.max_block.or(header.required_block).map(|block| narrow(block.count()));
     kernel.debug = ptx.debug;
+    kernel.needs = Needs::of(ptx, header, &code);
     kernel.barriers = barriers(&code);
     for variable in ptx.variables_of(&code) {
         if variable.space == Space::Constant && !variable.has_initialiser {

@@ -13,10 +13,12 @@ mod instruction_counts;
 mod listing;
 mod lowering;
 mod names;
+mod needs;
 mod occupancy;
 mod places;
 mod read;
 mod sass;
+mod tensor;
 mod usage;
 
 pub(crate) use banks::conflict_degree;
@@ -29,6 +31,7 @@ pub(crate) use names::demangle;
 pub(crate) use occupancy::{Resources, most_dynamic_shared, occupancy, registers_for_another_block};
 pub(crate) use places::Places;
 pub(crate) use read::{Assembled, Binutils, arch_for, read, signatures};
+pub(crate) use tensor::{TensorUse, Units};
 pub(crate) use usage::{Field, Usage};
 
 use crate::base::units::Dim3;

@@ -59,6 +59,7 @@ fn target(image: &Image) -> Option<Arch> {
     match image {
         Image::Ptx(text) => ptx::target(text),
         Image::Binary(bytes) => cubin::target(bytes),
+        Image::Library(_) => None,
     }
 }
 
@@ -81,6 +82,7 @@ impl Reader<'_> {
             _ if !runs_on(image, self.arch) => Err(self.wrong_arch(std::slice::from_ref(image))),
             Image::Ptx(text) => self.ptx(text),
             Image::Binary(bytes) => self.cubin(bytes, &HashMap::new()),
+            Image::Library(_) => Err(self.error("this is host code".into())),
         }
     }
 

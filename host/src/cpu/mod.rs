@@ -141,6 +141,7 @@ impl Memory for Cpu<'_> {
         let mut word = |part: &Part| match part {
             Part::Bytes(bytes) => little_endian(bytes),
             Part::Address(name) => starts[index_of(name)] as u64,
+            Part::Inside { buffer, offset } => starts[index_of(buffer)] as u64 + offset,
             Part::Texture(texture) => {
                 let index = index_of(&texture.buffer);
                 // SAFETY: experiments make textures only of float inputs, which no kernel writes.

@@ -1,12 +1,11 @@
 //! Findings on how a launch fills the chip, and on what the chip can do.
 
-use super::{Case, Seen};
+use super::{Case, Seen, throughput};
 use crate::base::arch::Arch;
 use crate::base::units::figures;
 use crate::code::{self, KernelFacts, Resources, Shape};
 use crate::plan::LaunchShape;
-use crate::results::Class;
-use crate::results::{Cache, FindingCode, Occupancy};
+use crate::results::{Cache, FindingCode, Occupancy, Peak};
 
 /// Below these shares, of an SM's warps and of the chip's block slots, there is a finding.
 const LOW_OCCUPANCY: f64 = 0.75;
@@ -33,16 +32,20 @@ pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<(FindingCode, String)> {
     let is_low = |resident: &&Occupancy| {
         f64::from(resident.warps_per_sm) < LOW_OCCUPANCY * f64::from(resident.max_warps)
     };
+    // How a library launches its kernels is not the user's to change.
+    let is_own =
+        seen.subject.facts.is_some() || seen.subject.launch.is_none_or(|launch| launch.host_call().is_none());
     let all = [
         (
             FindingCode::Occupancy,
             seen.kernel
                 .occupancy
                 .as_ref()
+                .filter(|_| is_own)
                 .filter(is_low)
                 .map(|resident| format!("At this launch {}.", without_register_cap(resident))),
         ),
-        (FindingCode::PartialWave, partial_wave(case, seen)),
+        (FindingCode::PartialWave, partial_wave(case, seen).filter(|_| is_own)),
         (FindingCode::AbovePeak, above_memory_peak(case, seen)),
         (FindingCode::AbovePeak, above_arithmetic_peak(case, seen)),
     ];
@@ -101,15 +104,19 @@ fn above_memory_peak(case: &Case, seen: &Seen) -> Option<String> {
 }
 
 fn above_arithmetic_peak(case: &Case, seen: &Seen) -> Option<String> {
-    let (peak, rate) = (case.device?.peaks?.fp32_gflop_per_s, seen.kernel.arithmetic?.giga_per_s);
-    let code = seen.kernel.code.as_ref()?.instructions().filter(|code| code.of(Class::Tensor) == 0)?;
-    let headroom = if code.of(Class::Fp16) > 0 { 4.0 } else { 1.1 };
-    (rate > peak * headroom).then(|| {
+    let device = case.device?;
+    let rate = seen.kernel.arithmetic?.giga_per_s;
+    let (peak, most) = throughput::upper_bound(device, throughput::units(seen.subject))?;
+    let measured = device.peaks?.gflop_per_s(peak)?;
+    let whose = match peak {
+        Peak::Fp32 => " with no tensor instruction, and this GPU's single-precision peak",
+        _ => ", and this GPU's dense tensor peak for these operands",
+    };
+    (rate > most).then(|| {
         format!(
-            "`flops` comes to {} GFLOP/s with no tensor instruction, and this GPU's single-precision peak is {}. Either \
-             `flops` is too large, or the compiler removed work.",
+            "`flops` comes to {} GFLOP/s{whose} is {}. Either `flops` is too large, or the compiler removed work.",
             figures(rate),
-            figures(peak)
+            figures(measured)
         )
     })
 }

@@ -2,7 +2,7 @@
 
 use super::pairs::SAFE_WHEN_SHARED;
 use crate::base::units::Bytes;
-use crate::explain::{self, Chip, Evidence, HARMLESS};
+use crate::explain::{self, Chip, Dossier, Evidence, HARMLESS};
 use crate::results::{
     Cause, CauseCode, Comparison, Device, Finding, FindingCode, Kernel, Level, Pair, Throughput, Verdict,
 };
@@ -19,33 +19,40 @@ const MEASURED_BY: [(FindingCode, CauseCode); 5] = [
 const BYTES_TOLERANCE: f64 = 0.1;
 
 /// Another process's work is in its times, so they say nothing of its own costs. Its counts still hold.
-pub(crate) fn is_disturbed(comparison: &Comparison, kernel: &Evidence) -> bool {
-    kernel.net > SAFE_WHEN_SHARED
+pub(crate) fn is_disturbed(comparison: &Comparison, kernel: &Dossier) -> bool {
+    kernel.timetable.net > SAFE_WHEN_SHARED
         && comparison.findings.iter().any(|finding| finding.code == FindingCode::Noisy)
 }
 
-/// Gives a kernel its counts, limits and causes.
+/// Gives a kernel its causes, and the counts and limits of its longest launch.
 pub(crate) fn add_own(
     comparison: &mut Comparison,
     index: usize,
-    evidence: &Evidence,
+    dossier: &Dossier,
     chip: Chip,
     device: &Device,
 ) {
-    let is_steady = !is_disturbed(comparison, evidence);
+    let Some(evidence) = dossier.main() else { return };
+    let is_steady = !is_disturbed(comparison, dossier);
     let kernel = &mut comparison.kernels[index];
     kernel.counts = explain::counts(evidence, chip.sms).map(Box::new);
     if is_steady {
         kernel.limits = chip.limits(evidence);
-        kernel.causes = chip.causes(evidence);
+        kernel.causes = dossier.causes(chip);
     }
-    if kernel.bandwidth.is_none() && evidence.is_measurable() && explain::requested_bytes(evidence).is_some()
+    if kernel.bandwidth.is_none()
+        && dossier.only().is_some()
+        && evidence.is_measurable()
+        && explain::requested_bytes(evidence).is_some()
     {
         let giga_per_s =
             distinct_bytes(kernel).filter(|&bytes| bytes > 0.0).map(|bytes| bytes / evidence.net.0 / 1e3);
         let of_peak = |rate: f64| device.peaks.map(|peaks| rate / peaks.copy_gb_per_s);
-        kernel.bandwidth =
-            giga_per_s.map(|giga_per_s| Throughput { giga_per_s, share_of_peak: of_peak(giga_per_s) });
+        kernel.bandwidth = giga_per_s.map(|giga_per_s| Throughput {
+            giga_per_s,
+            share_of_peak: of_peak(giga_per_s),
+            peak: None,
+        });
     }
     comparison.notes.extend(match &evidence.profile {
         Err(why) => Some(format!(
@@ -62,9 +69,9 @@ pub(crate) fn add_own(
 }
 
 /// The measured causes, and then, where counts are missing, the differences that can be seen without them.
-pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &Evidence); 2], chip: Chip) -> Vec<Cause> {
-    let mut causes = chip.causes_of_gap(slower.1, faster.1);
-    if slower.1.counts().is_none() || faster.1.counts().is_none() {
+pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &Dossier); 2], chip: Chip) -> Vec<Cause> {
+    let mut causes = slower.1.causes_of_gap(faster.1, chip);
+    if !slower.1.is_counted() || !faster.1.is_counted() {
         let mut seen = explain::differences(slower.0, faster.0, chip.sms);
         seen.retain(|seen| causes.iter().all(|measured| measured.code != seen.code));
         causes.extend(seen);
@@ -155,7 +162,13 @@ mod tests {
             findings: findings.iter().map(|&code| Finding::new(code, &evidence.name, "")).collect(),
             ..Comparison::default()
         };
-        add_own(&mut comparison, 0, evidence, recording.chip(), &Device::default());
+        add_own(
+            &mut comparison,
+            0,
+            &Dossier::of(&evidence.name, &[evidence], Default::default()),
+            recording.chip(),
+            &Device::default(),
+        );
         weigh_findings(&mut comparison);
         check_bytes(&mut comparison, stated_bytes, &[(0, evidence)]);
         comparison

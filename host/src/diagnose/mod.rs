@@ -5,10 +5,12 @@ mod clock;
 mod difference;
 pub(crate) mod explained;
 mod flaws;
+mod launch_key;
 mod outcome;
 mod outputs;
 mod pairs;
 mod reasons;
+mod sequence;
 #[cfg(test)]
 mod tests;
 mod throughput;
@@ -17,10 +19,10 @@ mod weakness;
 
 use crate::base::arch::Arch;
 use crate::base::units::Bytes;
-use crate::code::{self, KernelFacts, Shape};
+use crate::code::{KernelFacts, Shape};
 use crate::measure::{KernelTiming, Settings};
 use crate::plan;
-use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, Launch, LessWork, Results};
+use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, LessWork, Results};
 use crate::stats::{self, Net};
 pub(crate) use outcome::{KernelOutcome, Outcome};
 
@@ -41,6 +43,7 @@ pub(crate) struct Case<'a> {
 pub(crate) struct Subject<'a> {
     pub name: &'a str,
     pub against: Option<usize>,
+    pub other_output: bool,
     /// The size of the buffers that it is given, where that is known.
     pub footprint: Option<Bytes>,
     /// The lower value of the `work` parameter, if there was a control run with it.
@@ -48,6 +51,8 @@ pub(crate) struct Subject<'a> {
     /// A closure has neither of these.
     pub launch: Option<&'a plan::Launch>,
     pub facts: Option<&'a KernelFacts>,
+    /// The same for each of its launches.
+    pub facts_by_launch: Vec<Option<&'a KernelFacts>>,
 }
 
 impl<'a> Subject<'a> {
@@ -56,10 +61,12 @@ impl<'a> Subject<'a> {
         let subject = |kernel: &'a plan::Candidate<W>| Self {
             name: &kernel.name,
             against: kernel.against,
+            other_output: kernel.reference == plan::Reference::Nothing && comparison.experiment.is_none(),
             footprint: comparison.footprint(&kernel.launch),
             reduced_work: kernel.reduced_work.as_ref().map(|reduced| reduced.work),
             launch: None,
             facts: None,
+            facts_by_launch: Vec::new(),
         };
         comparison.kernels.iter().map(subject).collect()
     }
@@ -84,12 +91,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
         findings.extend(outputs::findings(case, each));
         findings.extend(flaws::findings(case, each));
         if each.outcome.failure.is_none() {
-            findings.extend(
-                each.subject
-                    .facts
-                    .iter()
-                    .flat_map(|facts| facts.findings(each.subject.name, shape(each.outcome).as_ref())),
-            );
+            findings.extend(sequence::code_findings(each));
             let measured = time::findings(case, each).into_iter().chain(chip::findings(case, each));
             findings.extend(measured.map(|(code, message)| Finding::new(code, each.subject.name, message)));
         }
@@ -130,18 +132,6 @@ fn shape(outcome: &KernelOutcome) -> Option<Shape> {
     outcome.main_launch().map(|launch| Shape { block: launch.block, dynamic_shared: launch.shared_bytes })
 }
 
-/// Only a sequence lists its launches.
-fn sequence(case: &Case, outcome: &KernelOutcome) -> Vec<Launch> {
-    let listed = |launch: &plan::LaunchShape| Launch {
-        name: launch.entry.as_deref().map(code::demangle),
-        grid: launch.grid,
-        block: launch.block,
-        dynamic_shared_bytes: Bytes(launch.shared_bytes.into()),
-        occupancy: chip::occupancy(case.arch, launch, None),
-    };
-    if outcome.launches.len() > 1 { outcome.launches.iter().map(listed).collect() } else { Vec::new() }
-}
-
 fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
     let subject = &case.subjects[index];
     let outcome = &case.outcome.kernels[index];
@@ -159,6 +149,8 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         net_error_us: net.as_ref().map(Net::error),
         check: case.outcome.check(index, weakness::of(case, index).is_some()),
         refused: outcome.failure.as_ref().is_some_and(|failure| failure.refused),
+        other_output: subject.other_output,
+        launch_key: launch_key::of(case.comparison, subject),
         largest_error: outputs::largest_error(outcome),
         grid: launch.map(|launch| launch.grid),
         block: launch.map(|launch| launch.block),
@@ -175,7 +167,7 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         occupancy: launch
             .filter(|launch| launch.residency.is_some() || outcome.failure.is_none())
             .and_then(|launch| chip::occupancy(case.arch, launch, subject.facts)),
-        launches: sequence(case, outcome),
+        launches: sequence::listed(case, subject, outcome, timing),
         code: subject.facts.map(|facts| facts.summary(shape(outcome).as_ref())),
         counters: outcome.counters.clone(),
         samples_us: timing.map(|timing| timing.samples.clone()).unwrap_or_default(),

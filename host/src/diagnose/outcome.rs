@@ -30,6 +30,8 @@ pub(crate) struct KernelOutcome {
     pub first_launch: Option<FirstLaunch>,
     /// The kernels that it launches, in order.
     pub launches: Vec<LaunchShape>,
+    /// No graph could hold it.
+    pub is_unrecordable: bool,
     pub counters: Option<Counters>,
 }
 
@@ -54,10 +56,7 @@ impl KernelOutcome {
 
     /// The launch with the most threads, which stands for a sequence.
     pub fn main_launch(&self) -> Option<&LaunchShape> {
-        self.launches
-            .iter()
-            .rev()
-            .max_by_key(|launch| launch.grid.count().saturating_mul(launch.block.count()))
+        self.launches.iter().rev().max_by_key(|launch| launch.threads())
     }
 
     pub fn is_sound(&self) -> bool {

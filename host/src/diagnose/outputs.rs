@@ -45,11 +45,23 @@ pub(super) fn zero_inputs(outcome: &Outcome) -> impl Iterator<Item = Finding> {
 
 pub(super) fn notes(case: &Case) -> Vec<String> {
     let mut notes = case.outcome.notes.clone();
+    let unrecordable =
+        case.subjects.iter().zip(&case.outcome.kernels).filter(|(_, kernel)| kernel.is_unrecordable);
+    notes.extend(unrecordable.map(|(subject, _)| {
+        format!(
+            "{} can't be recorded as a graph, since it waits, allocates, copies host memory or uses a stream of its \
+             own. So every kernel here was timed outside a graph, and host time is included.",
+            subject.name
+        )
+    }));
     if case.outcome.buffers.differs_from_earlier {
         let at = case.comparison.setting();
         notes.push(format!(
             "With {at} the outputs differ from the first configuration's, so the two aren't ranked together."
         ));
     }
+    notes.extend(case.subjects.iter().filter(|subject| subject.other_output).map(|subject| {
+        format!("{}'s output wasn't checked (`check = false`), so its verdicts are about time alone, and it isn't ranked.", subject.name)
+    }));
     notes
 }

@@ -91,6 +91,15 @@ fn a_plain_difference_has_no_finding_and_no_invented_cause() {
     assert!(results.pairs[0].reasons[0].starts_with("the cause was not found"));
 }
 
+#[test]
+fn an_unchecked_baseline_gets_a_verdict_and_a_note() {
+    let mut scene = Scene::new([20.0, 10.0]);
+    scene.plan.kernels[0].reference = plan::Reference::Nothing;
+    let seen = scene.diagnosed();
+    assert_eq!((seen.kernels[0].check, seen.pairs[0].verdict), (Check::Unchecked, Verdict::Faster));
+    assert!(seen.notes[0].contains("wasn't checked") && !seen.competes(&seen.kernels[0]));
+}
+
 /// The last `wrong` of 512 elements differ.
 fn last_differ(wrong: u64, against: Against) -> OutputCheck {
     let sample = Sample { index: 512 - wrong, expected: Some("1.5".into()), got: Some("2.5".into()) };

@@ -14,12 +14,19 @@ pub(super) fn of<'a>(case: &Case<'a>, kernel: usize) -> Option<(Weakness, &'a st
     // An experiment's outputs have references from the CPU.
     let first =
         outcome.outputs.first().filter(|_| outcome.is_sound() && case.comparison.experiment.is_none())?;
+    // A host function sets its own.
     let is_set = |symbol: &&String| {
-        subject.launch.is_some_and(|launch| launch.symbols.iter().any(|set| set.name == **symbol))
+        subject.launch.is_some_and(|launch| {
+            launch.host_call().is_some() || launch.all_symbols().any(|set| set.name == **symbol)
+        })
     };
     let has_expected = outcome.outputs.iter().any(|output| output.against == Against::Expected);
-    let unset =
-        subject.facts.and_then(|facts| facts.valueless_constants.iter().find(|symbol| !is_set(symbol)));
+    let unset = subject
+        .facts_by_launch
+        .iter()
+        .flatten()
+        .flat_map(|facts| &facts.valueless_constants)
+        .find(|symbol| !is_set(symbol));
     let found = outcome
         .flaws
         .iter()

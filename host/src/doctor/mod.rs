@@ -48,6 +48,7 @@ impl Report {
 
     pub fn examine(&mut self, session: &mut Session) -> Result<()> {
         session.measure_peaks();
+        session.measure_tensor_peaks();
         self.device = session.device.clone();
         let empty =
             build::launch(session.add_unread(builtin::timing()), "empty", Dim3::x(1), Dim3::x(1), Vec::new());

@@ -3,7 +3,7 @@
 use super::Report;
 use crate::base::text::{heading, paragraph, table};
 use crate::base::units::figures;
-use crate::results::Device;
+use crate::results::{Device, Peak};
 
 impl Report {
     pub fn text(&self) -> String {
@@ -68,6 +68,8 @@ impl Report {
             Some(users) => users.join(", "),
         };
         let limit = figures(device.memory_limit_gb_per_s);
+        let arithmetic = |peak| Some(format!("{} GFLOP/s", figures(device.peaks?.gflop_per_s(peak)?)));
+        let on_tensor_cores = |peak| Some(arithmetic(peak)? + " on the tensor cores");
         let lines = [
             (
                 "device",
@@ -88,7 +90,10 @@ impl Report {
                     format!("{} GB/s, where the memory bus allows {limit}", figures(peaks.copy_gb_per_s))
                 }),
             ),
-            ("FP32 peak", device.peaks.map(|peaks| format!("{} GFLOP/s", figures(peaks.fp32_gflop_per_s)))),
+            ("FP32 peak", arithmetic(Peak::Fp32)),
+            ("TF32 peak", on_tensor_cores(Peak::TensorTf32)),
+            ("16-bit peak", on_tensor_cores(Peak::Tensor16)),
+            ("8-bit peak", on_tensor_cores(Peak::Tensor8)),
             ("other users", Some(users)),
         ];
         lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()

@@ -45,6 +45,7 @@ pub(super) fn blame(pair: &mut Pair, code: CauseCode, share: f64, message: &str)
         share: Some(share),
         evidence: Evidence::WhatIf,
         place: None,
+        launch: None,
         predicted_us: None,
         message: message.into(),
     }];

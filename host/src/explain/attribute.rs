@@ -4,6 +4,7 @@ use super::costs::{self, Contest, Cost};
 use super::evidence::Evidence;
 use super::rates::Rates;
 use super::side::Side;
+use crate::base::units::Micros;
 use crate::results::{self, Cause, Limit, Place};
 
 /// A cause with less than this share is harmless.
@@ -33,21 +34,31 @@ impl Chip<'_> {
 
     /// What a kernel would gain without each of its costs.
     pub fn causes(self, kernel: &Evidence) -> Vec<Cause> {
+        self.causes_within(kernel, kernel.net)
+    }
+
+    /// The same, as shares of the `whole` time of a candidate that it is part of.
+    pub(super) fn causes_within(self, kernel: &Evidence, whole: Micros) -> Vec<Cause> {
         let costs = if kernel.is_measurable() {
             costs::all(Contest { own: &self.side(kernel), rival: None })
         } else {
             Vec::new()
         };
-        ranked(costs, &kernel.name, kernel.net.0, "its time")
+        ranked(costs, &kernel.name, kernel.net, whole, "its time")
     }
 
-    /// Why one kernel is slower than another.
-    pub fn causes_of_gap(self, slower: &Evidence, faster: &Evidence) -> Vec<Cause> {
-        let contest = Contest { own: &self.side(slower), rival: Some(&self.side(faster)) };
+    /// Why one kernel is slower than another, as shares of the `gap` between the candidates that they are part of.
+    pub(super) fn causes_within_gap(self, slower: &Evidence, faster: &Evidence, gap: Micros) -> Vec<Cause> {
+        // Against a library's kernel, which can't be counted, what is left to say is what this one would gain.
+        let rival = (faster.counts().is_some() || slower.counts().is_none()).then(|| self.side(faster));
+        let contest = Contest { own: &self.side(slower), rival: rival.as_ref() };
         let costs = if slower.is_measurable() { costs::all(contest) } else { Vec::new() };
-        let leads: Vec<_> =
-            costs.iter().filter(|cost| cost.is_lead).map(|cost| lead(cost, &slower.name)).collect();
-        let mut causes = ranked(costs, &slower.name, (slower.net - faster.net).0, "the gap");
+        let leads: Vec<_> = costs
+            .iter()
+            .filter(|cost| cost.is_lead && rival.is_some())
+            .map(|cost| lead(cost, &slower.name))
+            .collect();
+        let mut causes = ranked(costs, &slower.name, slower.net - faster.net, gap, "the gap");
         // A harmless cost is worth a word only where it could be mistaken for the cause.
         let rivals = self.causes(faster);
         causes.retain(|cause| {
@@ -74,9 +85,9 @@ pub(crate) fn unexplained(causes: &[Cause]) -> f64 {
     (1.0 - causes.iter().filter_map(|cause| cause.share).sum::<f64>()).max(0.0)
 }
 
-/// `whole_us` is what the shares are of, and `whole` its name.
-fn ranked(costs: Vec<Cost>, kernel: &str, whole_us: f64, whole: &str) -> Vec<Cause> {
-    let share = |cost: &Cost| (cost.size.time.0 / whole_us).clamp(0.0, 1.0);
+/// No cost counts for more than `most`. The shares are of `whole_us`, whose name is `whole`.
+fn ranked(costs: Vec<Cost>, kernel: &str, most: Micros, whole_us: Micros, whole: &str) -> Vec<Cause> {
+    let share = |cost: &Cost| (cost.size.time.0.min(most.0) / whole_us.0).clamp(0.0, 1.0);
     // That a fix was tried and gained nothing is worth keeping. That a limit is far off isn't.
     let is_kept = |cost: &Cost| share(cost) >= HARMLESS || cost.size.predicted.is_some();
     let mut kept: Vec<_> = costs.into_iter().filter(is_kept).map(|cost| (share(&cost), cost)).collect();
@@ -114,6 +125,7 @@ fn lead(cost: &Cost, kernel: &str) -> Cause {
         share: None,
         evidence: results::Evidence::Count,
         place: cost.place.clone(),
+        launch: None,
         predicted_us: None,
         message: format!("Share not measured: {}", described(cost)),
     }

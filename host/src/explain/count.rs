@@ -50,12 +50,12 @@ impl Counting {
     /// The error says, in a clause, why there are no counts.
     pub fn run(&self, lab: &mut dyn Lab, kernel: &Contestant) -> Result<Profile, String> {
         let probed =
-            lab.probe(kernel.plan, kernel.launch(), &self.rewritten).map_err(|cause| cause.to_string())?;
+            lab.probe(kernel.plan, kernel.launch, &self.rewritten).map_err(|cause| cause.to_string())?;
         if !probed.outputs_agree {
             return Err("it gave other outputs when it was counted".into());
         }
         let places = Places::of(&self.code, kernel.origin, |source| {
-            lab.source_line(kernel.launch().module, &source.file, source.line)
+            lab.source_line(kernel.launch.module, &source.file, source.line)
         });
         self.profile(kernel, &places, &probed.words)
     }
@@ -65,7 +65,7 @@ impl Counting {
         let instructions: HashMap<_, _> =
             self.code.instructions().map(|each| (each.span.start, each)).collect();
         let executed =
-            lowering(kernel).map(|lowering| lowering.executed(&counted.runs, launched(kernel.launch())));
+            lowering(kernel).map(|lowering| lowering.executed(&counted.runs, launched(kernel.launch)));
         let executed = executed.unwrap_or_default();
 
         let kept = shares_kept(&counted, &executed);

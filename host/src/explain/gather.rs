@@ -11,7 +11,7 @@ use crate::base::units::Micros;
 use crate::code::{self, Shape};
 use crate::instrument::timeline::{self, Timeline};
 use crate::instrument::what_if::WhatIf;
-use crate::plan::{Buffer, Launch, build};
+use crate::plan::{Buffer, Launch, PartOf, build};
 use crate::results::{Cache, Device};
 
 /// A counted launch can take 100 times as long, and each what-if runs four times.
@@ -81,23 +81,23 @@ fn probe(lab: &mut dyn Lab, kernels: &[Contestant], device: &Device, cache: Cach
     let probes: Vec<_> = kernels.par_iter().map(probes).collect();
     let to_assemble = kernels.iter().zip(&probes).filter_map(|(kernel, probes)| {
         let (counting, timeline) = probes.as_ref().ok()?;
-        Some([&counting.rewritten, timeline].map(|probed| (kernel.launch().entry.as_str(), probed)))
+        Some([&counting.rewritten, timeline].map(|probed| (kernel.launch.entry.as_str(), probed)))
     });
     lab.prepare(&to_assemble.flatten().collect::<Vec<_>>());
 
     let run = |(kernel, probes): (&Contestant, Result<(Counting, _), String>)| {
-        let launch = kernel.launch();
+        let launch = kernel.launch;
         let timeline = probes
             .as_ref()
             .ok()
             .and_then(|(_, probe)| Timeline::read(&lab.probe(kernel.plan, launch, probe).ok()?.words));
         let fits_cache = kernel.plan.footprint(launch).is_some_and(|size| size <= device.l2_bytes);
         Evidence {
-            name: kernel.measured.name.clone(),
+            name: kernel.name.to_owned(),
             net: kernel.net,
             grid: launch.grid,
             block: launch.block,
-            occupancy: kernel.measured.occupancy.clone(),
+            occupancy: kernel.occupancy.cloned(),
             registers: kernel.facts.and_then(|facts| facts.registers),
             is_warm: cache == Cache::Warm && fits_cache,
             profile: probes.and_then(|(counting, _)| counting.run(lab, kernel)),
@@ -125,13 +125,13 @@ fn arrange(
     };
     let rewrites: Vec<_> = (0..kernels.len()).into_par_iter().filter(tried).map(rewrites).collect();
     let variants = rewrites.iter().flat_map(|(index, rewrites)| {
-        rewrites.iter().map(|(_, what_if)| (kernels[*index].launch().entry.as_str(), &what_if.variant))
+        rewrites.iter().map(|(_, what_if)| (kernels[*index].launch.entry.as_str(), &what_if.variant))
     });
     lab.prepare(&variants.collect::<Vec<_>>());
 
     let mut arranged = Vec::new();
     for (kernel, rewrites) in rewrites {
-        let original = kernels[kernel].launch();
+        let original = kernels[kernel].launch;
         for (trial, what_if) in rewrites {
             let variant = lab.launch_of(original, &what_if.variant);
             let placebo = what_if.placebo.as_ref().map(|placebo| lab.launch_of(original, placebo));
@@ -165,8 +165,8 @@ fn arrange(
 /// Shared memory that nothing uses keeps blocks out. It also takes L1's room, so the placebo takes as much, for
 /// as many blocks as there were.
 fn crowded(kernel: &Contestant, warps: u32, device: &Device) -> Option<[Launch; 2]> {
-    let original = kernel.launch();
-    let own = kernel.measured.occupancy.as_ref()?;
+    let original = kernel.launch;
+    let own = kernel.occupancy?;
     let blocks = blocks_for(own, warps)?;
     let resources = kernel.facts?.resources()?;
     let with_room_for = |blocks| {
@@ -175,7 +175,10 @@ fn crowded(kernel: &Contestant, warps: u32, device: &Device) -> Option<[Launch; 
         Launch { shared_bytes, ..original.clone() }
     };
     let has_blocks_to_keep_out = original.grid.count() > u64::from(blocks * device.sms);
-    (blocks < own.blocks_per_sm && has_blocks_to_keep_out)
+    (blocks < own.blocks_per_sm
+        && has_blocks_to_keep_out
+        && original.host_call().is_none()
+        && !original.cooperative)
         .then(|| [own.blocks_per_sm, blocks].map(with_room_for))
 }
 
@@ -188,7 +191,7 @@ fn time<'a>(
     let mut launches: Vec<Launch> = Vec::new();
     let mut scratch: Vec<Buffer> = Vec::new();
     for each in arranged {
-        for launch in [kernels[each.kernel].launch(), &each.variant].into_iter().chain(&each.placebo) {
+        for launch in [kernels[each.kernel].launch, &each.variant].into_iter().chain(&each.placebo) {
             launches.extend((!launches.contains(launch)).then(|| launch.clone()));
         }
         for buffer in each.rewrite.iter().flat_map(|rewrite| &rewrite.variant.scratch) {
@@ -196,11 +199,13 @@ fn time<'a>(
         }
     }
     let times = lab.time(kernels[arranged[0].kernel].plan, &launches, &scratch).unwrap_or_default();
-    let time_of =
-        |launch: &Launch| times.get(launches.iter().position(|timed| timed == launch)?)?.clone().ok();
     let tried = |each: &'a Arranged| {
+        let time_of = |launch: &Launch| {
+            let whole = times.get(launches.iter().position(|timed| timed == launch)?)?.clone().ok()?;
+            Some(if launch.part_of == PartOf::Nothing { whole } else { whole - kernels[each.kernel].rest })
+        };
         let placebo = each.placebo.as_ref().map_or(Some(None), |placebo| time_of(placebo).map(Some))?;
-        let original = time_of(kernels[each.kernel].launch())?;
+        let original = time_of(kernels[each.kernel].launch)?;
         Some((
             each,
             Tried { trial: each.trial, original, variant: time_of(&each.variant)?, placebo, strayed: false },

@@ -4,6 +4,7 @@
 mod attribute;
 mod costs;
 mod count;
+mod dossier;
 mod evidence;
 mod gather;
 mod lab;
@@ -19,6 +20,7 @@ pub(crate) mod tests;
 mod trials;
 
 pub(crate) use attribute::{Chip, HARMLESS, unexplained};
+pub(crate) use dossier::{Dossier, Timetable};
 pub(crate) use evidence::Evidence;
 pub(crate) use gather::gather;
 pub(crate) use lab::{Lab, Probed};
@@ -30,15 +32,17 @@ use crate::base::units::Micros;
 use crate::code::KernelFacts;
 use crate::instrument::Subject;
 use crate::plan::{Comparison, Launch};
-use crate::results::Kernel;
+use crate::results::Occupancy;
 
-/// A kernel to explain.
+/// A launch to explain.
 pub(crate) struct Contestant<'a> {
     pub plan: &'a Comparison,
-    /// Its index among the plan's candidates.
-    pub candidate: usize,
-    pub measured: &'a Kernel,
+    pub launch: &'a Launch,
+    pub name: &'a str,
+    pub occupancy: Option<&'a Occupancy>,
     pub net: Micros,
+    /// The net time of the rest of its candidate.
+    pub rest: Micros,
     /// Where its module came from.
     pub origin: &'a str,
     pub facts: Option<&'a KernelFacts>,
@@ -51,10 +55,4 @@ pub(crate) struct Contestant<'a> {
 pub(crate) struct Rivalry {
     pub slower: usize,
     pub faster: usize,
-}
-
-impl<'a> Contestant<'a> {
-    fn launch(&self) -> &'a Launch {
-        &self.plan.kernels[self.candidate].launch
-    }
 }

@@ -51,6 +51,7 @@ pub(crate) fn differences(slower: &Kernel, faster: &Kernel, sms: u32) -> Vec<Cau
             share: None,
             evidence: Evidence::Count,
             place: None,
+            launch: None,
             predicted_us: None,
             message,
         })

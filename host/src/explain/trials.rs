@@ -15,12 +15,16 @@ pub(super) const NOTABLE: f64 = 1.15;
 /// `rivals` are the faster kernels that it is to be explained against.
 pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Evidence]) -> Vec<(Trial, WhatIf)> {
     let Some(subject) = kernel.subject else { return Vec::new() };
+    let waits_on_others = kernel
+        .facts
+        .is_some_and(|facts| facts.needs.cooperative || facts.needs.cluster || facts.needs.tensor_map);
     let without = |sites: &mut dyn Iterator<Item = &Site>| {
         let mut sites: Vec<_> = sites.flat_map(Site::instructions).collect();
         // A copy has a site for each of its ends, and a generic access one for each space.
         sites.sort_unstable();
         sites.dedup();
-        what_if::without(subject, &sites)
+        // Blocks that wait for each other would wait for ever.
+        what_if::without(subject, &sites).filter(|_| !waits_on_others)
     };
     let loads_too_much = {
         let needed = rivals.iter().filter_map(|rival| rival.counts()).map(Profile::well_formed_loads);
@@ -47,7 +51,7 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         ),
     ];
     if in_memory().next().is_some() {
-        trials.push((Trial::NoArithmetic, what_if::without_arithmetic(subject)));
+        trials.push((Trial::NoArithmetic, what_if::without_arithmetic(subject).filter(|_| !waits_on_others)));
         trials.push((Trial::NoMemory, without(&mut in_memory())));
     }
     let shape = Shape::of(subject.launch);

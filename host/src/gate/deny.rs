@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::baseline::SUFFIX;
 use crate::base::error::{Error, Result};
 use crate::code::{CODE_FINDINGS, Shape};
-use crate::plan::Comparison;
+use crate::plan::{Comparison, Launch};
 use crate::results::{FindingCode, Level, Results};
 use crate::session::Session;
 
@@ -29,10 +29,14 @@ impl Denied {
             for kernel in
                 plans.iter().flat_map(|plan| &plan.kernels).filter(|kernel| kernel.refused.is_none())
             {
-                let shape = Shape::of(&kernel.launch);
-                let facts = session.facts(&kernel.launch);
-                if let Some(lacking) =
-                    facts.map_or(Some("its code"), |facts| facts.undecided(code, Some(&shape)))
+                let lacks = |launch: &Launch| {
+                    session
+                        .facts(launch)
+                        .map_or(Some("its code"), |facts| facts.undecided(code, Some(&Shape::of(launch))))
+                };
+                // A host function may launch a library's kernels.
+                let of_call = kernel.launch.host_call().map(|_| "knowing what it launches");
+                if let Some(lacking) = of_call.or_else(|| kernel.launch.listed().into_iter().find_map(lacks))
                 {
                     return undecided(
                         code,

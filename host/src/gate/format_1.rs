@@ -33,6 +33,8 @@ enum Image {
     Ptx(String),
     /// In base64.
     Binary(String),
+    /// A host function's, in base64.
+    Library(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,7 +49,19 @@ struct Configuration {
 #[derive(Serialize, Deserialize)]
 struct Kernel {
     name: String,
+    /// Of several, the first. Of a host function, only its module means anything, which is the library.
     launch: Launch,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later_launches: Vec<Launch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    call: Option<Call>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Call {
+    function: String,
+    code: Option<u64>,
+    args: Vec<Vec<Part>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,6 +73,10 @@ struct Launch {
     shared_bytes: u32,
     args: Vec<Vec<Part>>,
     symbols: Vec<Symbol>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cluster: Option<[u32; 3]>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cooperative: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,6 +84,10 @@ struct Launch {
 enum Part {
     Bytes(Vec<u8>),
     Address(String),
+    Inside {
+        buffer: String,
+        offset: u64,
+    },
     Texture {
         buffer: String,
         width: u32,
@@ -104,10 +126,7 @@ impl From<&Baseline> for Stored {
         let mut modules: IndexMap<ModuleId, Module> =
             baseline.modules.iter().map(|(id, module)| (*id, Module::frozen(module))).collect();
         modules.sort_by_cached_key(|_, module| module.id);
-        let kernel = |kernel: &baseline::StoredKernel| Kernel {
-            name: kernel.name.clone(),
-            launch: Launch::frozen(&kernel.launch, modules[&kernel.launch.module].id),
-        };
+        let kernel = |kernel| Kernel::frozen(kernel, |module| modules[&module].id);
         let configurations = baseline.configurations.iter().map(|each| Configuration {
             params: each.params.clone(),
             labels: each.labels.clone(),
@@ -130,10 +149,7 @@ impl TryFrom<Stored> for Baseline {
             ids.insert(id, module.id);
             modules.insert(module.id, Arc::new(module));
         }
-        let kernel = |Kernel { name, launch }| match ids.get(&launch.module) {
-            Some(&module) => Ok(baseline::StoredKernel { name, launch: launch.thawed(module) }),
-            None => Err(format!("the code of `{name}` is missing")),
-        };
+        let kernel = |kernel: Kernel| kernel.thawed(&ids);
         let configuration = |Configuration { params, labels, buffers, kernels }| {
             let kernels = kernels.into_iter().map(kernel).collect::<Result<_, String>>()?;
             Ok(baseline::Configuration { params, labels, buffers, kernels })
@@ -144,11 +160,59 @@ impl TryFrom<Stored> for Baseline {
     }
 }
 
+impl Kernel {
+    fn frozen(
+        baseline::StoredKernel { name, launch }: &baseline::StoredKernel,
+        id_of: impl Fn(ModuleId) -> u64,
+    ) -> Self {
+        let name = name.clone();
+        if let Some(plan::HostCall { library, code, function, args }) = launch.host_call().cloned() {
+            let call = Call {
+                function,
+                code: code.map(&id_of),
+                args: args.into_iter().map(Part::all_frozen).collect(),
+            };
+            return Self {
+                name,
+                launch: Launch::frozen(launch, id_of(library)),
+                later_launches: Vec::new(),
+                call: Some(call),
+            };
+        }
+        let mut later_launches: Vec<_> =
+            launch.listed().into_iter().map(|each| Launch::frozen(each, id_of(each.module))).collect();
+        Self { name, launch: later_launches.remove(0), later_launches, call: None }
+    }
+
+    fn thawed(self, ids: &HashMap<u64, ModuleId>) -> Result<baseline::StoredKernel, String> {
+        let Self { name, launch, later_launches, call } = self;
+        let module =
+            |id: u64| ids.get(&id).copied().ok_or_else(|| format!("the code of `{name}` is missing"));
+        let launch = match call {
+            Some(Call { function, code, args }) => plan::Launch::call(plan::HostCall {
+                library: module(launch.module)?,
+                code: code.map(module).transpose()?,
+                function,
+                args: args.into_iter().map(Part::all_thawed).collect(),
+            }),
+            None => {
+                let all = [launch]
+                    .into_iter()
+                    .chain(later_launches)
+                    .map(|each| module(each.module).map(|id| each.thawed(id)));
+                plan::Launch::sequence(all.collect::<Result<_, _>>()?).expect("there is a first launch")
+            }
+        };
+        Ok(baseline::StoredKernel { name, launch })
+    }
+}
+
 impl Module {
     fn frozen(module: &module::Module) -> Self {
         let image = match &module.image {
             module::Image::Ptx(text) => Image::Ptx(text.clone()),
             module::Image::Binary(bytes) => Image::Binary(BASE64_STANDARD.encode(bytes)),
+            module::Image::Library(bytes) => Image::Library(BASE64_STANDARD.encode(bytes)),
         };
         Self { id: xxhash_rust::xxh3::xxh3_64(module.image.bytes()), origin: module.origin.clone(), image }
     }
@@ -156,12 +220,13 @@ impl Module {
 
 impl Image {
     fn thawed(self) -> Result<module::Image, String> {
+        let bytes = |text| {
+            BASE64_STANDARD.decode(text).map_err(|cause| format!("its machine code is damaged: {cause}"))
+        };
         match self {
             Self::Ptx(text) => Ok(module::Image::Ptx(text)),
-            Self::Binary(text) => BASE64_STANDARD
-                .decode(text)
-                .map(module::Image::Binary)
-                .map_err(|cause| format!("its machine code is damaged: {cause}")),
+            Self::Binary(text) => bytes(text).map(module::Image::Binary),
+            Self::Library(text) => bytes(text).map(module::Image::Library),
         }
     }
 }
@@ -169,8 +234,19 @@ impl Image {
 impl Launch {
     fn frozen(launch: &plan::Launch, module: u64) -> Self {
         // Every field is named, so that a new one can't be left out of baselines unnoticed.
-        let plan::Launch { module: _, entry, grid, block, shared_bytes, args, symbols } = launch.clone();
-        let value = |value: plan::Value| value.0.into_iter().map(Part::frozen).collect();
+        let plan::Launch {
+            module: _,
+            entry,
+            grid,
+            block,
+            shared_bytes,
+            args,
+            symbols,
+            cluster,
+            cooperative,
+            part_of: _,
+        } = launch.clone();
+        let value = Part::all_frozen;
         let symbol = |plan::Symbol { name, contents }| {
             let contents = match contents {
                 plan::Contents::Value(parts) => Contents::Value(value(parts)),
@@ -180,12 +256,22 @@ impl Launch {
         };
         let args = args.into_iter().map(value).collect();
         let symbols = symbols.into_iter().map(symbol).collect();
-        Self { module, entry, grid: grid.0, block: block.0, shared_bytes, args, symbols }
+        Self {
+            module,
+            entry,
+            grid: grid.0,
+            block: block.0,
+            shared_bytes,
+            args,
+            symbols,
+            cluster: cluster.map(|cluster| cluster.0),
+            cooperative,
+        }
     }
 
     fn thawed(self, module: ModuleId) -> plan::Launch {
-        let Self { module: _, entry, grid, block, shared_bytes, args, symbols } = self;
-        let value = |parts: Vec<Part>| plan::Value(parts.into_iter().map(Part::thawed).collect());
+        let Self { module: _, entry, grid, block, shared_bytes, args, symbols, cluster, cooperative } = self;
+        let value = Part::all_thawed;
         let symbol = |Symbol { name, contents }| {
             let contents = match contents {
                 Contents::Value(parts) => plan::Contents::Value(value(parts)),
@@ -195,15 +281,35 @@ impl Launch {
         };
         let args = args.into_iter().map(value).collect();
         let symbols = symbols.into_iter().map(symbol).collect();
-        plan::Launch { module, entry, grid: Dim3(grid), block: Dim3(block), shared_bytes, args, symbols }
+        plan::Launch {
+            module,
+            entry,
+            grid: Dim3(grid),
+            block: Dim3(block),
+            shared_bytes,
+            args,
+            symbols,
+            cluster: cluster.map(Dim3),
+            cooperative,
+            part_of: plan::PartOf::Nothing,
+        }
     }
 }
 
 impl Part {
+    fn all_frozen(value: plan::Value) -> Vec<Self> {
+        value.0.into_iter().map(Self::frozen).collect()
+    }
+
+    fn all_thawed(parts: Vec<Self>) -> plan::Value {
+        plan::Value(parts.into_iter().map(Self::thawed).collect())
+    }
+
     fn frozen(part: plan::Part) -> Self {
         match part {
             plan::Part::Bytes(bytes) => Self::Bytes(bytes),
             plan::Part::Address(buffer) => Self::Address(buffer),
+            plan::Part::Inside { buffer, offset } => Self::Inside { buffer, offset },
             plan::Part::Texture(plan::Texture {
                 buffer,
                 width,
@@ -228,6 +334,7 @@ impl Part {
         match self {
             Self::Bytes(bytes) => plan::Part::Bytes(bytes),
             Self::Address(buffer) => plan::Part::Address(buffer),
+            Self::Inside { buffer, offset } => plan::Part::Inside { buffer, offset },
             Self::Texture { buffer, width, height, channels, linear, normalized, edge } => {
                 let edge = match edge {
                     Edge::Clamp => plan::Edge::Clamp,

@@ -21,19 +21,30 @@ pub(super) struct Signatures<'a> {
     arch: Arch,
     tools: &'a Tools,
     read: HashMap<ModuleId, ModuleFacts>,
+    /// Host functions' libraries, and their PTX.
+    unread: Vec<ModuleId>,
 }
 
 impl<'a> Signatures<'a> {
     pub fn new(modules: &'a Modules, arch: Arch, tools: &'a Tools) -> Self {
-        Self { modules, arch, tools, read: HashMap::new() }
+        Self { modules, arch, tools, read: HashMap::new(), unread: Vec::new() }
     }
 
     /// Those of the launches that were checked.
     pub fn modules_used(self) -> Vec<Arc<Module>> {
-        self.read.keys().map(|id| self.modules[id].clone()).collect()
+        self.read.keys().chain(&self.unread).map(|id| self.modules[id].clone()).collect()
     }
 
+    /// A host function's arguments were checked when it was compiled, and only their buffers can have gone.
     pub fn check(&mut self, launch: &Launch, buffers: &[Buffer]) -> Result<(), String> {
+        if let Some(call) = launch.host_call() {
+            self.unread.extend(call.code.into_iter().chain([call.library]));
+            call.args.iter().try_for_each(|value| size_of_value(value, buffers).map(drop))?;
+        }
+        launch.listed().into_iter().try_for_each(|each| self.check_one(each, buffers))
+    }
+
+    fn check_one(&mut self, launch: &Launch, buffers: &[Buffer]) -> Result<(), String> {
         let facts = match self.read.entry(launch.module) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unread) => {
@@ -102,6 +113,10 @@ fn size_of_value(value: &Value, buffers: &[Buffer]) -> Result<u64, String> {
     let sizes = value.0.iter().map(|part| match part {
         Part::Bytes(bytes) => Ok(bytes.len() as u64),
         Part::Address(buffer) => find(buffer, buffers).map(|_| WORD),
+        Part::Inside { buffer, offset } if *offset > find(buffer, buffers)?.size().0 => {
+            Err(format!("its offset lies outside `{buffer}`"))
+        }
+        Part::Inside { .. } => Ok(WORD),
         Part::Texture(texture) => check_texture(texture, buffers).map(|()| WORD),
     });
     sizes.sum()

@@ -136,6 +136,22 @@ fn configurations_are_paired_by_their_params_in_any_order() {
 }
 
 #[test]
+fn configurations_are_paired_by_their_words_and_an_unchecked_kernel_stays_so() {
+    let sweep = |words: [&str; 2]| {
+        let mut one = bench(&["a"], 256);
+        one.comparisons[0].kernels[0].reference = crate::plan::Reference::Nothing;
+        let at = |word: &str| Comparison {
+            labels: [("data".into(), word.into())].into(),
+            ..one.comparisons[0].clone()
+        };
+        Bench { comparisons: words.map(at).into(), ..one }
+    };
+    let plans = interleaved(&Baseline::of(&sweep(["p", "q"])), sweep(["r", "q"]).comparisons).unwrap();
+    assert_eq!([plans[0].kernels.len(), plans[1].kernels.len()], [1, 2]);
+    assert_eq!(plans[1].kernels[0].reference, crate::plan::Reference::Nothing);
+}
+
+#[test]
 fn a_gate_that_would_judge_nothing_or_run_out_of_bounds_is_refused() {
     let baseline = Baseline::of(&bench(&["a"], 256));
     let refusal = |names, len| interleaved(&baseline, bench(names, len).comparisons).unwrap_err();

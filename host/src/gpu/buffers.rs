@@ -88,6 +88,9 @@ impl Buffers {
             match part {
                 Part::Bytes(plain) => bytes.extend(plain),
                 Part::Address(name) => bytes.extend(self.find(name)?.live.address.to_le_bytes()),
+                Part::Inside { buffer, offset } => {
+                    bytes.extend((self.find(buffer)?.live.address + offset).to_le_bytes())
+                }
                 Part::Texture(texture) => {
                     if !self.textures.contains_key(texture) {
                         let buffer = self.find(&texture.buffer)?;

@@ -76,6 +76,7 @@ impl Record for Closure<'_> {
             false => Given::Not,
         };
         Ok(Recording {
+            is_unrecordable: false,
             executable: OnceCell::new(),
             given: buffers.all.iter().map(given).collect(),
             direct: Box::new(|stream| self.enqueue(stream)),

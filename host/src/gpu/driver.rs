@@ -152,6 +152,10 @@ forward! {
         function: P, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint,
         shared: c_uint, stream: P, params: P, extra: P
     );
+    cuLaunchKernelEx(config: P, function: P, params: P, extra: P);
+    cuEventCreate(event: P, flags: c_uint);
+    cuEventRecord(event: P, stream: P);
+    cuStreamWaitEvent(stream: P, event: P, flags: c_uint);
     cuMemAlloc_v2(address: P, bytes: usize);
     cuMemGetAddressRange_v2(start: P, bytes: P, address: u64);
     cuMemFree_v2(address: u64);
@@ -183,6 +187,11 @@ forward! {
     cuGraphMemcpyNodeSetParams(node: P, params: P);
     cuGraphMemsetNodeSetParams(node: P, params: P);
     cuGraphGetNodes(graph: P, nodes: P, count: P);
+    cuGraphAddKernelNode(node: P, graph: P, dependencies: P, count: usize, params: P);
+    cuGraphAddDependencies(graph: P, from: P, to: P, count: usize);
+    cuGraphNodeGetDependencies(node: P, dependencies: P, count: P);
+    cuGraphNodeGetDependentNodes(node: P, dependents: P, count: P);
+    cuGraphNodeFindInClone(node: P, original: P, copy: P);
     cuGraphClone(copy: P, graph: P);
     cuGraphDestroy(graph: P);
     cuGraphInstantiateWithFlags(executable: P, graph: P, flags: u64);

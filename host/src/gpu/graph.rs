@@ -7,7 +7,8 @@ use cust::sys;
 
 use super::driver::Context;
 use super::nodes::Node;
-use crate::base::error::Result;
+use super::program::Function;
+use crate::base::error::{Error, Result};
 
 const RECORDING: &str = "recording launches";
 
@@ -70,16 +71,35 @@ impl Graph {
 
     /// A copy, in which each address for which `moved` gives another is replaced.
     pub fn relocated(&self, moved: impl Fn(u64) -> Option<u64>) -> Result<Self> {
-        let mut handle = null_mut();
-        // SAFETY: the graph is live.
-        unsafe { sys::cuGraphClone(&mut handle, self.0) }.context("copying a graph")?;
-        let copy = Self(handle);
+        let copy = self.copy()?;
         // SAFETY: the nodes are the copy's.
         copy.handles()?.into_iter().try_for_each(|node| unsafe { Node::relocate(node, &moved) })?;
         Ok(copy)
     }
 
-    fn handles(&self) -> Result<Vec<sys::CUgraphNode>> {
+    /// Gives its kernel of that number other code, with the same arguments.
+    pub fn replace_kernel(&self, number: usize, function: Function, shared_bytes: u32) -> Result<()> {
+        const ACTION: &str = "replacing a graph's kernel";
+        let node = *self
+            .kernels()?
+            .get(number)
+            .ok_or_else(|| Error::Gpu(format!("{ACTION}: it launches other kernels now")))?;
+        // SAFETY: the node is this graph's, and the new code takes the old one's parameters.
+        unsafe { Node::replace_code(node, function, shared_bytes) }
+    }
+
+    pub fn copy(&self) -> Result<Self> {
+        let mut handle = null_mut();
+        // SAFETY: the graph is live.
+        unsafe { sys::cuGraphClone(&mut handle, self.0) }.context("copying a graph")?;
+        Ok(Self(handle))
+    }
+
+    pub fn raw(&self) -> sys::CUgraph {
+        self.0
+    }
+
+    pub fn handles(&self) -> Result<Vec<sys::CUgraphNode>> {
         const ACTION: &str = "listing a graph's launches";
         let mut count = 0;
         // SAFETY: with no array, the driver only counts.

@@ -12,12 +12,12 @@ use super::loaded::LoadedComparison;
 use super::memory::Region;
 use super::modules::LoadedModules;
 use super::stopwatch::Observer;
-use super::{device, host_clock, peaks, program};
+use super::{device, host_clock, peaks, program, tensor_peaks};
 use crate::base::error::Result;
 use crate::base::module::{Image, Module, ModuleId};
 use crate::measure::{HostClockRun, Wait};
 use crate::plan::{Buffer, Comparison};
-use crate::results::{Device, Peaks};
+use crate::results::{Device, Peaks, TensorPeaks};
 
 /// It is made, used and dropped while one context is current.
 pub(crate) struct Gpu {
@@ -86,6 +86,11 @@ impl Gpu {
         self.modules.add(module);
     }
 
+    /// The library's function is to be called outside graphs.
+    pub fn never_record(&mut self, library: ModuleId) {
+        self.modules.never_record(library);
+    }
+
     /// False once a kernel has faulted, after which only a new process can use the GPU.
     pub fn is_usable(&self) -> bool {
         CurrentContext::synchronize().is_ok()
@@ -112,6 +117,10 @@ impl Gpu {
 
     pub fn peaks(&mut self) -> Result<Peaks> {
         peaks::measure(ready(&mut self.helpers, &self.device)?, &self.device)
+    }
+
+    pub fn tensor_peaks(&mut self) -> Result<TensorPeaks> {
+        tensor_peaks::measure(ready(&mut self.helpers, &self.device)?, &self.device)
     }
 
     /// A library user's own buffers, as they are once the work that is queued has ended.

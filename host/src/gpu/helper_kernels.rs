@@ -33,6 +33,7 @@ pub(super) struct HelperKernels {
     pub recording: Stream,
     /// An empty kernel, recorded as any candidate is.
     pub floor: Graph,
+    pub empty: Call,
     pub evict: Call,
     /// Room for a pair of stamps for each of [`MOST_SPANS`].
     pub stamps: Memory,
@@ -67,6 +68,7 @@ impl HelperKernels {
         Ok(Self {
             stream: stream()?,
             floor: Graph::record(&recording, |stream| empty.launch(stream))?,
+            empty,
             recording,
             evict: timing.function(evict)?.call(
                 Dim3::x(blocks as u32),

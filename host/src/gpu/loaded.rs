@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::time::Instant;
 
+use cust::context::CurrentContext;
 use cust::stream::Stream;
 use gpu_kernels::support::{Recipe, Tally};
 
 use super::buffers::{Buffers, LiveBuffer};
 use super::driver::{self, Context};
+use super::graph::Graph;
 use super::helper_kernels::HelperKernels;
 use super::memory::{Memory, Region};
 use super::modules::LoadedModules;
@@ -38,6 +40,7 @@ pub(crate) struct LoadedCandidate<'a> {
 impl<'a> LoadedComparison<'a> {
     /// Adds the next candidate. One that can't be recorded keeps its index.
     pub fn record<W: Record>(&mut self, candidate: &'a Candidate<W>) -> Result<&Recording<'a>, NotRecorded> {
+        let index = self.candidates.len();
         let place = self.candidates.push_mut(None);
         if let Some(limit) = &candidate.refused {
             return Err(NotRecorded::Refused(limit.clone()));
@@ -47,8 +50,11 @@ impl<'a> LoadedComparison<'a> {
             helpers: self.helpers,
             modules: self.modules,
             buffers: self.buffers,
+            observer: self.observer,
+            target: Target::Kernel(index),
         };
         let full = candidate.launch.record(&mut recorder)?;
+        recorder.target = Target::ReducedWork(index);
         let reduced_work =
             candidate.reduced_work.as_ref().and_then(|less| less.launch.record(&mut recorder).ok());
         Ok(&place.insert(LoadedCandidate { full, reduced_work }).full)
@@ -69,7 +75,8 @@ impl<'a> LoadedComparison<'a> {
             let times = Stopwatch::new(self.helpers, self, self.observer, true)
                 .time(&[target.into()], Cache::Cold)?;
             self.observer.step(Step::Preparing);
-            return Ok(times[0]);
+            // The host's time varies too much for anything to be drawn from one launch.
+            return Ok(if self.are_outside_graphs() { Micros(0.0) } else { times[0] });
         }
         let Some(recording) = self.recording(target) else { return Ok(Micros::default()) };
         let stream = &self.helpers.stream;
@@ -87,7 +94,12 @@ impl<'a> LoadedComparison<'a> {
             Some(executable) => executable.launch(stream)?,
             None => (recording.direct)(stream)?,
         }
-        self.helpers.wait()?;
+        // A host function may have streams of its own.
+        if recording.is_unrecordable {
+            CurrentContext::synchronize().context("running")?
+        } else {
+            self.helpers.wait()?
+        }
         let took = start.elapsed();
         self.observer.step(Step::Preparing);
         Ok(took.into())
@@ -145,6 +157,22 @@ impl Targets for LoadedComparison<'_> {
             Some(Recording { direct, .. }) => direct(stream),
             None => Ok(()),
         }
+    }
+
+    fn are_outside_graphs(&self) -> bool {
+        let mut recordings =
+            self.candidates.iter().flatten().flat_map(|each| each.reduced_work.iter().chain([&each.full]));
+        recordings.any(|recording| recording.is_unrecordable)
+    }
+
+    fn launch(&self, target: Target, stream: &Stream) -> Result<()> {
+        self.recording(target)
+            .map_or_else(|| self.helpers.empty.launch(stream), |recording| (recording.direct)(stream))
+    }
+
+    fn sequence(&self, kernel: usize) -> Option<(&Graph, usize)> {
+        let Recording { graph, launches, .. } = &self.candidate(kernel)?.full;
+        Some((graph.as_ref()?, launches.len()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Everything that touches the GPU: the only module that calls the driver, and the home of host-side `unsafe`.
 
 mod buffers;
+mod call;
 mod closure;
 mod context_switch;
 mod device;
@@ -8,7 +9,9 @@ mod driver;
 mod graph;
 mod handle;
 mod helper_kernels;
+mod host_call;
 mod host_clock;
+mod itemise;
 mod loaded;
 mod memory;
 mod modules;
@@ -19,6 +22,7 @@ mod program;
 mod record;
 mod relocation;
 mod stopwatch;
+mod tensor_peaks;
 #[cfg(test)]
 mod tests;
 mod texture;

@@ -1,8 +1,10 @@
 //! The modules that a GPU has been given, each loaded when it is first needed.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::time::Instant;
 
+use super::host_call::HostFunction;
 use super::program::{Function, Program};
 use crate::base::error::{Error, Result};
 use crate::base::module::{Image, Module, ModuleId};
@@ -13,6 +15,15 @@ pub(super) struct LoadedModules {
     modules: HashMap<ModuleId, Module>,
     programs: HashMap<ModuleId, Program>,
     used: HashSet<(ModuleId, String)>,
+    /// For each library, its copies and the arguments that each was first called with.
+    libraries: HashMap<ModuleId, Vec<LoadedLibrary>>,
+    /// Libraries whose function ended an earlier process when it was recorded.
+    unrecordable: HashSet<ModuleId>,
+}
+
+struct LoadedLibrary {
+    args: Vec<Vec<u8>>,
+    function: Rc<HostFunction>,
 }
 
 pub(super) struct LoadedKernel<'a> {
@@ -31,6 +42,32 @@ impl LoadedModules {
         self.modules.get(&id).ok_or_else(|| Error::Input("a kernel's code is missing".into()))
     }
 
+    /// A function may keep what it made for its first arguments, so others get a new copy of its library. Also says
+    /// whether it has yet to be called with these.
+    pub fn host_function(&mut self, library: ModuleId, args: &[Vec<u8>]) -> Result<(Rc<HostFunction>, bool)> {
+        const MOST_COPIES: usize = 64;
+        let copies = self.libraries.get(&library).map_or(&[][..], Vec::as_slice);
+        if let Some(known) = copies.iter().find(|copy| copy.args == args) {
+            return Ok((known.function.clone(), false));
+        }
+        let function = match copies.get(MOST_COPIES - 1) {
+            Some(last) => last.function.clone(),
+            None => Rc::new(HostFunction::load(self.module(library)?)?),
+        };
+        let copies = self.libraries.entry(library).or_default();
+        copies.truncate(MOST_COPIES - 1);
+        copies.push(LoadedLibrary { args: args.into(), function: function.clone() });
+        Ok((function, true))
+    }
+
+    pub fn never_record(&mut self, library: ModuleId) {
+        self.unrecordable.insert(library);
+    }
+
+    pub fn is_unrecordable(&self, library: ModuleId) -> bool {
+        self.unrecordable.contains(&library)
+    }
+
     pub fn kernel(&mut self, id: ModuleId, entry: &str) -> Result<LoadedKernel<'_>> {
         let mut cost = FirstLaunch::default();
         if !self.programs.contains_key(&id) {
@@ -39,7 +76,7 @@ impl LoadedModules {
             let program = Program::load(module)?;
             match module.image {
                 Image::Ptx(_) => cost.compile_us = start.elapsed().into(),
-                Image::Binary(_) => cost.load_us = start.elapsed().into(),
+                Image::Binary(_) | Image::Library(_) => cost.load_us = start.elapsed().into(),
             }
             self.programs.insert(id, program);
         }

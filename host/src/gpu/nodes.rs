@@ -1,12 +1,14 @@
 //! What a graph's nodes do, read back from the driver.
 
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 
 use cust::sys;
 
 use super::driver::{self, Context};
+use super::memory::Region;
 use super::program::Function;
-use crate::base::error::Result;
+use crate::base::element::little_endian;
+use crate::base::error::{Error, Result};
 use crate::base::units::Dim3;
 use crate::plan::LaunchShape;
 
@@ -82,14 +84,7 @@ impl Node {
             match Self::read(node)? {
                 Self::Kernel(KernelNode { args: Some(mut args), .. }) => {
                     args.iter_mut().for_each(|arg| relocate(arg));
-                    let mut pointers: Vec<_> = args.iter_mut().map(|arg| arg.as_mut_ptr().cast()).collect();
-                    let mut params = MaybeUninit::zeroed();
-                    sys::cuGraphKernelNodeGetParams(node, params.as_mut_ptr()).context(ACTION)?;
-                    let params = sys::CUDA_KERNEL_NODE_PARAMS {
-                        kernelParams: pointers.as_mut_ptr(),
-                        ..params.assume_init()
-                    };
-                    sys::cuGraphKernelNodeSetParams(node, &params).context(ACTION)
+                    set_kernel(node, args, |_| {})
                 }
                 Self::Copy(mut bytes) => {
                     relocate(&mut bytes);
@@ -104,6 +99,39 @@ impl Node {
                 _ => Ok(()),
             }
         }
+    }
+
+    /// # Safety
+    /// As for [`Self::read`], and `function` takes the parameters of the node's kernel.
+    pub unsafe fn replace_code(node: sys::CUgraphNode, function: Function, shared_bytes: u32) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let Self::Kernel(KernelNode { args: Some(args), .. }) = Self::read(node)? else {
+                return Err(Error::Gpu("this driver doesn't tell a launch's arguments".into()));
+            };
+            set_kernel(node, args, |params| {
+                (params.func, params.sharedMemBytes) = (function.raw(), shared_bytes)
+            })
+        }
+    }
+
+    /// Empty unless it is a kernel, and the driver tells them.
+    pub fn args(&self) -> &[Vec<u8>] {
+        if let Self::Kernel(KernelNode { args: Some(args), .. }) = self { args } else { &[] }
+    }
+
+    /// Such memory may be a local variable, which is gone by the time that a graph runs.
+    pub fn copies_host_memory(&self) -> bool {
+        use sys::CUDA_MEMCPY3D as Copy;
+        let Self::Copy(bytes) = self else { return false };
+        let is_host = |kind: usize, address: usize| match little_endian(&bytes[kind..kind + 4]) as u32 {
+            kind if kind == sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED as u32 => {
+                Region::allocation_at(little_endian(&bytes[address..address + 8])).is_none()
+            }
+            kind => kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32,
+        };
+        is_host(offset_of!(Copy, srcMemoryType), offset_of!(Copy, srcDevice))
+            || is_host(offset_of!(Copy, dstMemoryType), offset_of!(Copy, dstDevice))
     }
 
     /// Whatever in its description could be an address.
@@ -130,7 +158,27 @@ impl Node {
     pub fn shape(&self) -> Option<LaunchShape> {
         let &Self::Kernel(KernelNode { function, grid, block, shared_bytes, .. }) = self else { return None };
         let residency = function.residency(block, shared_bytes).ok();
-        Some(LaunchShape { entry: function.name(), grid, block, shared_bytes, residency })
+        Some(LaunchShape { entry: function.name(), grid, block, shared_bytes, residency, args: Vec::new() })
+    }
+}
+
+/// # Safety
+/// `node` is a live kernel node, and `args` suit the kernel that it has once `change` is made.
+unsafe fn set_kernel(
+    node: sys::CUgraphNode,
+    mut args: Vec<Vec<u8>>,
+    change: impl FnOnce(&mut sys::CUDA_KERNEL_NODE_PARAMS),
+) -> Result<()> {
+    const ACTION: &str = "changing a graph's launch";
+    let mut pointers: Vec<_> = args.iter_mut().map(|arg| arg.as_mut_ptr().cast()).collect();
+    let mut params = MaybeUninit::zeroed();
+    // SAFETY: passed on from the caller. The driver copies the description.
+    unsafe {
+        sys::cuGraphKernelNodeGetParams(node, params.as_mut_ptr()).context(ACTION)?;
+        let mut params =
+            sys::CUDA_KERNEL_NODE_PARAMS { kernelParams: pointers.as_mut_ptr(), ..params.assume_init() };
+        change(&mut params);
+        sys::cuGraphKernelNodeSetParams(node, &params).context(ACTION)
     }
 }
 

@@ -43,11 +43,18 @@ pub(super) fn measure(helpers: &HelperKernels, device: &Device) -> Result<Peaks>
     let copy_us = quickest_us(helpers, |stream| to.region().copy_from(from.region(), stream))?;
     let (call, operations) = helpers.saturate_fma(to.region())?;
     let fma_us = quickest_us(helpers, |stream| call.launch(stream))?;
-    Ok(Peaks { copy_gb_per_s: 2.0 * len as f64 / copy_us / 1e3, fp32_gflop_per_s: operations / fma_us / 1e3 })
+    Ok(Peaks {
+        copy_gb_per_s: 2.0 * len as f64 / copy_us / 1e3,
+        fp32_gflop_per_s: operations / fma_us / 1e3,
+        tensor: None,
+    })
 }
 
 /// The best time of a long launch, repeated on the stream as a program would.
-fn quickest_us(helpers: &HelperKernels, mut launch: impl FnMut(&Stream) -> Result<()>) -> Result<f64> {
+pub(super) fn quickest_us(
+    helpers: &HelperKernels,
+    mut launch: impl FnMut(&Stream) -> Result<()>,
+) -> Result<f64> {
     const RUNS: usize = 6;
     const LAUNCHES: usize = 3;
     let stamps = Memory::zeroed((RUNS + 1) * size_of::<u64>())?;

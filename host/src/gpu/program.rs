@@ -7,13 +7,12 @@ use cust::link::Linker;
 use cust::stream::Stream;
 use cust::sys::{self, CUfunction_attribute::*, CUjit_option::*};
 
-use super::buffers::Buffers;
+pub(super) use super::call::Call;
 use super::driver::{self, Context};
 use super::memory::Region;
 use crate::base::error::{Error, Result};
 use crate::base::module::{Image, Module};
 use crate::base::units::{Bytes, Dim3};
-use crate::plan::Launch;
 use crate::plan::Residency;
 
 pub(super) struct Program(sys::CUmodule);
@@ -21,16 +20,6 @@ pub(super) struct Program(sys::CUmodule);
 /// A kernel of a [`Program`] that is still loaded.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Function(sys::CUfunction);
-
-/// A launch with its addresses filled in.
-#[derive(Clone)]
-pub(super) struct Call {
-    pub function: Function,
-    pub grid: Dim3,
-    pub block: Dim3,
-    pub shared_bytes: u32,
-    pub args: Vec<Vec<u8>>,
-}
 
 impl Program {
     pub fn load(module: &Module) -> Result<Self> {
@@ -101,6 +90,10 @@ impl Function {
         Self(handle)
     }
 
+    pub fn raw(self) -> sys::CUfunction {
+        self.0
+    }
+
     /// Its symbol. Drivers before CUDA 12.3 don't tell.
     pub fn name(self) -> Option<String> {
         let mut name = std::ptr::null();
@@ -129,7 +122,7 @@ impl Function {
     /// A launch whose parameters are each at most 8 bytes.
     pub fn call(self, grid: Dim3, block: Dim3, args: &[u64]) -> Call {
         let args = args.iter().map(|arg| arg.to_le_bytes().to_vec()).collect();
-        Call { function: self, grid, block, shared_bytes: 0, args }
+        Call { function: self, grid, block, shared_bytes: 0, args, cluster: None, cooperative: false }
     }
 
     fn attribute(self, which: sys::CUfunction_attribute) -> Result<u32> {
@@ -166,6 +159,14 @@ impl Function {
                 .context("raising the shared-memory limit")?;
         }
         Ok(None)
+    }
+
+    /// Clusters of more than eight blocks aren't portable, and have to be asked for.
+    pub fn allow_large_clusters(self) -> Result<()> {
+        const NON_PORTABLE_CLUSTER_SIZE_ALLOWED: u32 = 14;
+        // SAFETY: the function's module is loaded.
+        unsafe { driver::cuFuncSetAttribute(self.0.cast(), NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1) }
+            .context("allowing large clusters")
     }
 
     /// How a launch fills an SM.
@@ -218,18 +219,5 @@ impl Function {
             )
         }
         .context("launching")
-    }
-}
-
-impl Call {
-    pub fn of(function: Function, launch: &Launch, buffers: &mut Buffers) -> Result<Self> {
-        let args = launch.args.iter().map(|arg| buffers.resolve(arg)).collect::<Result<_>>()?;
-        Ok(Self { function, grid: launch.grid, block: launch.block, shared_bytes: launch.shared_bytes, args })
-    }
-
-    pub fn launch(&self, stream: &Stream) -> Result<()> {
-        let args: Vec<_> = self.args.iter().map(|arg| arg.as_ptr().cast()).collect();
-        // SAFETY: plans are checked against their kernels' signatures.
-        unsafe { self.function.launch(self.grid, self.block, self.shared_bytes, &args, stream) }
     }
 }

@@ -7,16 +7,23 @@ use cust::stream::Stream;
 use super::buffers::{Buffers, LiveBuffer};
 use super::graph::{Executable, Graph};
 use super::helper_kernels::HelperKernels;
+use super::host_call;
 use super::memory::{Memory, Region};
 use super::modules::{LoadedKernel, LoadedModules};
-use super::nodes::Node;
-use super::program::Call;
+use super::program::{Call, Function};
+use super::stopwatch::Observer;
 use crate::base::error::{Error, Result};
 use crate::check::Given;
+use crate::measure::Target;
 use crate::plan::{Contents, Launch, LaunchShape, Work};
 use crate::results::{Device, FirstLaunch};
 
 pub(crate) trait Record: Work {
+    /// Whether recording it may change the buffers.
+    fn runs_when_recorded(&self) -> bool {
+        false
+    }
+
     fn record<'a>(&'a self, recorder: &mut Recorder) -> Result<Recording<'a>, NotRecorded>;
 }
 
@@ -26,6 +33,9 @@ pub(crate) struct Recorder<'a> {
     pub(super) helpers: &'a HelperKernels,
     pub(super) modules: &'a mut LoadedModules,
     pub(super) buffers: &'a mut Buffers,
+    pub(super) observer: &'a dyn Observer,
+    /// What is being recorded.
+    pub(super) target: Target,
 }
 
 /// Why a candidate is out of the running before it has been launched.
@@ -51,6 +61,8 @@ pub(crate) struct Recording<'a> {
     pub(super) direct: Enqueue<'a>,
     /// None if it may do something else each time, so that every sample has to record it anew.
     pub(super) graph: Option<Graph>,
+    /// No graph can hold it, so it is timed between stamps that the host launches.
+    pub is_unrecordable: bool,
     /// The graph, once it has been launched by itself.
     pub(super) executable: OnceCell<Executable>,
     /// For each buffer.
@@ -63,39 +75,80 @@ pub(crate) struct Recording<'a> {
 }
 
 impl Record for Launch {
+    fn runs_when_recorded(&self) -> bool {
+        self.host_call().is_some()
+    }
+
     fn record<'a>(&'a self, recorder: &mut Recorder) -> Result<Recording<'a>, NotRecorded> {
-        let Recorder { device, helpers, modules, buffers } = recorder;
-        let LoadedKernel { program, function, first_use } = modules.kernel(self.module, &self.entry)?;
-        if let Some(limit) = function.admit(self.block, self.shared_bytes, device.shared_bytes_per_block)? {
-            return Err(NotRecorded::Refused(limit));
+        if let Some(call) = self.host_call() {
+            return host_call::record(self, call, recorder);
         }
         let mut variables = Vec::new();
-        for symbol in &self.symbols {
+        let mut calls = Vec::new();
+        let mut launches = Vec::new();
+        let mut first_use = None;
+        for launch in self.listed() {
+            let (function, cost) = recorder.prepare(launch, &mut variables)?;
+            first_use = first_use.or(cost);
+            calls.push(Call::of(function, launch, recorder.buffers)?);
+            launches.push(LaunchShape {
+                residency: function.residency(launch.block, launch.shared_bytes).ok(),
+                ..launch.shape()
+            });
+        }
+        let direct = move |stream: &Stream| calls.iter().try_for_each(|call| call.launch(stream));
+        Ok(Recording {
+            graph: Some(Graph::record(&recorder.helpers.recording, &direct)?),
+            direct: Box::new(direct),
+            is_unrecordable: false,
+            executable: OnceCell::new(),
+            given: recorder.given(self),
+            variables,
+            launches,
+            first_use,
+        })
+    }
+}
+
+impl Recorder<'_> {
+    /// Loads a launch's kernel, checks the launch against its limits, and adds what it sets to `variables`.
+    pub(super) fn prepare(
+        &mut self,
+        launch: &Launch,
+        variables: &mut Vec<(Region, Memory)>,
+    ) -> Result<(Function, Option<FirstLaunch>), NotRecorded> {
+        let Self { device, helpers, modules, buffers, .. } = self;
+        let LoadedKernel { program, function, first_use } = modules.kernel(launch.module, &launch.entry)?;
+        if let Some(limit) =
+            function.admit(launch.block, launch.shared_bytes, device.shared_bytes_per_block)?
+        {
+            return Err(NotRecorded::Refused(limit));
+        }
+        if launch.cooperative {
+            let resident = function.residency(launch.block, launch.shared_bytes)?.blocks_per_sm;
+            launch
+                .cooperative_limit(resident, device.sms)
+                .map_or(Ok(()), |limit| Err(NotRecorded::Refused(limit)))?;
+        }
+        if launch.cluster.is_some_and(|cluster| cluster.count() > 8) {
+            function.allow_large_clusters()?;
+        }
+        for symbol in &launch.symbols {
             let contents = match &symbol.contents {
                 Contents::Value(value) => Memory::holding(&buffers.resolve(value)?)?,
                 Contents::Buffer(name) => Memory::copy_of(buffers.find(name)?.live, &helpers.stream)?,
             };
             variables.push((program.variable(&symbol.name)?, contents));
         }
-        let call = Call::of(function, self, buffers)?;
-        let graph = Graph::record(&helpers.recording, |stream| call.launch(stream))?;
-        let shapes = graph.nodes()?.iter().filter_map(Node::shape).collect::<Vec<_>>();
+        Ok((function, first_use))
+    }
+
+    pub(super) fn given(&self, launch: &Launch) -> Vec<Given> {
         let given = |buffer: &LiveBuffer| match &buffer.spec.name {
-            name if self.copies(name) => Given::AsCopy,
-            name if self.uses(name) => Given::Itself,
+            name if launch.copies(name) => Given::AsCopy,
+            name if launch.uses(name) => Given::Itself,
             _ => Given::Not,
         };
-        Ok(Recording {
-            executable: OnceCell::new(),
-            given: buffers.all.iter().map(given).collect(),
-            direct: Box::new(move |stream| call.launch(stream)),
-            graph: Some(graph),
-            variables,
-            launches: shapes
-                .into_iter()
-                .map(|shape| LaunchShape { entry: Some(self.entry.clone()), ..shape })
-                .collect(),
-            first_use,
-        })
+        self.buffers.all.iter().map(given).collect()
     }
 }

@@ -46,6 +46,7 @@ impl LoadedComparison<'_> {
             let full = Recording {
                 direct: Box::new(move |stream| executable.launch(stream)),
                 graph: Some(graph),
+                is_unrecordable: false,
                 executable: OnceCell::new(),
                 given: given.clone(),
                 variables: Vec::new(),

@@ -6,12 +6,15 @@
 
 use std::time::{Duration, Instant};
 
+use cust::context::CurrentContext;
 use cust::stream::Stream;
 use serde::{Deserialize, Serialize};
 
+use super::driver::Context;
 use super::graph::Graph;
 use super::helper_kernels::{HelperKernels, MOST_SPANS};
 use crate::base::error::Result;
+use crate::base::module::ModuleId;
 use crate::base::units::Micros;
 use crate::measure::{ClockProbe, Target, TimedSpan, Timer};
 use crate::results::Cache;
@@ -25,6 +28,8 @@ pub(crate) enum Step {
     /// No user's kernel runs.
     Preparing,
     Launching(Target),
+    /// This library's function is being called, to be recorded.
+    Recording(ModuleId),
     /// Several kernels run, for about this long.
     Sampling(Duration),
 }
@@ -45,6 +50,21 @@ pub(super) trait Targets {
     fn reset(&self, target: Target, stream: &Stream) -> Result<()>;
     /// Adds it to the graph that `stream` is recording.
     fn enqueue(&self, target: Target, stream: &Stream) -> Result<()>;
+
+    /// If one can't be recorded, all are launched by the host, so that they share a floor.
+    fn are_outside_graphs(&self) -> bool {
+        false
+    }
+
+    /// As a program would.
+    fn launch(&self, target: Target, stream: &Stream) -> Result<()> {
+        self.enqueue(target, stream)
+    }
+
+    /// A candidate's graph, and how many kernels it has.
+    fn sequence(&self, _kernel: usize) -> Option<(&Graph, usize)> {
+        None
+    }
 }
 
 pub(crate) struct Stopwatch<'a> {
@@ -74,6 +94,10 @@ impl<'a> Stopwatch<'a> {
         });
         let helpers = self.helpers;
         let mut address = helpers.stamps.region().address;
+        if let ([span], true) = (spans, self.targets.are_outside_graphs()) {
+            self.run_outside_graphs(*span, cache)?;
+            return self.read(1);
+        }
         for part in spans.chunks(SPANS_IN_A_GRAPH) {
             let graph = Graph::record(&helpers.recording, |stream| {
                 for span in part {
@@ -87,9 +111,14 @@ impl<'a> Stopwatch<'a> {
             let executable = graph.instantiate(&helpers.stream)?;
             helpers.holding_stream(|| executable.launch(&helpers.stream))?;
         }
-        helpers.wait()?;
-        let mut stamps = vec![0; 2 * spans.len()];
-        helpers.stamps.region().read_into(&mut stamps)?;
+        self.read(spans.len())
+    }
+
+    /// The time between each of the first pairs of stamps.
+    fn read(&self, pairs: usize) -> Result<Vec<Micros>> {
+        self.helpers.wait()?;
+        let mut stamps = vec![0; 2 * pairs];
+        self.helpers.stamps.region().read_into(&mut stamps)?;
         Ok(stamps
             .as_chunks()
             .0
@@ -98,11 +127,24 @@ impl<'a> Stopwatch<'a> {
             .collect())
     }
 
+    /// The GPU is idle when the host starts, so all of the host's time counts, and so does work on any stream.
+    fn run_outside_graphs(&self, span: TimedSpan, cache: Cache) -> Result<()> {
+        let HelperKernels { stream, stamps, .. } = self.helpers;
+        self.prepare(span.target, cache, stream)?;
+        self.helpers.stamp(stamps.region().address).launch(stream)?;
+        self.helpers.wait()?;
+        (0..span.launches).try_for_each(|_| self.targets.launch(span.target, stream))?;
+        CurrentContext::synchronize().context("running")?;
+        self.helpers.stamp(stamps.region().address + size_of::<u64>() as u64).launch(stream)
+    }
+
+    fn prepare(&self, target: Target, cache: Cache, stream: &Stream) -> Result<()> {
+        self.targets.reset(target, stream)?;
+        if cache == Cache::Cold { self.helpers.evict.launch(stream) } else { Ok(()) }
+    }
+
     fn enqueue(&self, span: TimedSpan, cache: Cache, stamps: u64, stream: &Stream) -> Result<()> {
-        self.targets.reset(span.target, stream)?;
-        if cache == Cache::Cold {
-            self.helpers.evict.launch(stream)?;
-        }
+        self.prepare(span.target, cache, stream)?;
         self.helpers.stamp(stamps).launch(stream)?;
         for _ in 0..span.launches {
             if span.target == Target::Floor {
@@ -118,7 +160,8 @@ impl<'a> Stopwatch<'a> {
 impl Timer for Stopwatch<'_> {
     fn time(&mut self, spans: &[TimedSpan], cache: Cache) -> Result<Vec<Micros>> {
         // Until a launch has been timed, nothing says how long several would take.
-        let alone = self.one_at_a_time || self.longest_launch == Micros(0.0);
+        let alone =
+            self.one_at_a_time || self.targets.are_outside_graphs() || self.longest_launch == Micros(0.0);
         let mut times = Vec::with_capacity(spans.len());
         for part in spans.chunks(if alone { 1 } else { MOST_SPANS }) {
             times.extend(self.run(part, cache)?);
@@ -126,6 +169,30 @@ impl Timer for Stopwatch<'_> {
         self.longest_launch =
             Micros(times.iter().fold(self.longest_launch.0, |longest, time| longest.max(time.0)));
         Ok(times)
+    }
+
+    fn time_each_launch(&mut self, kernel: usize, rounds: usize, cache: Cache) -> Result<Vec<Vec<Micros>>> {
+        let helpers = self.helpers;
+        let sequence =
+            self.targets.sequence(kernel).filter(|(_, kernels)| (2..=MOST_SPANS).contains(kernels));
+        // Some kinds of edge can't be read back, and then the launches have no times of their own.
+        let stamped = sequence.and_then(|(graph, kernels)| {
+            Some((graph.stamped(helpers, helpers.stamps.region()).ok()?, kernels))
+        });
+        let Some((stamped, kernels)) = stamped.filter(|_| !self.targets.are_outside_graphs()) else {
+            return Ok(Vec::new());
+        };
+        let graph = Graph::record(&helpers.recording, |stream| {
+            self.prepare(Target::Kernel(kernel), cache, stream)?;
+            stamped.enqueue(stream)
+        })?;
+        let executable = graph.instantiate(&helpers.stream)?;
+        let round = |_| {
+            self.observer.step(Step::Launching(Target::Kernel(kernel)));
+            helpers.holding_stream(|| executable.launch(&helpers.stream))?;
+            self.read(kernels)
+        };
+        (0..rounds).map(round).collect()
     }
 
     fn probe_clock(&mut self, duration: Micros) -> Result<ClockProbe> {

@@ -9,7 +9,7 @@ pub(crate) mod what_if;
 
 use crate::base::element::Element;
 use crate::base::instruction::{Code, Dialect};
-use crate::plan::{Buffer, Contents, Launch, Part, Symbol, Value};
+use crate::plan::{Buffer, Contents, Launch, Part, PartOf, Symbol, Value};
 use crate::ptx::{Edits, Ptx, declaration};
 
 /// A kernel to rewrite, and the launch that it is rewritten for.
@@ -66,6 +66,18 @@ impl Subject<'_> {
         let constants = self.ptx.variables.values().filter(|each| each.space == declaration::Space::Constant);
         let is_full = constants.map(|each| each.bytes).sum::<u64>() > CONSTANT_BYTES - TABLE_BYTES;
         if is_full { probes.replace(".const", ".global") } else { probes }
+    }
+
+    /// Whether it can be loaded apart from the rest of its candidate, whose module's variables it would then lack.
+    pub fn can_be_replaced(&self) -> bool {
+        let is_shared = |variable: &&declaration::Declaration| {
+            matches!(variable.space, declaration::Space::Global | declaration::Space::Constant)
+                && !variable.has_initialiser
+                && self.launch.symbols.iter().all(|symbol| symbol.name != variable.name)
+        };
+        self.ptx.functions.contains_key(&self.launch.entry)
+            && (self.launch.part_of == PartOf::Nothing
+                || !self.ptx.variables_of(&self.code()).iter().any(is_shared))
     }
 
     /// The kernel, and then each function that it can call.

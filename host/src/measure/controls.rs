@@ -34,7 +34,13 @@ pub(super) fn run(
         let other_cache = control(candidate.fits_cache && short, own, 1, 8, other)?;
         let batched =
             control(candidate.repeatable && net.time() < floor * NEAR_FLOOR, own, BATCH, 3, Cache::Warm)?;
+        let rounds = timer.time_each_launch(candidate.kernel, if short { 8 } else { 2 }, cache)?;
+        let of_launch = |launch: usize| {
+            timing.series(&Vec::from_iter(rounds.iter().map(|round| round[launch]))).time - floor
+        };
+        let launches = (0..rounds.first().map_or(0, Vec::len)).map(of_launch).collect();
         let timed = &mut timing.kernels[index];
+        timed.launches = launches;
         (timed.reduced_work, timed.other_cache, timed.batched) = (reduced_work, other_cache, batched);
     }
     Ok(())

@@ -86,6 +86,15 @@ pub(crate) struct ClockProbe {
 pub(crate) trait Timer {
     /// Runs the slots in order, and gives each one's time.
     fn time(&mut self, spans: &[TimedSpan], cache: Cache) -> Result<Vec<Micros>>;
+    /// For each round, the time of each of a candidate's launches. Empty unless it is known to make several.
+    fn time_each_launch(
+        &mut self,
+        _kernel: usize,
+        _rounds: usize,
+        _cache: Cache,
+    ) -> Result<Vec<Vec<Micros>>> {
+        Ok(Vec::new())
+    }
     fn probe_clock(&mut self, duration: Micros) -> Result<ClockProbe>;
     /// The time since [`Self::found_quiet`], which may have been in an earlier comparison.
     fn since_quiet(&self) -> Option<Duration> {
@@ -136,6 +145,8 @@ pub(crate) struct KernelTiming {
     pub reduced_work: Option<Micros>,
     pub other_cache: Option<Micros>,
     pub batched: Option<Micros>,
+    /// Each launch of a sequence.
+    pub launches: Vec<Micros>,
 }
 
 impl Timing {

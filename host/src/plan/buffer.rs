@@ -31,6 +31,8 @@ impl Tolerance {
             Element::F32 => (1e-4, 1e-6),
             Element::F16 => (5e-3, 1e-4),
             Element::Bf16 => (2e-2, 1e-4),
+            Element::F8e4m3 => (0.13, 2e-3),
+            Element::F8e5m2 => (0.26, 2e-5),
             _ => (0.0, 0.0),
         };
         [self.rtol.unwrap_or(rtol), self.atol.unwrap_or(atol)]

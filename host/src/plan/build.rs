@@ -1,6 +1,6 @@
 //! Shorthand for writing comparisons in Rust.
 
-use super::{Buffer, Candidate, Comparison, Edge, Fill, Launch, Part, Reference, Texture, Value};
+use super::{Buffer, Candidate, Comparison, Edge, Fill, Launch, Part, PartOf, Reference, Texture, Value};
 use crate::base::element::Element;
 use crate::base::module::ModuleId;
 use crate::base::units::Dim3;
@@ -32,7 +32,18 @@ pub(crate) fn kernel<W>(name: &str, launch: W) -> Candidate<W> {
 }
 
 pub(crate) fn launch(module: ModuleId, entry: &str, grid: Dim3, block: Dim3, args: Vec<Value>) -> Launch {
-    Launch { module, entry: entry.into(), grid, block, shared_bytes: 0, args, symbols: Vec::new() }
+    Launch {
+        module,
+        entry: entry.into(),
+        grid,
+        block,
+        shared_bytes: 0,
+        args,
+        symbols: Vec::new(),
+        cluster: None,
+        cooperative: false,
+        part_of: PartOf::Nothing,
+    }
 }
 
 /// The same comparison, with every kernel taken from another module.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Work;
+use super::{PartOf, Work};
 use crate::base::module::ModuleId;
 use crate::base::units::Dim3;
 
@@ -18,12 +18,36 @@ pub(crate) struct Launch {
     pub args: Vec<Value>,
     /// Constant or global variables, set before every launch.
     pub symbols: Vec<Symbol>,
+    /// In blocks.
+    pub cluster: Option<Dim3>,
+    /// All its blocks are resident at once, so that they can wait for each other.
+    pub cooperative: bool,
+    pub part_of: PartOf,
 }
 
 impl Launch {
     pub fn shape(&self) -> LaunchShape {
         let Self { grid, block, shared_bytes, .. } = *self;
-        LaunchShape { entry: Some(self.entry.clone()), grid, block, shared_bytes, residency: None }
+        LaunchShape {
+            entry: Some(self.entry.clone()),
+            grid,
+            block,
+            shared_bytes,
+            residency: None,
+            args: Vec::new(),
+        }
+    }
+
+    /// The limit that it breaks, if it is cooperative and its blocks can't all be resident.
+    pub fn cooperative_limit(&self, blocks_per_sm: u32, sms: u32) -> Option<String> {
+        let blocks = self.grid.count();
+        let most = u64::from(blocks_per_sm) * u64::from(sms);
+        (self.cooperative && blocks > most).then(|| {
+            format!(
+                "a cooperative launch must be resident all at once, and {sms} SMs hold {most} of its {blocks} blocks, \
+                 {blocks_per_sm} each; use a smaller grid"
+            )
+        })
     }
 
     /// Whether a variable or a two-dimensional texture holds a copy of this buffer.
@@ -32,17 +56,24 @@ impl Launch {
         self.parts().any(is_copy) || self.is_in_a_variable(buffer)
     }
 
-    /// Of its arguments and its variables.
+    /// Of the whole candidate's arguments and variables.
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        let stored = self.symbols.iter().filter_map(|symbol| match &symbol.contents {
+        let stored = self.all_symbols().filter_map(|symbol| match &symbol.contents {
             Contents::Value(value) => Some(value),
             Contents::Buffer(_) => None,
         });
-        self.args.iter().chain(stored).flat_map(|value| &value.0)
+        let args = self.listed().into_iter().flat_map(|each| &each.args);
+        args.chain(self.host_call().into_iter().flat_map(|call| &call.args))
+            .chain(stored)
+            .flat_map(|value| &value.0)
+    }
+
+    pub fn all_symbols(&self) -> impl Iterator<Item = &Symbol> {
+        self.listed().into_iter().flat_map(|each| &each.symbols)
     }
 
     fn is_in_a_variable(&self, buffer: &str) -> bool {
-        self.symbols.iter().any(|symbol| matches!(&symbol.contents, Contents::Buffer(name) if name == buffer))
+        self.all_symbols().any(|symbol| matches!(&symbol.contents, Contents::Buffer(name) if name == buffer))
     }
 }
 
@@ -50,11 +81,7 @@ impl Work for Launch {
     const NAMES_EVERY_BUFFER: bool = true;
 
     fn uses(&self, buffer: &str) -> bool {
-        let names_it = |part: &Part| match part {
-            Part::Bytes(_) => false,
-            Part::Address(name) | Part::Texture(Texture { buffer: name, .. }) => name == buffer,
-        };
-        self.parts().any(names_it) || self.is_in_a_variable(buffer)
+        self.parts().any(|part| part.buffer() == Some(buffer)) || self.is_in_a_variable(buffer)
     }
 }
 
@@ -68,8 +95,24 @@ pub(crate) enum Part {
     Bytes(Vec<u8>),
     /// The 8-byte device address of the named buffer.
     Address(String),
+    /// The same, so many bytes further on.
+    Inside {
+        buffer: String,
+        offset: u64,
+    },
     /// The 8-byte handle of a texture object.
     Texture(Texture),
+}
+
+impl Part {
+    pub fn buffer(&self) -> Option<&str> {
+        match self {
+            Self::Bytes(_) => None,
+            Self::Address(buffer) | Self::Inside { buffer, .. } | Self::Texture(Texture { buffer, .. }) => {
+                Some(buffer)
+            }
+        }
+    }
 }
 
 /// A texture over a copy of a buffer, in a CUDA array.
@@ -125,6 +168,14 @@ pub(crate) struct LaunchShape {
     pub shared_bytes: u32,
     /// None with no GPU to ask.
     pub residency: Option<Residency>,
+    /// Only a host function's are read back.
+    pub args: Vec<Value>,
+}
+
+impl LaunchShape {
+    pub fn threads(&self) -> u64 {
+        self.grid.count().saturating_mul(self.block.count())
+    }
 }
 
 /// What the driver says of a loaded kernel and its launch shape.

@@ -3,11 +3,14 @@
 mod buffer;
 pub(crate) mod build;
 mod launch;
+mod whole;
 
 pub(crate) use buffer::{Buffer, Fill, RawData, Tolerance};
 pub(crate) use launch::{Contents, Edge, Launch, LaunchShape, Part, Residency, Symbol, Texture, Value};
 use serde::{Deserialize, Serialize};
+pub(crate) use whole::{HostCall, PartOf};
 
+use crate::base::module::ModuleId;
 use crate::base::params::{Labels, Params, describe_with};
 use crate::base::units::Bytes;
 
@@ -64,7 +67,7 @@ pub(crate) enum Reference {
     Shared,
     /// Data of its own, for the comparison's only output.
     Own(RawData),
-    /// Nothing: the kernel is meant to write no output.
+    /// Nothing: the kernel is meant to write no output, or other output than the rest.
     Nothing,
 }
 
@@ -91,6 +94,13 @@ impl<W> Default for Comparison<W> {
             bytes: None,
             flops: None,
         }
+    }
+}
+
+impl Comparison {
+    /// What has to be loaded to run it.
+    pub fn modules(&self) -> Vec<ModuleId> {
+        self.launches().flat_map(Launch::modules).collect()
     }
 }
 

@@ -97,6 +97,8 @@ pub(crate) struct Header {
     pub results: Vec<Declaration>,
     pub max_block: Option<Dim3>,
     pub required_block: Option<Dim3>,
+    pub needs_cluster: bool,
+    pub required_cluster: Option<Dim3>,
 }
 
 /// Reads `.entry name(params) directives` or `.func (results) name(params)`.
@@ -113,6 +115,8 @@ pub(super) fn header(text: &str) -> Option<Header> {
         results,
         max_block: block(directives, ".maxntid"),
         required_block: block(directives, ".reqntid"),
+        needs_cluster: directives.contains(".explicitcluster"),
+        required_cluster: block(directives, ".reqnctapercluster"),
     })
 }
 

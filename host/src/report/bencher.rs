@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::outline::{groups, models};
 use crate::base::units::Micros;
-use crate::results::{Results, describe};
+use crate::results::Results;
 
 pub(crate) fn metrics(results: &Results) -> IndexMap<String, Value> {
     let with_model = models(results).len() > 1;
@@ -13,11 +13,10 @@ pub(crate) fn metrics(results: &Results) -> IndexMap<String, Value> {
     let mut uses = IndexMap::<String, usize>::new();
     for group in groups(results) {
         for comparison in &group.comparisons {
+            let setting = comparison.setting();
             for kernel in &comparison.kernels {
                 let mut name = format!("{}/{}", group.key(with_model), kernel.name);
-                name.extend(
-                    (!comparison.params.is_empty()).then(|| format!("/{}", describe(&comparison.params))),
-                );
+                name.extend((!setting.is_empty()).then(|| format!("/{setting}")));
                 let count = *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
                 name.extend((count > 1).then(|| format!(" #{count}")));
                 let Some(net) = comparison.ranked_time(kernel) else { continue };

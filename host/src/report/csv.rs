@@ -10,13 +10,16 @@ use crate::results::{Comparison, Kernel, Results};
 pub(crate) fn table(results: &Results) -> Vec<u8> {
     const IN_MEMORY: &str = "rows of one length can always be written to memory";
     let params: IndexSet<_> = results.comparisons.iter().flat_map(|each| each.params.keys()).collect();
+    let choices: IndexSet<_> = results.comparisons.iter().flat_map(|each| each.labels.keys()).collect();
     let mut writer = csv::Writer::from_writer(Vec::new());
     let names = columns(results, &Comparison::default(), &Kernel::default()).map(|(name, _)| name.to_owned());
     let param_names = params.iter().map(|name| text(&format!("param:{name}")));
-    writer.write_record(names.into_iter().chain(param_names)).expect(IN_MEMORY);
+    let choice_names = choices.iter().map(|name| text(&format!("label:{name}")));
+    writer.write_record(names.into_iter().chain(param_names).chain(choice_names)).expect(IN_MEMORY);
     for comparison in &results.comparisons {
-        let values: Vec<_> =
-            params.iter().map(|&name| number(comparison.params.get(name).copied())).collect();
+        let numbers = params.iter().map(|&name| number(comparison.params.get(name).copied()));
+        let words = choices.iter().map(|&name| comparison.labels.get(name).map(|word| text(word)));
+        let values: Vec<_> = numbers.chain(words).collect();
         for kernel in &comparison.kernels {
             let cells = columns(results, comparison, kernel).map(|(_, cell)| cell.unwrap_or_default());
             let values = values.iter().map(|value| value.as_deref().unwrap_or_default());

@@ -47,10 +47,10 @@ fn bench(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
             summary_tables::tallies(&group.comparisons).iter().take(MOST_ROWS).map(|tally| text(tally)),
         );
         blocks.extend(why::of_sweep(&group.comparisons).iter().flat_map(account));
-        blocks.extend(evidence(&group.comparisons));
+        blocks.extend(evidence(&group.comparisons, &summary_tables::remarks(&group.comparisons)));
         return blocks;
     }
-    for &comparison in &group.comparisons {
+    for (index, &comparison) in group.comparisons.iter().enumerate() {
         blocks.extend((group.comparisons.len() > 1).then(|| format!("#### {}", text(&title(comparison)))));
         for pair in &comparison.pairs {
             blocks.push(format!("**{}**: {}.", outcome(pair), text(&pair.to_string())));
@@ -58,7 +58,10 @@ fn bench(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
             blocks.extend(pair.code_diff.as_deref().map(diff));
         }
         blocks.extend(why::win(comparison).iter().chain(&why::kernels(comparison)).flat_map(account));
-        blocks.extend(evidence(&[comparison]));
+        blocks.extend(evidence(
+            &[comparison],
+            &summary_tables::new_remarks(comparison, &group.comparisons[..index]),
+        ));
         blocks.extend(method(comparison));
     }
     blocks
@@ -72,9 +75,8 @@ fn list(items: &[String]) -> String {
     items.iter().map(|item| format!("- {}\n", text(item))).collect()
 }
 
-fn evidence(group: &[&Comparison]) -> Vec<String> {
-    let mut blocks =
-        vec![table(&summary_tables::times(group, MOST_ROWS)), remarks(&summary_tables::remarks(group))];
+fn evidence(group: &[&Comparison], found: &[Remark]) -> Vec<String> {
+    let mut blocks = vec![table(&summary_tables::times(group, MOST_ROWS)), remarks(found)];
     blocks.extend(summary_tables::notes(group).iter().take(MOST_ROWS).map(|note| text(note)));
     blocks
 }

@@ -1,4 +1,4 @@
-//! nvbench's JSON, version 1.0.0. A comparison is a benchmark whose axes are the kernel and the parameters.
+//! nvbench's JSON, version 1.0.0. A comparison is a benchmark whose axes are the kernel, the choices and the parameters.
 //!
 //! Times are as measured, with the floor in them, because nvbench's own are.
 
@@ -51,6 +51,9 @@ fn device(id: usize, device: &Device) -> Value {
 fn benchmark(index: usize, name: &str, group: &Group, device: usize) -> Value {
     // The scripts round a float64 axis to five figures, so whole numbers go on an int64 one.
     let mut types = IndexMap::from([(KERNEL_AXIS, "string")]);
+    types.extend(
+        group.comparisons.iter().flat_map(|each| each.labels.keys()).map(|name| (name.as_str(), "string")),
+    );
     for (param, value) in group.comparisons.iter().flat_map(|each| &each.params) {
         let kind = types.entry(param).or_insert("int64");
         if *kind == "int64" && (value.fract() != 0.0 || value.abs() > 1e18) {
@@ -62,7 +65,9 @@ fn benchmark(index: usize, name: &str, group: &Group, device: usize) -> Value {
     for comparison in &group.comparisons {
         for kernel in &comparison.kernels {
             let params = comparison.params.iter().map(|(param, value)| (param.as_str(), value.to_string()));
-            let place: Vec<_> = [(KERNEL_AXIS, inert(&kernel.name))].into_iter().chain(params).collect();
+            let words = comparison.labels.iter().map(|(choice, word)| (choice.as_str(), inert(word)));
+            let place: Vec<_> =
+                [(KERNEL_AXIS, inert(&kernel.name))].into_iter().chain(words).chain(params).collect();
             let label: String = place.iter().map(|(axis, value)| format!(" {axis}={value}")).collect();
             let place = place.into_iter().map(|(axis, value)| {
                 values.entry(axis).or_default().insert(value.clone());

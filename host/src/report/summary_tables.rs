@@ -1,13 +1,16 @@
 //! Tables and lists that say much in little room, for every kind of report.
 
+use std::collections::{HashMap, HashSet};
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::why;
 use super::wording::{counters, flaw, outcome, some_of};
 use crate::base::units::{Micros, figures};
 use crate::results::{
-    Check, Comparison, Finding, FindingCode, Kernel, Level, Table, Throughput, describe, swept,
+    Check, Comparison, Finding, FindingCode, Kernel, Launch, Level, Table, Throughput, swept,
 };
+use crate::stats::entries::{Entry, entries};
 
 /// A finding or a regression, ready to show.
 pub(crate) struct Remark {
@@ -42,19 +45,38 @@ impl std::fmt::Display for Remark {
 
 /// The regressions and findings of one comparison or of a sweep. Every kernel that didn't run or was wrong
 /// is listed. Any other finding of a sweep is shown once, with a count.
-pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
+pub(crate) fn remarks<'a>(group: &[&'a Comparison]) -> Vec<Remark> {
     if let [only] = group {
         return only.findings.iter().map(|finding| Remark::new(finding, "")).collect();
     }
     let swept = swept(group.iter().copied());
     let mut remarks = Vec::new();
     let mut grouped = IndexMap::<_, (Remark, usize)>::new();
-    for (index, comparison) in group.iter().enumerate() {
-        let place = describe(&comparison.params_among(&swept));
+    let launch = |comparison: &'a Comparison, kernel| {
+        Some((comparison.problem_setting(), comparison.launch_of(kernel)?))
+    };
+    let places: HashMap<_, _> = entries(group, |_, _| ())
+        .iter()
+        .filter_map(|entry| {
+            Some((
+                launch(entry.comparison, entry.kernel)?,
+                entry.comparison.setting_among(&entry.follows(&swept)),
+            ))
+        })
+        .collect();
+    let mut said = HashSet::new();
+    for (index, &comparison) in group.iter().enumerate() {
+        let place = comparison.setting_among(&swept);
         for finding in &comparison.findings {
+            let kernel = finding.kernel.as_deref().and_then(|name| comparison.kernel(name));
+            let launch = kernel.and_then(|kernel| launch(comparison, kernel));
+            let place = launch.as_ref().and_then(|launch| places.get(launch)).unwrap_or(&place);
+            if launch.is_some_and(|launch| !said.insert((launch, finding.precedence()))) {
+                continue;
+            }
             let own =
                 (finding.level == Level::Fault && finding.code != FindingCode::DeadCode).then_some(index);
-            let first = || (Remark::new(finding, &place), 0);
+            let first = || (Remark::new(finding, place), 0);
             grouped.entry((finding.precedence(), own, &finding.kernel)).or_insert_with(first).1 += 1;
         }
         remarks.extend(comparison.pairs.iter().filter(|pair| pair.regression).map(|pair| Remark {
@@ -73,6 +95,22 @@ pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
         remark
     }));
     remarks
+}
+
+/// The findings of one configuration, less those that the `earlier` ones had for the very same launch.
+pub(crate) fn new_remarks(comparison: &Comparison, earlier: &[&Comparison]) -> Vec<Remark> {
+    let is_old = |finding: &Finding| {
+        let Some(kernel) = &finding.kernel else { return false };
+        earlier
+            .iter()
+            .any(|other| other.repeats(comparison, kernel) && other.finding(kernel, finding.code).is_some())
+    };
+    comparison
+        .findings
+        .iter()
+        .filter(|finding| !is_old(finding))
+        .map(|finding| Remark::new(finding, ""))
+        .collect()
 }
 
 /// A sentence for each pair of kernels in a sweep, which counts its verdicts.
@@ -112,27 +150,53 @@ pub(crate) fn notes(group: &[&Comparison]) -> IndexSet<String> {
         group.iter().filter(|_| group.len() == 1).flat_map(|only| &only.kernels).filter_map(|kernel| {
             Some(format!("counters ({}): {}", kernel.name, counters(kernel.counters.as_ref()?)))
         });
-    counted.chain(group.iter().flat_map(|comparison| comparison.notes.iter().cloned())).collect()
+    let listed =
+        group.iter().filter(|_| group.len() == 1).flat_map(|only| &only.kernels).filter_map(launches);
+    listed
+        .chain(counted)
+        .chain(group.iter().flat_map(|comparison| comparison.notes.iter().cloned()))
+        .collect()
+}
+
+/// A sequence's launches, each with its own time.
+fn launches(kernel: &Kernel) -> Option<String> {
+    const MOST_LISTED: usize = 8;
+    let timed = |launch: &Launch| Some(format!("{} {}", launch.short_name(), launch.net_us?));
+    let mut listed: Vec<_> = kernel.launches.iter().take(MOST_LISTED).map(timed).collect::<Option<_>>()?;
+    listed.extend(
+        kernel
+            .launches
+            .get(MOST_LISTED..)
+            .filter(|rest| !rest.is_empty())
+            .map(|rest| format!("and {} more", rest.len())),
+    );
+    (!listed.is_empty()).then(|| format!("launches ({}): {}", kernel.name, listed.join(", ")))
 }
 
 /// A row for each kernel of one comparison or of a sweep. Past `most` rows the fastest of each problem are
 /// kept, and the table's title says so.
 pub(crate) fn times(group: &[&Comparison], most: usize) -> Table {
-    let mut rows: Vec<_> =
-        group.iter().flat_map(|&each| each.kernels.iter().map(move |kernel| (each, kernel))).collect();
+    // A row holds a check and a verdict too, so it is a repeat only if its baseline is.
+    let mut rows = entries(group, |comparison, kernel| {
+        let pair = comparison.pair(&kernel.name);
+        let baseline = pair.and_then(|pair| comparison.kernel(&pair.baseline));
+        (
+            flaw(comparison, kernel),
+            baseline.map(|baseline| &baseline.launch_key),
+            pair.map(|pair| pair.regression),
+        )
+    });
     let (count, mut title) = (rows.len(), String::new());
     if count > most {
         let mut problems = IndexMap::<_, Vec<_>>::new();
         for row in rows.drain(..) {
-            problems.entry(describe(&row.0.problem)).or_default().push(row);
+            problems.entry(row.comparison.problem_setting()).or_default().push(row);
         }
         let share = (most / problems.len()).max(1);
-        let rank = |&(comparison, kernel): &(&Comparison, &Kernel)| {
-            comparison.ranked_time(kernel).map_or(f64::MAX, |net| net.0)
-        };
+        let rank = |row: &Entry| row.comparison.ranked_time(row.kernel).map_or(f64::MAX, |net| net.0);
         for rivals in problems.values_mut() {
             rivals.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
-            rows.extend(rivals.iter().take(share.min(most - rows.len())));
+            rows.extend(rivals.drain(..).take(share.min(most - rows.len())));
         }
         title = match problems.len() {
             1 => format!("The {most} fastest of {count} rows"),
@@ -143,14 +207,16 @@ pub(crate) fn times(group: &[&Comparison], most: usize) -> Table {
 }
 
 /// A row for each kernel, without the columns that would be empty.
-fn kernels(swept: &[&str], rows: Vec<(&Comparison, &Kernel)>) -> Table {
+fn kernels(swept: &[&str], rows: Vec<Entry>) -> Table {
     let time = |time: Option<Micros>| time.map(|time| time.to_string());
     let rate = |rate: Option<Throughput>| {
-        let share = rate?.share_of_peak.map(|share| format!(" ({:.0}%)", share * 100.0)).unwrap_or_default();
+        let share = rate?.share_in_words().map(|share| format!(" ({share})")).unwrap_or_default();
         Some(figures(rate?.giga_per_s) + &share)
     };
-    let cells = rows.into_iter().map(|(comparison, kernel)| {
-        let params = swept.iter().map(|&name| comparison.params.get(name).map(f64::to_string));
+    let cells = rows.into_iter().map(|Entry { comparison, kernel, ignores }| {
+        let params = swept
+            .iter()
+            .map(|name| if ignores.contains(name) { Some("any".into()) } else { comparison.value_of(name) });
         let pair = comparison.pair(&kernel.name).filter(|_| !swept.is_empty());
         let warps = kernel
             .occupancy
@@ -186,7 +252,7 @@ fn kernels(swept: &[&str], rows: Vec<(&Comparison, &Kernel)>) -> Table {
         "net",
         "in a batch",
         "GB/s (of peak)",
-        "GFLOP/s (of FP32)",
+        "GFLOP/s (of peak)",
         "warps",
         "verdict",
         "check",
@@ -211,6 +277,9 @@ fn kernels(swept: &[&str], rows: Vec<(&Comparison, &Kernel)>) -> Table {
 pub(crate) fn is_numeric(table: &Table, column: usize) -> bool {
     let mut cells = table.rows.iter().filter_map(|row| row.get(column));
     column > 0
-        && cells
-            .all(|cell| cell.is_empty() || cell.starts_with(|c: char| c.is_ascii_digit() || "+-".contains(c)))
+        && cells.all(|cell| {
+            cell.is_empty()
+                || cell == "any"
+                || cell.starts_with(|c: char| c.is_ascii_digit() || "+-".contains(c))
+        })
 }

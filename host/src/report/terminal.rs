@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::outline::{Group, Topic, topics};
-use super::summary_tables;
+use super::summary_tables::{self, Remark};
 use super::why::{self, Account};
 use super::wording::{best, method, notices, outcome, provenance, subject, title};
 use crate::base::text::{heading, inert, paragraph, table};
@@ -22,7 +22,8 @@ pub(crate) fn styled(results: &Results) -> String {
                 if group.is_long() {
                     page += &sweep(&group);
                 } else {
-                    page.extend(group.comparisons.iter().map(|comparison| section(comparison)));
+                    let all = &group.comparisons;
+                    page.extend((0..all.len()).map(|index| section(all[index], &all[..index])));
                 }
                 for ranking in rankings.iter().take(MOST_ROWS) {
                     page += &format!("\n{}", paragraph("", &best(ranking)));
@@ -57,7 +58,7 @@ fn experiment(answer: &Answer, groups: &[Group]) -> String {
     page + &format!("{checked} outputs match their CPU references.\n")
 }
 
-fn section(comparison: &Comparison) -> String {
+fn section(comparison: &Comparison, earlier: &[&Comparison]) -> String {
     let mut page = format!("\n{}", heading(&title(comparison)));
     for pair in &comparison.pairs {
         page += &paragraph("", &format!("{}: {pair}.", outcome(pair)));
@@ -69,7 +70,7 @@ fn section(comparison: &Comparison) -> String {
     let times = summary_tables::times(&[comparison], usize::MAX);
     page += &format!("\n{}", table(&times.header, times.rows));
     page.extend(method(comparison).map(|method| format!(" {method}\n")));
-    page + &remarks(&[comparison])
+    page + &remarks(&summary_tables::new_remarks(comparison, earlier), &[comparison])
 }
 
 fn sweep(group: &Group) -> String {
@@ -82,7 +83,8 @@ fn sweep(group: &Group) -> String {
     if !times.title.is_empty() {
         page += &paragraph("", &times.title);
     }
-    page + &table(&times.header, times.rows) + &remarks(&group.comparisons)
+    page + &table(&times.header, times.rows)
+        + &remarks(&summary_tables::remarks(&group.comparisons), &group.comparisons)
 }
 
 fn accounts(accounts: impl IntoIterator<Item = Account>) -> String {
@@ -93,9 +95,9 @@ fn accounts(accounts: impl IntoIterator<Item = Account>) -> String {
     accounts.into_iter().map(lines).collect()
 }
 
-fn remarks(group: &[&Comparison]) -> String {
+fn remarks(remarks: &[Remark], group: &[&Comparison]) -> String {
     let mut page = "\n".to_owned();
-    page.extend(summary_tables::remarks(group).iter().map(|remark| paragraph("! ", &remark.to_string())));
+    page.extend(remarks.iter().map(|remark| paragraph("! ", &remark.to_string())));
     page.extend(summary_tables::notes(group).iter().take(MOST_ROWS).map(|note| paragraph("  ", note)));
     page
 }

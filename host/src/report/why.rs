@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::wording::named;
-use crate::results::{Cause, Comparison, Kernel, Level, Pair, Results, Verdict, describe, swept};
+use crate::results::{Cause, Comparison, Kernel, Level, Pair, Results, Verdict, swept};
 
 /// A cause or a remainder with less than this share is left to `-v`.
 const MINOR: f64 = 0.1;
@@ -100,9 +100,8 @@ fn bound(kernel: &Kernel) -> Option<String> {
 pub(crate) fn win(comparison: &Comparison) -> Option<Account> {
     let win = comparison.win.as_ref()?;
     let net_us = comparison.kernel(&win.kernel)?.net_us?;
-    let params = describe(
-        &comparison.params_among(&win.baseline.params.keys().map(String::as_str).collect::<Vec<_>>()),
-    );
+    let differing = win.baseline.labels.keys().chain(win.baseline.params.keys());
+    let params = comparison.setting_among(&differing.map(String::as_str).collect::<Vec<_>>());
     let claim = format!(
         "{} with {params} ({net_us}) is {:.2}× as fast as {}.",
         win.kernel,
@@ -118,7 +117,7 @@ pub(crate) fn win(comparison: &Comparison) -> Option<Account> {
 pub(crate) fn of_sweep(group: &[&Comparison]) -> Vec<Account> {
     let mut accounts = Vec::new();
     for comparison in group.iter().filter(|each| each.explain_s.is_some()) {
-        let at = describe(&comparison.params_among(&swept(group.iter().copied())));
+        let at = comparison.setting_among(&swept(group.iter().copied()));
         accounts.extend(win(comparison));
         // A regression has a remark of its own.
         let pairs = comparison.pairs.iter().filter(|pair| pair.unexplained.is_some() && !pair.regression);

@@ -6,7 +6,7 @@ use super::outline::models;
 use crate::base::units::Bytes;
 use crate::results::{
     Answer, Check, Comparison, Contender, Counters, FindingCode, Kernel, Level, Pair, Ranking, Results,
-    describe,
+    describe_with,
 };
 
 /// Where the figures come from, in a sentence.
@@ -54,7 +54,7 @@ pub(crate) fn subject(answer: &Answer) -> String {
 
 /// A comparison's name, with its parameters and its GPU.
 pub(crate) fn title(comparison: &Comparison) -> String {
-    let named = match describe(&comparison.params) {
+    let named = match comparison.setting() {
         params if params.is_empty() => comparison.name.clone(),
         params => format!("{} ({params})", comparison.name),
     };
@@ -63,7 +63,7 @@ pub(crate) fn title(comparison: &Comparison) -> String {
 
 /// A kernel, with its parameters and its time.
 pub(crate) fn named(contender: &Contender) -> String {
-    match describe(&contender.params) {
+    match contender.setting() {
         params if params.is_empty() => format!("{} ({})", contender.kernel, contender.net_us),
         params => format!("{} with {params} ({})", contender.kernel, contender.net_us),
     }
@@ -71,7 +71,7 @@ pub(crate) fn named(contender: &Contender) -> String {
 
 /// A ranking, in a sentence or two.
 pub(crate) fn best(ranking: &Ranking) -> String {
-    let problem = match describe(&ranking.problem) {
+    let problem = match describe_with(&ranking.problem_labels, &ranking.problem) {
         problem if problem.is_empty() => problem,
         problem => format!(" at {problem}"),
     };

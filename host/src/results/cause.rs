@@ -43,6 +43,9 @@ pub struct Cause {
     pub evidence: Evidence,
     /// The line that bears the most of it. A cause in the launch has none.
     pub place: Option<Place>,
+    /// Which of the kernel's `launches` bears it, counted from 0, if it makes several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launch: Option<usize>,
     /// The kernel's net time without this cost, where a what-if stands for a fix.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predicted_us: Option<Micros>,

@@ -5,7 +5,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Check, Device, Finding, FindingCode, Kernel, Labels, Params, Win};
+use super::{
+    Cause, Check, Contender, Device, Finding, FindingCode, Kernel, Labels, Params, Win, describe_with,
+};
 use crate::base::open_enum::open_enum;
 use crate::base::units::Micros;
 
@@ -151,6 +153,28 @@ impl Comparison {
         kernel.net_us.filter(|_| alive && matches!(kernel.check, Check::Ok | Check::Unchecked))
     }
 
+    /// Whether a kernel may be named the best.
+    pub(crate) fn competes(&self, kernel: &Kernel) -> bool {
+        !kernel.other_output && self.ranked_time(kernel).is_some()
+    }
+
+    /// Equal where the configurations of one problem launch a kernel alike. A lone kernel is what its sweep is
+    /// about, so each of its configurations counts.
+    pub(crate) fn launch_of<'k>(&self, kernel: &'k Kernel) -> Option<(&'k str, &'k str)> {
+        Some((kernel.name.as_str(), kernel.launch_key.as_deref().filter(|_| self.kernels.len() > 1)?))
+    }
+
+    /// Whether it launches the `other` configuration's kernel just as that does, on the same problem.
+    pub(crate) fn repeats(&self, other: &Self, kernel: &str) -> bool {
+        let theirs = other.kernel(kernel).and_then(|kernel| other.launch_of(kernel));
+        let own = self.kernel(kernel).and_then(|kernel| self.launch_of(kernel));
+        own.is_some() && own == theirs && self.has_problem_of(other)
+    }
+
+    pub(crate) fn has_problem_of(&self, other: &Self) -> bool {
+        self.problem == other.problem && self.problem_labels == other.problem_labels
+    }
+
     /// Takes over what was added to an earlier diagnosis of the same run.
     pub(crate) fn keep_attachments_of(&mut self, earlier: Self) {
         self.kernels.iter_mut().zip(earlier.kernels).for_each(|(kernel, was)| kernel.listing = was.listing);
@@ -164,7 +188,43 @@ impl Comparison {
         self.device.as_ref().map(|device| device.name.as_str())
     }
 
-    pub(crate) fn params_among(&self, names: &[&str]) -> Params {
+    /// Its choices and parameters, in words.
+    pub(crate) fn setting(&self) -> String {
+        describe_with(&self.labels, &self.params)
+    }
+
+    /// Those that change what is computed.
+    pub(crate) fn problem_setting(&self) -> String {
+        describe_with(&self.problem_labels, &self.problem)
+    }
+
+    /// Those with these names.
+    pub(crate) fn setting_among(&self, names: &[&str]) -> String {
+        describe_with(&self.labels_among(names), &self.params_among(names))
+    }
+
+    /// A choice's word, or a parameter's value.
+    pub(crate) fn value_of(&self, name: &str) -> Option<String> {
+        self.labels.get(name).cloned().or_else(|| self.params.get(name).map(f64::to_string))
+    }
+
+    /// One of its kernels, with the choices and parameters that have these names.
+    pub(crate) fn contender(&self, kernel: &Kernel, names: &[&str]) -> Contender {
+        Contender {
+            kernel: kernel.name.clone(),
+            params: self.params_among(names),
+            labels: self.labels_among(names),
+            net_us: kernel.net_us.unwrap_or_default(),
+        }
+    }
+
+    fn labels_among(&self, names: &[&str]) -> Labels {
+        let mut labels = self.labels.clone();
+        labels.retain(|name, _| names.contains(&name.as_str()));
+        labels
+    }
+
+    fn params_among(&self, names: &[&str]) -> Params {
         let mut params = self.params.clone();
         params.retain(|name, _| names.contains(&name.as_str()));
         params

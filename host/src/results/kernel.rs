@@ -25,6 +25,12 @@ pub struct Kernel {
     pub check: Check,
     /// The kernel failed without a launch, since its configuration breaks a limit.
     pub refused: bool,
+    /// It is meant to give other output than the rest, so it is neither checked nor ranked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub other_output: bool,
+    /// Equal in the configurations of a sweep that launch it alike. It means nothing outside that sweep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch_key: Option<String>,
     /// The largest absolute difference from the reference.
     pub largest_error: Option<f64>,
     /// For a sequence, this and the next two describe the launch with the most threads.
@@ -48,7 +54,7 @@ pub struct Kernel {
     pub arithmetic: Option<Throughput>,
     /// How its blocks fill an SM.
     pub occupancy: Option<Occupancy>,
-    /// Each launch of a sequence, in order. A single launch has no list.
+    /// Each launch of a sequence, in order. A single launch has no list, unless a host function made it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub launches: Vec<Launch>,
     /// What the compiler made of it, if its code could be read.
@@ -85,6 +91,9 @@ pub struct Launch {
     pub dynamic_shared_bytes: Bytes,
     /// How its blocks fill an SM.
     pub occupancy: Option<Occupancy>,
+    /// Its own time within the sequence, less the floor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub net_us: Option<Micros>,
 }
 
 open_enum! {
@@ -134,6 +143,9 @@ pub struct Throughput {
     pub giga_per_s: f64,
     /// Of the peak measured on this GPU, where 1 is all of it.
     pub share_of_peak: Option<f64>,
+    /// Which peak a share of arithmetic is of. Where an older file has a share without this, it is of FP32.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak: Option<super::Peak>,
 }
 
 /// Nsight Compute's figures, from a separate launch.
@@ -150,6 +162,14 @@ pub struct Counters {
     pub dram_written_bytes: Option<Bytes>,
     /// The cycles that a warp waits for each instruction that it issues, by reason, the longest first.
     pub stall_cycles: IndexMap<String, f64>,
+}
+
+impl Launch {
+    /// Without its namespace and a template's arguments, which can run to pages.
+    pub(crate) fn short_name(&self) -> &str {
+        let name = self.name.as_deref().and_then(|name| name.split('<').next()?.rsplit("::").next());
+        name.unwrap_or("unnamed")
+    }
 }
 
 impl FirstLaunch {

@@ -3,12 +3,14 @@
 //! Later releases may add fields, and keep every one that is here.
 
 mod cause;
+mod checkpoint;
 mod code;
 mod comparison;
 mod counts;
 mod finding;
 mod kernel;
 mod occupancy;
+mod peak;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -17,16 +19,18 @@ use serde::{Deserialize, Serialize};
 use crate::base::arch::Arch;
 pub use crate::base::class::Class;
 use crate::base::error::Status;
-pub(crate) use crate::base::params::describe;
+pub(crate) use crate::base::params::describe_with;
 pub use crate::base::params::{Labels, Params};
 use crate::base::units::{Bytes, Micros};
 pub use cause::{Cause, CauseCode, Evidence, Limit, Place, Resource, Win};
+pub use checkpoint::{Checkpoint, Fingerprint};
 pub use code::{CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
 pub use comparison::{Cache, ClockReading, Comparison, Pair, Verdict};
 pub use counts::{Counts, LineCounts, Tally};
 pub use finding::{Finding, FindingCode, Level};
 pub use kernel::{Check, Counters, FirstLaunch, Kernel, Launch, LessWork, Throughput};
 pub use occupancy::{Limiter, Occupancy};
+pub use peak::{Peak, TensorPeaks};
 
 /// The version of the saved format.
 pub const FORMAT: u32 = 1;
@@ -54,6 +58,9 @@ pub struct Results {
     /// The run was stopped early.
     #[serde(default)]
     pub interrupted: bool,
+    /// What `compare --resume` needs. Only results that `compare` saved to a file have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Checkpoint>,
     /// What a reader should know about the results as a whole, such as how they were merged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -111,6 +118,9 @@ pub struct Peaks {
     pub copy_gb_per_s: f64,
     /// Single-precision multiply-adds, each counted as two.
     pub fp32_gflop_per_s: f64,
+    /// Measured only in runs that state `flops`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tensor: Option<TensorPeaks>,
 }
 
 /// An experiment's question, and what the measurements say.
@@ -153,7 +163,10 @@ pub struct Ranking {
     pub device: Option<String>,
     /// The parameters that all the contenders share, and that change what is computed.
     pub problem: Params,
-    /// How many were ranked. Those that failed or gave wrong output are not.
+    /// The same for choices.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub problem_labels: Labels,
+    /// How many were ranked. Those that failed, gave wrong output or are meant to give other output are not.
     pub contenders: usize,
     /// The one with the least net time.
     pub best: Contender,
@@ -169,6 +182,9 @@ pub struct Contender {
     pub kernel: String,
     /// Only the parameters that differ between the contenders.
     pub params: Params,
+    /// The same for choices.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
     /// Its time, less the floor.
     pub net_us: Micros,
 }
@@ -186,7 +202,12 @@ pub struct Listing {
 impl Contender {
     /// Such as `scale (block = 256)`.
     pub(crate) fn title(&self) -> String {
-        format!("{} ({})", self.kernel, describe(&self.params))
+        format!("{} ({})", self.kernel, self.setting())
+    }
+
+    /// What tells its configuration from the others', in words.
+    pub(crate) fn setting(&self) -> String {
+        describe_with(&self.labels, &self.params)
     }
 }
 
@@ -214,12 +235,17 @@ impl Results {
     }
 }
 
-/// The names of the parameters whose values differ between these comparisons.
+/// The names of the choices, and then of the parameters, whose values differ between these comparisons.
 pub(crate) fn swept<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Vec<&'a str> {
-    let all: Vec<_> = comparisons.into_iter().map(|comparison| &comparison.params).collect();
-    let first = all.first().into_iter().flat_map(|params| params.iter());
-    first
-        .filter(|&(name, value)| all.iter().any(|other| other.get(name) != Some(value)))
-        .map(|(name, _)| &**name)
-        .collect()
+    let all: Vec<_> = comparisons.into_iter().collect();
+    let Some(&first) = all.first() else { return Vec::new() };
+    let labels = first
+        .labels
+        .iter()
+        .filter(|&(name, word)| all.iter().any(|other| other.labels.get(name) != Some(word)));
+    let params = first
+        .params
+        .iter()
+        .filter(|&(name, value)| all.iter().any(|other| other.params.get(name) != Some(value)));
+    labels.map(|(name, _)| &**name).chain(params.map(|(name, _)| &**name)).collect()
 }

@@ -4,14 +4,14 @@ use indexmap::IndexSet;
 
 use super::questions::{Located, Question, contender};
 use crate::diagnose::explained;
-use crate::explain::{self, Chip, Evidence, Rivalry};
+use crate::explain::{self, Chip, Dossier, Rivalry};
 use crate::results::{Comparison, Device, Kernel, Pair, Win};
 
 impl Question {
     /// `evidence` has an entry for each of the question's kernels.
     pub fn answer(
         &self,
-        evidence: &[Evidence],
+        evidence: &[Dossier],
         chip: Chip,
         device: &Device,
         stated_bytes: Option<f64>,
@@ -39,17 +39,16 @@ impl Question {
             .for_each(|at| explained::weigh_findings(&mut measured[at]));
         if let Some(stated) = stated_bytes {
             let at_home = self.kernels.iter().zip(evidence).filter(|(at, _)| at.comparison == self.home);
-            explained::check_bytes(
-                &mut measured[self.home],
-                stated,
-                &at_home.map(|(at, evidence)| (at.kernel, evidence)).collect::<Vec<_>>(),
-            );
+            // A sequence's launches may each move the same bytes.
+            let single: Option<Vec<_>> =
+                at_home.map(|(at, evidence)| Some((at.kernel, evidence.only()?))).collect();
+            explained::check_bytes(&mut measured[self.home], stated, &single.unwrap_or_default());
         }
     }
 }
 
 /// Each side is a kernel with its evidence, the slower first.
-fn answer_pair(sides: [(Located, &Evidence); 2], chip: Chip, comparison: &mut Comparison) {
+fn answer_pair(sides: [(Located, &Dossier); 2], chip: Chip, comparison: &mut Comparison) {
     let causes =
         explained::gap_causes(sides.map(|(at, evidence)| (&comparison.kernels[at.kernel], evidence)), chip);
     let names = sides.map(|(_, evidence)| &evidence.name);
@@ -58,19 +57,20 @@ fn answer_pair(sides: [(Located, &Evidence); 2], chip: Chip, comparison: &mut Co
         explained::add_to_pair(
             pair,
             causes,
-            sides.iter().all(|(_, evidence)| evidence.counts().is_some()) && sides[0].1.is_measurable(),
+            sides.iter().all(|(_, evidence)| evidence.is_counted())
+                && sides[0].1.main().is_some_and(explain::Evidence::is_measurable),
         );
     }
 }
 
 /// The two may be one kernel, so the messages tell them apart by their parameters.
-fn win(sides: [(Located, &Evidence); 2], chip: Chip, measured: &[Comparison]) -> Win {
+fn win(sides: [(Located, &Dossier); 2], chip: Chip, measured: &[Comparison]) -> Win {
     let both = sides.map(|(at, _)| at);
     let labelled = sides.map(|(at, evidence)| {
         let name = contender(at, both, measured).title();
         (
             Kernel { name: name.clone(), ..measured[at.comparison].kernels[at.kernel].clone() },
-            Evidence { name, ..evidence.clone() },
+            Dossier { name, ..evidence.clone() },
         )
     });
     let [(first, baseline), (_, best)] = sides;

@@ -65,7 +65,7 @@ impl Session {
         );
         let timeout = (self.spawn.timeout * SLOWDOWN).max(Duration::from_secs(60));
         let profiled = Spawn { wrapper, timeout, ..self.spawn.clone() }.start().and_then(|mut worker| {
-            worker.supply(comparison.launches().map(|launch| launch.module), &self.modules)?;
+            worker.supply(comparison.modules(), &self.modules)?;
             let asked = worker.ask::<Outcome>(&Request::Run {
                 comparison,
                 goal: Goal::new(Purpose::Profile, self.settings),

@@ -1,25 +1,44 @@
 //! The last stage: finds the causes of comparisons that have been timed.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::time::Instant;
 
 use super::Session;
 use super::lab::WorkerLab;
 use super::questions::{self, Question};
-use crate::base::module::Image;
 use crate::base::output::Output;
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
 use crate::base::{builtin, interrupt};
-use crate::explain::{self, Chip, Contestant, Evidence, Lab, Rates};
-use crate::instrument::Subject;
-use crate::plan::Comparison;
-use crate::ptx;
-use crate::results;
+use crate::explain::{self, Chip, Contestant, Dossier, Lab, Rates, Rivalry, Timetable};
+use crate::plan::{Comparison, Launch};
+use crate::results::{self, Kernel, Occupancy};
 
 /// Names a folder that gets all that was measured for each explanation. The tests' recordings come from it.
 const EVIDENCE_FOLDER: &str = "WARPWATCH_EVIDENCE";
+
+/// One launch of one of a question's kernels.
+struct Examined<'a> {
+    candidate: usize,
+    index: usize,
+    plan: &'a Comparison,
+    launch: Launch,
+    occupancy: Option<&'a Occupancy>,
+}
+
+fn timetable(kernel: &Kernel, is_in_graph: bool) -> Timetable {
+    let net = kernel.net_us.unwrap_or_default();
+    let launches = match kernel.launches[..] {
+        _ if !is_in_graph || kernel.grid.is_none() => None,
+        [] => Some(vec![(kernel.name.clone(), net)]),
+        _ => kernel
+            .launches
+            .iter()
+            .map(|launch| Some((launch.short_name().to_owned(), launch.net_us?)))
+            .collect(),
+    };
+    Timetable { net, launches: launches.unwrap_or_default() }
+}
 
 impl Session {
     /// Explains the comparisons that were measured last, whose plans these are. Returns them, or none if
@@ -38,8 +57,8 @@ impl Session {
             let start = Instant::now();
             let home = &plans[question.home];
             progress.announce(&format!("explaining {} {}", home.name, home.setting()));
-            let evidence = self.gather(&question, plans, measured);
-            if self.rates.is_none() && evidence.iter().any(|each| each.counts().is_some()) {
+            let evidence = self.gather(&question, plans, measured, first);
+            if self.rates.is_none() && evidence.iter().any(Dossier::is_counted) {
                 self.rates = self.measure_rates();
             }
             self.record(&evidence, &home.name);
@@ -53,47 +72,75 @@ impl Session {
         &self.comparisons[first..]
     }
 
+    /// `first` is the place of the first of these comparisons among the session's.
     fn gather(
         &mut self,
         question: &Question,
         plans: &[Comparison],
         measured: &[results::Comparison],
-    ) -> Vec<Evidence> {
+        first: usize,
+    ) -> Vec<Dossier> {
         let Some(device) = self.device.clone() else { return Vec::new() };
-        let launches =
-            || question.kernels.iter().map(|each| &plans[each.comparison].kernels[each.kernel].launch);
-        let modules: HashMap<_, _> =
-            launches().map(|launch| (launch.module, self.modules[&launch.module].clone())).collect();
-        let facts: HashMap<_, _> =
-            modules.keys().filter_map(|id| Some((id, self.facts.get(id)?.clone()))).collect();
-        let parsed = modules.iter().filter_map(|(id, module)| match &module.image {
-            Image::Ptx(text) => Some((id, (text, ptx::parse(text).ok()?))),
-            Image::Binary(_) => None,
-        });
-        let parsed: HashMap<_, _> = parsed.collect();
-        let contestant = |each: &questions::Located| {
-            let plan = &plans[each.comparison];
-            let launch = &plan.kernels[each.kernel].launch;
-            let measured = &measured[each.comparison].kernels[each.kernel];
-            Contestant {
-                plan,
-                candidate: each.kernel,
-                measured,
-                net: measured.net_us.unwrap_or_default(),
-                origin: &modules[&launch.module].origin,
-                facts: facts.get(&launch.module).and_then(|facts| facts.find(&launch.entry).ok()),
-                subject: parsed.get(&launch.module).map(|(text, ptx)| Subject {
-                    text,
-                    ptx,
-                    launch,
-                    buffers: &plan.buffers,
-                }),
+        let mut dossiers = Vec::new();
+        let mut examined = Vec::new();
+        for (candidate, at) in question.kernels.iter().enumerate() {
+            let plan = &plans[at.comparison];
+            let kernel = &measured[at.comparison].kernels[at.kernel];
+            let outcome = &self.outcomes[first + at.comparison];
+            let launches =
+                plan.kernels[at.kernel].launch.by_each_launch(&outcome.kernels[at.kernel].launches);
+            // Times that hold the host's can't be set against a what-if's.
+            let is_in_graph = outcome.kernels.iter().all(|each| !each.is_unrecordable);
+            let timetable = timetable(kernel, is_in_graph);
+            for index in timetable.worth_examining() {
+                let occupancy =
+                    kernel.launches.get(index).map_or(&kernel.occupancy, |launch| &launch.occupancy);
+                examined.push(Examined {
+                    candidate,
+                    index,
+                    plan,
+                    launch: launches[index].clone(),
+                    occupancy: occupancy.as_ref(),
+                });
             }
-        };
-        let kernels: Vec<_> = question.kernels.iter().map(contestant).collect();
-        let slowest = Micros(kernels.iter().map(|kernel| kernel.net.0).fold(0.0, f64::max));
+            dossiers.push(Dossier { name: kernel.name.clone(), timetable, examined: Vec::new() });
+        }
+        let mut rivalries = Vec::new();
+        for &Rivalry { slower, faster } in &question.rivalries {
+            let find = |candidate, index| {
+                examined.iter().position(|each| (each.candidate, each.index) == (candidate, index))
+            };
+            let pairs = dossiers[slower].timetable.paired_with(&dossiers[faster].timetable).into_iter();
+            rivalries.extend(pairs.filter_map(|(own, rival)| {
+                Some(Rivalry { slower: find(slower, own)?, faster: find(faster, rival)? })
+            }));
+        }
+
+        let code = self.code_of(examined.iter().map(|each| &each.launch));
+        let mut kernels = Vec::new();
+        for Examined { candidate, index, plan, launch, occupancy } in &examined {
+            let Dossier { name, timetable, .. } = &dossiers[*candidate];
+            let net = timetable.launches[*index].1;
+            kernels.push(Contestant {
+                plan,
+                launch,
+                name,
+                occupancy: *occupancy,
+                net,
+                rest: timetable.net - net,
+                origin: code.origin(launch),
+                facts: code.facts(launch),
+                subject: code.subject(launch, &plan.buffers),
+            });
+        }
+        let slowest = Micros(dossiers.iter().map(|each| each.timetable.net.0).fold(0.0, f64::max));
         let cache = self.settings.cache;
-        explain::gather(&mut WorkerLab::new(self, slowest), &kernels, &question.rivalries, &device, cache)
+        let evidence =
+            explain::gather(&mut WorkerLab::new(self, slowest), &kernels, &rivalries, &device, cache);
+        for (each, evidence) in examined.iter().zip(evidence) {
+            dossiers[each.candidate].examined.push((each.index, evidence));
+        }
+        dossiers
     }
 
     /// Without them there are no limits, and the what-ifs stand alone.
@@ -105,8 +152,9 @@ impl Session {
         Rates::measure(&mut lab, module, &device).ok()
     }
 
-    fn record(&self, evidence: &[Evidence], name: &str) {
+    fn record(&self, dossiers: &[Dossier], name: &str) {
         if let Some(folder) = std::env::var_os(EVIDENCE_FOLDER) {
+            let evidence: Vec<_> = dossiers.iter().filter_map(Dossier::main).collect();
             let file = format!("{}.json", name.replace(|c: char| !c.is_alphanumeric(), "-"));
             let recording = serde_json::json!({ "rates": self.rates, "kernels": evidence });
             Output::open(&Path::new(&folder).join(file)).and_then(|file| file.write_json(&recording)).ok();

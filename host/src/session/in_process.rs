@@ -19,6 +19,10 @@ pub(crate) fn compare_here<W: Record>(
     if comparison.states_work() && gpu.device.peaks.is_none() {
         gpu.device.peaks = gpu.peaks().ok();
     }
+    if comparison.flops.is_some() && gpu.device.lacks_tensor_peaks() {
+        let measured = gpu.tensor_peaks().unwrap_or_default();
+        gpu.device.set_tensor_peaks(measured);
+    }
     let mut workspace = Workspace::new(gpu.borrow(&comparison.buffers, regions)?);
     let goal = Goal::new(Purpose::Time, settings);
     let outcome =

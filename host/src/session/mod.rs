@@ -5,12 +5,15 @@ mod counters;
 mod explaining;
 mod in_process;
 mod lab;
+mod launch_code;
 mod pipeline;
 mod questions;
 mod recovery;
+mod restoring;
 #[cfg(test)]
 mod rewrites_assemble;
 mod sightings;
+mod trials;
 mod verifying;
 pub(crate) mod worker;
 
@@ -63,10 +66,14 @@ pub(crate) struct Session {
     facts: HashMap<ModuleId, Arc<ModuleFacts>>,
     /// Modules from a saved baseline, whose sources may have changed since.
     stored: HashSet<ModuleId>,
+    /// Host libraries whose function ends the process when it is recorded.
+    unrecordable: HashSet<ModuleId>,
     rates: Option<Rates>,
     comparisons: Vec<results::Comparison>,
     /// What each of those was drawn from.
     outcomes: Vec<Outcome>,
+    /// The indices of those that an earlier run measured, whose outcomes are empty.
+    restored: HashSet<usize>,
     listings: indexmap::IndexMap<String, Listing>,
 }
 
@@ -80,6 +87,7 @@ impl Session {
             explains: true,
             is_gated: false,
             stored: HashSet::new(),
+            unrecordable: HashSet::new(),
             rates: None,
             device: None,
             arch: Arch::default(),
@@ -90,6 +98,7 @@ impl Session {
             facts,
             comparisons,
             outcomes: Vec::new(),
+            restored: HashSet::new(),
             listings,
         }
     }
@@ -140,9 +149,15 @@ impl Session {
     pub fn measure(&mut self, comparison: &Comparison) -> Result<&mut results::Comparison> {
         let outcome = self.outcome(comparison)?;
         let mut measured = self.diagnosed(comparison, &outcome);
+        let mains: Vec<_> = comparison
+            .kernels
+            .iter()
+            .zip(&outcome.kernels)
+            .map(|(kernel, seen)| main_launch(kernel, seen))
+            .collect();
         self.outcomes.push(outcome);
-        for (kernel, planned) in measured.kernels.iter_mut().zip(&comparison.kernels) {
-            kernel.listing = self.keep_listing(&planned.launch);
+        for (kernel, main) in measured.kernels.iter_mut().zip(mains) {
+            kernel.listing = self.keep_listing(&main);
         }
         Ok(self.comparisons.push_mut(measured))
     }
@@ -159,6 +174,9 @@ impl Session {
         if comparison.states_work() {
             self.measure_peaks();
         }
+        if comparison.flops.is_some() {
+            self.measure_tensor_peaks();
+        }
         let mut outcome = match self.device {
             Some(_) => {
                 self.run_recovering(comparison, Goal::new(Purpose::Time, self.settings), self.spawn.timeout)?
@@ -172,7 +190,7 @@ impl Session {
         // A kernel that failed has left no graph to read its launch from.
         for (seen, planned) in outcome.kernels.iter_mut().zip(&comparison.kernels) {
             if seen.launches.is_empty() && planned.refused.is_none() {
-                seen.launches.push(planned.launch.shape());
+                seen.launches.extend(planned.launch.listed().into_iter().map(Launch::shape));
             }
         }
         if self.counters && outcome.timing.is_some() && interrupt::presses() == 0 {
@@ -183,9 +201,11 @@ impl Session {
 
     fn diagnosed(&self, comparison: &Comparison, outcome: &Outcome) -> results::Comparison {
         let mut subjects = Subject::all_of(comparison);
-        for (subject, kernel) in subjects.iter_mut().zip(&comparison.kernels) {
+        for ((subject, kernel), seen) in subjects.iter_mut().zip(&comparison.kernels).zip(&outcome.kernels) {
             subject.launch = Some(&kernel.launch);
-            subject.facts = self.facts(&kernel.launch);
+            subject.facts = self.facts(&main_launch(kernel, seen));
+            subject.facts_by_launch =
+                kernel.launch.by_each_launch(&seen.launches).iter().map(|each| self.facts(each)).collect();
         }
         diagnose(&Case {
             comparison,
@@ -206,6 +226,14 @@ impl Session {
         }
     }
 
+    /// Follows [`Self::measure_peaks`]. It tries once, and a failure leaves them missing.
+    pub fn measure_tensor_peaks(&mut self) {
+        if self.device.as_ref().is_some_and(Device::lacks_tensor_peaks) {
+            let measured = self.ask(&Request::TensorPeaks, []).unwrap_or_default();
+            self.device.iter_mut().for_each(|device| device.set_tensor_peaks(measured));
+        }
+    }
+
     /// Times kernels by the host's clock, in a fresh process with these environment variables.
     pub fn time_by_host_clock(
         &self,
@@ -218,7 +246,7 @@ impl Session {
             return Err(Error::Interrupted);
         }
         let mut worker = Spawn { env: env.to_vec(), ..self.spawn.clone() }.start()?;
-        worker.supply(comparison.launches().map(|launch| launch.module), &self.modules)?;
+        worker.supply(comparison.modules(), &self.modules)?;
         Ok(worker.ask(&Request::HostClock { comparison: comparison.clone(), launches, wait })?)
     }
 
@@ -251,13 +279,16 @@ impl Session {
 
     /// With no GPU to ask, the machine code's needs say whether a launch would be refused.
     fn unlaunched(&self, kernel: &Candidate) -> KernelOutcome {
-        let shape = Shape::of(&kernel.launch);
-        let resident = self
-            .facts(&kernel.launch)
-            .and_then(|facts| Some(code::occupancy(self.arch, facts.resources()?, &shape)));
-        let too_big =
-            resident.filter(|resident| resident.blocks_per_sm == 0).map(|resident| resident.to_string());
-        kernel.refused.clone().or(too_big).map(|limit| KernelOutcome::failed(limit, true)).unwrap_or_default()
+        let broken_limit = |launch: &Launch| {
+            let resident = code::occupancy(self.arch, self.facts(launch)?.resources()?, &Shape::of(launch));
+            match resident.blocks_per_sm {
+                0 => Some(resident.to_string()),
+                blocks => launch.cooperative_limit(blocks, self.arch.most_sms()?),
+            }
+        };
+        let limit =
+            kernel.refused.clone().or_else(|| kernel.launch.listed().into_iter().find_map(broken_limit));
+        limit.map(|limit| KernelOutcome::failed(limit, true)).unwrap_or_default()
     }
 
     fn worker(&mut self) -> Result<&mut Worker> {
@@ -268,8 +299,11 @@ impl Session {
     fn supplied(&mut self, needs: impl IntoIterator<Item = ModuleId>) -> Result<&mut Worker> {
         let wanted: Modules =
             needs.into_iter().filter_map(|id| Some((id, self.modules.get(&id)?.clone()))).collect();
+        let unrecordable: Vec<_> =
+            self.unrecordable.iter().copied().filter(|id| wanted.contains_key(id)).collect();
         let worker = self.worker()?;
         worker.supply(wanted.keys().copied(), &wanted)?;
+        unrecordable.into_iter().try_for_each(|library| worker.ask::<()>(&Request::NeverRecord(library)))?;
         Ok(worker)
     }
 
@@ -282,4 +316,10 @@ impl Session {
         }
         Some(key)
     }
+}
+
+/// The launch that stands for a candidate. A host function's is known only once it has been recorded.
+fn main_launch(kernel: &Candidate, seen: &KernelOutcome) -> Launch {
+    let each = kernel.launch.by_each_launch(&seen.launches).into_iter();
+    each.rev().max_by_key(|launch| launch.shape().threads()).unwrap_or_else(|| kernel.launch.clone())
 }

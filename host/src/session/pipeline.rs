@@ -87,7 +87,7 @@ pub(crate) fn run_then<W: Record>(
         workspace.problem = problem;
     }
 
-    let mut outcome = record(&mut loaded, comparison)?;
+    let mut outcome = record(checker, &mut loaded, comparison)?;
     let running: Vec<_> =
         (0..outcome.kernels.len()).filter(|&index| outcome.kernels[index].failure.is_none()).collect();
     let mut checks = Checking::new(checker, &mut loaded, comparison).before_timing(&running)?;
@@ -191,7 +191,7 @@ pub(crate) fn attempt(
 ) -> Result<Vec<(usize, Flaw)>> {
     let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
     let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
-    let recorded = record(&mut loaded, comparison)?.kernels;
+    let recorded = record(checker, &mut loaded, comparison)?.kernels;
     let candidates: Vec<_> = (0..recorded.len()).filter(|&index| recorded[index].failure.is_none()).collect();
     let found = Checking::new(checker, &mut loaded, comparison).attempt(trial, &candidates)?;
     loaded.restore_inputs().map(|()| found)
@@ -208,7 +208,7 @@ fn with_rewrites<T>(
     workspace.buffers.with_scratch(scratch, |buffers| {
         let mut loaded = gpu.load(buffers, observer)?;
         let checker = filled(&mut workspace.checker, &mut loaded, &rewrites.buffers)?;
-        match record(&mut loaded, rewrites)?.kernels.into_iter().find_map(|kernel| kernel.failure) {
+        match record(checker, &mut loaded, rewrites)?.kernels.into_iter().find_map(|kernel| kernel.failure) {
             Some(failure) => Err(Error::Gpu(failure.reason)),
             None => act(checker, &mut loaded),
         }
@@ -239,6 +239,7 @@ pub(crate) fn run_on_cpu(comparison: &Comparison) -> Result<Outcome> {
 }
 
 fn record<'a, W: Record>(
+    checker: &mut Checker<DeviceMemory>,
     loaded: &mut LoadedComparison<'a>,
     comparison: &'a Comparison<W>,
 ) -> Result<Outcome> {
@@ -248,12 +249,16 @@ fn record<'a, W: Record>(
             Ok(recording) => KernelOutcome {
                 first_launch: recording.first_use,
                 launches: recording.launches.clone(),
+                is_unrecordable: recording.is_unrecordable,
                 ..KernelOutcome::default()
             },
             Err(NotRecorded::Refused(limit)) => KernelOutcome::failed(limit, true),
             Err(NotRecorded::Failed(cause)) => KernelOutcome::failed(cause.to_string(), false),
             Err(NotRecorded::Unfit(cause)) => return Err(cause),
         });
+        if candidate.launch.runs_when_recorded() {
+            Checking::new(checker, loaded, comparison).tidy()?;
+        }
     }
     Ok(outcome)
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::explain::Rivalry;
-use crate::results::{Comparison, Contender, Kernel, Verdict, describe, swept};
+use crate::results::{Comparison, Contender, Verdict, swept};
 
 /// Explaining takes about a second each time, so a long sweep gets it for only so many problems.
 const MOST_QUESTIONS: usize = 4;
@@ -31,17 +31,27 @@ pub(super) fn worth_asking(measured: &[Comparison], margin: f64) -> Vec<Question
     for (comparison, each) in measured.iter().enumerate() {
         let ranked =
             (0..each.kernels.len()).filter(|&kernel| each.ranked_time(&each.kernels[kernel]).is_some());
-        let problem = problems.entry((&each.name, describe(&each.problem))).or_default();
+        let problem = problems.entry((&each.name, each.problem_setting())).or_default();
         problem.extend(ranked.map(|kernel| Located { comparison, kernel }));
     }
     let time = |at: &Located| measured[at.comparison].kernels[at.kernel].net_us.unwrap_or_default().0;
     let has_regression = |&at: &usize| measured[at].pairs.iter().any(|pair| pair.regression);
     let regressions = (0..measured.len()).filter(has_regression).map(|at| Question::about(measured, at));
     let winners = problems.values().rev().filter_map(|field| {
-        let best = *field.iter().min_by(|a, b| time(a).total_cmp(&time(b)))?;
-        let first = field[0];
+        let kernel = |at: &Located| &measured[at.comparison].kernels[at.kernel];
+        let rivals = || field.iter().filter(|at| !kernel(at).other_output);
+        let Some(&best) = rivals().min_by(|a, b| time(a).total_cmp(&time(b))) else {
+            return field.first().map(|at| Question::about(measured, at.comparison));
+        };
+        let first = *rivals().next()?;
+        // If the winner's configuration launches it too, the pairs there say the same.
+        let is_repeated =
+            measured[best.comparison].repeats(&measured[first.comparison], &kernel(&first).name);
         let mut question = Question::about(measured, best.comparison);
-        if first.comparison != best.comparison && time(&first) > (1.0 + 2.0 * margin) * time(&best) {
+        if first.comparison != best.comparison
+            && !is_repeated
+            && time(&first) > (1.0 + 2.0 * margin) * time(&best)
+        {
             question.add_rivalry(first, best);
         }
         Some(question)
@@ -101,19 +111,18 @@ impl Question {
     }
 }
 
-/// One of two kernels, with the parameters that tell their configurations apart.
+/// One of two kernels, with the choices and parameters that tell their configurations apart.
 pub(super) fn contender(at: Located, both: [Located; 2], measured: &[Comparison]) -> Contender {
     let differing = swept(both.map(|each| &measured[each.comparison]));
-    let Kernel { name, net_us, .. } = &measured[at.comparison].kernels[at.kernel];
-    let params = measured[at.comparison].params_among(&differing);
-    Contender { kernel: name.clone(), params, net_us: net_us.unwrap_or_default() }
+    let comparison = &measured[at.comparison];
+    comparison.contender(&comparison.kernels[at.kernel], &differing)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::base::units::Micros;
-    use crate::results::Check;
+    use crate::results::{Check, Kernel};
 
     fn configuration(n: f64, block: f64, net_us: f64) -> Comparison {
         Comparison {

@@ -25,11 +25,13 @@ impl Session {
             if recovery.comparison.launches().next().is_none() {
                 return Ok(recovery.finish(Outcome::default()));
             }
-            let worker = self.supplied(recovery.comparison.launches().map(|launch| launch.module))?;
+            let worker = self.supplied(recovery.comparison.modules())?;
             worker.timeout = timeout;
             match worker.ask(&recovery.request()) {
                 Ok(outcome) => return Ok(recovery.finish(outcome)),
                 Err(_) if interrupt::presses() > 1 => return Err(Error::Interrupted),
+                Err(WorkerFailure { step: Step::Recording(library), .. })
+                    if self.unrecordable.insert(library) => {}
                 Err(failure) => recovery.learn(failure)?,
             }
         }

@@ -1,5 +1,6 @@
 //! Turns samples into times, intervals and verdicts. Nothing here does I/O or knows CUDA.
 
+pub(crate) mod entries;
 mod ranking;
 mod ratio;
 mod series;

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
+use super::entries::{Entry, contenders};
 use super::{ERROR_RATE, critical_value};
-use crate::base::units::Micros;
-use crate::results::{Comparison, Contender, Kernel, Ranking, describe, swept};
+use crate::results::{Comparison, Kernel, Ranking, swept};
 
 /// Configurations are timed one after another rather than interleaved, so drift between them doesn't cancel.
 const DRIFT_SHARE: f64 = 0.005;
@@ -14,47 +14,37 @@ const DRIFT_SHARE: f64 = 0.005;
 pub(crate) fn rank(comparisons: &[Comparison], margin: f64) -> Vec<Ranking> {
     let mut problems = IndexMap::<_, Vec<&Comparison>>::new();
     for comparison in comparisons.iter().filter(|comparison| comparison.experiment.is_none()) {
-        let key = (&comparison.name, describe(&comparison.problem), comparison.cache);
+        let key = (&comparison.name, comparison.problem_setting(), comparison.cache);
         problems.entry((comparison.model(), key)).or_default().push(comparison);
     }
     problems.values().filter_map(|group| rank_problem(group, margin)).collect()
 }
 
 fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
-    let mut field: Vec<(&Comparison, &Kernel, Micros)> = Vec::new();
-    for &comparison in group {
-        field.extend(
-            comparison
-                .kernels
-                .iter()
-                .filter_map(|kernel| Some((comparison, kernel, comparison.ranked_time(kernel)?))),
-        );
-    }
+    let field = contenders(group);
     // Two kernels in one configuration already have their verdict.
     if field.len() < if group.len() == 1 { 3 } else { 2 } {
         return None;
     }
-    field.sort_by(|a, b| a.2.0.total_cmp(&b.2.0));
-    let (home, best, best_time) = field[0];
+    let Entry { comparison: home, kernel: best, .. } = field[0];
+    let best_time = best.net_us?;
     // The data chose the best, so the error rate is shared among all pairs, not just the best's.
     let miss = ERROR_RATE / (field.len() * (field.len() - 1) / 2) as f64;
     let error = |kernel: &Kernel| kernel.net_error_us.unwrap_or_default().0;
-    let tied = |&&(comparison, kernel, time): &&(&Comparison, &Kernel, Micros)| {
+    let tied = |&&Entry { comparison, kernel, .. }: &&Entry| {
+        let time = kernel.net_us.unwrap_or_default();
         let rounds = kernel.samples_us.len().min(best.samples_us.len());
         let drift = if std::ptr::eq(comparison, home) { 0.0 } else { DRIFT_SHARE * best_time.0 };
         let reach = critical_value(rounds, miss) * error(kernel).hypot(error(best)) + drift;
         (time - best_time).0 <= reach.max(margin * best_time.0)
     };
     let swept = swept(group.iter().copied());
-    let contender = |&(comparison, kernel, net_us): &(&Comparison, &Kernel, Micros)| Contender {
-        kernel: kernel.name.clone(),
-        params: comparison.params_among(&swept),
-        net_us,
-    };
+    let contender = |entry: &Entry| entry.comparison.contender(entry.kernel, &entry.follows(&swept));
     Some(Ranking {
         name: home.name.clone(),
         device: home.model().map(str::to_owned),
         problem: home.problem.clone(),
+        problem_labels: home.problem_labels.clone(),
         contenders: field.len(),
         best: contender(&field[0]),
         tied: field[1..].iter().filter(tied).map(contender).collect(),
@@ -64,6 +54,7 @@ fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::units::Micros;
     use crate::results::Check;
 
     fn configuration(n: f64, block: f64, net: f64, check: Check) -> Comparison {
@@ -92,7 +83,7 @@ mod tests {
             configuration(1.0, 64.0, 2.0, Check::Ok),
         ];
         let [ranking] = &rank(&sweep, 0.01)[..] else { panic!("one problem has several configurations") };
-        assert_eq!((ranking.contenders, describe(&ranking.best.params)), (3, "block = 128".into()));
+        assert_eq!((ranking.contenders, ranking.best.setting()), (3, "block = 128".into()));
         assert_eq!(ranking.tied.iter().map(|each| each.params["block"]).collect::<Vec<_>>(), [64.0]);
     }
 

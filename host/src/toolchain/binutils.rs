@@ -6,6 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::cache::Key;
 use super::tools::run;
 use super::{HOW_TO_GET_TOOLS, Tools, ptx_text};
 use crate::base::arch::Arch;
@@ -29,9 +30,13 @@ impl Binutils for Tools {
 
     fn disassemble(&self, cubin: &[u8], origin: &str) -> Result<String, Gap> {
         let nvdisasm = self.program("nvdisasm").ok_or(Gap::NoTools)?;
-        let folder = scratch("in.cubin", cubin).map_err(Gap::Refused)?;
-        let printed = run(Command::new(nvdisasm).current_dir(&folder).args(["-c", "-g", "-gp", "in.cubin"]));
-        Ok(printed.map_err(|log| Gap::Refused(format!("{origin}: {log}")))?.stdout)
+        let [listing] = Key::of_tool(&nvdisasm).with(cubin).get_or(|| {
+            let folder = scratch("in.cubin", cubin).map_err(Gap::Refused)?;
+            let printed =
+                run(Command::new(&nvdisasm).current_dir(&folder).args(["-c", "-g", "-gp", "in.cubin"]));
+            Ok([printed.map_err(|log| Gap::Refused(format!("{origin}: {log}")))?.stdout.into()].into())
+        })?;
+        Ok(String::from_utf8_lossy(&listing).into_owned())
     }
 
     fn unpack(&self, fatbin: &[u8]) -> Result<Vec<Image>, String> {
@@ -63,24 +68,38 @@ impl Binutils for Tools {
     }
 }
 
+impl Tools {
+    /// One kernel of a module, as machine code. With no ptxas, or one that refuses, it is left to the driver.
+    pub fn assemble_kernel(&self, ptx: &str, entry: &str, arch: Arch) -> Image {
+        let arch = arch.with_features_of(crate::ptx::target(ptx).unwrap_or(arch));
+        let assembled = self
+            .program("ptxas")
+            .and_then(|ptxas| with_ptxas(&ptxas, ptx, arch, &[&format!("--entry={entry}")]).ok());
+        assembled.map_or_else(|| Image::Ptx(ptx.to_owned()), |assembled| Image::Binary(assembled.cubin))
+    }
+}
+
+/// Line information changes no instruction, and ties each to its line of the PTX.
 fn run_ptxas(ptxas: &Path, ptx: &str, arch: Arch) -> Result<Assembled, String> {
-    let folder = scratch("in.ptx", ptx.as_bytes())?;
-    let mut command = Command::new(ptxas);
-    // Line information changes no instruction, and ties each to its line of the PTX.
-    command.current_dir(&folder).args([
-        "-v",
-        "-lineinfo",
-        &format!("-arch={arch}"),
-        "in.ptx",
-        "-o",
-        "out.cubin",
-    ]);
-    let printed = run(&mut command).or_else(|log| {
+    with_ptxas(ptxas, ptx, arch, &["-v", "-lineinfo"]).or_else(|log| {
         // Code that is meant to be linked to more can still be assembled on its own.
-        if log.contains("Unresolved extern") { run(command.arg("--compile-only")) } else { Err(log) }
+        if log.contains("Unresolved extern") {
+            with_ptxas(ptxas, ptx, arch, &["-v", "-lineinfo", "--compile-only"])
+        } else {
+            Err(log)
+        }
+    })
+}
+
+fn with_ptxas(ptxas: &Path, ptx: &str, arch: Arch, flags: &[&str]) -> Result<Assembled, String> {
+    let [cubin, log] = Key::of_tool(ptxas).with(format!("{arch} {flags:?}")).with(ptx).get_or(|| {
+        let folder = scratch("in.ptx", ptx.as_bytes())?;
+        let files = [&format!("-arch={arch}"), "in.ptx", "-o", "out.cubin"];
+        let printed = run(Command::new(ptxas).current_dir(&folder).args(flags).args(files))?;
+        let cubin = fs::read(folder.path().join("out.cubin")).map_err(|cause| cause.to_string())?;
+        Ok::<_, String>([cubin, (printed.stderr + &printed.stdout).into()].into())
     })?;
-    let cubin = fs::read(folder.path().join("out.cubin")).map_err(|cause| cause.to_string())?;
-    Ok(Assembled { cubin, log: printed.stderr + &printed.stdout, caveat: None })
+    Ok(Assembled { cubin, log: String::from_utf8_lossy(&log).into_owned(), caveat: None })
 }
 
 /// The version that ptxas refused and the newest that it knows, if they differ only after the point.

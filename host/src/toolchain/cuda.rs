@@ -3,16 +3,65 @@
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use super::binutils::scratch;
-use super::tools::run;
-use super::{BuildOptions, HOW_TO_GET_TOOLS, Tools, dropped_shared, nvrtc, ptx_text};
+use super::cache::Key;
+use super::nvcc::Build;
+use super::{BuildOptions, HOW_TO_GET_TOOLS, Tools, dropped_shared, files_read, nvrtc, ptx_text};
 use crate::base::module::Image;
 use crate::ptx::notes::Note;
 
 /// Names the variables through which nvcc reveals each instance's symbol.
 const PROBE: &str = "warpwatch_instance_";
+/// Code that has any of these needs a chip's own features, as `sm_90a` gives them.
+const OWN_FEATURES: [&str; 7] = [
+    "wgmma.",
+    "setmaxnreg",
+    "tcgen05.",
+    "tensormap.replace",
+    "__CUDA_ARCH_FEAT_",
+    "__CUDA_ARCH_SPECIFIC__",
+    "_SM_90a__",
+];
+
+/// A source with its defines, and all that decides what it compiles to.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub text: String,
+    pub options: BuildOptions,
+    /// Its own folder, and then the user's.
+    pub includes: Vec<PathBuf>,
+    /// Itself, and the user's headers that it may read.
+    pub files: Vec<PathBuf>,
+}
+
+impl Source {
+    pub fn new(path: &Path, text: &str, options: &BuildOptions) -> Self {
+        let home = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let settings = options.defines.iter().map(|(_, value)| value).chain(&options.flags);
+        let mut files = files_read(path, &options.includes, settings.map(String::as_str));
+        files.sort();
+        let source = Self {
+            text: with_defines(path, text, options),
+            options: options.clone(),
+            includes: std::iter::once(home.to_owned()).chain(options.includes.iter().cloned()).collect(),
+            files,
+        };
+        let mentions = |file: &PathBuf| {
+            file.is_file() && fs::read_to_string(file).is_ok_and(|text| needs_own_features(&text))
+        };
+        source.with_own_features().filter(|_| source.files.iter().any(mentions)).unwrap_or(source)
+    }
+
+    /// None if the chip has none, or they are asked for already.
+    pub fn with_own_features(&self) -> Option<Self> {
+        let options = BuildOptions { arch: self.options.arch.with_own_features()?, ..self.options.clone() };
+        Some(Self { options, ..self.clone() })
+    }
+}
+
+fn needs_own_features(text: &str) -> bool {
+    OWN_FEATURES.iter().any(|word| text.contains(word))
+}
 
 pub(super) fn compile(
     path: &Path,
@@ -20,32 +69,40 @@ pub(super) fn compile(
     options: &BuildOptions,
     tools: &Tools,
 ) -> Result<Image, String> {
-    let mut image = build(path, text, options, tools)?;
+    let mut source = Source::new(path, text, options);
+    let mut image = build(&source, tools)?;
+    // The toolkit's own headers may have brought them in.
+    if let (Image::Ptx(ptx), Some(specific)) = (&image, source.with_own_features())
+        && needs_own_features(ptx)
+    {
+        image = build(&specific, tools)?;
+        source = specific;
+    }
     if let Image::Ptx(ptx) = &mut image {
-        let debug =
-            BuildOptions { flags: [options.flags.clone(), vec!["-G".into()]].concat(), ..options.clone() };
-        *ptx += &dropped_shared::notes(text, ptx, options.arch, || build(path, text, &debug, tools).ok());
+        source.options.flags.push("-G".into());
+        *ptx += &dropped_shared::notes(text, ptx, options.arch, || build(&source, tools).ok());
     }
     Ok(image)
 }
 
-fn build(path: &Path, text: &str, options: &BuildOptions, tools: &Tools) -> Result<Image, String> {
-    let source = with_defines(path, text, options);
-    let home = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let includes: Vec<_> = std::iter::once(home.to_owned()).chain(options.includes.iter().cloned()).collect();
+fn build(source: &Source, tools: &Tools) -> Result<Image, String> {
     let by_nvrtc = |library: PathBuf| {
-        let includes = [includes.clone(), tools.include_folders()].concat();
-        nvrtc::compile(&library, &source, &includes, options)
+        let includes = [source.includes.clone(), tools.include_folders()].concat();
+        let key =
+            Key::of_tool(&library).with(format!("{:?} {includes:?}", source.options)).with(&source.text);
+        let compile = || nvrtc::compile(&library, &source.text, &includes, &source.options);
+        key.with_files(&source.files).get_or(|| compile().map(|image| [image.bytes().to_vec()].into()))
     };
-    match (tools.program("nvcc"), tools.nvrtc()) {
-        (Some(nvcc), library) => by_nvcc(&nvcc, &source, &includes, options).or_else(|log| match library {
+    let [code] = match (tools.program("nvcc"), tools.nvrtc()) {
+        (Some(nvcc), library) => by_nvcc(&nvcc, source).or_else(|log| match library {
             // nvcc can't work without a host compiler, and NVRTC needs none.
             Some(library) if log.contains("host compiler") => by_nvrtc(library),
             _ => Err(log),
         }),
         (None, Some(library)) => by_nvrtc(library),
         (None, None) => Err(format!("CUDA C++ needs nvcc or NVRTC: {HOW_TO_GET_TOOLS}")),
-    }
+    }?;
+    Ok(if source.options.needs_cubin() { Image::Binary(code) } else { Image::Ptx(ptx_text::clean(&code)) })
 }
 
 /// Defines go in the text, where commas and quotes in their values mean nothing to a command line.
@@ -56,58 +113,28 @@ fn with_defines(path: &Path, text: &str, options: &BuildOptions) -> String {
     format!("{defines}#line 1 \"{name}\"\n{text}\n")
 }
 
-/// Source lines cost nothing at run time, and let findings name the line.
-pub(super) fn line_info(options: &BuildOptions) -> Option<&'static str> {
-    (!options.flags.iter().any(|flag| flag == "-G" || flag == "--device-debug")).then_some("-lineinfo")
-}
-
-/// Whether a flag acts after PTX, so that it would be lost unless the result is a cubin.
-pub(super) fn needs_cubin(options: &BuildOptions) -> bool {
-    options.flags.iter().any(|flag| flag.contains("maxrregcount") || flag.contains("ptxas"))
-}
-
-fn by_nvcc(nvcc: &Path, source: &str, includes: &[PathBuf], options: &BuildOptions) -> Result<Image, String> {
-    if let Some(flag) =
-        options.flags.iter().find(|flag| flag.contains(['$', '`', ';', '|', '&', '<', '>', '\n']))
-    {
-        return Err(format!(
-            "nvcc would hand the flag {flag:?} to a shell; put such text in a define instead"
-        ));
-    }
-    let mut source = source.to_owned();
+fn by_nvcc(nvcc: &Path, source: &Source) -> Result<[Vec<u8>; 1], String> {
+    let options = &source.options;
+    let mut text = source.text.clone();
     for (at, name) in options.instances.iter().enumerate() {
         let _ =
-            writeln!(source, "#line 1 \"the kernel's name\"\n__device__ void* {PROBE}{at} = (void*){name};");
+            writeln!(text, "#line 1 \"the kernel's name\"\n__device__ void* {PROBE}{at} = (void*){name};");
     }
-    let folder = scratch("kernel.cu", source.as_bytes())?;
-    let file = |name: &str| folder.path().join(name);
-    // nvcc runs its stages through a shell, so it sees the user's folders only through links.
-    let links: Vec<_> = (0..includes.len()).map(|at| file(&format!("include{at}"))).collect();
-    for (include, link) in includes.iter().zip(&links) {
-        let linked = include.canonicalize().and_then(|real| std::os::unix::fs::symlink(real, link));
-        linked
-            .map_err(|cause| format!("the include folder {} can't be opened ({cause})", include.display()))?;
-    }
-    let real_names = |text: String| {
-        let folder_name = |folder: &PathBuf| format!("{}/", folder.display()).replace(['"', '\n'], "?");
-        let pairs = links.iter().zip(includes);
-        pairs.fold(text, |text, (link, include)| text.replace(&folder_name(link), &folder_name(include)))
-    };
-    let stage = |phase: &str, input: &str, output: &str| {
-        let mut command = Command::new(nvcc);
-        command.args([phase, "-O3", &format!("-arch={}", options.arch)]).args(line_info(options));
-        command.args(links.iter().flat_map(|link| [Path::new("-I"), link])).args(&options.flags);
-        run(command.arg(file(input)).arg("-o").arg(file(output)))
-            .map_err(|log| format!("nvcc can't compile it:\n{}", real_names(log)))?;
-        fs::read(file(output)).map_err(|cause| format!("nvcc wrote nothing ({cause}); check the flags"))
-    };
-    let ptx = real_names(ptx_text::clean(&stage("-ptx", "kernel.cu", "kernel.ptx")?));
-    let ptx = probes_as_notes(&ptx.replace(&*file("kernel.cu").to_string_lossy(), "kernel.cu"), options);
-    if !needs_cubin(options) {
-        return Ok(Image::Ptx(ptx));
-    }
-    fs::write(file("kernel.ptx"), ptx).map_err(|cause| cause.to_string())?;
-    stage("-cubin", "kernel.ptx", "kernel.cubin").map(Image::Binary)
+    Build::cached(nvcc, source, &text, "device code", |build| {
+        let ptx =
+            build.real_names(ptx_text::clean(&build.stage(&["-ptx".into()], "kernel.cu", "kernel.ptx")?));
+        let ptx = probes_as_notes(&ptx, options);
+        if !options.needs_cubin() {
+            return Ok([ptx.into()]);
+        }
+        build.write("kernel.ptx", &ptx)?;
+        Ok([build.stage(&["-cubin".into()], "kernel.ptx", "kernel.cubin")?])
+    })
+}
+
+/// ptxas and the driver refuse anything else, even in a path.
+pub(super) fn as_ascii(ptx: &str) -> String {
+    ptx.replace(|c: char| !c.is_ascii(), "?")
 }
 
 /// Each probe comes out as `.global .u64 PROBE0 = symbol;`. It stays declared, as debug sections name it.
@@ -123,7 +150,7 @@ fn probes_as_notes(ptx: &str, options: &BuildOptions) -> String {
                 let _ = writeln!(code, "{declared};");
                 notes += &note;
             }
-            None => code.extend(line.chars().map(|c| if c.is_ascii() { c } else { '?' }).chain(['\n'])),
+            None => code.extend([&as_ascii(line), "\n"]),
         }
     }
     code + &notes

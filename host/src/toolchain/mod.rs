@@ -2,12 +2,20 @@
 
 mod binutils;
 mod cache;
+#[cfg(feature = "cli")]
 mod cuda;
+#[cfg(feature = "cli")]
 mod dropped_shared;
+#[cfg(feature = "cli")]
+mod host_library;
 #[cfg(feature = "cli")]
 mod inputs;
 mod lines;
+#[cfg(feature = "cli")]
+mod nvcc;
 mod nvrtc;
+#[cfg(feature = "cli")]
+mod packages;
 mod ptx_text;
 #[cfg(feature = "cli")]
 mod rust;
@@ -16,6 +24,8 @@ mod tools;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "cli")]
+pub(crate) use host_library::{CALL_SITE, HostLibrary, HostSignature, HostType, host_library};
 #[cfg(feature = "cli")]
 pub(crate) use inputs::files_read;
 pub(crate) use lines::SourceLines;
@@ -103,6 +113,16 @@ fn whole_fatbin(bytes: Vec<u8>) -> Result<Image, String> {
 }
 
 impl BuildOptions {
+    /// Source lines cost nothing at run time, and let findings name the line.
+    fn line_info(&self) -> Option<&'static str> {
+        (!self.flags.iter().any(|flag| flag == "-G" || flag == "--device-debug")).then_some("-lineinfo")
+    }
+
+    /// Whether a flag acts after PTX, so that it would be lost unless the result is a cubin.
+    fn needs_cubin(&self) -> bool {
+        self.flags.iter().any(|flag| flag.contains("maxrregcount") || flag.contains("ptxas"))
+    }
+
     fn check(&self) -> Result<(), String> {
         for (name, value) in &self.defines {
             let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())

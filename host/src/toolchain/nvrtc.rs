@@ -7,7 +7,6 @@ use std::ptr::{null, null_mut};
 use libloading::Library;
 
 use super::BuildOptions;
-use super::cuda::{line_info, needs_cubin};
 use crate::base::module::Image;
 use crate::ptx::notes::Note;
 
@@ -53,7 +52,7 @@ pub(super) fn compile(
         let _ = open(&path.with_file_name(format!("libnvrtc-builtins.so.{version}")));
     }
     let mut flags = vec![format!("-arch={}", options.arch)];
-    flags.extend(line_info(options).map(Into::into));
+    flags.extend(options.line_info().map(Into::into));
     flags.extend(includes.iter().map(|folder| format!("--include-path={}", folder.display())));
     flags.extend(options.flags.iter().filter(|flag| !flag.starts_with("-O")).cloned());
     let program = Program::new(open(path)?, source)?;
@@ -61,7 +60,7 @@ pub(super) fn compile(
         let log = program.output("ProgramLog").map(|log| super::ptx_text::clean(&log)).unwrap_or_default();
         format!("NVRTC can't compile it:\n{}", if log.is_empty() { &cause } else { log.trim_end() })
     })?;
-    if needs_cubin(options) {
+    if options.needs_cubin() {
         return program.output("CUBIN").map(Image::Binary);
     }
     let notes =

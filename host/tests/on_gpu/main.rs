@@ -13,6 +13,8 @@ mod on_gpu_findings;
 mod on_gpu_gate;
 mod on_gpu_library;
 mod on_gpu_mistakes;
+mod on_gpu_programs;
+mod on_gpu_tensor;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -9,6 +9,7 @@ mod made_up;
 mod merging;
 mod odd_numbers;
 mod page;
+mod sweeps;
 
 use std::fs;
 use std::process::Output;

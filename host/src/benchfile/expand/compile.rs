@@ -3,18 +3,28 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use crate::base::arch::Arch;
 use crate::base::error::Result;
 use crate::base::module::Module;
-use crate::benchfile::spec::kernel::{Draft, KernelSpec};
 use crate::benchfile::spec::recipe::Recipe;
+use crate::benchfile::spec::step::{Step, StepSpec};
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Fault, choices, nearest};
 use crate::code::{self, FindError, KernelFacts, ModuleFacts};
-use crate::toolchain::{self, BuildOptions, Tools};
+use crate::toolchain::{self, BuildOptions, CALL_SITE, HostLibrary, Tools};
 
-pub(super) struct Compiled(HashMap<Recipe, Result<Vec<Unit>>>);
+pub(super) struct Compiled {
+    units: HashMap<Recipe, Result<Vec<Unit>>>,
+    libraries: HashMap<Recipe, Result<Library>>,
+}
+
+/// A host function, and the PTX of the kernels beside it.
+pub(super) struct Library {
+    pub library: Arc<Module>,
+    pub code: Option<Arc<Module>>,
+}
 
 /// One of a source's modules.
 pub(crate) struct Unit {
@@ -24,17 +34,67 @@ pub(crate) struct Unit {
 
 impl Compiled {
     pub fn build(recipes: HashSet<&Recipe>, arch: Arch, tools: &Tools) -> Self {
-        Self(recipes.into_par_iter().map(|recipe| (recipe.clone(), units(recipe, arch, tools))).collect())
+        let build = |recipe: &Recipe| match &recipe.call {
+            None => Either::Left((recipe.clone(), units(recipe, arch, tools))),
+            Some(signature) => {
+                let built = toolchain::host_library(&recipe.source, &options(recipe, arch), signature, tools);
+                let shared = |HostLibrary { library, code }| Library {
+                    library: Arc::new(library),
+                    code: code.map(Arc::new),
+                };
+                Either::Right((recipe.clone(), built.map(shared)))
+            }
+        };
+        let (units, libraries) = recipes.into_par_iter().partition_map(build);
+        Self { units, libraries }
     }
 
-    /// The kernel that `draft` launches. Its recipe must be among those built.
-    pub fn find(&self, spec: &KernelSpec, draft: &Draft) -> Checked<(&Unit, &KernelFacts)> {
-        let units = self.0[&draft.recipe]
+    /// Whether a step's code is there. Its recipe must be among those built, as for the next two.
+    pub fn has(&self, spec: &StepSpec, step: &Step) -> Checked<()> {
+        if step.recipe.call.is_some() {
+            self.library(spec, step).map(drop)
+        } else {
+            self.find(spec, step).map(drop)
+        }
+    }
+
+    /// The kernel that `step` launches.
+    pub fn find(&self, spec: &StepSpec, step: &Step) -> Checked<(&Unit, &KernelFacts)> {
+        let units = self.units[&step.recipe]
             .as_ref()
             .map_err(|cause| Diagnostic::at(&spec.recipe.span, cause.to_string()))?;
-        find(units, &draft.entry).map_err(|Fault { problem, cure }| {
-            Diagnostic::at(&spec.entry_span, format!("{problem} in {}", draft.recipe.source.display()))
+        find(units, &step.entry).map_err(|Fault { problem, cure }| {
+            Diagnostic::at(&spec.entry_span, format!("{problem} in {}", step.recipe.source.display()))
                 .help(cure)
+        })
+    }
+
+    /// What the compiler says of the call itself is a mistake in the bench file.
+    pub fn library(&self, spec: &StepSpec, step: &Step) -> Checked<&Library> {
+        self.libraries[&step.recipe].as_ref().map_err(|cause| {
+            let log = cause.to_string();
+            let first_error = log.lines().find_map(|line| line.split_once("error: "));
+            let Some((_, problem)) = first_error.filter(|(place, _)| place.starts_with(CALL_SITE)) else {
+                return Diagnostic::at(&spec.recipe.span, log);
+            };
+            let problem = problem.replace("warpwatch_glue::", "");
+            let source = step.recipe.source.display();
+            if problem.contains("is undefined") || problem.contains("has no member") {
+                let message = format!("there is no host function `{}` in {source}", step.entry);
+                Diagnostic::at(&spec.entry_span, message)
+                    .help("spell it as C++ would, with its namespace and any template arguments")
+            } else if problem.contains("must be configured") {
+                Diagnostic::at(&spec.entry_span, format!("`{}` is a kernel", step.entry))
+                    .help("name it with `entry`, and give it a `grid` and a `block`")
+            } else {
+                Diagnostic::at(
+                    &spec.args_span,
+                    format!("`{}` can't be called with these arguments: {problem}", step.entry),
+                )
+                .help(format!(
+                    "give one for each of its parameters in {source}, in order, with \"stream\" for a stream"
+                ))
+            }
         })
     }
 }
@@ -60,10 +120,13 @@ pub(crate) fn find<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a 
 }
 
 pub(super) fn units(recipe: &Recipe, arch: Arch, tools: &Tools) -> Result<Vec<Unit>> {
-    let Recipe { source, includes, defines, flags, instance } = recipe.clone();
-    let options = BuildOptions { arch, includes, defines, flags, instances: instance.into_iter().collect() };
-    let modules = toolchain::load(&source, &options, tools)?.into_iter();
+    let modules = toolchain::load(&recipe.source, &options(recipe, arch), tools)?.into_iter();
     modules
         .map(|module| Ok(Unit { facts: code::signatures(&module, arch, tools)?, module: Arc::new(module) }))
         .collect()
+}
+
+fn options(recipe: &Recipe, arch: Arch) -> BuildOptions {
+    let Recipe { includes, defines, flags, instance, .. } = recipe.clone();
+    BuildOptions { arch, includes, defines, flags, instances: instance.into_iter().collect() }
 }

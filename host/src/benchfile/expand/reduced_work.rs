@@ -43,8 +43,7 @@ impl FullWork<'_> {
             let Some(scope) = self.scope_at(value, spec) else { continue };
             for ((lighter, kernel), full) in found.iter_mut().zip(&spec.kernels).zip(&self.drafts) {
                 if is_wanted(lighter)
-                    && let Ok(draft) = kernel.draft(&scope, &spec.buffers)
-                    && kernel.shape.check(draft.shape, arch).is_ok()
+                    && let Ok(draft) = kernel.draft(&scope, &spec.buffers, arch)
                 {
                     let is_same = *full == Some(&draft);
                     *lighter = Some(if is_same { Err(NoLighter::Unchanged) } else { Ok((value, draft)) });
@@ -54,13 +53,13 @@ impl FullWork<'_> {
         found
     }
 
-    /// The params with that much work, if the buffers that they ask for fit those allocated.
+    /// The params with that much work, if they meet `require` and the buffers that they ask for fit those allocated.
     fn scope_at<'a>(&self, value: f64, spec: &'a Spec) -> Option<Scope<'a>> {
-        let scope = spec.params.scope(self.configuration, Some((self.work.0, value))).ok()?;
+        let scope = spec.params().scope(self.configuration, Some((self.work.0, value))).ok()?;
         let mut buffers = spec.buffers.iter().zip(self.buffers);
         let in_bounds =
             buffers.all(|(buffer, allocated)| buffer.len(&scope).is_ok_and(|len| len <= allocated.len));
-        in_bounds.then_some(scope)
+        (in_bounds && spec.space.unmet(&scope.values, &spec.labels).is_none()).then_some(scope)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::warnings::Warnings;
 use crate::base::text::count;
 use crate::benchfile::spec::argument::{Argument, Kind, MAX_ALIGN, WORD};
-use crate::benchfile::spec::kernel::Named;
+use crate::benchfile::spec::step::Named;
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::code::{KernelFacts, ModuleFacts, Param, ParamKind, Variable};
 use crate::plan::{Buffer, Contents, Symbol, Value};
@@ -55,8 +55,8 @@ fn fits(argument: &Argument, param: &Param) -> bool {
     let suits = match param.kind {
         _ if argument.kind == Kind::Struct => true,
         ParamKind::Float => is_float,
-        // Compilers carry f16 and bf16 as 16-bit integers.
-        ParamKind::Integer => !is_float || argument.size == 2,
+        // Compilers carry floats of 8 and 16 bits as integers.
+        ParamKind::Integer => !is_float || argument.size <= 2,
         ParamKind::Pointer => !matches!(argument.kind, Kind::Scalar(_) | Kind::Texture),
         ParamKind::Aggregate | ParamKind::Unknown => true,
     };

@@ -2,32 +2,35 @@
 
 use std::collections::HashSet;
 
-use super::compile::Compiled;
+use super::compile::{Compiled, Library};
+use super::configurations::{Configuration, Configurations};
 use super::reduced_work::{FullWork, Lighter, NoLighter};
 use super::signature;
 use super::warnings::Warnings;
 use crate::base::arch::Arch;
 use crate::base::module::{ModuleId, Modules};
+use crate::base::params::{Params, describe_with};
 use crate::base::units::Dim3;
 use crate::benchfile::spec::Spec;
 use crate::benchfile::spec::kernel::{Draft, KernelSpec};
+use crate::benchfile::spec::step::{Step, StepSpec};
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic};
-use crate::benchfile::syntax::number::Scope;
-use crate::plan::{Candidate, Comparison, Launch, ReducedWork, Reference};
+use crate::plan::{Candidate, Comparison, HostCall, Launch, ReducedWork, Reference, build};
 use crate::toolchain::Tools;
 
 pub(crate) struct Sweep<'a> {
-    pub spec: &'a Spec,
+    pub configurations: &'a Configurations,
     pub arch: Arch,
     pub modules: Modules,
     pub warnings: Warnings,
 }
 
 /// One configuration, before any compiler has run.
-struct Drafted {
+struct Drafted<'a> {
+    spec: &'a Spec,
     /// Has no kernels yet.
     comparison: Comparison,
-    /// The swept params' values, for messages.
+    /// The swept choices and params, for messages.
     setting: String,
     attempts: Vec<Attempt>,
 }
@@ -38,7 +41,7 @@ struct Attempt {
     reduced_work: Option<Lighter>,
 }
 
-impl Drafted {
+impl Drafted<'_> {
     fn placed(&self, mistake: Diagnostic) -> Diagnostic {
         if self.setting.is_empty() {
             mistake
@@ -59,15 +62,19 @@ impl Drafted {
     }
 }
 
-impl Sweep<'_> {
-    /// The comparisons of the given configurations, which may be only some of the file's.
-    pub fn comparisons(&mut self, chosen: &[usize], tools: &Tools) -> Checked<Vec<Comparison>> {
-        let total = self.spec.params.configurations();
-        let problem = self.spec.problem();
+impl<'a> Sweep<'a> {
+    /// The comparisons of the chosen configurations, which may be only some of the file's.
+    pub fn comparisons(&mut self, tools: &Tools) -> Checked<Vec<Comparison>> {
+        let Configurations { specs, all, chosen } = self.configurations;
+        let total = all.len();
+        // Configurations with different words compete, so they have to agree on what a problem is.
+        let mut problem: Vec<usize> = specs.iter().flat_map(Spec::problem).collect();
+        problem.sort_unstable();
+        problem.dedup();
         let mut drafted: Vec<Drafted> =
-            chosen.iter().map(|&index| self.draft(index, &problem)).collect::<Checked<_>>()?;
+            chosen.iter().map(|&each| self.draft(each, &problem)).collect::<Checked<_>>()?;
         let elsewhere =
-            || (0..total).any(|index| self.draft(index, &problem).is_ok_and(|drafted| drafted.can_launch()));
+            || all.iter().any(|&each| self.draft(each, &problem).is_ok_and(|drafted| drafted.can_launch()));
         let others_can_launch = chosen.len() < total && elsewhere();
         let go_on = |drafted: &[Drafted]| match drafted.iter().find_map(Drafted::first_refusal) {
             Some(refusal) if total == 1 => Err(refusal),
@@ -82,9 +89,12 @@ impl Sweep<'_> {
         let drafts = attempts.flat_map(|attempt| {
             attempt.draft.iter().chain(attempt.reduced_work.iter().flatten().map(|it| &it.1))
         });
-        let compiled =
-            Compiled::build(drafts.map(|draft| &draft.recipe).collect::<HashSet<_>>(), self.arch, tools);
-        for kernel in 0..self.spec.kernels.len() {
+        let compiled = Compiled::build(
+            drafts.flatten().map(|step| &step.recipe).collect::<HashSet<_>>(),
+            self.arch,
+            tools,
+        );
+        for kernel in 0..specs[0].kernels.len() {
             self.require_code(kernel, &drafted, &compiled)?;
         }
         for configuration in &mut drafted {
@@ -94,14 +104,17 @@ impl Sweep<'_> {
         Ok(drafted.into_iter().map(|drafted| drafted.comparison).collect())
     }
 
-    fn draft(&self, configuration: usize, problem: &[usize]) -> Checked<Drafted> {
-        let spec = self.spec;
-        let scope = spec.params.scope(configuration, None)?;
+    fn draft(&self, configuration: Configuration, problem: &[usize]) -> Checked<Drafted<'a>> {
+        let spec = &self.configurations.specs[configuration.spec];
+        let choices = &spec.space.choices;
+        let scope = spec.params().scope(configuration.params, None)?;
         let named = |param: usize| (scope.names[param].clone(), scope.values[param]);
         let mut comparison = Comparison {
             name: spec.name.clone(),
             params: (0..scope.names.len()).map(named).collect(),
             problem: problem.iter().copied().map(named).collect(),
+            labels: spec.labels.clone(),
+            problem_labels: choices.swept(&spec.labels, |choice| choice.changes_problem),
             work: spec.work.as_ref().map(|work| scope.names[work.0].clone()),
             ..Comparison::default()
         };
@@ -109,24 +122,26 @@ impl Sweep<'_> {
         let drafts: Vec<_> = spec
             .kernels
             .iter()
-            .map(|kernel| set_up.clone().and_then(|()| self.launchable(kernel, &scope)))
+            .map(|kernel| set_up.clone().and_then(|()| kernel.draft(&scope, &spec.buffers, self.arch)))
             .collect();
         let lighter = spec.work.as_ref().map(|&(param, _)| {
             let drafts = drafts.iter().map(|draft| draft.as_ref().ok()).collect();
             let work = (param, scope.values[param]);
-            FullWork { drafts, configuration, buffers: &comparison.buffers, work }
+            FullWork { drafts, configuration: configuration.params, buffers: &comparison.buffers, work }
                 .reduced_work(spec, self.arch)
         });
         let mut lighter = lighter.into_iter().flatten();
         let attempts =
             drafts.into_iter().map(|draft| Attempt { draft, reduced_work: lighter.next().flatten() });
-        Ok(Drafted { attempts: attempts.collect(), comparison, setting: scope.describe(spec.params.swept()) })
-    }
-
-    fn launchable(&self, kernel: &KernelSpec, scope: &Scope) -> Checked<Draft> {
-        let draft = kernel.draft(scope, &self.spec.buffers)?;
-        kernel.shape.check(draft.shape, self.arch)?;
-        Ok(draft)
+        let words = describe_with(&choices.swept(&spec.labels, |_| true), &Params::new());
+        let parts =
+            [words, scope.describe(spec.params().swept())].into_iter().filter(|part| !part.is_empty());
+        Ok(Drafted {
+            spec,
+            attempts: attempts.collect(),
+            comparison,
+            setting: parts.collect::<Vec<_>>().join(", "),
+        })
     }
 
     /// Code that is missing for some values is a refusal. Code that is missing for all is a mistake.
@@ -134,7 +149,10 @@ impl Sweep<'_> {
         let mut first = None;
         for configuration in drafted {
             let Ok(draft) = &configuration.attempts[kernel].draft else { continue };
-            let Err(mistake) = compiled.find(&self.spec.kernels[kernel], draft) else { return Ok(()) };
+            let mut steps = configuration.spec.kernels[kernel].steps.iter().zip(draft);
+            let Err(mistake) = steps.try_for_each(|(spec, step)| compiled.has(spec, step)) else {
+                return Ok(());
+            };
             first.get_or_insert_with(|| configuration.placed(mistake));
         }
         first.map_or(Ok(()), Err)
@@ -142,13 +160,14 @@ impl Sweep<'_> {
 
     /// Gives the comparison its kernels. A draft that its code refuses is replaced by the reason.
     fn bind(&mut self, drafted: &mut Drafted, compiled: &Compiled) -> Checked<()> {
-        for (index, (spec, attempt)) in self.spec.kernels.iter().zip(&mut drafted.attempts).enumerate() {
+        let file = drafted.spec;
+        for (index, (spec, attempt)) in file.kernels.iter().zip(&mut drafted.attempts).enumerate() {
             let mut kernel = Candidate {
                 name: spec.name.clone(),
                 launch: never_launched(),
                 reduced_work: None,
-                reference: Reference::Shared,
-                against: (index > 0).then_some(0),
+                reference: if spec.is_checked { Reference::Shared } else { Reference::Nothing },
+                against: file.baseline_of(index),
                 refused: None,
             };
             let launch = match &attempt.draft {
@@ -179,9 +198,33 @@ impl Sweep<'_> {
         comparison: &Comparison,
         compiled: &Compiled,
     ) -> Checked<Checked<Launch>> {
-        let fitted = compiled.find(spec, draft).and_then(|(unit, facts)| {
-            spec.shape.check_against(draft.shape, facts, self.arch).map(|()| (unit, facts))
-        });
+        let steps =
+            spec.steps.iter().zip(draft).map(|(spec, step)| self.step(spec, step, comparison, compiled));
+        let launches: Checked<Vec<_>> = steps.collect::<Checked<Vec<_>>>()?.into_iter().collect();
+        Ok(launches.map(|launches| Launch::sequence(launches).expect("a kernel has a step")))
+    }
+
+    fn step(
+        &mut self,
+        spec: &StepSpec,
+        draft: &Step,
+        comparison: &Comparison,
+        compiled: &Compiled,
+    ) -> Checked<Checked<Launch>> {
+        let Some((limits, shape)) = spec.shape.as_ref().zip(draft.shape) else {
+            return Ok(compiled.library(spec, draft).map(|Library { library, code }| {
+                self.modules.extend(code.iter().chain([library]).map(|module| (module.id, module.clone())));
+                Launch::call(HostCall {
+                    library: library.id,
+                    code: code.as_ref().map(|code| code.id),
+                    function: draft.entry.clone(),
+                    args: draft.args.iter().map(|argument| argument.value.clone()).collect(),
+                })
+            }));
+        };
+        let fitted = compiled
+            .find(spec, draft)
+            .and_then(|(unit, facts)| limits.check_against(shape, facts, self.arch).map(|()| (unit, facts)));
         let (unit, facts) = match fitted {
             Ok(found) => found,
             Err(refusal) => return Ok(Err(refusal)),
@@ -196,13 +239,11 @@ impl Sweep<'_> {
         Ok(symbols.collect::<Checked<_>>().map(|symbols| {
             self.modules.insert(unit.module.id, unit.module.clone());
             Launch {
-                module: unit.module.id,
-                entry: facts.symbol.clone(),
-                grid: draft.shape.grid,
-                block: draft.shape.block,
-                shared_bytes: draft.shape.shared_bytes,
-                args,
+                shared_bytes: shape.shared_bytes,
                 symbols,
+                cluster: shape.cluster,
+                cooperative: shape.cooperative,
+                ..build::launch(unit.module.id, &facts.symbol, shape.grid, shape.block, args)
             }
         }))
     }
@@ -223,14 +264,12 @@ impl Sweep<'_> {
             },
             Err(why) => *why,
         };
-        self.warnings.no_lighter(self.spec, spec, why);
+        self.warnings.no_lighter(&self.configurations.specs[0], spec, why);
         None
     }
 }
 
 /// What a refused kernel has for a launch. It names no module.
 fn never_launched() -> Launch {
-    let (grid, block) = (Dim3::x(1), Dim3::x(1));
-    let (args, symbols) = (Vec::new(), Vec::new());
-    Launch { module: ModuleId::default(), entry: String::new(), grid, block, shared_bytes: 0, args, symbols }
+    build::launch(ModuleId::default(), "", Dim3::x(1), Dim3::x(1), Vec::new())
 }

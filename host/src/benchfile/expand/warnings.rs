@@ -19,7 +19,7 @@ impl Warnings {
 
     pub(super) fn no_lighter(&mut self, spec: &Spec, kernel: &KernelSpec, why: NoLighter) {
         let Some((param, span)) = &spec.work else { return };
-        let (work, name) = (&spec.params.names[*param], &kernel.name);
+        let (work, name) = (&spec.params().names[*param], &kernel.name);
         let (cause, cure) = match why {
             NoLighter::Unchanged => {
                 ("is the same with less", "use it in `grid`, `args`, `symbols` or `defines`")
@@ -32,14 +32,30 @@ impl Warnings {
 
     /// In TOML, a key that follows `[params]` is a param, whatever it was meant to be.
     pub fn about_params(&mut self, spec: &Spec) {
-        for (key, param) in spec.unset_keys().filter_map(|key| Some((key, spec.params.find(key)?))) {
-            let warning = Diagnostic::at(spec.params.span(param), format!("`{key}` is only a param here"));
+        for (key, param) in spec.unset_keys().filter_map(|key| Some((key, spec.params().find(key)?))) {
+            let warning = Diagnostic::at(spec.params().span(param), format!("`{key}` is only a param here"));
             self.add(warning.help("to set it, move it to the top of the file, before any [table]"));
         }
     }
 
-    pub fn about_buffers(&mut self, spec: &Spec, comparisons: &[Comparison]) {
-        let used: HashSet<usize> = spec.kernels.iter().flat_map(KernelSpec::buffers).collect();
+    pub fn about_choices(&mut self, spec: &Spec) {
+        for choice in spec.space.choices.0.iter().filter(|choice| !choice.is_used) {
+            let name = &choice.name;
+            let (problem, cure) = match name.to_ascii_lowercase().as_str() {
+                "require" | "against" => (
+                    "is only a choice here",
+                    "to set it, move it to the top of the file, before any [table]".to_owned(),
+                ),
+                _ => ("is a choice that nothing uses", format!("write {{{name}}} where its word goes")),
+            };
+            self.add(Diagnostic::at(&choice.span, format!("`{name}` {problem}")).help(cure));
+        }
+    }
+
+    pub fn about_buffers(&mut self, specs: &[Spec], comparisons: &[Comparison]) {
+        let used: HashSet<usize> =
+            specs.iter().flat_map(|spec| &spec.kernels).flat_map(KernelSpec::buffers).collect();
+        let spec = &specs[0];
         for (index, buffer) in spec.buffers.iter().enumerate() {
             let warning =
                 |problem: &str| Diagnostic::at(&buffer.span, format!("buffer `{}` {problem}", buffer.name));

@@ -1,68 +1,59 @@
-//! Guesses one kernel's arguments, and adds the buffers and params that they need.
+//! Guesses one candidate's arguments, and adds the buffers and params that they need.
 
 use super::declaration::{Declared, Form};
-use super::guess::{Guess, Role};
+use super::guess::{BufferKey, BufferUse, Guess, Purpose, Role, Setting, Taken};
+use super::layout::{self, Member};
+use super::names;
+use super::registers::Extent;
 use crate::base::element::Element;
+use crate::benchfile::expand::signature::describe;
 use crate::benchfile::spec::argument::WORD;
-use crate::code::{Field, KernelFacts, Param, ParamKind, Usage};
+use crate::code::{Field, Param, ParamKind, Usage};
 
-/// Names of an integer that counts all the elements, and of one that is a side of a matrix or an image.
-const LENGTHS: [&str; 10] =
-    ["n", "len", "length", "size", "count", "num", "numel", "total", "n_elements", "num_elements"];
-const SIDES: [&str; 16] = [
-    "m", "k", "w", "h", "width", "height", "rows", "cols", "columns", "side", "nx", "ny", "pitch", "lda",
-    "ldb", "ldc",
-];
-/// The params that every file has, and the one name that a buffer can't have.
-const RESERVED: [&str; 4] = ["n", "side", "block", "null"];
-
-fn is_among(name: &Option<String>, names: &[&str]) -> bool {
-    name.as_ref().is_some_and(|name| names.iter().any(|known| known.eq_ignore_ascii_case(name)))
-}
-
-/// A name that is a bare key in TOML, and clashes with none of ours.
-fn usable(name: Option<&String>) -> Option<&str> {
-    name.map(String::as_str).filter(|name| {
-        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && !RESERVED.iter().any(|ours| ours.eq_ignore_ascii_case(name))
-    })
+/// The parameters of a kernel or a host function, and what it does with them.
+pub(super) struct Signature<'a> {
+    pub params: &'a [Param],
+    pub declared: &'a [Declared],
+    pub usage: Option<&'a Usage>,
+    pub extents: Vec<Extent>,
+    pub has_sides: bool,
+    /// Whether one part of the work may leave data in memory for the next.
+    pub has_stages: bool,
+    pub has_fixed_block: bool,
 }
 
 pub(super) struct Arguments<'a> {
-    guess: &'a mut Guess,
-    kernel: &'a KernelFacts,
-    usage: Option<&'a Usage>,
-    declared: &'a [Declared],
-    has_sides: bool,
-    /// The buffers that earlier arguments took.
-    taken: Vec<(Role, Element)>,
-    has_length: bool,
-    /// The most elements that a thread takes at once from any buffer.
-    pub lanes: u32,
+    pub guess: &'a mut Guess,
+    signature: &'a Signature<'a>,
+    pub taken: Taken,
 }
 
 impl<'a> Arguments<'a> {
-    pub fn new(
-        guess: &'a mut Guess,
-        kernel: &'a KernelFacts,
-        usage: Option<&'a Usage>,
-        declared: &'a [Declared],
-    ) -> Self {
-        let names_a_side =
-            declared.iter().any(|each| each.form == Form::Value && is_among(&each.name, &SIDES));
-        let has_sides = names_a_side || usage.is_some_and(|usage| usage.is_2d);
-        guess.is_square |= has_sides;
-        Self { guess, kernel, usage, declared, has_sides, taken: Vec::new(), has_length: false, lanes: 1 }
+    pub fn new(guess: &'a mut Guess, signature: &'a Signature<'a>) -> Self {
+        Self { guess, signature, taken: Taken { is_square: signature.has_sides, ..Taken::default() } }
+    }
+
+    pub fn all(&mut self) -> Vec<Setting> {
+        let params = self.signature.params.iter().zip(self.signature.declared).enumerate();
+        let settings = params.map(|(index, (param, declared))| Setting {
+            value: self.for_param(index, param),
+            about: if declared.text.is_empty() { describe(param) } else { declared.text.clone() },
+        });
+        settings.collect()
     }
 
     fn field(&self, param: usize, offset: u64) -> Option<Field> {
-        self.usage?.fields.get(&(param, offset)).copied()
+        self.signature.usage?.fields.get(&(param, offset)).copied()
     }
 
     /// The argument, as TOML. Parameters must come in order.
-    pub fn for_param(&mut self, index: usize, param: &Param) -> String {
-        let (declared, field) = (&self.declared[index], self.field(index, 0).unwrap_or_default());
+    fn for_param(&mut self, index: usize, param: &Param) -> String {
+        let declared = &self.signature.declared[index];
+        let field = self.field(index, 0).unwrap_or_default();
         let size = param.bytes as usize;
+        if declared.form == Form::Stream {
+            return "\"stream\"".to_owned();
+        }
         if declared.form == Form::Slice && size == 2 * WORD {
             return format!("{{ slice = {} }}", self.buffer(index, declared, field));
         }
@@ -70,12 +61,12 @@ impl<'a> Arguments<'a> {
             && param.kind != ParamKind::Pointer
             && (declared.form == Form::Texture || field.texture.is_some())
         {
-            let is_2d = field.texture.map_or(self.has_sides, |dimensions| dimensions == 2);
-            self.guess.is_square |= is_2d;
+            let is_2d = field.texture.map_or(self.signature.has_sides, |dimensions| dimensions == 2);
+            self.taken.is_square |= is_2d;
             let sides = if is_2d { ", width = \"side\", height = \"side\"" } else { "" };
             return format!(
                 "{{ texture = {}{sides} }}",
-                self.take(Role::Input, Element::F32, declared.name.as_ref())
+                self.take(Role::Input, (Element::F32, 1), Extent::All, declared)
             );
         }
         if self.is_triton_scratch(index) {
@@ -89,7 +80,7 @@ impl<'a> Arguments<'a> {
             element.size() == size
                 && match param.kind {
                     ParamKind::Float => element.is_float(),
-                    ParamKind::Integer => !element.is_float() || size == 2,
+                    ParamKind::Integer => !element.is_float() || size <= 2,
                     _ => true,
                 }
         };
@@ -100,13 +91,13 @@ impl<'a> Arguments<'a> {
             Some(_) if declared.text.split([' ', ':']).any(|word| word == "bool") && size == 1 => {
                 "\"bool:false\"".to_owned()
             }
-            Some(element) => self.scalar(element, declared.name.as_ref()),
+            Some(element) => self.scalar(element, declared),
             None => self.fields(index, param),
         }
     }
 
     fn is_pointer(&self, index: usize) -> bool {
-        let (param, declared) = (&self.kernel.params[index], &self.declared[index]);
+        let (param, declared) = (&self.signature.params[index], &self.signature.declared[index]);
         let is_undeclared = param.kind == ParamKind::Unknown && declared.element.is_none();
         let by_code = is_undeclared && self.field(index, 0).is_none_or(|field| field.is_address());
         param.bytes as usize == WORD
@@ -117,101 +108,118 @@ impl<'a> Arguments<'a> {
     /// Triton fixes the block's size, and ends the parameters with up to two pointers that are seldom used.
     fn is_triton_scratch(&self, index: usize) -> bool {
         let is_spare = |index| {
-            self.is_pointer(index) && self.declared[index].text.is_empty() && self.field(index, 0).is_none()
+            self.is_pointer(index)
+                && self.signature.declared[index].text.is_empty()
+                && self.field(index, 0).is_none()
         };
-        let mut rest = index..self.kernel.params.len();
-        self.kernel.required_block.is_some()
-            && self.usage.is_some()
+        let mut rest = index..self.signature.params.len();
+        self.signature.has_fixed_block
+            && self.signature.usage.is_some()
             && index > 0
             && rest.len() <= 2
             && rest.all(is_spare)
     }
 
     fn buffer(&mut self, index: usize, declared: &Declared, field: Field) -> String {
+        let declared_type = declared.element.map(|element| (element, declared.lanes));
+        let target = declared_type.or(field.target).unwrap_or((Element::F32, 1));
+        self.take(self.role(index, declared, field), target, self.signature.extents[index], declared)
+    }
+
+    fn role(&self, index: usize, declared: &Declared, field: Field) -> Role {
+        let Signature { usage, declared: all, has_stages, .. } = self.signature;
+        let fields = || usage.iter().flat_map(|usage| &usage.fields);
         let is_written = |field: &Field| field.is_written_through || field.has_atomics;
-        let writes_are_seen = self.usage.iter().flat_map(|usage| usage.fields.values()).any(is_written);
-        let is_last = !(index + 1..self.declared.len())
-            .any(|later| self.is_pointer(later) && !self.is_triton_scratch(later));
-        let marks_inputs = self.declared.iter().any(|each| each.is_const && each.form != Form::Value);
-        let role = match field {
+        let writes_are_seen = fields().any(|(_, field)| is_written(field));
+        let has_other_result = fields()
+            .any(|(&(param, _), field)| param != index && is_written(field) && !field.is_read_through);
+        let is_handed_on = *has_stages && field.is_read_through && self.has_const_input();
+        let is_scratch = is_handed_on || names::is_scratch(declared.name.as_deref());
+        let is_last =
+            !(index + 1..all.len()).any(|later| self.is_pointer(later) && !self.is_triton_scratch(later));
+        match field {
+            _ if is_written(&field) && has_other_result && is_scratch => Role::Scratch,
             Field { has_atomics: true, .. } => Role::Accumulator,
             Field { is_written_through: true, is_read_through: true, .. } => Role::InPlace,
             Field { is_written_through: true, .. } => Role::Output,
             _ if writes_are_seen || field.is_read_through || declared.is_const => Role::Input,
-            _ if marks_inputs || is_last => Role::Output,
+            _ if !is_last && names::is_scratch(declared.name.as_deref()) => Role::Scratch,
+            _ if self.has_const_input() || is_last => Role::Output,
             _ => Role::Input,
-        };
-        let declared_type = declared.element.map(|element| (element, declared.lanes));
-        let (element, lanes) = declared_type.or(field.target).unwrap_or((Element::F32, 1));
-        self.lanes = self.lanes.max(lanes);
-        self.take(role, element, declared.name.as_ref())
-    }
-
-    /// The name, in quotes, of this kernel's next buffer with that role and type.
-    fn take(&mut self, role: Role, element: Element, name: Option<&String>) -> String {
-        let key = (role, element, self.taken.iter().filter(|&&earlier| earlier == (role, element)).count());
-        self.taken.push((role, element));
-        let stem = usable(name).unwrap_or(if role == Role::Input { "input" } else { "output" });
-        let (mut name, mut suffix) = (stem.to_owned(), 1);
-        while self.guess.buffers.values().any(|earlier| *earlier == name) {
-            suffix += 1;
-            name = format!("{stem}{suffix}");
         }
-        format!("\"{}\"", self.guess.buffers.entry(key).or_insert(name))
     }
 
-    fn scalar(&mut self, element: Element, name: Option<&String>) -> String {
-        let (name, may_be_size) = (name.cloned(), !element.is_float() && element.size() >= 4);
-        let is_length = is_among(&name, &LENGTHS) || name.is_none() && (self.has_sides || !self.has_length);
-        let value = if may_be_size
-            && self.has_sides
-            && (is_among(&name, &SIDES) || is_among(&name, &["n"]) || name.is_none())
-        {
-            "side".to_owned()
-        } else if may_be_size && is_length {
-            self.has_length = true;
-            "n".to_owned()
+    fn has_const_input(&self) -> bool {
+        self.signature.declared.iter().any(|each| each.is_const && each.form != Form::Value)
+    }
+
+    /// The name, in quotes, of this candidate's next buffer with that purpose and type.
+    fn take(
+        &mut self,
+        role: Role,
+        (element, lanes): (Element, u32),
+        extent: Extent,
+        declared: &Declared,
+    ) -> String {
+        let purpose = role.purpose();
+        let is_alike = |earlier: &&BufferUse| earlier.role.purpose() == purpose && earlier.element == element;
+        let ordinal = self.taken.buffers.iter().filter(is_alike).count();
+        let job = (purpose != Purpose::Input).then_some(self.guess.job);
+        let stem = names::usable(declared.name.as_deref());
+        let stem = stem.unwrap_or(if role == Role::Input { "input" } else { "output" });
+        let name = self.guess.buffer(BufferKey::Argument { purpose, element, ordinal, job }, stem);
+        self.taken.buffers.push(BufferUse { name: name.clone(), role, element, lanes, extent });
+        format!("\"{name}\"")
+    }
+
+    pub fn scalar(&mut self, element: Element, declared: &Declared) -> String {
+        let name = declared.name.as_deref();
+        let has_sides = self.signature.has_sides;
+        let may_be_size = !element.is_float() && element.size() >= 4;
+        let is_known_size = names::is_length(name) || has_sides && names::is_side(name);
+        let may_be_any_size = declared.sizes_grid && !self.names_its_size() || name.is_none();
+        let size = if has_sides && (names::is_side(name) || may_be_any_size && !is_known_size) {
+            Some("side")
+        } else {
+            (is_known_size || may_be_any_size && !self.taken.has_size).then_some("n")
+        };
+        let value = if let Some(size) = size.filter(|_| may_be_size) {
+            self.taken.has_size = true;
+            size.to_owned()
         } else {
             // Small enough to be a safe index, and large enough to run a loop.
-            let value = if element.is_float() { 1 } else { 16 };
-            match usable(name.as_ref()) {
-                Some(name) => {
-                    self.guess.params.entry(name.to_owned()).or_insert(value);
+            let usual = if element.is_float() { 1 } else { 16 };
+            let value = declared.constant.filter(|_| may_be_size).unwrap_or(usual);
+            match names::usable(name) {
+                Some(name) if *self.guess.params.entry(name.to_owned()).or_insert(value) == value => {
                     name.to_owned()
                 }
-                None => value.to_string(),
+                Some(name) if declared.constant.is_none() && may_be_size => name.to_owned(),
+                _ => value.to_string(),
             }
         };
         format!("\"{}:{value}\"", element.name())
     }
 
-    /// A struct: the fields that the code loads, with zeros between them.
+    /// Whether the grid comes from an argument that is called a length, so that its others are no sizes.
+    fn names_its_size(&self) -> bool {
+        let mut sizes = self.signature.declared.iter().filter(|each| each.sizes_grid);
+        !self.signature.has_sides && sizes.any(|each| names::is_length(each.name.as_deref()))
+    }
+
+    /// A struct, from the fields that the code loads.
     fn fields(&mut self, index: usize, param: &Param) -> String {
-        let (mut fields, mut offset, size) = (Vec::new(), 0, u64::from(param.bytes));
-        while offset < size {
-            let fits = |element: &Element| {
-                let bytes = element.size() as u64;
-                offset.is_multiple_of(bytes) && size.is_multiple_of(bytes) && bytes <= size - offset
-            };
-            let field = self.field(index, offset).unwrap_or_default();
-            let is_clear = |element: &Element| {
-                (1..element.size() as u64).all(|inside| self.field(index, offset + inside).is_none())
-            };
-            let filler = [Element::U64, Element::U32, Element::U16]
-                .into_iter()
-                .filter(fits)
-                .find(is_clear)
-                .unwrap_or(Element::U8);
-            let (text, element) = match field.own_type.filter(fits) {
-                Some(element) if field.is_address() => {
-                    (self.buffer(index, &Declared::default(), field), element)
-                }
-                Some(element) => (self.scalar(element, None), element),
-                None => (format!("\"{}:0\"", filler.name()), filler),
-            };
-            fields.push(text);
-            offset += element.size() as u64;
+        let members = layout::members(param, |offset| self.field(index, offset));
+        let align = layout::stated_align(param, &members);
+        let values = members.into_iter().map(|member| match member {
+            Member::Loaded(_, field) if field.is_address() => self.buffer(index, &Declared::default(), field),
+            Member::Loaded(element, _) => self.scalar(element, &Declared::default()),
+            Member::Unused(element) => format!("\"{}:0\"", element.name()),
+        });
+        let list = values.collect::<Vec<_>>().join(", ");
+        match align {
+            Some(align) => format!("{{ struct = [{list}], align = {align} }}"),
+            None => format!("[{list}]"),
         }
-        format!("[{}]", fields.join(", "))
     }
 }

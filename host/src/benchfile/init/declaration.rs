@@ -16,6 +16,10 @@ pub(super) struct Declared {
     pub lanes: u32,
     pub form: Form,
     pub is_const: bool,
+    /// Whether a launch in the source works out its grid from this argument.
+    pub sizes_grid: bool,
+    /// The integer that a launch in the source passes.
+    pub constant: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -25,12 +29,14 @@ pub(super) enum Form {
     Pointer,
     Slice,
     Texture,
+    Stream,
 }
 
-/// One for each of the kernel's parameters. `source` may be empty.
-pub(super) fn of(kernel: &KernelFacts, source: &str) -> Vec<Declared> {
+/// One for each of the kernel's parameters, from those of its definition or else from `text`, which may be empty.
+pub(super) fn of(kernel: &KernelFacts, defined: Option<Vec<Declared>>, text: &str) -> Vec<Declared> {
     let count = kernel.params.len();
-    let written = declarations(source, &kernel.name).into_iter().find(|params| params.len() == count);
+    let written =
+        defined.or_else(|| declarations(text, &kernel.name).into_iter().find(|params| params.len() == count));
     let written = written.unwrap_or_else(|| vec![Declared::default(); count]);
     let merged = kernel.params.iter().zip(written).map(|(param, written)| {
         let name = written.name.clone().or_else(|| param.name.clone().filter(|name| is_name(name)));
@@ -128,10 +134,11 @@ fn rust(parameter: &str) -> Declared {
         lanes: lanes.parse().unwrap_or(1),
         form,
         is_const: !parts.contains(&"mut"),
+        ..Declared::default()
     }
 }
 
-fn cpp(parameter: &str) -> Declared {
+pub(super) fn cpp(parameter: &str) -> Declared {
     let parameter = parameter.split('=').next().unwrap_or(parameter);
     let mut parts = words(parameter.split('[').next().unwrap_or(parameter));
     parts.retain(|word| !matches!(*word, "const" | "volatile" | "std") && !word.starts_with("__restrict"));
@@ -140,6 +147,7 @@ fn cpp(parameter: &str) -> Declared {
     let form = match parts[..] {
         _ if parameter.contains(['*', '[']) => Form::Pointer,
         ["cudaTextureObject_t"] => Form::Texture,
+        ["cudaStream_t" | "CUstream"] => Form::Stream,
         _ => Form::Value,
     };
     let known = cpp_type(&parts).filter(|_| !parameter.contains('<'));
@@ -150,6 +158,7 @@ fn cpp(parameter: &str) -> Declared {
         lanes: known.map_or(1, |known| known.1),
         form,
         is_const: words(parameter.split('*').next().unwrap_or(parameter)).contains(&"const"),
+        ..Declared::default()
     }
 }
 
@@ -163,6 +172,9 @@ fn cpp_type(words: &[&str]) -> Option<(Element, u32)> {
         return Some((Element::named(&short)?, 1));
     }
     let word = word.trim_start_matches('_').trim_start_matches("nv_");
+    if let Some(format) = word.strip_prefix("fp8_") {
+        return Some((Element::named(&format!("f8{format}"))?, 1));
+    }
     let (scalar, lanes) = match word.strip_suffix(['1', '2', '3', '4']) {
         Some(scalar) => (scalar, word[scalar.len()..].parse().ok()?),
         None => (word, 1),

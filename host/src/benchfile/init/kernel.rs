@@ -1,54 +1,101 @@
-//! Guesses one kernel's launch, from its declaration and its code.
+//! One kernel, with all that its code and its source say of it.
 
-use super::arguments::Arguments;
-use super::declaration::Declared;
-use super::guess::{Guess, KernelGuess};
-use crate::benchfile::expand::signature::describe;
-use crate::code::{KernelFacts, ModuleFacts, Variable};
+use super::behaviour::Behaviour;
+use super::cpp::{Function, Source, WrittenLaunch};
+use super::declaration::{self, Declared, Form};
+use super::names;
+use super::registers::Extent;
+use crate::code::{KernelFacts, ModuleFacts, Usage};
 
-impl Guess {
-    pub fn add_kernel(
-        &mut self,
-        entry: &str,
-        kernel: &KernelFacts,
-        module: &ModuleFacts,
-        declared: Vec<Declared>,
-    ) {
-        let usage = kernel.usage();
-        let is_2d = usage.as_ref().is_some_and(|usage| usage.is_2d);
-        let mut arguments = Arguments::new(self, kernel, usage.as_ref(), &declared);
-        let args = kernel.params.iter().zip(&declared).enumerate().map(|(index, (param, declared))| {
-            let about = if declared.text.is_empty() { describe(param) } else { declared.text.clone() };
-            (arguments.for_param(index, param), about)
-        });
-        let (args, lanes) = (args.collect(), arguments.lanes);
-        let is_users =
-            |variable: &&Variable| !variable.symbol.contains('$') && !variable.symbol.starts_with("__");
-        self.kernels.push(KernelGuess {
-            entry: entry.to_owned(),
-            args,
-            block: own_block(entry, kernel, is_2d),
-            is_2d,
-            lanes,
-            needs_shared: kernel.static_shared_bytes == 0 && usage.is_some_and(|usage| usage.touches_shared),
-            variables: module
-                .variables
-                .iter()
-                .filter(is_users)
-                .filter(|each| kernel.mentions(&each.symbol))
-                .cloned()
-                .collect(),
-        });
-    }
+pub(super) struct Kernel<'a> {
+    /// The name that picks it.
+    pub entry: String,
+    pub facts: &'a KernelFacts,
+    pub module: &'a ModuleFacts,
+    pub behaviour: &'a Behaviour,
+    pub definition: Option<&'a Function>,
+    pub declared: Vec<Declared>,
+    pub usage: Option<Usage>,
+    /// The plainest of its launches in the source.
+    pub launch: Option<&'a WrittenLaunch>,
+    pub reads_thread_y: bool,
+    pub reads_block_y: bool,
 }
 
-fn own_block(entry: &str, kernel: &KernelFacts, is_2d: bool) -> Option<[u32; 3]> {
-    let in_template = entry.split(['<', ',', '>']).filter_map(|argument| argument.trim().parse::<u32>().ok());
-    let threads = in_template.filter(|threads| threads.is_power_of_two() && (64..=1024).contains(threads));
-    let threads = threads.take(1).chain(kernel.max_threads).min();
-    let shaped = threads.map(|threads| threads.clamp(1, 1024)).map(|threads| match is_2d {
-        true => [threads >> (threads.ilog2() / 2), 1 << (threads.ilog2() / 2), 1],
-        false => [threads, 1, 1],
-    });
-    kernel.required_block.map(|block| block.0).or(shaped)
+/// What a file says besides its compiled code. Compiled code alone says none of it.
+pub(super) struct Written {
+    pub text: String,
+    pub cpp: Source,
+    pub launches: Vec<WrittenLaunch>,
+}
+
+impl<'a> Kernel<'a> {
+    pub fn new(
+        entry: String,
+        facts: &'a KernelFacts,
+        module: &'a ModuleFacts,
+        behaviour: &'a Behaviour,
+        written: &'a Written,
+    ) -> Self {
+        let definition = written.cpp.kernel(&facts.name, facts.params.len());
+        let launches = written.launches.iter().filter(|launch| launch.is_of(&facts.name, facts.params.len()));
+        let launch = launches.min_by_key(|it| (it.block.is_none(), it.grid.is_none(), it.sizes().is_empty()));
+        let defined =
+            definition.map(|it| it.params.iter().map(|param| written.cpp.declared(param)).collect());
+        let mut declared = declaration::of(facts, defined, &written.text);
+        if let Some(launch) = launch {
+            for (index, (param, &constant)) in declared.iter_mut().zip(&launch.constants).enumerate() {
+                param.sizes_grid = launch.sizes().contains(&index);
+                param.constant = constant;
+            }
+        }
+        // Library code reads all three axes to number the threads, whatever the shape of the launch.
+        let reads_y = |register: &str, variable: &str| {
+            let says_so =
+                |function: &&Function| function.body.windows(3).any(|it| it == [variable, ".", "y"]);
+            let is_meant = match definition {
+                Some(definition) => written.cpp.reached_from(definition).iter().any(says_so),
+                None => !behaviour.syncs_grid,
+            };
+            facts.mentions(&format!("{register}.y"))
+                && (is_meant || !facts.mentions(&format!("{register}.z")))
+        };
+        let reads_block_y = reads_y("%ctaid", "blockIdx");
+        let mut usage = facts.usage();
+        if let Some(usage) = &mut usage {
+            usage.is_2d = reads_block_y;
+            usage.fields.retain(|place, _| !behaviour.idle_fields.contains(place));
+        }
+        let reads_thread_y = reads_y("%tid", "threadIdx");
+        Self {
+            entry,
+            facts,
+            module,
+            behaviour,
+            definition,
+            declared,
+            usage,
+            launch,
+            reads_thread_y,
+            reads_block_y,
+        }
+    }
+
+    pub fn is_launched_by(&self, launch: &WrittenLaunch) -> bool {
+        launch.is_of(&self.facts.name, self.facts.params.len())
+    }
+
+    pub fn extent(&self, param: usize) -> Extent {
+        let is_pointer = self.facts.params[param].bytes == 8;
+        self.behaviour.extents.get(&param).copied().filter(|_| is_pointer).unwrap_or_default()
+    }
+
+    pub fn has_sides(&self) -> bool {
+        self.reads_block_y || names::has_sides(&self.declared)
+    }
+
+    /// Only host code can make one.
+    pub fn takes_tensor_map(&self) -> bool {
+        self.declared.iter().any(|param| param.form == Form::Value && param.text.contains("CUtensorMap"))
+    }
 }

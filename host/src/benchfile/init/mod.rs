@@ -1,28 +1,43 @@
-//! A first bench file, guessed from a source's kernels.
+//! A first bench file, guessed from a source's kernels and host functions.
 
 mod arguments;
+mod behaviour;
+mod buffers;
+mod catalogue;
+mod cpp;
 mod declaration;
 mod guess;
+mod host_function;
 mod kernel;
+mod launch;
+mod layout;
+mod libraries;
+mod lineup;
+mod names;
+mod registers;
+mod shape;
+mod symbols;
 mod write;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::guess::Guess;
+use self::catalogue::{Catalogue, host_definition};
+use self::cpp::Source;
+use self::kernel::Written;
 pub(crate) use self::write::Paths;
 use crate::base::error::{Error, Result};
+use crate::base::output::folder_of;
 use crate::base::text::inert;
-use crate::benchfile::expand::compile::{Unit, find};
-use crate::benchfile::syntax::diagnostic::Fault;
-use crate::benchfile::syntax::limits::MAX_ITEMS;
-use crate::code::{self, KernelFacts};
+use crate::benchfile::expand::compile::Unit;
+use crate::code;
 use crate::toolchain::{self, BuildOptions, Tools};
 
-const MAX_PARAMETER_BYTES: u64 = 32_764;
+const ABOUT_PYTHON: &str = "a bench file can't run Python; save the kernel's PTX, and run init on that file. \
+    Triton has it in `kernel[grid](…).asm[\"ptx\"]`, and Numba in `numba.cuda.compile_ptx(kernel, signature)[0]`";
 
-/// The text of a bench file for the `wanted` kernels in `path`, or for all of them.
+/// The text of a bench file for the `wanted` kernels and host functions in `path`, or for those that suit.
 pub(crate) fn init(
     path: &Path,
     options: BuildOptions,
@@ -30,57 +45,45 @@ pub(crate) fn init(
     wanted: &[String],
     tools: &Tools,
 ) -> Result<String> {
-    let instances = wanted.iter().filter(|name| name.contains('<')).cloned().collect();
-    let options = BuildOptions { instances, ..options };
+    if extension(path) == "py" {
+        return Err(Error::in_file(path, ABOUT_PYTHON));
+    }
+    let written = written(path, &options);
+    let is_instance = |name: &&String| name.contains('<') && host_definition(&written.cpp, name).is_none();
+    let options = BuildOptions { instances: wanted.iter().filter(is_instance).cloned().collect(), ..options };
     let units = toolchain::load(path, &options, tools)?.into_iter().map(|module| {
         let facts = code::signatures(&module, code::arch_for(&module, options.arch, tools), tools)?;
         Ok(Unit { facts, module: Arc::new(module) })
     });
     let units: Vec<Unit> = units.collect::<Result<_>>()?;
 
-    let mut entries = if wanted.is_empty() { every_entry(&units) } else { wanted.to_vec() };
-    entries = entries.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
-    if !(1..=MAX_ITEMS).contains(&entries.len()) {
-        let cure =
-            "name those to compare with --kernel, and a template with its arguments, as in `reduce<256>`";
-        return Err(Error::in_file(path, format!("this holds {} kernels; {cure}", entries.len())));
-    }
-    let text = source_text(path);
-    let mut guess = Guess::default();
-    for entry in &entries {
-        let (unit, kernel) = find(&units, entry)
-            .map_err(|Fault { problem, cure }| Error::in_file(path, inert(&format!("{problem}; {cure}"))))?;
-        if kernel.params.iter().map(|param| u64::from(param.bytes)).sum::<u64>() > MAX_PARAMETER_BYTES {
-            let problem =
-                format!("`{entry}`'s parameters are above CUDA's limit of {MAX_PARAMETER_BYTES} bytes");
-            return Err(Error::in_file(path, inert(&format!("{problem}; pass large data in a buffer"))));
-        }
-        guess.add_kernel(entry, kernel, &unit.facts, declaration::of(kernel, &text));
-    }
-    Ok(write::bench_file(&guess, paths, &options))
+    let catalogue = Catalogue::new(&units, &written);
+    let lineup = if wanted.is_empty() { catalogue.best_lineup() } else { catalogue.named_lineup(wanted) };
+    let lineup = lineup.map_err(|problem| Error::in_file(path, inert(&problem)))?;
+    Ok(write::bench_file(&lineup, paths, &options))
 }
 
-/// For each kernel, the shortest name that picks it.
-fn every_entry(units: &[Unit]) -> Vec<String> {
-    let entry = |kernel: &KernelFacts| {
-        // No source can spell an anonymous namespace.
-        let names =
-            [kernel.name.clone(), kernel.signature()].map(|name| name.replace("(anonymous namespace)::", ""));
-        let picks_it = |name: &String| find(units, name).is_ok_and(|found| found.1.symbol == kernel.symbol);
-        names.into_iter().find(picks_it).unwrap_or_else(|| kernel.symbol.clone())
-    };
-    units.iter().flat_map(|unit| &unit.facts.kernels).map(entry).collect()
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+fn written(path: &Path, options: &BuildOptions) -> Written {
+    let text = source_text(path);
+    let is_cpp = matches!(extension(path).as_str(), "cu" | "cuh");
+    let cpp = if is_cpp { Source::read(&text, folder_of(path), options) } else { Source::default() };
+    let launches = cpp.functions.iter().flat_map(|function| cpp.launches_in(function)).collect();
+    Written { text, cpp, launches }
 }
 
 /// The C++ or Rust that may declare the kernels. Compiled code has none.
 fn source_text(path: &Path) -> String {
     let path = if path.ends_with("Cargo.toml") { &path.with_file_name(".") } else { path };
-    let files: Vec<PathBuf> = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+    let files: Vec<PathBuf> = match extension(path).as_str() {
         _ if path.is_dir() => {
             let pattern = format!("{}/src/**/*.rs", glob::Pattern::escape(&path.to_string_lossy()));
             glob::glob(&pattern).into_iter().flatten().flatten().collect()
         }
-        Some("cu" | "cuh" | "rs") => vec![path.to_owned()],
+        "cu" | "cuh" | "rs" if path.is_file() => vec![path.to_owned()],
         _ => Vec::new(),
     };
     let texts = files.iter().filter_map(|file| fs::read(file).ok());

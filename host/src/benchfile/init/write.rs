@@ -2,8 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::guess::{Guess, KernelGuess, Role};
+use super::buffers;
+use super::guess::{CandidateGuess, Shape, Start, Symbol};
+use super::lineup::Lineup;
+use super::shape::USUAL_THREADS;
 use crate::base::text::inert;
+use crate::benchfile::syntax::expression::is_name;
 use crate::toolchain::BuildOptions;
 
 /// The source and the folders of headers, as the bench file names them.
@@ -18,109 +22,159 @@ const HEAD: &str = "\
 # Any number may be an expression in quotes, over [params].
 ";
 
-pub(super) fn bench_file(guess: &Guess, paths: &Paths, options: &BuildOptions) -> String {
+const ABOUT_FILLS: &str =
+    "# A fill may also be a number, \"random\", \"ramp\", { random = [low, high] } or a .npy file.";
+const ABOUT_LEFT_OUT: &str = "\
+# The rest are left out. To compare any of them, name them with `warpwatch init --kernel`,
+# or take the # from their lines and from those of their buffers.";
+
+pub(super) fn bench_file(lineup: &Lineup, paths: &Paths, options: &BuildOptions) -> String {
+    let compared: Vec<_> = lineup.compared.iter().collect();
+    let left_out: Vec<_> = lineup.left_out.iter().map(|(candidate, _)| candidate).collect();
     let mut lines = vec![HEAD.to_owned()];
-    let (work, sizes): (_, &[&str]) = match guess.is_square {
-        true => ("side", &["side = 1024", "n = \"side * side\""]),
-        false => ("n", &["n = 16777216"]),
-    };
-    lines.push(format!("work = \"{work}\"  # run time should grow with this param"));
-    lines
-        .push("# bytes = \"8 * n\"  # read and written by one launch, for throughput; or `flops`".to_owned());
-    lines.push("# rtol = 1e-5  # with `atol`, how far an output may be from the baseline's".to_owned());
+    lines.extend(top_lines(&compared, paths, options));
+    lines.push("\n[params]".to_owned());
+    lines.extend(param_lines(lineup, &compared, &left_out));
+
+    lines.push(format!("\n{ABOUT_FILLS}\n[buffers]"));
+    for (key, name) in &lineup.guess.buffers {
+        let used = buffers::table(key, name, &compared).map(|table| format!("{name} = {table}"));
+        lines.extend(used.or_else(|| Some(format!("# {name} = {}", buffers::table(key, name, &left_out)?))));
+    }
+
+    if compared.len() > 1 {
+        lines.push(
+            "\n# The first kernel is the baseline. Remove any that isn't meant to give the same output."
+                .to_owned(),
+        );
+    }
+    for candidate in compared {
+        lines.push(String::new());
+        lines.extend(candidate_lines(candidate, &paths.source, &options.flags));
+    }
+    if !left_out.is_empty() {
+        lines.push(format!("\n{ABOUT_LEFT_OUT}"));
+    }
+    for (candidate, reason) in &lineup.left_out {
+        lines.push(format!("\n## {}: {}.", inert(&candidate.name), inert(reason)));
+        let table = candidate_lines(candidate, &paths.source, &options.flags);
+        // A quoted path may run over several lines.
+        lines.extend(table.iter().flat_map(|entry| entry.lines()).map(|line| format!("# {line}")));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn is_square(candidates: &[&CandidateGuess]) -> bool {
+    candidates.iter().any(|candidate| candidate.taken.is_square)
+}
+
+fn top_lines(compared: &[&CandidateGuess], paths: &Paths, options: &BuildOptions) -> Vec<String> {
+    let work = if is_square(compared) { "side" } else { "n" };
+    let follows_work =
+        |it: &&CandidateGuess| it.taken.has_size || it.shape().is_some_and(|it| it.covers_data);
+    let mark = if compared.iter().any(follows_work) { "" } else { "# " };
+    let mut lines = vec![
+        format!("{mark}work = \"{work}\"  # run time should grow with this param"),
+        "# bytes = \"8 * n\"  # read and written by one launch, for throughput; or `flops`".to_owned(),
+        "# rtol = 1e-5  # with `atol`, how far an output may be from the baseline's".to_owned(),
+    ];
     if !paths.includes.is_empty() {
         lines.push(format!("include = {}", list(&paths.includes)));
     }
     // As with a compiler, the last of a repeated name wins.
     let defines: IndexMap<_, _> = options.defines.iter().cloned().collect();
     lines.extend(defines.iter().map(|(name, value)| format!("defines.{name} = {}", quoted(value))));
-
-    lines.push("\n[params]".to_owned());
-    lines.extend(sizes.iter().map(ToString::to_string));
-    if guess.kernels.iter().any(|kernel| kernel.block.is_none() && !kernel.is_2d) {
-        lines.push("block = 256  # a list, such as [128, 256, 512], is swept".to_owned());
-    }
-    lines.extend(guess.params.iter().map(|(name, value)| format!("{name} = {value}")));
-
-    lines.push(
-        "\n# A fill may also be a number, \"random\", \"ramp\", { random = [low, high] } or a .npy file.\n[buffers]"
-            .to_owned(),
-    );
-    for ((role, element, _), name) in &guess.buffers {
-        // Signed inputs show more mistakes.
-        let fill = if element.is_float() { "fill = \"normal\"" } else { "fill = \"random\"" };
-        let keys = match role {
-            Role::Input => fill,
-            Role::Output => "output = true",
-            Role::InPlace => &format!("{fill}, output = true"),
-            Role::Accumulator => "fill = 0, output = true",
-        };
-        lines.push(format!("{name} = {{ type = \"{}\", len = \"n\", {keys} }}", element.name()));
-    }
-
-    if guess.kernels.len() > 1 {
-        lines.push(
-            "\n# The first kernel is the baseline. Remove any that isn't meant to give the same output."
-                .to_owned(),
-        );
-    }
-    lines.extend(guess.kernels.iter().flat_map(|kernel| kernel_lines(kernel, &paths.source, &options.flags)));
-    lines.join("\n") + "\n"
+    lines
 }
 
-fn kernel_lines(kernel: &KernelGuess, source: &str, flags: &[String]) -> Vec<String> {
-    let mut lines = vec![
-        "\n[[kernel]]".to_owned(),
-        format!("entry = {}", quoted(&kernel.entry)),
-        format!("source = {}", quoted(source)),
-    ];
+fn param_lines(lineup: &Lineup, compared: &[&CandidateGuess], left_out: &[&CandidateGuess]) -> Vec<String> {
+    let sizes: &[&str] = match (is_square(compared), is_square(left_out)) {
+        (true, _) => &["side = 1024", "n = \"side * side\""],
+        (false, true) => &["n = 16777216", "side = 4096"],
+        (false, false) => &["n = 16777216"],
+    };
+    let mut lines: Vec<_> = sizes.iter().map(ToString::to_string).collect();
+    let mut shapes = compared.iter().chain(left_out).filter_map(|candidate| candidate.shape());
+    if shapes.any(|shape| shape.block == ["block"]) {
+        lines.push(format!("block = {USUAL_THREADS}  # a list, such as [128, 256, 512], is swept"));
+    }
+    lines.extend(lineup.guess.params.iter().map(|(name, value)| format!("{name} = {value}")));
+    lines
+}
+
+fn candidate_lines(candidate: &CandidateGuess, source: &str, flags: &[String]) -> Vec<String> {
+    let name = quoted(&candidate.name);
+    let mut lines = vec!["[[kernel]]".to_owned()];
+    let mut flags = flags.to_vec();
+    match &candidate.start {
+        Start::Launch(_) => lines.push(format!("entry = {name}")),
+        Start::Call { flags: libraries } => {
+            lines.extend([format!("name = {name}"), format!("call = {name}")]);
+            flags.retain(|flag| !libraries.contains(flag));
+            flags.extend(libraries.iter().cloned());
+        }
+    }
+    lines.push(format!("source = {}", quoted(source)));
     // A Rust source takes no flags from the top of the file.
     if !flags.is_empty() {
-        lines.push(format!("flags = {}", list(flags)));
+        lines.push(format!("flags = {}", list(&flags)));
     }
-    let per_thread = if kernel.lanes > 1 { format!(" / {}", kernel.lanes) } else { String::new() };
-    let (grid, block, threads) = match (kernel.block, kernel.is_2d) {
-        (None, false) => {
-            (format!("\"ceil(n{per_thread} / block)\""), "\"block\"".to_owned(), "block".to_owned())
-        }
-        (Some([x, 1, 1]), false) => (format!("\"ceil(n{per_thread} / {x})\""), x.to_string(), x.to_string()),
-        (Some(block), false) => {
-            let threads = block.map(|side| side.to_string()).join(" * ");
-            (format!("\"ceil(n{per_thread} / ({threads}))\""), format!("{block:?}"), threads)
-        }
-        (block, true) => {
-            let block @ [x, y, _] = block.unwrap_or([16, 16, 1]);
-            (
-                format!("[\"ceil(side{per_thread} / {x})\", \"ceil(side / {y})\"]"),
-                format!("{block:?}"),
-                format!("{x} * {y}"),
-            )
-        }
-    };
-    lines.extend([format!("grid = {grid}"), format!("block = {block}")]);
-    if kernel.needs_shared {
-        lines.push(format!(
-            "shared_bytes = \"8 * {threads}\"  # it uses dynamic shared memory: check how much"
-        ));
-    }
-    let width =
-        kernel.args.iter().map(|(value, _)| value.len() + 1).filter(|&width| width < 40).max().unwrap_or(0);
+    lines.extend(candidate.shape().into_iter().flat_map(shape_lines));
+
+    let widths = candidate.args.iter().map(|arg| arg.value.len() + 1);
+    let width = widths.filter(|&width| width < 40).max().unwrap_or(0);
     lines.push("args = [".to_owned());
-    lines.extend(
-        kernel
-            .args
-            .iter()
-            .map(|(value, about)| format!("    {:width$}  # {}", format!("{value},"), inert(about))),
-    );
-    lines.push("]".to_owned());
-    for variable in &kernel.variables {
-        let name = inert(&quoted(&variable.name));
-        lines.push(format!(
-            "# symbols.{name} = [\"f32:1\"]  # values, or a buffer's name; it holds {} bytes",
-            variable.bytes
-        ));
+    for arg in &candidate.args {
+        lines.push(format!("    {:width$}  # {}", format!("{},", arg.value), inert(&arg.about)));
     }
+    lines.push("]".to_owned());
+    lines.extend(candidate.symbols.iter().map(symbol_line));
     lines
+}
+
+fn shape_lines(shape: &Shape) -> Vec<String> {
+    let about_grid = match shape {
+        Shape { is_grid_written: true, .. } => "  # as the source launches it",
+        Shape { is_cooperative: true, .. } => "  # at most as many blocks as the GPU holds at once",
+        _ => "",
+    };
+    let mut lines = vec![
+        format!("grid = {}{about_grid}", counts(&shape.grid)),
+        format!("block = {}", counts(&shape.block)),
+    ];
+    if let Some(bytes) = &shape.shared_bytes {
+        let about =
+            if shape.is_shared_written { "" } else { "  # it uses dynamic shared memory: check how much" };
+        lines.push(format!("shared_bytes = {}{about}", count(bytes)));
+    }
+    if shape.is_cooperative {
+        lines.push("cooperative = true  # it syncs its grid".to_owned());
+    }
+    lines.extend(
+        shape.cluster.map(|blocks| format!("cluster = {blocks}  # it works in clusters: check how large")),
+    );
+    lines
+}
+
+fn symbol_line(Symbol { name, value, bytes }: &Symbol) -> String {
+    let key = if is_name(name) && name.is_ascii() { name.clone() } else { inert(&quoted(name)).to_string() };
+    match value {
+        Some(value) => format!("symbols.{key} = {value}  # made up: it is zero unless something sets it"),
+        None => {
+            format!("# symbols.{key} = [\"f32:1\"]  # values, or a buffer's name; it holds {bytes} bytes")
+        }
+    }
+}
+
+fn counts(sides: &[String]) -> String {
+    match sides {
+        [only] => count(only),
+        _ => format!("[{}]", sides.iter().map(|side| count(side)).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+fn count(expression: &str) -> String {
+    if expression.parse::<u64>().is_ok() { expression.to_owned() } else { quoted(expression) }
 }
 
 fn list(texts: &[String]) -> String {

@@ -22,6 +22,7 @@ pub(crate) struct ArgumentSpec {
 
 enum Form {
     Buffer(usize),
+    Inside { buffer: usize, elements: Number },
     Null,
     Scalar(Scalar),
     Slice { buffer: usize, len: Option<Number> },
@@ -43,6 +44,8 @@ pub(crate) struct Argument {
 pub(crate) enum Kind {
     /// By its place in the file.
     Buffer(usize),
+    /// An address further on in one.
+    Inside(usize),
     Null,
     Scalar(Element),
     Slice,
@@ -58,6 +61,9 @@ impl ArgumentSpec {
                     Form::Scalar(Scalar::parse(type_name, value, &node.span, params)?)
                 }
                 None if text.trim().eq_ignore_ascii_case("null") => Form::Null,
+                None if let Some((buffer, offset)) = with_offset(text, buffers) => {
+                    Form::Inside { buffer, elements: Number::parse(offset, &node.span, params)? }
+                }
                 None => Form::Buffer(buffer::find(node, buffers).map_err(|mistake| {
                     match Number::read(node, params) {
                         Ok(_) => mistake.help(format!("a value needs its type, as in \"u32:{text}\"")),
@@ -86,7 +92,12 @@ impl ArgumentSpec {
             let buffer = buffer::find(table.required("slice", "\"x\"")?, buffers)?;
             return Ok(Form::Slice { buffer, len: table.optional("len", number)? });
         }
-        let kinds = "a table here has the key `slice`, `texture` or `struct`";
+        if node.has("buffer") {
+            let table = node.fields(&["buffer", "offset"])?;
+            let buffer = buffer::find(table.required("buffer", "\"x\"")?, buffers)?;
+            return Ok(Form::Inside { buffer, elements: number(table.required("offset", "16")?)? });
+        }
+        let kinds = "a table here has the key `buffer`, `slice`, `texture` or `struct`";
         let table =
             node.fields(&["slice", "texture", "struct", "align"]).map_err(|mistake| mistake.note(kinds))?;
         let fields = Self::fields(table.get("struct").ok_or_else(|| node.mistake(kinds))?, params, buffers)?;
@@ -104,7 +115,7 @@ impl ArgumentSpec {
     /// The buffers that it names, by their place in the file.
     pub fn buffers(&self) -> Vec<usize> {
         match &self.form {
-            Form::Buffer(buffer) | Form::Slice { buffer, .. } => vec![*buffer],
+            Form::Buffer(buffer) | Form::Inside { buffer, .. } | Form::Slice { buffer, .. } => vec![*buffer],
             Form::Texture(texture) => vec![texture.buffer],
             Form::Struct { fields, .. } => fields.iter().flat_map(Self::buffers).collect(),
             Form::Null | Form::Scalar(_) => Vec::new(),
@@ -115,6 +126,14 @@ impl ArgumentSpec {
         let address = |buffer: usize| Part::Address(buffers[buffer].name.clone());
         let (kind, parts, size, align) = match &self.form {
             Form::Buffer(buffer) => (Kind::Buffer(*buffer), vec![address(*buffer)], WORD, WORD),
+            Form::Inside { buffer, elements } => {
+                let BufferSpec { name, element, .. } = &buffers[*buffer];
+                let elements =
+                    elements.whole(scope, "the offset", 0..=buffers[*buffer].len(scope)?.into())?;
+                let part =
+                    Part::Inside { buffer: name.clone(), offset: elements as u64 * element.size() as u64 };
+                (Kind::Inside(*buffer), vec![part], WORD, WORD)
+            }
             Form::Null => (Kind::Null, vec![Part::Bytes(vec![0; WORD])], WORD, WORD),
             Form::Scalar(scalar) => {
                 let size = scalar.element.size();
@@ -166,6 +185,13 @@ impl ArgumentSpec {
     }
 }
 
+/// Reads `x + 16`, unless that is a buffer's whole name.
+fn with_offset<'a>(text: &'a str, buffers: &[BufferSpec]) -> Option<(usize, &'a str)> {
+    let find = |name: &str| buffers.iter().position(|buffer| buffer.name == name.trim());
+    let (name, offset) = text.split_once('+').filter(|_| find(text).is_none())?;
+    Some((find(name)?, offset))
+}
+
 impl Argument {
     /// Adds zeros up to a multiple of `align`.
     pub fn pad_to(&mut self, align: usize) {
@@ -192,7 +218,7 @@ impl Argument {
     /// What it is, as in "the 4-byte f32".
     pub fn describe(&self) -> String {
         let what = match self.kind {
-            Kind::Buffer(_) => "address of a buffer",
+            Kind::Buffer(_) | Kind::Inside(_) => "address of a buffer",
             Kind::Null => "null pointer",
             Kind::Scalar(element) => element.name(),
             Kind::Slice => "slice",

@@ -1,13 +1,14 @@
 //! Data files: .npy, or raw little-endian elements. Only a file that needs converting is read through.
 
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
 
 use super::npy::{Array, read_header};
-use super::scalar::{fits_float, integer_range, push_float, push_integer};
+use super::scalar::{holds_float, integer_range, push_float, push_integer};
 use crate::base::element::Element;
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::plan::RawData;
@@ -86,10 +87,16 @@ fn unreadable(cause: &io::Error) -> String {
 
 /// Streams the array into a new file of `to`. Floats are rounded; any other change of value is an error.
 fn convert(path: &Path, array: Array, to: Element, scratch: &Path) -> io::Result<PathBuf> {
+    // Every combination of words reads the file's buffers again, and shares one copy.
+    let mut hasher = DefaultHasher::new();
+    (path, to.name()).hash(&mut hasher);
+    let converted = scratch.join(format!("{:016x}", hasher.finish()));
+    if converted.exists() {
+        return Ok(converted);
+    }
     let mut reader = BufReader::new(File::open(path)?);
     reader.seek(SeekFrom::Start(array.offset))?;
-    let (file, converted) = tempfile::NamedTempFile::new_in(scratch)?.keep()?;
-    let mut writer = BufWriter::new(file);
+    let mut writer = BufWriter::new(File::create_new(&converted)?);
     let (from, mut bytes) = (array.element, Vec::new());
     for index in 0..array.len {
         let mut word = [0; 8];
@@ -100,9 +107,7 @@ fn convert(path: &Path, array: Array, to: Element, scratch: &Path) -> io::Result
         let (real, whole) = decode(from, u64::from_le_bytes(word));
         bytes.clear();
         match whole {
-            _ if to.is_float() && (!real.is_finite() || fits_float(to, real)) => {
-                push_float(to, real, &mut bytes)
-            }
+            _ if to.is_float() && holds_float(to, real) => push_float(to, real, &mut bytes),
             Some(whole) if !to.is_float() && integer_range(to).contains(&whole) => {
                 push_integer(to, whole, &mut bytes)
             }
@@ -124,6 +129,7 @@ fn decode(element: Element, bits: u64) -> (f64, Option<i128>) {
     let real = match element {
         Element::F16 => f16::from_bits(bits as u16).into(),
         Element::Bf16 => bf16::from_bits(bits as u16).into(),
+        Element::F8e4m3 | Element::F8e5m2 => element.decode(bits),
         Element::F32 => f32::from_bits(bits as u32).into(),
         Element::F64 => f64::from_bits(bits),
         _ => {

@@ -1,26 +1,88 @@
 //! A whole bench file, read and with every name in it resolved.
 
 use std::path::Path;
+use std::sync::Arc;
+
+use toml::Spanned;
+use toml::de::DeValue;
 
 use super::buffer::BufferSpec;
+use super::choices::write_in;
 use super::kernel::KernelSpec;
 use super::params::ParamTable;
 use super::recipe::Settings;
 use super::size;
+use super::space::Space;
+use crate::base::params::{Labels, describe_with};
 use crate::benchfile::syntax::diagnostic::{BenchText, Checked, Diagnostic, Span};
 use crate::benchfile::syntax::document::{self, Fields, Node};
 use crate::benchfile::syntax::limits::MAX_ITEMS;
 use crate::benchfile::syntax::number::{Number, Scope};
 use crate::plan::{Comparison, Tolerance};
 
-const KEYS: [&str; 12] = [
-    "name", "work", "bytes", "flops", "rtol", "atol", "include", "defines", "flags", "params", "buffers",
-    "kernel",
+const KEYS: [&str; 15] = [
+    "name", "work", "bytes", "flops", "rtol", "atol", "against", "require", "include", "defines", "flags",
+    "params", "choices", "buffers", "kernel",
 ];
 
+/// Which kernel each of the others is judged against.
+#[derive(Clone, Copy)]
+enum Against {
+    First,
+    Previous,
+}
+
+const AGAINST: [(&str, Against); 2] = [("first", Against::First), ("previous", Against::Previous)];
+
+/// A bench file that is valid TOML, and has yet to be given its choices' words.
+pub(crate) struct Outline<'a>(Spanned<DeValue<'a>>);
+
+impl<'a> Outline<'a> {
+    pub fn parse(file: &'a BenchText) -> Checked<Self> {
+        document::parse(&file.text).map(Self)
+    }
+
+    fn fields(&self) -> Checked<Fields<'_>> {
+        Node::new(&self.0).fields(&KEYS)
+    }
+
+    pub fn space(&self) -> Checked<Space> {
+        Space::read(&self.fields()?)
+    }
+
+    pub fn kernels(&self) -> usize {
+        self.fields().ok().and_then(|fields| Some(fields.get("kernel")?.items().len())).unwrap_or(0)
+    }
+
+    /// The most that a configuration holds.
+    pub fn values_per_configuration(&self, space: &Space) -> Checked<usize> {
+        size::values_per_configuration(&self.fields()?, &space.choices.longest())
+    }
+
+    /// The file with these words. Data files that need converting are written to `scratch`.
+    pub fn spec(
+        &self,
+        space: &Arc<Space>,
+        labels: Labels,
+        file: &BenchText,
+        scratch: &Path,
+    ) -> Checked<Spec> {
+        if labels.is_empty() {
+            return Spec::read(&self.fields()?, space, labels, file, scratch);
+        }
+        let mut worded = Self(self.0.clone());
+        write_in(worded.0.get_mut(), &labels);
+        let note = format!("with {}", describe_with(&labels, &Default::default()));
+        Spec::read(&worded.fields()?, space, labels, file, scratch).map_err(|mistake| mistake.note(note))
+    }
+}
+
+/// The file, with one word for each choice.
 pub(crate) struct Spec {
     pub name: String,
-    pub params: ParamTable,
+    pub space: Arc<Space>,
+    pub labels: Labels,
+    against: Against,
     /// The param that run time should grow with, and where the file says so.
     pub work: Option<(usize, Span)>,
     bytes: Option<Number>,
@@ -29,17 +91,17 @@ pub(crate) struct Spec {
     atol: Option<Number>,
     pub buffers: Vec<BufferSpec>,
     pub kernels: Vec<KernelSpec>,
-    /// How much each configuration holds.
-    pub values: usize,
 }
 
 impl Spec {
-    /// Data files that need converting are written to `scratch`.
-    pub fn read(file: &BenchText, scratch: &Path) -> Checked<Self> {
-        let document = document::parse(&file.text)?;
-        let fields = Node::new(&document).fields(&KEYS)?;
-        let values = size::values_per_configuration(&fields)?;
-        let params = ParamTable::read(&fields.table("params")?)?;
+    fn read(
+        fields: &Fields,
+        space: &Arc<Space>,
+        labels: Labels,
+        file: &BenchText,
+        scratch: &Path,
+    ) -> Checked<Self> {
+        let params = &space.params;
         let (names, folder) = (&params.names, file.folder());
         let number = |key| fields.optional(key, |node| Number::read(node, names));
         let work = fields.optional("work", |node| {
@@ -60,10 +122,25 @@ impl Spec {
             flops: number("flops")?,
             rtol: number("rtol")?,
             atol: number("atol")?,
-            kernels: kernels(&fields, names, &buffers, folder)?,
+            kernels: kernels(fields, names, &buffers, folder)?,
             buffers,
-            params,
-            values,
+            against: fields
+                .optional("against", |node| node.keyword("baseline", &AGAINST))?
+                .unwrap_or(Against::First),
+            space: space.clone(),
+            labels,
+        })
+    }
+
+    pub fn params(&self) -> &ParamTable {
+        &self.space.params
+    }
+
+    /// The kernel that this one is judged against.
+    pub fn baseline_of(&self, kernel: usize) -> Option<usize> {
+        kernel.checked_sub(1).map(|previous| match self.against {
+            Against::First => 0,
+            Against::Previous => previous,
         })
     }
 
@@ -82,7 +159,7 @@ impl Spec {
         let inputs = self.buffers.iter().filter(|buffer| buffer.is_filled() || !has_inputs);
         let stated = self.bytes.iter().chain(&self.flops).flat_map(Number::params);
         let work = self.work.iter().map(|work| work.0);
-        self.params
+        self.params()
             .swept_behind(&inputs.flat_map(BufferSpec::params).chain(stated).chain(work).collect::<Vec<_>>())
     }
 

@@ -1,58 +1,30 @@
-//! `[[kernel]]`, and the launch that it asks for in one configuration.
+//! `[[kernel]]`: one launch, a list of them, or a call of a host function.
 
 use std::path::Path;
 
-use super::argument::{Argument, ArgumentSpec};
 use super::buffer::BufferSpec;
-use super::recipe::{Recipe, RecipeSpec, Settings};
-use super::shape::{Shape, ShapeSpec};
+use super::recipe::{RecipeSpec, Settings};
+use super::step::{self, Step, StepSpec};
+use crate::base::arch::Arch;
 use crate::benchfile::syntax::diagnostic::{Checked, Span};
-use crate::benchfile::syntax::document::Node;
-use crate::benchfile::syntax::number::{Scope, Template, over_params};
+use crate::benchfile::syntax::document::{Fields, Node};
+use crate::benchfile::syntax::limits::MAX_ITEMS;
+use crate::benchfile::syntax::number::Scope;
 
-const KEYS: [&str; 11] = [
-    "name",
-    "source",
-    "entry",
-    "grid",
-    "block",
-    "shared_bytes",
-    "args",
-    "symbols",
-    "include",
-    "defines",
-    "flags",
-];
+const OWN_KEYS: [&str; 4] = ["name", "check", "call", "launches"];
+const RECIPE_KEYS: [&str; 4] = ["source", "include", "defines", "flags"];
 
 pub(crate) struct KernelSpec {
     pub name: String,
     pub name_span: Span,
-    entry: Template,
-    pub entry_span: Span,
-    pub recipe: RecipeSpec,
-    pub shape: ShapeSpec,
-    args: Vec<ArgumentSpec>,
-    pub args_span: Span,
-    symbols: Vec<Named<ArgumentSpec>>,
+    /// False if it is meant to give other output than the rest.
+    pub is_checked: bool,
+    /// At least one.
+    pub steps: Vec<StepSpec>,
 }
 
-/// One of `symbols`.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Named<T> {
-    pub name: String,
-    pub span: Span,
-    pub value: T,
-}
-
-/// A launch that has yet to meet its compiled code.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Draft {
-    pub recipe: Recipe,
-    pub entry: String,
-    pub shape: Shape,
-    pub args: Vec<Argument>,
-    pub symbols: Vec<Named<Argument>>,
-}
+/// A candidate that has yet to meet its compiled code: one for each of its spec's steps.
+pub(crate) type Draft = Vec<Step>;
 
 impl KernelSpec {
     pub fn read(
@@ -62,76 +34,95 @@ impl KernelSpec {
         buffers: &[BufferSpec],
         folder: &Path,
     ) -> Checked<Self> {
-        let fields = node.fields(&KEYS).map_err(|mistake| {
-            match ["work", "bytes", "flops", "rtol", "atol"].into_iter().find(|key| node.has(key)) {
-                Some(key) => {
-                    mistake.note(format!("`{key}` belongs at the top of the file, before any [table]"))
+        let fields =
+            node.fields(&[&OWN_KEYS[..], &RECIPE_KEYS, &step::LAUNCH_KEYS].concat()).map_err(|mistake| {
+                match ["work", "bytes", "flops", "rtol", "atol", "against", "require"]
+                    .into_iter()
+                    .find(|key| node.has(key))
+                {
+                    Some(key) => {
+                        mistake.note(format!("`{key}` belongs at the top of the file, before any [table]"))
+                    }
+                    None => mistake,
                 }
-                None => mistake,
+            })?;
+        let lacking = if fields.get("launches").is_some() { "name" } else { "entry" };
+        let name = ["name", "entry", "call"].into_iter().find_map(|key| fields.get(key));
+        let name = name.ok_or_else(|| fields.missing(lacking, "\"my_kernel\""))?;
+        let recipe = || RecipeSpec::read(&fields, &fields, defaults, params, folder);
+        let steps = match (fields.get("call"), fields.get("launches")) {
+            (Some(function), _) => {
+                let unusable = step::LAUNCH_KEYS.into_iter().filter(|&key| key != "args").chain(["launches"]);
+                refuse(&fields, unusable, "the host function makes its own launches", "leave it out")?;
+                vec![StepSpec::call(function, &fields, recipe()?, params, buffers)?]
             }
-        })?;
-        let name = fields
-            .get("name")
-            .or(fields.get("entry"))
-            .ok_or_else(|| fields.missing("entry", "\"my_kernel\""))?;
-        let entry = fields.get("entry").unwrap_or(name);
-        let argument = |node: &Node| ArgumentSpec::read(node, params, buffers);
-        let symbols = fields.table("symbols")?.into_iter().map(|entry| {
-            Ok(Named { name: entry.key.to_owned(), value: argument(&entry.node)?, span: entry.key_span })
-        });
+            (None, Some(list)) => {
+                refuse(
+                    &fields,
+                    step::LAUNCH_KEYS,
+                    "this kernel has `launches`",
+                    "move it into each of them",
+                )?;
+                let inherited = Settings::read(&fields, params, folder)?.or(defaults);
+                let launch = |item: &Node| {
+                    let own = item.fields(&[&RECIPE_KEYS[..], &step::LAUNCH_KEYS].concat())?;
+                    let recipe = match RECIPE_KEYS.iter().any(|key| own.get(key).is_some()) {
+                        true => RecipeSpec::read(
+                            if own.get("source").is_some() { &own } else { &fields },
+                            &own,
+                            &inherited,
+                            params,
+                            folder,
+                        )?,
+                        false => recipe()?,
+                    };
+                    StepSpec::launch(own.required("entry", "\"my_kernel\"")?, &own, recipe, params, buffers)
+                };
+                let items = list.items();
+                if !(1..=MAX_ITEMS).contains(&items.len()) {
+                    let message =
+                        format!("this list has {} launches, and it takes from 1 to {MAX_ITEMS}", items.len());
+                    return Err(list
+                        .mistake(message)
+                        .help("write each as { entry = …, grid = …, block = …, args = […] }"));
+                }
+                items.iter().map(launch).collect::<Checked<_>>()?
+            }
+            (None, None) => vec![StepSpec::launch(
+                fields.get("entry").unwrap_or(name),
+                &fields,
+                recipe()?,
+                params,
+                buffers,
+            )?],
+        };
         Ok(Self {
             name: name.text()?.to_owned(),
             name_span: name.span.clone(),
-            entry: Template::parse(&braced(entry.text()?.trim(), &entry.span, params), &entry.span, params),
-            entry_span: entry.span.clone(),
-            recipe: RecipeSpec::read(&fields, defaults, params, folder)?,
-            shape: ShapeSpec::read(&fields, params)?,
-            args: fields.list("args", argument)?,
-            args_span: fields.get("args").unwrap_or(node).span.clone(),
-            symbols: symbols.collect::<Checked<_>>()?,
+            is_checked: fields.optional("check", Node::flag)?.unwrap_or(true),
+            steps,
         })
     }
 
     /// The buffers that it names, by their place in the file.
     pub fn buffers(&self) -> Vec<usize> {
-        self.args
-            .iter()
-            .chain(self.symbols.iter().map(|symbol| &symbol.value))
-            .flat_map(ArgumentSpec::buffers)
-            .collect()
+        self.steps.iter().flat_map(StepSpec::buffers).collect()
     }
 
-    pub fn draft(&self, scope: &Scope, buffers: &[BufferSpec]) -> Checked<Draft> {
-        let entry = self.entry.fill(scope, "a value in `entry`")?;
-        let symbols = self.symbols.iter().map(|Named { name, span, value }| {
-            Ok(Named { name: name.clone(), span: span.clone(), value: value.resolve(scope, buffers)? })
-        });
-        Ok(Draft {
-            shape: self.shape.resolve(scope)?,
-            recipe: self.recipe.resolve(&entry, scope)?,
-            entry,
-            args: self
-                .args
-                .iter()
-                .map(|argument| argument.resolve(scope, buffers))
-                .collect::<Checked<_>>()?,
-            symbols: symbols.collect::<Checked<_>>()?,
-        })
+    /// Fails past the limits that hold whatever the code.
+    pub fn draft(&self, scope: &Scope, buffers: &[BufferSpec], arch: Arch) -> Checked<Draft> {
+        self.steps.iter().map(|step| step.resolve(scope, buffers, arch)).collect()
     }
 }
 
-/// Puts braces round each template argument that is an expression over params: `tile<{side}, float>`.
-fn braced(entry: &str, span: &Span, params: &[String]) -> String {
-    let Some((name, arguments)) = entry.split_once('<') else { return entry.to_owned() };
-    let mut written = format!("{name}<");
-    for piece in arguments.split_inclusive(['<', ',', '>']) {
-        let argument = piece.trim_end_matches([',', '>']);
-        if over_params(argument, span, params).is_some() {
-            let (lead, end) = (argument.len() - argument.trim_start().len(), &piece[argument.len()..]);
-            written += &format!("{}{{{}}}{end}", &argument[..lead], argument.trim());
-        } else {
-            written += piece;
-        }
+fn refuse<'a>(
+    fields: &Fields,
+    keys: impl IntoIterator<Item = &'a str>,
+    why: &str,
+    cure: &str,
+) -> Checked<()> {
+    match keys.into_iter().find_map(|key| Some((key, fields.get(key)?))) {
+        Some((key, node)) => Err(node.mistake(format!("`{key}` can have no effect: {why}")).help(cure)),
+        None => Ok(()),
     }
-    written
 }

@@ -2,6 +2,7 @@
 
 pub(super) mod argument;
 mod buffer;
+mod choices;
 mod data;
 mod file;
 mod fill;
@@ -12,6 +13,8 @@ pub(super) mod recipe;
 mod scalar;
 mod shape;
 mod size;
+pub(super) mod space;
+pub(super) mod step;
 mod texture;
 
-pub(super) use file::Spec;
+pub(super) use file::{Outline, Spec};

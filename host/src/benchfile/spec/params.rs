@@ -1,6 +1,6 @@
 //! `[params]`: their order of evaluation, and the configurations that their lists make.
 
-use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span, choices};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::benchfile::syntax::document::Entry;
 use crate::benchfile::syntax::expression::is_name;
 use crate::benchfile::syntax::number::{Number, Scope};
@@ -68,13 +68,14 @@ impl ParamTable {
     }
 
     /// Replaces a param's values with those from the command line.
-    pub fn set(&mut self, name: &str, values: &[f64]) -> Result<(), String> {
-        let param = self.find(name).ok_or_else(|| {
-            format!("there is no param `{name}`; {}", choices(name, self.names.iter().map(String::as_str)))
-        })?;
-        if values.is_empty() || !values.iter().all(|value| value.is_finite()) {
-            return Err(format!("`{name}` needs one or more finite numbers"));
-        }
+    pub fn set(&mut self, param: usize, texts: &[String]) -> Result<(), String> {
+        let number =
+            |text: &String| text.replace('_', "").parse().ok().filter(|value: &f64| value.is_finite());
+        let values: Option<Vec<f64>> = texts.iter().map(number).collect();
+        let Some(values) = values.filter(|values| !values.is_empty()) else {
+            let name = &self.names[param];
+            return Err(format!("`{name}` needs one or more finite numbers, such as {name}=128,256"));
+        };
         self.values[param] = values.iter().map(|&value| Number::constant(value, self.span(param))).collect();
         Ok(())
     }
@@ -100,9 +101,8 @@ impl ParamTable {
         self.swept().into_iter().filter(|&param| reached[param]).collect()
     }
 
-    /// The values in one configuration. The last list in the file varies fastest.
-    /// `pinned` gives one param another value, which those that depend on it follow.
-    pub fn scope(&self, configuration: usize, pinned: Option<(usize, f64)>) -> Checked<Scope<'_>> {
+    /// Each param's number in one configuration. The last list in the file varies fastest.
+    fn numbers(&self, configuration: usize) -> Vec<&Number> {
         let mut chosen = Vec::with_capacity(self.names.len());
         let mut rest = configuration;
         for values in self.values.iter().rev() {
@@ -110,6 +110,22 @@ impl ParamTable {
             rest /= values.len();
         }
         chosen.reverse();
+        chosen
+    }
+
+    /// For `require`, which may be there to leave out a division by zero. What isn't finite is NaN.
+    pub fn unchecked_values(&self, configuration: usize) -> Vec<f64> {
+        let chosen = self.numbers(configuration);
+        let mut scope = Scope { names: &self.names, values: vec![0.0; self.names.len()] };
+        for &param in &self.order {
+            scope.values[param] = chosen[param].real(&scope, &self.names[param]).unwrap_or(f64::NAN);
+        }
+        scope.values
+    }
+
+    /// The values in one configuration. `pinned` gives one param another, which those that depend on it follow.
+    pub fn scope(&self, configuration: usize, pinned: Option<(usize, f64)>) -> Checked<Scope<'_>> {
+        let chosen = self.numbers(configuration);
         let mut scope = Scope { names: &self.names, values: vec![0.0; self.names.len()] };
         for &param in &self.order {
             scope.values[param] = match pinned {

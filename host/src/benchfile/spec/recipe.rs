@@ -9,6 +9,7 @@ use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span, nearest};
 use crate::benchfile::syntax::document::{Entry, Fields, Node};
 use crate::benchfile::syntax::expression::is_name;
 use crate::benchfile::syntax::number::{Number, Scope, Template, over_params};
+use crate::toolchain::HostSignature;
 
 /// Everything that one compilation depends on. Equal recipes are compiled once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +20,8 @@ pub(crate) struct Recipe {
     pub flags: Vec<String>,
     /// The C++ template instance that the kernel is.
     pub instance: Option<String>,
+    /// The host function that it is built to call.
+    pub call: Option<HostSignature>,
 }
 
 /// The compiler's settings, as a kernel or the top of the file gives them.
@@ -49,7 +52,7 @@ impl Settings {
         })
     }
 
-    fn or(self, defaults: &Self) -> Self {
+    pub fn or(self, defaults: &Self) -> Self {
         Self {
             includes: self.includes.or_else(|| defaults.includes.clone()),
             defines: defaults.defines.clone().into_iter().chain(self.defines).collect(),
@@ -106,8 +109,15 @@ pub(crate) struct RecipeSpec {
 }
 
 impl RecipeSpec {
-    pub fn read(fields: &Fields, defaults: &Settings, params: &[String], folder: &Path) -> Checked<Self> {
-        let node = fields.required("source", "\"kernels.cu\"")?;
+    /// `with_source` is the table that names the source, which a launch may inherit.
+    pub fn read(
+        with_source: &Fields,
+        fields: &Fields,
+        defaults: &Settings,
+        params: &[String],
+        folder: &Path,
+    ) -> Checked<Self> {
+        let node = with_source.required("source", "\"kernels.cu\"")?;
         // Collecting drops `./`, so that two spellings of a path are one recipe.
         let source: PathBuf = folder.join(node.text()?).components().collect();
         if !source.exists() {
@@ -137,6 +147,10 @@ impl RecipeSpec {
         Ok(Self { source, span: node.span.clone(), language, settings })
     }
 
+    pub fn is_cuda(&self) -> bool {
+        self.language == Language::Cuda
+    }
+
     /// The source, and the folders of its headers.
     pub fn paths(&self) -> (&Path, &[PathBuf]) {
         (&self.source, self.settings.includes.as_deref().unwrap_or_default())
@@ -161,6 +175,7 @@ impl RecipeSpec {
                 .map(|flag| flag.fill(scope, "this flag's value"))
                 .collect::<Checked<_>>()?,
             instance: (self.language == Language::Cuda && entry.contains('<')).then(|| entry.to_owned()),
+            call: None,
         })
     }
 }

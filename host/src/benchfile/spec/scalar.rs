@@ -31,7 +31,7 @@ const FOREIGN_NAMES: [(&str, &str); 13] = [
 pub(crate) fn element(name: &str, span: &Span) -> Checked<Element> {
     let name = name.trim();
     let alias = ALIASES.iter().find(|alias| alias.0.eq_ignore_ascii_case(name)).map(|alias| alias.1);
-    Element::named(name).or(alias).ok_or_else(|| {
+    Element::named(name).or(alias).or_else(|| fp8(name)).ok_or_else(|| {
         let known = Element::ALL.into_iter().map(Element::name).chain(ALIASES.map(|alias| alias.0));
         let mistake = Diagnostic::unknown(span, "type", name, known);
         match FOREIGN_NAMES.iter().find(|foreign| foreign.0.eq_ignore_ascii_case(name)) {
@@ -39,6 +39,17 @@ pub(crate) fn element(name: &str, span: &Span) -> Checked<Element> {
             None => mistake,
         }
     })
+}
+
+/// The 8-bit floats as PTX, CUDA C++, PyTorch and Triton spell them.
+fn fp8(name: &str) -> Option<Element> {
+    let name = name.to_ascii_lowercase().replace('_', "");
+    let format = ["nvfp8", "float8", "fp8", "f8"].iter().find_map(|prefix| name.strip_prefix(prefix));
+    match format.unwrap_or(&name) {
+        "e4m3" | "e4m3fn" | "e4nv" => Some(Element::F8e4m3),
+        "e5m2" | "e5" => Some(Element::F8e5m2),
+        _ => None,
+    }
 }
 
 /// The values of an integer type.
@@ -52,6 +63,8 @@ pub(crate) fn largest_float(element: Element) -> f64 {
     match element {
         Element::F16 => f16::MAX.into(),
         Element::Bf16 => bf16::MAX.into(),
+        Element::F8e4m3 => 448.0,
+        Element::F8e5m2 => 57344.0,
         Element::F32 => f32::MAX.into(),
         _ => f64::MAX,
     }
@@ -62,15 +75,24 @@ pub(crate) fn fits_float(element: Element, value: f64) -> bool {
     match element {
         Element::F16 => f16::from_f64(value).is_finite(),
         Element::Bf16 => bf16::from_f64(value).is_finite(),
+        // It saturates, so the limit is half a step above its largest value.
+        Element::F8e4m3 => value.abs() <= 464.0,
+        Element::F8e5m2 => element.decode(element.encode(value)).is_finite(),
         Element::F32 => (value as f32).is_finite(),
         _ => value.is_finite(),
     }
+}
+
+/// As [`fits_float`], for a value that may also be infinite or NaN.
+pub(crate) fn holds_float(element: Element, value: f64) -> bool {
+    value.is_nan() || value.is_infinite() && element != Element::F8e4m3 || fits_float(element, value)
 }
 
 pub(crate) fn push_float(element: Element, value: f64, bytes: &mut Vec<u8>) {
     match element {
         Element::F16 => bytes.extend(f16::from_f64(value).to_le_bytes()),
         Element::Bf16 => bytes.extend(bf16::from_f64(value).to_le_bytes()),
+        Element::F8e4m3 | Element::F8e5m2 => bytes.push(element.encode(value) as u8),
         Element::F32 => bytes.extend((value as f32).to_le_bytes()),
         _ => bytes.extend(value.to_le_bytes()),
     }
@@ -114,6 +136,10 @@ impl Scalar {
             let truth = word.parse::<bool>().map(|truth| Number::constant(u8::from(truth).into(), span));
             Written::Bool(truth.or(number)?)
         } else if let (Err(_), true, Ok(special)) = (&number, element.is_float(), word.parse()) {
+            if !holds_float(element, special) {
+                let mistake = Diagnostic::at(span, format!("{} has no infinity", element.name()));
+                return Err(mistake.help(format!("its largest value is {}", shown(largest_float(element)))));
+            }
             Written::NonFinite(special)
         } else {
             Written::Number(number?)

@@ -43,7 +43,7 @@ impl TextureSpec {
         };
         let BufferSpec { name, element, .. } = &buffers[texture.buffer];
         let holds = format!("`{name}` holds {}", element.name());
-        if element.size() == 8 || *element == Element::Bf16 {
+        if element.size() == 8 || matches!(element, Element::Bf16 | Element::F8e4m3 | Element::F8e5m2) {
             let mistake = node.mistake(format!("{holds}, which a texture can't"));
             return Err(mistake.help("use f32, f16, or integers of up to 32 bits"));
         }

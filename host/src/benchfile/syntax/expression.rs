@@ -17,10 +17,7 @@ pub(crate) enum Expression {
 
 impl Expression {
     pub fn parse(text: &str, params: &[String]) -> Result<Self, Fault> {
-        if text.len() > MAX_EXPRESSION_LENGTH {
-            return Err(too_big(format!("longer than {MAX_EXPRESSION_LENGTH} characters")));
-        }
-        let mut parser = Parser { rest: text.trim(), params, depth: 0 };
+        let mut parser = Parser::new(text, params)?;
         let expression = parser.sum()?;
         if parser.rest.is_empty() { Ok(expression) } else { Err(parser.expected("an operator")) }
     }
@@ -84,16 +81,32 @@ fn unless_nan(a: f64, b: f64, result: f64) -> f64 {
     if a.is_nan() || b.is_nan() { f64::NAN } else { result }
 }
 
-struct Parser<'a> {
-    rest: &'a str,
+#[derive(Clone)]
+pub(super) struct Parser<'a> {
+    pub rest: &'a str,
     params: &'a [String],
-    depth: usize,
+    pub depth: usize,
 }
 
 type Parsed = Result<Expression, Fault>;
 
 impl<'a> Parser<'a> {
-    fn sum(&mut self) -> Parsed {
+    pub fn new(text: &'a str, params: &'a [String]) -> Result<Self, Fault> {
+        if text.len() > MAX_EXPRESSION_LENGTH {
+            return Err(too_big(format!("longer than {MAX_EXPRESSION_LENGTH} characters")));
+        }
+        Ok(Self { rest: text.trim(), params, depth: 0 })
+    }
+
+    pub fn descend(&mut self) -> Result<(), Fault> {
+        if self.depth > MAX_EXPRESSION_DEPTH {
+            return Err(too_big(format!("nested more than {MAX_EXPRESSION_DEPTH} deep")));
+        }
+        self.depth += 1;
+        Ok(())
+    }
+
+    pub fn sum(&mut self) -> Parsed {
         self.chain(&[('+', |a, b| a + b), ('-', |a, b| a - b)], Self::product)
     }
 
@@ -111,10 +124,7 @@ impl<'a> Parser<'a> {
 
     /// All nesting passes through here, so here the depth is bounded.
     fn signed(&mut self) -> Parsed {
-        if self.depth > MAX_EXPRESSION_DEPTH {
-            return Err(too_big(format!("nested more than {MAX_EXPRESSION_DEPTH} deep")));
-        }
-        self.depth += 1;
+        self.descend()?;
         let parsed =
             if self.eat('-') { Expression::Unary(|a| -a, Box::new(self.signed()?)) } else { self.power()? };
         self.depth -= 1;
@@ -170,7 +180,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes a name, or a number with any exponent.
-    fn word(&mut self) -> &'a str {
+    pub fn word(&mut self) -> &'a str {
         let is_decimal = self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.')
             && !self.rest.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("0x"));
         let goes_on = |at: usize, c: char| match c {
@@ -189,7 +199,7 @@ impl<'a> Parser<'a> {
         self.rest.strip_prefix(sign).map(|rest| self.rest = rest.trim_start()).is_some()
     }
 
-    fn expected(&self, what: &str) -> Fault {
+    pub fn expected(&self, what: &str) -> Fault {
         let place = if self.rest.is_empty() { "the end".to_owned() } else { format!("`{}`", self.rest) };
         Fault {
             problem: format!("expected {what} at {place} in this expression"),

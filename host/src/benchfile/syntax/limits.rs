@@ -14,5 +14,7 @@ pub(crate) const MAX_SWEEP_SIZE: Bytes = Bytes(256 << 20);
 pub(crate) const MAX_VALUES: usize = 3_000_000;
 /// A long name or text counts as one more value for each this many bytes.
 pub(crate) const BYTES_PER_VALUE: usize = 100;
+/// For each word of a choice.
+pub(crate) const MAX_WORD_LENGTH: usize = 1000;
 pub(crate) const MAX_EXPRESSION_LENGTH: usize = 1000;
 pub(crate) const MAX_EXPRESSION_DEPTH: usize = 32;

@@ -17,6 +17,19 @@ fn scalars_have_their_types_bytes() {
 }
 
 #[test]
+fn fp8_scalars_go_by_their_usual_names() {
+    let with =
+        |first: &str| calling("scalars", &format!("['{first}', 'u16:0', 'u16:0', 'f32:0', 'f64:0', 'null']"));
+    for name in ["f8e4m3", "E4M3", "fp8_e4m3", "f8_e4m3", "float8_e4m3fn", "__nv_fp8_e4m3"] {
+        assert_eq!(launch(&with(&format!("{name}:-448"))).args[0], bytes([0xfe]), "{name}");
+    }
+    assert_eq!(launch(&with("float8_e5m2:inf")).args[0], bytes([0x7c]));
+    refused(&with("e4m3:480"), &["f8e4m3 reaches only ±448"]);
+    refused(&with("e4m3:inf"), &["f8e4m3 has no infinity"]);
+    refused(&with("float8_e4m3fnuz:1"), &["float8_e4m3fnuz"]);
+}
+
+#[test]
 fn a_scalar_must_fit_its_type() {
     let cases = [
         ("u32:-1", "at least 0"),

@@ -7,12 +7,30 @@ use crate::benchfile::{Paths, init};
 use crate::plan::{Fill, Part, Value};
 use crate::toolchain::BuildOptions;
 
+#[track_caller]
+fn text(folder: &Folder, source: &str, kernels: &[&str]) -> String {
+    let kernels: Vec<String> = kernels.iter().map(ToString::to_string).collect();
+    let (path, paths) = (folder.0.path().join(source), Paths { source: source.into(), includes: Vec::new() });
+    init(&path, BuildOptions::default(), &paths, &kernels, &Tools::find()).unwrap()
+}
+
 /// The starter file for `source`, loaded as it was written.
 #[track_caller]
 fn started(folder: &Folder, source: &str, kernels: &[&str]) -> Bench {
-    let kernels: Vec<String> = kernels.iter().map(ToString::to_string).collect();
-    let (path, paths) = (folder.0.path().join(source), Paths { source: source.into(), includes: Vec::new() });
-    folder.load(&init(&path, BuildOptions::default(), &paths, &kernels, &Tools::find()).unwrap())
+    folder.load(&text(folder, source, kernels))
+}
+
+/// The same, with the # taken from the kernels and buffers that it leaves out.
+#[track_caller]
+fn started_with_every_kernel(folder: &Folder, source: &str) -> Bench {
+    let text = text(folder, source, &[]);
+    let restored = text.split("\n\n").filter(|part| !part.contains("call = ")).flat_map(|part| {
+        part.lines().map(move |line| match line.strip_prefix("# ") {
+            Some(bare) if part.starts_with("##") || bare.contains("= { type") => bare,
+            _ => line,
+        })
+    });
+    folder.load(&restored.collect::<Vec<_>>().join("\n"))
 }
 
 /// Each buffer's name and type, and whether it is filled and is an output.
@@ -26,13 +44,11 @@ fn buffers(bench: &Bench) -> Vec<(&str, Element, bool, bool)> {
 
 #[test]
 fn every_kind_of_signature_loads_as_written() {
-    let bench = started(&Folder::new(), "kernels.ptx", &[]);
+    let bench = started_with_every_kernel(&Folder::new(), "kernels.ptx");
     let kernels = &bench.comparisons[0].kernels;
     assert_eq!(kernels.len(), 7);
-    assert_eq!(
-        (kernels[6].launch.block, &kernels[6].launch.args[2..]),
-        (Dim3::x(128), &[bytes([0; 8]), bytes([0; 8])][..])
-    );
+    let triton = &kernels.iter().find(|kernel| kernel.name == "triton").unwrap().launch;
+    assert_eq!((triton.block, &triton.args[2..]), (Dim3::x(128), &[bytes([0; 8]), bytes([0; 8])][..]));
 }
 
 #[test]
@@ -70,6 +86,7 @@ fn textures_structs_and_templates_are_guessed_with_tools() {
     let folder = Folder::new();
     let blur = started(&folder, "kernels.cu", &["blur"]).comparisons[0].kernels[0].launch.clone();
     assert!(matches!(&blur.args[0].0[..], [Part::Texture(texture)] if texture.height == Some(1024)));
+    assert_eq!(blur.symbols.len(), 2);
     assert_eq!(
         blur.args[1],
         Value(vec![address("output"), Part::Bytes([1024u32; 2].map(u32::to_le_bytes).concat())])
@@ -86,7 +103,7 @@ fn a_kernel_that_works_in_place_gets_a_filled_output_with_tools() {
     let folder = Folder::new();
     folder.write("cases.cu", fs::read(fixtures().join("cases/cases.cu")).unwrap());
     assert_eq!(buffers(&started(&folder, "cases.cu", &["decay"])), [("data", Element::F32, true, true)]);
-    assert!(started(&folder, "cases.cu", &[]).comparisons[0].kernels.len() > 10);
+    assert!(started_with_every_kernel(&folder, "cases.cu").comparisons[0].kernels.len() > 10);
 }
 
 #[test]
@@ -103,7 +120,7 @@ fn the_built_in_kernels_load_as_written() {
 fn awkward_cpp_loads_as_written_with_tools() {
     let folder = Folder::new();
     folder.write("awkward.cu", fs::read(fixtures().join("benchfile/awkward.cu")).unwrap());
-    let comparison = started(&folder, "awkward.cu", &[]).comparisons.remove(0);
+    let comparison = started_with_every_kernel(&folder, "awkward.cu").comparisons.remove(0);
     let launch = |name| &comparison.kernels.iter().find(|kernel| kernel.name == name).unwrap().launch;
     assert_eq!(comparison.kernels.len(), 8);
     assert_eq!((launch("matmul").grid, launch("matmul").block), (Dim3::xy(64, 64), Dim3::xy(16, 16)));

@@ -2,10 +2,13 @@
 
 mod arguments;
 mod buffers;
+mod choices;
 mod expressions;
 mod init;
 mod limits;
 mod mistakes;
+mod programs;
+mod require;
 mod sweeps;
 mod with_tools;
 

@@ -76,7 +76,7 @@ fn a_launch_that_breaks_a_limit_is_an_error_outside_a_sweep() {
 #[test]
 fn overrides_and_shards_choose_configurations() {
     let (folder, text) = (Folder::new(), over_blocks("n = 4096\nblock = 256"));
-    let overrides = vec![("block".to_owned(), vec![32.0, 64.0, 2048.0, 128.0])];
+    let overrides = vec![("block".to_owned(), ["32", "64", "2_048", "128"].map(String::from).into())];
     let shard = |part, parts| {
         folder.load_with(&text, &Options { overrides: overrides.clone(), shard: Some((part, parts)) })
     };
@@ -85,7 +85,7 @@ fn overrides_and_shards_choose_configurations() {
     assert!(shard(5, 5).unwrap().warnings[0].contains("none of the 4 configurations"));
     assert!(shard(0, 3).unwrap_err().to_string().contains("counted from 1"));
 
-    let misspelt = Options { overrides: vec![("blok".to_owned(), vec![1.0])], ..options() };
+    let misspelt = Options { overrides: vec![("blok".to_owned(), vec!["1".into()])], ..options() };
     assert!(folder.load_with(&text, &misspelt).unwrap_err().to_string().contains("did you mean `block`?"));
 }
 

@@ -18,7 +18,7 @@ fn every_example_in_the_docs_loads() {
     }
     let examples: Vec<&str> =
         DOCS.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
-    assert_eq!(examples.len(), 5);
+    assert_eq!(examples.len(), 6);
     for example in examples {
         assert_eq!(folder.load(example).warnings, [""; 0]);
     }

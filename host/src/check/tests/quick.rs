@@ -38,6 +38,15 @@ fn verdicts(checks: &Checks) -> Vec<(Against, u64)> {
 }
 
 #[test]
+fn a_first_kernel_with_other_output_is_no_reference() {
+    let mut memory = Plain::new(&[TRIPLES, DOUBLES, DOUBLES]);
+    memory.plan.kernels[0].reference = Reference::Nothing;
+    let seen: Vec<_> = memory.checked().candidates.into_iter().flatten().map(|each| each.outputs).collect();
+    assert!(seen[0].is_empty());
+    assert_eq!((seen[2][0].against, seen[2][0].wrong), (Against::Kernel(1), 0));
+}
+
+#[test]
 fn the_first_sound_output_is_the_reference() {
     let checks = Plain::new(&[SKIPS_LAST, DOUBLES, DOUBLES, TRIPLES]).checked();
     let expected =

@@ -291,6 +291,10 @@ impl Verifier for Scripted {
         })
     }
 
+    fn watchable(&self, candidate: usize) -> Vec<usize> {
+        vec![candidate]
+    }
+
     fn watch(&mut self, candidate: usize) -> Result<Option<Sightings>> {
         let place = Place { file: String::new(), line: 1, text: None };
         let conflict = Conflict {

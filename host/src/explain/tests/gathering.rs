@@ -60,8 +60,10 @@ fn gathered(net: Micros, probed: fn() -> Result<Probed>) -> Evidence {
     let subject = Some(Subject { text: PTX, ptx, launch: &launch, buffers: &[] });
     let kernel = Contestant {
         plan,
-        candidate: 0,
-        measured: &Kernel::default(),
+        launch: &launch,
+        name: "k",
+        occupancy: None,
+        rest: Micros(0.0),
         net,
         origin: "k.ptx",
         facts: None,

@@ -29,7 +29,11 @@ impl Recording {
     }
 
     fn causes(&self) -> Vec<Cause> {
-        self.chip().causes_of_gap(&self.kernels[0], &self.kernels[1])
+        self.chip().causes_within_gap(
+            &self.kernels[0],
+            &self.kernels[1],
+            self.kernels[0].net - self.kernels[1].net,
+        )
     }
 }
 

@@ -6,7 +6,6 @@ use crate::base::module::ModuleId;
 use crate::base::units::Dim3;
 use crate::instrument::Subject;
 use crate::instrument::forms::{Access, Form, Lanes, NEIGHBOURS, expected_bytes, forms};
-use crate::plan::Launch;
 
 fn module(body: &str) -> String {
     format!(".version 8.0\n.target sm_90\n.address_size 64\n.entry k()\n{{\n{body}\nret;\n}}\n")
@@ -175,15 +174,7 @@ fn what_cannot_be_counted_is_named() {
 /// The kernel's own text once it has probes, and their layout.
 fn rewritten(body: &str, assembly: &Assembly) -> (String, Layout) {
     let text = module(body);
-    let launch = Launch {
-        module: ModuleId::default(),
-        entry: "k".into(),
-        grid: Dim3::x(4),
-        block: Dim3::x(1024),
-        shared_bytes: 0,
-        args: Vec::new(),
-        symbols: Vec::new(),
-    };
+    let launch = crate::plan::build::launch(ModuleId::default(), "k", Dim3::x(4), Dim3::x(1024), Vec::new());
     let ptx = crate::ptx::parse(&text).unwrap();
     let (rewritten, layout) =
         probed(Subject { text: &text, ptx: &ptx, launch: &launch, buffers: &[] }, assembly, 1.0);

@@ -129,7 +129,7 @@ fn pointers<'a>(subject: Subject<'a>) -> HashMap<(&'a str, u64), usize> {
     {
         let mut offset = 0;
         for part in &value.0 {
-            if let Part::Address(buffer) = part {
+            if let Part::Address(buffer) | Part::Inside { buffer, .. } = part {
                 let buffer = subject.buffers.iter().position(|each| each.name == *buffer);
                 pointers.extend(buffer.map(|buffer| ((name.as_str(), offset), buffer)));
             }

@@ -8,7 +8,7 @@ use crate::report::outline::{Group, Topic};
 use crate::report::pictures::{Kind, of_comparison, of_sweep};
 use crate::report::wording::{best, method, title};
 use crate::report::{summary_tables, why};
-use crate::results::{Answer, Comparison, Ranking, Results, describe, swept};
+use crate::results::{Answer, Comparison, Ranking, Results, swept};
 
 /// How many pictures stand open in an experiment's section.
 const MOST_LEADING: usize = 4;
@@ -140,7 +140,7 @@ pub(super) fn conclusions(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
     sentences.extend(rankings.iter().rev().map(|ranking| best(ranking)));
     let last = group.comparisons[group.comparisons.len() - 1];
     if let ([], [kernel]) = (&sentences[..], &last.kernels[..]) {
-        let at = describe(&last.params_among(&swept(group.comparisons.iter().copied())));
+        let at = last.setting_among(&swept(group.comparisons.iter().copied()));
         let at = if at.is_empty() { at } else { format!(" at {at}") };
         sentences.extend(last.ranked_time(kernel).map(|net| format!("{} takes {net} net{at}.", kernel.name)));
     }

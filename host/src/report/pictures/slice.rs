@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Key, Kind, Picture, drawable, keep_first, labelled};
 use crate::report::chart::{Axis, Ink, Mark, Plot, Series, Unit};
-use crate::results::{Comparison, Kernel, describe};
+use crate::results::{Comparison, Kernel};
 
 const MOST_POINTS: usize = 500;
 
@@ -12,7 +12,7 @@ const MOST_POINTS: usize = 500;
 pub(super) struct Slice<'a> {
     param: &'a str,
     steps: Vec<(f64, &'a Comparison)>,
-    /// The other parameters' values.
+    /// The other parameters' values, and the choices' words.
     held: String,
 }
 
@@ -20,7 +20,7 @@ impl<'a> Slice<'a> {
     pub fn through(anchor: &Comparison, param: &'a str, params: &[&str], group: &[&'a Comparison]) -> Self {
         let others: Vec<_> = params.iter().copied().filter(|&other| other != param).collect();
         let agrees =
-            |each: &&&Comparison| others.iter().all(|&name| each.params.get(name) == anchor.params.get(name));
+            |each: &&&Comparison| others.iter().all(|&name| each.value_of(name) == anchor.value_of(name));
         let mut steps: Vec<_> =
             group.iter().filter(agrees).filter_map(|&each| Some((*each.params.get(param)?, each))).collect();
         steps.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -28,7 +28,7 @@ impl<'a> Slice<'a> {
         Self {
             param,
             steps: steps.into_iter().step_by(stride).collect(),
-            held: describe(&anchor.params_among(&others)),
+            held: anchor.setting_among(&others),
         }
     }
 

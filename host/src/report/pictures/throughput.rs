@@ -39,7 +39,7 @@ fn bars(comparison: &Comparison, measure: &Measure) -> Option<Picture> {
     let cut = keep_first(&mut rates, MOST_ROWS);
     let highest = rates.iter().map(|(_, _, rate)| rate.giga_per_s).reduce(f64::max)?;
     let rows = rates.iter().map(|&(ink, kernel, rate)| {
-        let share = rate.share_of_peak.map(|share| format!(" ({:.0}%)", share * 100.0)).unwrap_or_default();
+        let share = rate.share_in_words().map(|share| format!(" ({share})")).unwrap_or_default();
         let figure = format!("{} {unit}{share}", figures(rate.giga_per_s));
         Row { label: kernel.name.clone(), figure, ink, shape: Shape::Bar(rate.giga_per_s) }
     });

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Saved, shards};
 use crate::report::wording::some_of;
-use crate::results::{Comparison, Device, FORMAT, Listing, Results, describe};
+use crate::results::{Comparison, Device, FORMAT, Listing, Results, describe_with};
 use crate::stats;
 
 pub(super) fn merge(mut files: Vec<Saved>) -> Results {
@@ -109,7 +109,12 @@ fn subjects(results: &Results) -> Vec<String> {
     let comparison = |each: &Comparison| {
         let mut params = each.params.clone();
         params.sort_keys();
-        format!("{:?}", (each.model(), &each.experiment, &each.name, each.cache, describe(&params)))
+        let mut labels = each.labels.clone();
+        labels.sort_keys();
+        format!(
+            "{:?}",
+            (each.model(), &each.experiment, &each.name, each.cache, describe_with(&labels, &params))
+        )
     };
     answers.chain(results.comparisons.iter().map(comparison)).collect()
 }

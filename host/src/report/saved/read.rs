@@ -91,7 +91,8 @@ fn parse(json: &[u8]) -> Result<Results, String> {
 
 fn check_counts(results: &Results) -> Result<(), String> {
     let most = |count: fn(&Comparison) -> usize| results.comparisons.iter().map(count).max().unwrap_or(0);
-    let names: HashSet<_> = results.comparisons.iter().flat_map(|each| each.params.keys()).collect();
+    let names: HashSet<_> =
+        results.comparisons.iter().flat_map(|each| each.params.keys().chain(each.labels.keys())).collect();
     let counts = [
         ("comparisons", results.comparisons.len(), MOST_COMPARISONS),
         ("kernels in one comparison", most(|each| each.kernels.len()), MOST_KERNELS),

@@ -29,7 +29,10 @@ pub(crate) enum Request {
         launches: usize,
         wait: Wait,
     },
+    /// This library's function is to be called outside graphs.
+    NeverRecord(ModuleId),
     Peaks,
+    TensorPeaks,
     Probe {
         pair: Comparison,
         scratch: Vec<Buffer>,

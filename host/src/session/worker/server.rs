@@ -70,7 +70,12 @@ fn answer(gpu: &mut Gpu, kept: &mut Option<Workspace>, request: Request, parent:
         Request::HostClock { comparison, launches, wait } => {
             done(gpu.time_by_host_clock(&comparison, launches, wait)?)
         }
+        Request::NeverRecord(library) => {
+            gpu.never_record(library);
+            done(())
+        }
         Request::Peaks => done(gpu.peaks()?),
+        Request::TensorPeaks => done(gpu.tensor_peaks()?),
         Request::Probe { pair, scratch } => {
             let mut workspace = Workspace::reuse(kept.take(), &pair.buffers)?;
             let probed = pipeline::probe(gpu, &mut workspace, &pair, &scratch, parent)?;

@@ -1,0 +1,108 @@
+//! The kernels and host functions that a file offers, all together or by name.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::behaviour::{self, Behaviour};
+use super::cpp::{Function, Side, Source};
+use super::host_function::HostFunction;
+use super::kernel::{Kernel, Written};
+use super::libraries;
+use super::lineup::{self, Candidate, Lineup};
+use crate::benchfile::expand::compile::{Unit, find};
+use crate::benchfile::syntax::diagnostic::Fault;
+use crate::benchfile::syntax::limits::MAX_ITEMS;
+use crate::code::KernelFacts;
+
+const MAX_PARAMETER_BYTES: u64 = 32_764;
+
+pub(super) struct Catalogue<'a> {
+    units: &'a [Unit],
+    written: &'a Written,
+    behaviours: HashMap<String, Behaviour>,
+    without_ptx: Behaviour,
+}
+
+impl<'a> Catalogue<'a> {
+    pub fn new(units: &'a [Unit], written: &'a Written) -> Self {
+        Self { units, written, behaviours: behaviour::of_kernels(units), without_ptx: Behaviour::default() }
+    }
+
+    pub fn best_lineup(&self) -> Result<Lineup, String> {
+        let source = &self.written.cpp;
+        let entries = users_entries(self.units);
+        let kernels: Vec<_> = entries.iter().map(|entry| self.kernel(entry)).collect::<Result<_, _>>()?;
+        let offered = source.functions.iter().map(|it| HostFunction::new(&it.name, it, source, &kernels));
+        // Overloads would share a name in the report.
+        let functions: IndexMap<_, _> = offered.flatten().map(|it| (it.name.clone(), it)).collect();
+        check_count(kernels.len() + functions.len())?;
+        let candidates = kernels.iter().map(Candidate::Kernel).chain(functions.values().map(Candidate::Host));
+        Ok(lineup::choose(candidates.collect(), source))
+    }
+
+    pub fn named_lineup(&self, names: &[String]) -> Result<Lineup, String> {
+        let source = &self.written.cpp;
+        let names: IndexSet<&String> = names.iter().collect();
+        check_count(names.len())?;
+        let mut kernels = HashMap::new();
+        let mut functions = HashMap::new();
+        for &name in &names {
+            if let Some(definition) = host_definition(source, name) {
+                functions.insert(name, self.host_function(name, definition)?);
+            } else {
+                kernels.insert(name, self.kernel(name)?);
+            }
+        }
+        let candidate =
+            |name| functions.get(name).map_or_else(|| Candidate::Kernel(&kernels[name]), Candidate::Host);
+        Ok(lineup::as_named(&names.iter().map(candidate).collect::<Vec<_>>(), source))
+    }
+
+    fn kernel(&self, entry: &str) -> Result<Kernel<'_>, String> {
+        let (unit, facts) = launchable(self.units, entry)?;
+        let behaviour = self.behaviours.get(&facts.symbol).unwrap_or(&self.without_ptx);
+        Ok(Kernel::new(entry.to_owned(), facts, &unit.facts, behaviour, self.written))
+    }
+
+    fn host_function(&self, name: &str, definition: &'a Function) -> Result<HostFunction<'a>, String> {
+        let kernels: Vec<_> = users_entries(self.units).iter().flat_map(|entry| self.kernel(entry)).collect();
+        HostFunction::new(name, definition, &self.written.cpp, &kernels)
+            .map_err(|reason| format!("`{name}` can't be called from a bench file: {reason}"))
+    }
+}
+
+fn check_count(count: usize) -> Result<(), String> {
+    let cure = "name those to compare with --kernel, and a template with its arguments, as in `reduce<256>`";
+    if (1..=MAX_ITEMS).contains(&count) { Ok(()) } else { Err(format!("this holds {count} kernels; {cure}")) }
+}
+
+/// The host function that `name` picks. A kernel of the same name comes first.
+pub(super) fn host_definition<'a>(source: &'a Source, name: &str) -> Option<&'a Function> {
+    let on =
+        |side| source.functions.iter().find(|function| function.side == side && function.is_called(name));
+    on(Side::Host).filter(|_| on(Side::Kernel).is_none())
+}
+
+fn launchable<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a KernelFacts), String> {
+    let (unit, kernel) =
+        find(units, entry).map_err(|Fault { problem, cure }| format!("{problem}; {cure}"))?;
+    if kernel.params.iter().map(|param| u64::from(param.bytes)).sum::<u64>() > MAX_PARAMETER_BYTES {
+        let problem = format!("`{entry}`'s parameters are above CUDA's limit of {MAX_PARAMETER_BYTES} bytes");
+        return Err(format!("{problem}; pass large data in a buffer"));
+    }
+    Ok((unit, kernel))
+}
+
+/// For each kernel that is no library's, the shortest name that picks it.
+fn users_entries(units: &[Unit]) -> IndexSet<String> {
+    let entry = |kernel: &KernelFacts| {
+        // No source can spell an anonymous namespace.
+        let names =
+            [kernel.name.clone(), kernel.signature()].map(|name| name.replace("(anonymous namespace)::", ""));
+        let picks_it = |name: &String| find(units, name).is_ok_and(|found| found.1.symbol == kernel.symbol);
+        names.into_iter().find(picks_it).unwrap_or_else(|| kernel.symbol.clone())
+    };
+    let kernels = units.iter().flat_map(|unit| &unit.facts.kernels);
+    kernels.filter(|kernel| !libraries::owns(kernel)).map(entry).collect()
+}

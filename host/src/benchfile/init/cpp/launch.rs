@@ -1,0 +1,96 @@
+//! Launches written with `<<<…>>>`.
+
+use super::arithmetic::Count;
+use super::scope::Scope;
+use super::tokens::{self, Token};
+use super::{Function, Source, bare};
+use crate::benchfile::syntax::expression::is_name;
+
+/// Each count is `None` where the source doesn't give it plainly.
+pub(crate) struct WrittenLaunch {
+    /// With its template arguments, as far as they are written.
+    pub kernel: String,
+    pub grid: Option<Vec<Count>>,
+    pub block: Option<Vec<Count>>,
+    pub shared_bytes: Option<Count>,
+    pub args: Vec<Vec<Token>>,
+    /// The value of each argument that is a constant integer.
+    pub constants: Vec<Option<i64>>,
+}
+
+impl WrittenLaunch {
+    /// Whether it may launch the kernel with this demangled name and number of parameters.
+    pub fn is_of(&self, name: &str, params: usize) -> bool {
+        let agrees = |(written, actual): (&str, &str)| {
+            let number =
+                |text: &str| text.rsplit(')').next()?.trim_end_matches(['u', 'l']).parse::<i64>().ok();
+            match (written, actual) {
+                ("true" | "false", _) => {
+                    written == actual || number(actual) == Some((written == "true").into())
+                }
+                _ => number(written) == number(actual),
+            }
+        };
+        bare(&self.kernel) == bare(name)
+            && self.args.len() == params
+            && template_arguments(&self.kernel).zip(template_arguments(name)).all(agrees)
+    }
+
+    /// The arguments that the grid grows with.
+    pub fn sizes(&self) -> Vec<usize> {
+        self.grid.iter().flatten().flat_map(Count::arguments).collect()
+    }
+}
+
+fn template_arguments(name: &str) -> impl Iterator<Item = &str> {
+    let list = name.split_once('<').map(|(_, list)| list.trim_end_matches('>'));
+    list.into_iter().flat_map(|list| list.split(',')).map(str::trim)
+}
+
+impl Source {
+    pub fn launches_in(&self, function: &Function) -> Vec<WrittenLaunch> {
+        let places = function.body.iter().enumerate().filter(|(_, token)| *token == "<<<");
+        places.filter_map(|(at, _)| read(Scope { source: self, function, at, bound: Vec::new() })).collect()
+    }
+}
+
+fn read(plain: Scope) -> Option<WrittenLaunch> {
+    let (before, after) = plain.function.body.split_at(plain.at);
+    let end = after.iter().position(|token| token == ">>>")?;
+    let shape = tokens::items(&after[1..end]);
+    let [grid, block, ..] = shape[..] else { return None };
+    let args = tokens::items(tokens::bracketed(&after[end + 1..])?.0);
+
+    // A variable that the kernel is given follows the bench file's value, unless it fixes the block.
+    let named = args.iter().enumerate().filter_map(|(index, arg)| match arg {
+        [name] if is_name(name) => Some((name.clone(), Count::Argument(index))),
+        _ => None,
+    });
+    let mut scope = Scope { bound: named.collect(), ..plain.clone() };
+    if plain.sides(block).is_some() {
+        let in_block: Vec<_> = scope.sides(block).iter().flatten().flat_map(Count::arguments).collect();
+        scope
+            .bound
+            .retain(|(_, argument)| !in_block.iter().any(|&index| *argument == Count::Argument(index)));
+    }
+    Some(WrittenLaunch {
+        kernel: kernel_name(before, &plain)?,
+        grid: scope.sides(grid),
+        block: scope.sides(block),
+        shared_bytes: shape.get(2).and_then(|bytes| scope.count(bytes)),
+        constants: args.iter().map(|arg| plain.count(arg)?.number()).collect(),
+        args: args.into_iter().map(<[Token]>::to_vec).collect(),
+    })
+}
+
+/// The name that ends `before`, with its constant template arguments worked out.
+fn kernel_name(before: &[Token], scope: &Scope) -> Option<String> {
+    let (before, list) = tokens::without_template_arguments(before);
+    let name = before.last()?;
+    let spelt = |argument: &[Token]| match scope.count(argument).and_then(|count| count.number()) {
+        Some(number) => number.to_string(),
+        None => tokens::spell(argument),
+    };
+    let arguments: Vec<_> = tokens::items(list).into_iter().map(spelt).collect();
+    Some(if arguments.is_empty() { name.clone() } else { format!("{name}<{}>", arguments.join(", ")) })
+}

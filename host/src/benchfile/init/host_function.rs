@@ -1,0 +1,184 @@
+//! A host function that a bench file can `call`, and what it does with its parameters.
+
+use super::arguments::{Arguments, Signature};
+use super::cpp::tokens::{self, Token};
+use super::cpp::{Count, Function, Side, Source, WrittenLaunch};
+use super::declaration::{Declared, Form};
+use super::guess::{CandidateGuess, Guess, Start};
+use super::kernel::Kernel;
+use super::libraries;
+use super::names;
+use super::registers::Extent;
+use crate::benchfile::spec::argument::WORD;
+use crate::code::{Field, Param, ParamKind, Usage};
+
+pub(super) struct HostFunction<'a> {
+    /// With its template arguments.
+    pub name: String,
+    pub definition: &'a Function,
+    pub library_calls: libraries::Calls,
+    /// Its own, and those of the functions that it calls.
+    pub launches: Vec<WrittenLaunch>,
+    declared: Vec<Declared>,
+    params: Vec<Param>,
+    usage: Usage,
+    extents: Vec<Option<Extent>>,
+    has_sides: bool,
+}
+
+impl<'a> HostFunction<'a> {
+    /// `name` is that of `definition`, or of an instance of it. The error says why it can't be called.
+    pub fn new(
+        name: &str,
+        definition: &'a Function,
+        source: &Source,
+        kernels: &[Kernel],
+    ) -> Result<Self, String> {
+        if definition.side != Side::Host || definition.name == "main" {
+            return Err("it is no host function that does one job".into());
+        }
+        let reached = source.reached_from(definition);
+        let library_calls = libraries::Calls::of(&reached);
+        let launches_kernels = |token: &str| token == "<<<" || token.starts_with("cudaLaunch");
+        if !library_calls.any() && !reached.iter().any(|function| function.mentions(launches_kernels)) {
+            return Err("it launches no kernel, and calls no library".into());
+        }
+        let declared: Vec<_> = instantiated(name, definition)?.iter().map(|it| source.declared(it)).collect();
+        let params = declared.iter().map(param).collect::<Result<_, _>>()?;
+        let count = |form| declared.iter().filter(|param| param.form == form).count();
+        if count(Form::Pointer) == 0 || count(Form::Stream) > 1 {
+            return Err("it should take its buffers as pointers, and at most one stream".into());
+        }
+        if let Some(pointer) = declared.iter().find(|param| is_host_memory(param, definition)) {
+            return Err(format!("`{}` is host memory, and buffers are on the GPU", pointer.text));
+        }
+        let mut function = Self {
+            name: name.to_owned(),
+            definition,
+            launches: reached.iter().flat_map(|function| source.launches_in(function)).collect(),
+            has_sides: names::has_sides(&declared) || library_calls.are_on_matrices(),
+            extents: vec![None; declared.len()],
+            usage: Usage::default(),
+            library_calls,
+            declared,
+            params,
+        };
+        for launch in source.launches_in(definition) {
+            if let Some(kernel) = kernels.iter().find(|kernel| kernel.is_launched_by(&launch)) {
+                function.learn_from(&launch, kernel);
+            }
+        }
+        function.learn_from_library_calls();
+        Ok(function)
+    }
+
+    /// A parameter that is handed to a kernel is used as the kernel uses it.
+    fn learn_from(&mut self, launch: &WrittenLaunch, kernel: &Kernel) {
+        self.has_sides |= kernel.has_sides();
+        let has_one_block = launch.grid.as_deref() == Some(&[Count::Number(1)]);
+        for (position, arg) in launch.args.iter().enumerate() {
+            let Some(index) = self.declared.iter().position(|param| is_passed(param, arg)) else { continue };
+            self.declared[index].sizes_grid |= launch.sizes().contains(&position);
+            let Some(used) = kernel.usage.as_ref().and_then(|usage| usage.fields.get(&(position, 0))) else {
+                continue;
+            };
+            let field = self.usage.fields.entry((index, 0)).or_default();
+            field.is_read_through |= used.is_read_through;
+            field.is_written_through |= used.is_written_through;
+            field.has_atomics |= used.has_atomics;
+            field.target = field.target.or(used.target);
+            if used.is_written_through || used.has_atomics {
+                let extent = match kernel.extent(position) {
+                    Extent::OnePerBlock if has_one_block => Extent::First,
+                    extent => extent,
+                };
+                self.extents[index] = self.extents[index].max(Some(extent));
+            }
+        }
+    }
+
+    /// Where inputs are marked `const`, any other pointer that no kernel touches is a library's to write.
+    fn learn_from_library_calls(&mut self) {
+        let is_pointer = |param: &Declared| param.form == Form::Pointer;
+        if !self.library_calls.any() || !self.declared.iter().any(|param| is_pointer(param) && param.is_const)
+        {
+            return;
+        }
+        let has_beta = self.declared.iter().any(|param| param.name.as_deref() == Some("beta"));
+        let is_read_through = has_beta || self.library_calls.work_in_place();
+        for (index, _) in self.declared.iter().enumerate().filter(|(_, it)| is_pointer(it) && !it.is_const) {
+            self.usage.fields.entry((index, 0)).or_insert(Field {
+                is_written_through: true,
+                is_read_through,
+                ..Field::default()
+            });
+        }
+    }
+
+    pub fn guess(&self, guess: &mut Guess, source: &Source) -> CandidateGuess {
+        let by_library = if self.library_calls.give_one_value() { Extent::First } else { Extent::All };
+        let signature = Signature {
+            params: &self.params,
+            declared: &self.declared,
+            usage: Some(&self.usage),
+            extents: self.extents.iter().map(|extent| extent.unwrap_or(by_library)).collect(),
+            has_sides: self.has_sides,
+            has_stages: self.launches.len() > 1,
+            has_fixed_block: false,
+        };
+        let mut arguments = Arguments::new(guess, &signature);
+        CandidateGuess {
+            name: self.name.clone(),
+            start: Start::Call { flags: libraries::link_flags(source) },
+            args: arguments.all(),
+            symbols: Vec::new(),
+            taken: arguments.taken,
+        }
+    }
+}
+
+/// The parameters of `definition`, with the template arguments in `name` put in.
+fn instantiated(name: &str, definition: &Function) -> Result<Vec<Vec<Token>>, String> {
+    let Some(template) = &definition.template else { return Ok(definition.params.clone()) };
+    let list = name.split_once('<').and_then(|(_, list)| list.strip_suffix('>'));
+    let list = tokens::split(list.ok_or(format!("a template needs its arguments, as in `{name}<float>`"))?);
+    let arguments = tokens::items(&list);
+    let meaning = |word: &Token| {
+        let argument = template.iter().zip(&arguments).find(|(param, _)| *param == word);
+        argument.map_or_else(|| vec![word.clone()], |(_, argument)| argument.to_vec())
+    };
+    Ok(definition.params.iter().map(|param| param.iter().flat_map(meaning).collect()).collect())
+}
+
+fn param(declared: &Declared) -> Result<Param, String> {
+    let text = declared.text.split('=').next().unwrap_or_default();
+    let is_indirect = text.contains('&') || text.matches(['*', '[']).count() > 1;
+    let (kind, bytes) = match (declared.form, declared.element) {
+        _ if is_indirect || text.starts_with("const char*") => None,
+        (Form::Stream, _) | (Form::Pointer, Some(_)) => Some((ParamKind::Pointer, WORD)),
+        (Form::Pointer, None) if text.contains("void") => Some((ParamKind::Pointer, WORD)),
+        (Form::Value, Some(element)) if declared.lanes == 1 => {
+            Some((if element.is_float() { ParamKind::Float } else { ParamKind::Integer }, element.size()))
+        }
+        _ => None,
+    }
+    .ok_or(format!("`{text}` is no pointer to numbers, no number and no stream"))?;
+    Ok(Param { bytes: bytes as u32, align: bytes as u32, kind, name: None, cpp_type: None })
+}
+
+/// Whether `arg` is `param`, or for a pointer, is worked out from it.
+fn is_passed(param: &Declared, arg: &[Token]) -> bool {
+    let is_named = arg.iter().any(|word| Some(word) == param.name.as_ref());
+    is_named && (param.form == Form::Pointer || arg.len() == 1)
+}
+
+/// Whether `function` copies from `param` to the GPU or back, or indexes it.
+fn is_host_memory(param: &Declared, function: &Function) -> bool {
+    let on_host = function.calls_to(|name| name.starts_with("cudaMemcpy")).any(|args| {
+        let goes = |direction: &str| args.iter().any(|arg| *arg == [direction]);
+        let passes = |position: usize| args.get(position).is_some_and(|arg| is_passed(param, arg));
+        goes("cudaMemcpyHostToDevice") && passes(1) || goes("cudaMemcpyDeviceToHost") && passes(0)
+    });
+    let is_indexed = |it: &[Token]| it[0] != "&" && Some(&it[1]) == param.name.as_ref() && it[2] == "[";
+    param.form == Form::Pointer && (on_host || function.body.windows(3).any(is_indexed))
+}

@@ -1,0 +1,42 @@
+//! Values for the `__constant__` data that a kernel reads, which would otherwise be zeros.
+
+use super::arguments::Arguments;
+use super::cpp::{Source, bare};
+use super::declaration::{Declared, Form};
+use super::guess::{BufferKey, Symbol};
+use super::kernel::Kernel;
+use super::names;
+use crate::base::element::Element;
+use crate::code::Variable;
+
+/// The user's variables that `kernel` names.
+pub(super) fn of(kernel: &Kernel, source: &Source, arguments: &mut Arguments) -> Vec<Symbol> {
+    let is_users =
+        |variable: &&Variable| !variable.symbol.contains('$') && !variable.symbol.starts_with("__");
+    let variables = kernel.module.variables.iter().filter(is_users);
+    let symbols = variables.filter(|variable| kernel.facts.mentions(&variable.symbol)).map(|variable| {
+        let is_unset = kernel.facts.valueless_constants.contains(&variable.symbol);
+        let value = if is_unset { value(variable, kernel, source, arguments) } else { None };
+        Symbol { name: variable.name.clone(), value, bytes: variable.bytes }
+    });
+    symbols.collect()
+}
+
+/// `None` for what may hold addresses, which made-up numbers would turn into a crash.
+fn value(variable: &Variable, kernel: &Kernel, source: &Source, arguments: &mut Arguments) -> Option<String> {
+    let name = bare(&variable.name);
+    let declared =
+        source.constant(name).unwrap_or(Declared { name: Some(name.into()), ..Declared::default() });
+    let element =
+        declared.element.or(kernel.behaviour.constant_type).filter(|_| declared.form == Form::Value)?;
+    let size = element.size() as u64;
+    if variable.bytes == size {
+        return Some(arguments.scalar(element, &declared));
+    }
+    let element = if variable.bytes.is_multiple_of(size) { element } else { Element::U8 };
+    let len = Some(variable.bytes / element.size() as u64).filter(|&len| len > 0)?;
+    let key = BufferKey::Constant { symbol: variable.symbol.clone(), element, len };
+    let buffer = arguments.guess.buffer(key, names::usable(Some(name)).unwrap_or("constants"));
+    arguments.taken.constants.push(buffer.clone());
+    Some(format!("\"{buffer}\""))
+}

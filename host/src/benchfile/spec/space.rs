@@ -1,0 +1,64 @@
+//! What a file sweeps over: `[params]`, `[choices]` and `require`. It is read first, since the rest depends on it.
+
+use super::choices::Choices;
+use super::params::ParamTable;
+use crate::base::params::Labels;
+use crate::benchfile::syntax::condition::Condition;
+use crate::benchfile::syntax::diagnostic::{Checked, Fault, Span, choices};
+use crate::benchfile::syntax::document::Fields;
+
+pub(crate) struct Space {
+    pub params: ParamTable,
+    pub choices: Choices,
+    require: Vec<(Condition, Span)>,
+}
+
+impl Space {
+    pub fn read(fields: &Fields) -> Checked<Self> {
+        let params = ParamTable::read(&fields.table("params")?)?;
+        let choices = Choices::read(fields, &params.names)?;
+        let words: Vec<_> = choices.0.iter().map(|choice| (&*choice.name, &*choice.words)).collect();
+        let require = fields.list("require", |node| {
+            let condition = Condition::parse(node.text()?, &params.names, &words)
+                .map_err(|Fault { problem, cure }| node.mistake(problem).help(cure))?;
+            Ok((condition, node.span.clone()))
+        })?;
+        Ok(Self { params, choices, require })
+    }
+
+    /// Replaces a param's values, or a choice's words, with those from the command line.
+    pub fn set(&mut self, name: &str, values: &[String]) -> Result<(), String> {
+        if let Some(choice) = self.choices.0.iter_mut().find(|choice| choice.name == name) {
+            return choice.set(values);
+        }
+        if let Some(param) = self.params.find(name) {
+            return self.params.set(param, values);
+        }
+        let kind = if self.choices.0.is_empty() { "param" } else { "param or choice" };
+        let known = self.params.names.iter().chain(self.choices.0.iter().map(|choice| &choice.name));
+        Err(format!("there is no {kind} `{name}`; {}", choices(name, known.map(String::as_str))))
+    }
+
+    /// How many configurations there are, before `require` leaves any out.
+    pub fn size(&self) -> usize {
+        let of_words = self.choices.combinations(true).saturating_mul(self.choices.combinations(false));
+        of_words.saturating_mul(self.params.configurations())
+    }
+
+    /// The place of the last list that is swept.
+    pub fn last_list(&self) -> Span {
+        let params = self.params.swept().into_iter().map(|param| self.params.span(param));
+        let choices = self.choices.0.iter().filter(|choice| choice.words.len() > 1);
+        let lists = params.chain(choices.map(|choice| &choice.span));
+        lists.max_by_key(|span| span.start).cloned().unwrap_or(0..0)
+    }
+
+    pub fn has_conditions(&self) -> bool {
+        !self.require.is_empty()
+    }
+
+    /// The place of the first condition that these values and words fail.
+    pub fn unmet(&self, params: &[f64], labels: &Labels) -> Option<&Span> {
+        self.require.iter().find(|(condition, _)| !condition.holds(params, labels)).map(|(_, span)| span)
+    }
+}

@@ -1,0 +1,258 @@
+//! A candidate's evidence, launch by launch, and the causes of a candidate that makes several.
+
+use super::attribute::{Chip, HARMLESS};
+use super::evidence::Evidence;
+use super::tallies::requested_bytes;
+use crate::base::text::count;
+use crate::base::units::{Bytes, Micros};
+use crate::results::{self, Cause, CauseCode, Resource};
+
+/// Each launch that is examined costs as much as a kernel does.
+const MOST_EXAMINED: usize = 3;
+const WORTH_EXAMINING: f64 = 0.1;
+/// A launch this close to a limit of memory takes its time for the bytes that it moves.
+const BOUND_BY_MEMORY: f64 = 0.6;
+
+/// A candidate's launches, with their times.
+#[derive(Clone, Debug)]
+pub(crate) struct Timetable {
+    pub net: Micros,
+    /// Each kernel's name and net time. Empty where they aren't known.
+    pub launches: Vec<(String, Micros)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Dossier {
+    pub name: String,
+    pub timetable: Timetable,
+    /// By the launch's index, the longest first.
+    pub examined: Vec<(usize, Evidence)>,
+}
+
+impl Timetable {
+    fn longest_first(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.launches.len()).collect();
+        order.sort_by(|&a, &b| self.launches[b].1.0.total_cmp(&self.launches[a].1.0));
+        order
+    }
+
+    pub fn worth_examining(&self) -> Vec<usize> {
+        let is_worth_it = |&(rank, launch): &(usize, usize)| {
+            rank == 0 || self.launches[launch].1.0 >= WORTH_EXAMINING * self.net.0
+        };
+        self.longest_first()
+            .into_iter()
+            .take(MOST_EXAMINED)
+            .enumerate()
+            .filter(is_worth_it)
+            .map(|(_, launch)| launch)
+            .collect()
+    }
+
+    /// Each of its launches that has a counterpart in the rival's: in order if they are as many, or else by length.
+    pub fn paired_with(&self, rival: &Self) -> Vec<(usize, usize)> {
+        if self.launches.len() == rival.launches.len() {
+            return self.longest_first().into_iter().map(|launch| (launch, launch)).collect();
+        }
+        self.longest_first().into_iter().zip(rival.longest_first()).collect()
+    }
+
+    /// The time between its launches, and in its copies and fills.
+    fn between(&self) -> Micros {
+        self.net - Micros(self.launches.iter().map(|(_, net)| net.0).sum())
+    }
+
+    fn title(&self, launch: usize) -> String {
+        format!("launch {} ({})", launch + 1, self.launches[launch].0)
+    }
+}
+
+impl Dossier {
+    /// Of its longest launch.
+    pub fn main(&self) -> Option<&Evidence> {
+        self.examined.first().map(|(_, evidence)| evidence)
+    }
+
+    /// If it makes just one launch.
+    pub fn only(&self) -> Option<&Evidence> {
+        self.main().filter(|_| self.timetable.launches.len() == 1)
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.main().is_some_and(|evidence| evidence.counts().is_some())
+    }
+
+    /// Named as a message should name it.
+    fn evidence(&self, launch: usize) -> Option<Evidence> {
+        let (_, evidence) = self.examined.iter().find(|(each, _)| *each == launch)?;
+        let name = if self.only().is_some() {
+            self.name.clone()
+        } else {
+            format!("{}'s launch {}", self.name, launch + 1)
+        };
+        Some(Evidence { name, ..evidence.clone() })
+    }
+
+    /// What it would gain without each of its costs.
+    pub fn causes(&self, chip: Chip) -> Vec<Cause> {
+        let of_launch = |&(launch, _): &(usize, _)| {
+            let own = self.evidence(launch).map(|evidence| chip.causes_within(&evidence, self.timetable.net));
+            own.unwrap_or_default().into_iter().map(move |cause| self.placed(cause, launch))
+        };
+        by_share(self.examined.iter().flat_map(of_launch).collect())
+    }
+
+    pub fn causes_of_gap(&self, faster: &Self, chip: Chip) -> Vec<Cause> {
+        let gap = self.timetable.net - faster.timetable.net;
+        let pairs = self.timetable.paired_with(&faster.timetable);
+        let mut causes = Vec::new();
+        for &(own, rival) in &pairs {
+            if let Some((slower, faster)) = self.evidence(own).zip(faster.evidence(rival))
+                && (slower.net - faster.net).0 >= HARMLESS * gap.0
+            {
+                let found = chip.causes_within_gap(&slower, &faster, gap);
+                causes.extend(found.into_iter().map(|cause| self.placed(cause, own)));
+            }
+        }
+        if !pairs.is_empty() && pairs.len() < self.timetable.launches.len() {
+            let extra: Vec<_> = self.timetable.longest_first().split_off(pairs.len());
+            causes.extend(
+                self.extra_launches(&extra, faster, chip)
+                    .into_iter()
+                    .filter(|cause| cause.share >= Some(HARMLESS)),
+            );
+        }
+        by_share(causes)
+    }
+
+    /// Launches that the rival has no counterpart of cost all their time, which was measured.
+    fn extra_launches(&self, extra: &[usize], faster: &Self, chip: Chip) -> Vec<Cause> {
+        let timetable = &self.timetable;
+        let gap = timetable.net - faster.timetable.net;
+        let cause = |code, time: Micros, evidence, launch: usize, text: String| {
+            let share = (time / gap).clamp(0.0, 1.0);
+            let message = format!("{:.0}% of the gap: {text}", 100.0 * share);
+            Cause {
+                code,
+                kernel: self.name.clone(),
+                share: Some(share),
+                evidence,
+                place: None,
+                launch: Some(launch),
+                predicted_us: None,
+                message,
+            }
+        };
+        let bytes_of = |&launch: &usize| {
+            let evidence = self.evidence(launch)?;
+            let nearest = chip.limits(&evidence).into_iter().next()?;
+            let is_bound =
+                matches!(nearest.resource, Resource::Dram | Resource::L2) && nearest.share >= BOUND_BY_MEMORY;
+            requested_bytes(&evidence).filter(|_| is_bound)
+        };
+        let (moving, others): (Vec<usize>, Vec<usize>) =
+            extra.iter().partition(|launch| bytes_of(launch).is_some());
+        let time_of = |launches: &[usize]| {
+            Micros(launches.iter().map(|&launch| timetable.launches[launch].1.0.max(0.0)).sum())
+        };
+        let titles = |launches: &[usize]| match launches {
+            [only] => timetable.title(*only),
+            [first, second] => format!("{} and {}", timetable.title(*first), timetable.title(*second)),
+            _ => format!("{} of them", launches.len()),
+        };
+        let tally = format!(
+            "{} makes {}, against {} in {}",
+            self.name,
+            count(timetable.launches.len() as u32, "launch"),
+            faster.timetable.launches.len(),
+            faster.name
+        );
+        let mut causes = Vec::new();
+        if let Some(&first) = moving.first() {
+            let bytes = Bytes(moving.iter().filter_map(bytes_of).sum::<f64>() as u64);
+            let text = format!(
+                "more memory traffic. {tally}. Another {bytes} is moved by {}, in {}.",
+                titles(&moving),
+                time_of(&moving)
+            );
+            causes.push(cause(
+                CauseCode::MemoryTraffic,
+                time_of(&moving),
+                results::Evidence::Limit,
+                first,
+                text,
+            ));
+        }
+        let between = Micros((timetable.between() - faster.timetable.between()).0.max(0.0));
+        let running = others
+            .first()
+            .map(|_| format!("{} in {}, and ", time_of(&others), titles(&others)))
+            .unwrap_or_default();
+        let text = format!("more launches. {tally}. It spends {running}{between} more between launches.");
+        let first = others.first().unwrap_or(&extra[0]);
+        causes.push(cause(
+            CauseCode::Launches,
+            time_of(&others) + between,
+            results::Evidence::WhatIf,
+            *first,
+            text,
+        ));
+        causes
+    }
+
+    /// Makes a launch's cause the candidate's.
+    fn placed(&self, cause: Cause, launch: usize) -> Cause {
+        let rest = self.timetable.net - self.timetable.launches[launch].1;
+        let cause = Cause {
+            kernel: self.name.clone(),
+            predicted_us: cause.predicted_us.map(|time| time + rest),
+            ..cause
+        };
+        if self.only().is_some() {
+            return cause;
+        }
+        let message = cause.message.replacen(": ", &format!(", in {}: ", self.timetable.title(launch)), 1);
+        Cause { launch: Some(launch), message, ..cause }
+    }
+}
+
+fn by_share(mut causes: Vec<Cause>) -> Vec<Cause> {
+    causes.sort_by(|a, b| b.share.unwrap_or(-1.0).total_cmp(&a.share.unwrap_or(-1.0)));
+    causes
+}
+
+#[cfg(test)]
+impl Dossier {
+    pub fn of(name: &str, launches: &[&Evidence], between: Micros) -> Self {
+        let times: Vec<_> = launches.iter().map(|each| (each.name.clone(), each.net)).collect();
+        let timetable =
+            Timetable { net: times.iter().fold(between, |sum, (_, net)| sum + *net), launches: times };
+        let examined = timetable.worth_examining().into_iter().map(|at| (at, launches[at].clone())).collect();
+        Self { name: name.into(), timetable, examined }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::explain::tests::recorded::Recording;
+
+    #[test]
+    fn a_cause_names_its_launch_and_an_extra_launch_costs_its_whole_time() {
+        let recording = Recording::of("columns");
+        let [columns, rows] = [&recording.kernels[0], &recording.kernels[1]];
+        let [slow, quick, fused] =
+            [&[rows, columns][..], &[rows, rows], &[rows]].map(|each| Dossier::of("k", each, Micros(0.0)));
+
+        let first = slow.causes_of_gap(&quick, recording.chip()).remove(0);
+        assert_eq!((first.code, first.launch, &*first.kernel), (CauseCode::Uncoalesced, Some(1), "k"));
+        assert!(
+            first.share > Some(0.9) && first.message.contains("in launch 2 (down_columns): "),
+            "{first:?}"
+        );
+
+        let first = quick.causes_of_gap(&fused, recording.chip()).remove(0);
+        assert_eq!((first.code, first.share), (CauseCode::MemoryTraffic, Some(1.0)));
+        assert!(first.message.contains("2 launches, against 1"), "{first:?}");
+    }
+}

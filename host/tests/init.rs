@@ -131,6 +131,19 @@ fn with_tools_a_program_gives_its_launches_and_not_its_helpers() {
 
 #[test]
 #[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn with_tools_a_launcher_that_sets_constants_stands_for_its_kernel() {
+    let source = "__constant__ float gain;
+        __global__ void scale(const float* x, float* y, int n) { y[blockIdx.x * 256 + threadIdx.x] = gain * x[n - 1]; }
+        void run(const float* x, float* y, int n) {
+            float two = 2;
+            cudaMemcpyToSymbol(gain, &two, sizeof two);
+            scale<<<n / 256, 256>>>(x, y, n);
+        }";
+    assert_eq!(names(&written(source, &[]).1), ["run"]);
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
 fn with_tools_a_function_that_cannot_be_called_is_refused_with_the_reason() {
     let folder = project();
     fs::write(folder.path().join("a.cu"), include_str!("benchfile/program.cu")).unwrap();

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::cuda::{Source, as_ascii};
 use super::nvcc::Build;
 use super::{BuildOptions, HOW_TO_GET_TOOLS, Tools, ptx_text, read};
-use crate::base::element::Element;
+use crate::base::element::{Element, cpp_type};
 use crate::base::error::{Error, Result};
 use crate::base::module::{HOST_ENTRY, Image, Module};
 
@@ -122,23 +122,4 @@ fn wrapper(HostSignature { function, args }: &HostSignature) -> String {
         .replace("ENTRY", HOST_ENTRY)
         .replace("ARGUMENTS", &args);
     format!("#line 1 \"warpwatch's glue\"\n{includes}{}", glue.replace("FUNCTION", function))
-}
-
-fn cpp_type(element: Element) -> &'static str {
-    match element {
-        Element::U8 => "std::uint8_t",
-        Element::I8 => "std::int8_t",
-        Element::U16 => "std::uint16_t",
-        Element::I16 => "std::int16_t",
-        Element::U32 => "std::uint32_t",
-        Element::I32 => "std::int32_t",
-        Element::U64 => "std::uint64_t",
-        Element::I64 => "std::int64_t",
-        Element::F16 => "__half",
-        Element::Bf16 => "__nv_bfloat16",
-        Element::F32 => "float",
-        Element::F64 => "double",
-        Element::F8e4m3 => "__nv_fp8_e4m3",
-        Element::F8e5m2 => "__nv_fp8_e5m2",
-    }
 }

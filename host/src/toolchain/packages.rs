@@ -20,15 +20,8 @@ const PACKAGES: [(&str, &str, &str); 14] = [
 
 /// A line to add to a compiler's log, or nothing.
 pub(super) fn advice(log: &str) -> String {
-    let header = || {
-        Some(
-            log.lines()
-                .find_map(|line| line.split_once(": No such file or directory"))?
-                .0
-                .rsplit(' ')
-                .next()?,
-        )
-    };
+    let header =
+        || log.lines().find_map(|line| line.split_once(": No such file or directory"))?.0.rsplit(' ').next();
     let library = || log.split_once("cannot find -l")?.1.split([':', ' ', '\n']).next();
     let symbol = || log.split_once("undefined reference to `")?.1.split('\'').next();
     let package_of = |name: &str| PACKAGES.iter().find(|(start, ..)| name.starts_with(start));
@@ -37,12 +30,20 @@ pub(super) fn advice(log: &str) -> String {
             Some((start, wheel, package)) => {
                 let setup = if *start == "cublas" { "run `cargo xtask setup --cublas`, or " } else { "" };
                 format!(
-                    "\n{name} isn't installed: {setup}install {package} from NVIDIA's repository, or {wheel} with pip"
+                    "\nif {name} is spelled right, it isn't installed: {setup}install {package} from NVIDIA's repository, or {wheel} with pip"
                 )
             }
             None if name.starts_with("cutlass/") || name.starts_with("cute/") => {
                 format!(
                     "\n{name} is part of CUTLASS, which pip has as nvidia-cutlass; name its folder in `include`"
+                )
+            }
+            None if name.starts_with("helper_") => {
+                format!("\n{name} is in the Common folder of NVIDIA's cuda-samples; name that in `include`")
+            }
+            None if ["torch/", "ATen/", "c10/"].iter().any(|start| name.starts_with(start)) => {
+                format!(
+                    "\n{name} is PyTorch's; move the kernels to a file that doesn't need its binding code"
                 )
             }
             None => String::new(),

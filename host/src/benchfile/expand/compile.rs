@@ -114,7 +114,9 @@ pub(crate) fn find<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a 
     let known = units.iter().flat_map(|unit| &unit.facts.kernels).map(|kernel| &*kernel.name);
     let mut cure = choices(entry, known.clone());
     if !entry.contains('<') && nearest(entry, known).is_none() {
-        cure += &format!("; a C++ template needs its arguments, as in `{entry}<256>`");
+        cure += &format!(
+            "; a C++ template needs its arguments, as in `{entry}<256>`, and a host function needs `call`"
+        );
     }
     Err(Fault { problem: format!("there is no kernel `{entry}`"), cure })
 }

@@ -1,6 +1,7 @@
 //! Checks `args` and `symbols` against what the compiled kernel declares.
 
 use super::warnings::Warnings;
+use crate::base::element::{Element, cpp_type};
 use crate::base::text::count;
 use crate::benchfile::spec::argument::{Argument, Kind, MAX_ALIGN, WORD};
 use crate::benchfile::spec::step::Named;
@@ -48,6 +49,28 @@ pub(super) fn arguments(
         Err(shown(Diagnostic::at(&argument.span, message)).help(cure))
     });
     fitted.collect()
+}
+
+/// Warns of a buffer of one float type that the kernel takes as another. Integers and vectors may stand for any.
+pub(super) fn compare_float_types(
+    args: &[Argument],
+    kernel: &KernelFacts,
+    buffers: &[Buffer],
+    warnings: &mut Warnings,
+) {
+    for (argument, param) in args.iter().zip(&kernel.params) {
+        let (Kind::Buffer(buffer) | Kind::Inside(buffer)) = argument.kind else { continue };
+        let Buffer { name, element, .. } = &buffers[buffer];
+        let written = param.cpp_type.as_deref().unwrap_or_default();
+        let pointee = written.split([' ', '*']).find(|word| *word != "const").unwrap_or_default();
+        let is_other = |other: &Element| other.is_float() && other != element && cpp_type(*other) == pointee;
+        if let Some(wanted) = Element::ALL.into_iter().find(is_other).filter(|_| element.is_float()) {
+            let problem =
+                format!("`{}` takes `{written}`, but `{name}` holds {}", kernel.name, element.name());
+            let cure = format!("give the buffer `type = \"{}\"`, or change the kernel", wanted.name());
+            warnings.add(Diagnostic::at(&argument.span, problem).help(cure));
+        }
+    }
 }
 
 fn fits(argument: &Argument, param: &Param) -> bool {

@@ -230,6 +230,7 @@ impl<'a> Sweep<'a> {
             Err(refusal) => return Ok(Err(refusal)),
         };
         let args = signature::arguments(&draft.args, &spec.args_span, facts, &comparison.buffers)?;
+        signature::compare_float_types(&draft.args, facts, &comparison.buffers, &mut self.warnings);
         let variables = draft.symbols.iter().map(|symbol| signature::variable(symbol, &unit.facts));
         let variables: Vec<_> = variables.collect::<Checked<_>>()?;
         let symbols = draft.symbols.iter().zip(variables);

@@ -139,12 +139,21 @@ impl Alone<'_> {
         let name = |other: &Self| other.guess.name.clone();
         if matches!(self.candidate, Candidate::Kernel(kernel) if kernel.takes_tensor_map()) {
             Some("only a host function can make its tensor map".to_owned())
+        } else if let Some(launcher) = all.iter().find(|it| it.sets_constants_of(self)) {
+            Some(format!("`{}` launches it, with constants that are guessed here", name(launcher)))
         } else if let Some(kernel) = all.iter().find(|it| self.only_launches(it) && it.stands_alone()) {
             Some(format!("it only launches `{}`", name(kernel)))
         } else {
             let launcher = all.iter().find(|it| it.only_launches(self) && !self.stands_alone())?;
             Some(format!("`{}` launches it, with a shape that is guessed here", name(launcher)))
         }
+    }
+
+    fn sets_constants_of(&self, other: &Self) -> bool {
+        matches!((self.candidate, other.candidate), (Candidate::Host(host), Candidate::Kernel(kernel))
+            if host.definition.mentions(|token| token.starts_with("cudaMemcpyToSymbol"))
+                && host.launches.iter().any(|launch| kernel.is_launched_by(launch))
+                && !other.guess.symbols.is_empty())
     }
 
     fn only_launches(&self, other: &Self) -> bool {

@@ -26,7 +26,13 @@ impl ParamTable {
             if items.is_empty() {
                 return Err(node.mistake(format!("`{key}` has no values")).help("list at least one"));
             }
-            values.push(items.iter().map(|item| Number::read(item, &names)).collect::<Checked<_>>()?);
+            let numbers = items.iter().map(|item| match Number::read(item, &names) {
+                Err(mistake) if items.len() > 1 && item.text().is_ok() => {
+                    Err(mistake.note("a list of types, files or other words belongs under [choices]"))
+                }
+                number => number,
+            });
+            values.push(numbers.collect::<Checked<_>>()?);
         }
         let mut table = Self { names, values, order: Vec::new() };
         for param in 0..table.names.len() {

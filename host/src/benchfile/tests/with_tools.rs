@@ -75,3 +75,13 @@ fn defines_includes_and_flags_reach_the_compiler() {
     let reduced_work = &kernel.reduced_work.as_ref().unwrap().launch;
     assert!(reduced_work.module != kernel.launch.module && bench.modules.contains_key(&reduced_work.module));
 }
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_buffer_of_another_float_type_than_the_kernels_is_warned_of() {
+    let warnings =
+        |element| Folder::new().load(&edited(&[("kernels.ptx", "kernels.cu"), ("f32", element)])).warnings;
+    let [warning] = &warnings("f16")[..] else { panic!("one warning was expected") };
+    assert!(warning.contains("but `x` holds f16") && warning.contains("type = \"f32\""), "{warning}");
+    assert_eq!(warnings("u32"), [""; 0]);
+}

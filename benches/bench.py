@@ -23,6 +23,7 @@ PARTS = {
     "counts": counts.run,
     "mistakes": mistakes.run,
     "right-kernels": mistakes.right_kernels,
+    "check-cost": mistakes.cost,
     "mutants": mutants.run,
 }
 

@@ -8,6 +8,7 @@ import json
 import math
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,8 +17,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
-from common import BENCHES, Json, table
+from common import BENCHES, Json, met, table
 
 if sys.version_info >= (3, 11):  # noqa: UP036
     import tomllib
@@ -224,3 +226,15 @@ def right_kernels() -> None:
         "Faults on right kernels", ["file", "kernel", "code", "times", "first message"], fault_rows(outcomes)
     )
     table("Warnings on right kernels", ["file", "comparisons", *WARNINGS], warning_rows(outcomes))
+
+
+def cost() -> None:
+    """One process at a time, with an empty cache for a pair's first run and a warm one for its second."""
+    seconds: dict[str, list[float]] = {"first run": [], "second run": []}
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, XDG_CACHE_HOME=cache):
+        for bench in sorted((TESTS / "causes").glob("*.toml")):
+            if bench.stem != "expected" and not bench.stem.startswith("decoy"):
+                for times in seconds.values():
+                    times.append(check(bench, bench.stem).comparisons[0]["check_s"])
+    rows = [[run, statistics.median(each), max(each), met(max(each) <= 0.5)] for run, each in seconds.items()]
+    table("What the trials add to a pair", ["run", "median, s", "longest, s", "0.5 s"], rows)

@@ -1,6 +1,6 @@
 //! `run`, `compare` and `doctor` where there is no GPU. One that is present is hidden.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use warpwatch::Results;
@@ -181,7 +181,9 @@ fn with_tools_every_example_and_benchmark_passes_a_dry_run() {
     let files = ["../examples/*/bench.toml", "../benches/*/*.toml"]
         .into_iter()
         .flat_map(|pattern| glob::glob(pattern).unwrap());
-    let files: Vec<_> = files.map(Result::unwrap).filter(|file| !file.ends_with("expected.toml")).collect();
+    let is_other_toml =
+        |file: &PathBuf| file.ends_with("expected.toml") || file.starts_with("../benches/mutants");
+    let files: Vec<_> = files.map(Result::unwrap).filter(|file| !is_other_toml(file)).collect();
     assert!(files.iter().any(|file| file.starts_with(Path::new("../examples"))));
     for file in files {
         let output = command(&["compare", "--dry-run"]).arg(&file).output().unwrap();

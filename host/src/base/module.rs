@@ -43,11 +43,19 @@ pub(crate) struct Module {
     /// Where the code came from, for messages.
     pub origin: String,
     pub image: Image,
+    /// What ptxas made of the PTX. It is loaded in its place where the driver takes it, which spares compiling again.
+    #[serde(with = "base64_bytes")]
+    pub machine_code: Vec<u8>,
 }
 
 impl Module {
     pub fn new(origin: impl Into<String>, image: Image) -> Self {
-        Self { id: ModuleId(xxhash_rust::xxh3::xxh3_64(image.bytes())), origin: origin.into(), image }
+        Self {
+            id: ModuleId(xxhash_rust::xxh3::xxh3_64(image.bytes())),
+            origin: origin.into(),
+            image,
+            machine_code: Vec::new(),
+        }
     }
 
     /// The same code under a new name, so that it is loaded again with variables of its own.

@@ -25,6 +25,8 @@ pub(crate) enum Flaw {
     },
     /// A launch that was made as the timed ones are gave this.
     GoesWrong(OutputCheck),
+    /// It crashed or hung on the stated inputs, after it had been timed on them.
+    Stops(String),
     /// A launch on other inputs changed what the stated ones give.
     Remembers,
     /// New inputs left its output as it was, while that of another kernel, or of a new copy of itself, changed.
@@ -105,9 +107,12 @@ impl Flaw {
             Self::WritesGuard { .. } | Self::ReadsGuard(_) | Self::Strays(_) => FindingCode::OutOfBounds,
             Self::ReadsUnwritten(_) => FindingCode::UninitialisedRead,
             Self::Races { .. } => FindingCode::Race,
-            Self::GoesWrong(_) | Self::Remembers | Self::Replays | Self::Lags | Self::Skips { .. } => {
-                FindingCode::Stateful
-            }
+            Self::GoesWrong(_)
+            | Self::Stops(_)
+            | Self::Remembers
+            | Self::Replays
+            | Self::Lags
+            | Self::Skips { .. } => FindingCode::Stateful,
             Self::Differs { stated: true, .. } => FindingCode::OutputsDiffer,
             Self::Differs { .. } | Self::Crashes { .. } => FindingCode::InputSensitive,
             Self::Weak(_) => FindingCode::WeakCheck,

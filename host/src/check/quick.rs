@@ -4,7 +4,7 @@ use gpu_kernels::support::NonFinite;
 use serde::{Deserialize, Serialize};
 
 use super::reference::Round;
-use super::state::takes_longer;
+use super::state::{TRIES, takes_longer};
 use super::tolerance::Leeway;
 use super::{Against, Checking, Flaw, Held, Memory, Operand, OutputCheck, Poison, Way, Weakness};
 use crate::base::error::Result;
@@ -91,7 +91,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         match wrong {
             // With no other kernel to go by, only a change that lasts is sure to be a fault.
             Some(output)
-                if output.against == Against::Earlier && (seen.varies || !self.repeats(candidate)?) =>
+                if output.against == Against::Earlier
+                    && (seen.varies || !self.repeats(candidate, TRIES)?) =>
             {
                 seen.flaws.push(Flaw::Weak(Weakness::Varies));
             }

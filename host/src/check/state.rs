@@ -10,7 +10,7 @@ use crate::base::units::Micros;
 use crate::plan::Work;
 
 /// A suspicion has to come back on this many sets of new inputs.
-const TRIES: u64 = 4;
+pub(super) const TRIES: u64 = 4;
 const GROSS: Leeway = Leeway::Gross(NonFinite::Same);
 
 /// By more than a cold instruction cache or a slow sample explains.
@@ -64,19 +64,19 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     fn remembers(&mut self, candidate: usize, group: &[usize]) -> Result<bool> {
         self.run(candidate)?;
         let before = self.keep(candidate)?;
-        let was_steady = self.repeats(candidate)?;
+        let was_steady = self.repeats(candidate, 2)?;
         let strokes = self.unseen_inputs(candidate, 0, group)?;
         self.on(&strokes, |checking| checking.run(candidate))?;
         self.run(candidate)?;
         let has_changed = self.differs(&before, Leeway::Itself)?;
         self.discard(before);
-        Ok(was_steady && has_changed && self.repeats(candidate)?)
+        Ok(was_steady && has_changed && self.repeats(candidate, TRIES)?)
     }
 
     /// Whether further launches give the present outputs again, bit for bit.
-    pub(super) fn repeats(&mut self, candidate: usize) -> Result<bool> {
+    pub(super) fn repeats(&mut self, candidate: usize, launches: u64) -> Result<bool> {
         let present = self.hashes(candidate)?;
-        for _ in 0..TRIES {
+        for _ in 0..launches {
             self.run(candidate)?;
             if self.hashes(candidate)? != present {
                 return Ok(false);

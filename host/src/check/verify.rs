@@ -9,6 +9,8 @@ use crate::results::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Trial {
+    /// One launch of each, so that buffers that are new learn which inputs need restoring.
+    Settle,
     Disturb(Disturbance),
     State,
     Inputs(InputSet),
@@ -99,6 +101,7 @@ impl Standing {
             self.flaws.iter().any(|flaw| matches!(flaw, Flaw::Differs { .. } | Flaw::Crashes { .. }));
         self.runs
             && match trial {
+                Trial::Settle => true,
                 Trial::Disturb(Disturbance::Guards | Disturbance::SharedMemory) => self.lacks_a_cause(),
                 Trial::Disturb(Disturbance::Outputs) => self.lacks_a_cause() && self.is_whole && self.varies,
                 Trial::Disturb(Disturbance::Scratch) => self.lacks_a_cause() && !self.passed,
@@ -109,7 +112,8 @@ impl Standing {
 }
 
 /// Faults that lie in one kernel come first, then inputs that the fills allow, and then wider ones.
-const TRIALS: [Trial; 13] = [
+const TRIALS: [Trial; 14] = [
+    Trial::Settle,
     Trial::Disturb(Disturbance::Guards),
     Trial::Disturb(Disturbance::SharedMemory),
     Trial::Disturb(Disturbance::Outputs),
@@ -133,34 +137,49 @@ pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -
         }
     }
     for trial in TRIALS {
-        loop {
-            let candidates: Vec<_> =
-                (0..standings.len()).filter(|&at| standings[at].takes_part_in(trial)).collect();
-            if candidates.is_empty() {
-                break;
-            }
-            match verifier.attempt(trial, &candidates)? {
-                Attempt::Found(flaws) => {
-                    flaws.into_iter().for_each(|(candidate, flaw)| standings[candidate].flaws.push(flaw));
-                    break;
-                }
-                Attempt::Stopped { candidate, reason } => {
-                    // It is out of this trial either way, and the others get their turn.
-                    standings[candidate].flaws.extend(match trial {
-                        Trial::Disturb(disturbance) => disturbance.flaw(),
-                        Trial::State => Some(Flaw::Crashes { inputs: InputSet::Reseeded, reason }),
-                        Trial::Inputs(inputs) => Some(Flaw::Crashes { inputs, reason }),
-                    });
-                    standings[candidate].runs = false;
-                }
-            }
-        }
+        run(verifier, trial, standings)?;
     }
     for (candidate, standing) in standings.iter_mut().enumerate() {
         if standing.flaws.contains(&Flaw::Weak(Weakness::IgnoresInputs))
             && verifier.differs_when_reloaded(candidate)?
         {
             standing.flaws.push(Flaw::Replays);
+        }
+    }
+    Ok(())
+}
+
+/// Whether two sound configurations of one kernel also agree on other inputs that the fills allow.
+pub(crate) fn agree_within_fills(verifier: &mut impl Verifier) -> Result<bool> {
+    let sound = Standing { runs: true, passed: true, is_comparable: true, ..Standing::default() };
+    let mut pair = [sound.clone(), sound];
+    run(verifier, Trial::Settle, &mut pair)?;
+    for set in [InputSet::Reseeded, InputSet::Ends, InputSet::Exact] {
+        run(verifier, Trial::Inputs(set), &mut pair)?;
+    }
+    Ok(pair.iter().all(Standing::is_blameless))
+}
+
+fn run(verifier: &mut impl Verifier, trial: Trial, standings: &mut [Standing]) -> Result<()> {
+    let candidates: Vec<_> = (0..standings.len()).filter(|&at| standings[at].takes_part_in(trial)).collect();
+    if candidates.is_empty() {
+        return Ok(());
+    }
+    match verifier.attempt(trial, &candidates)? {
+        Attempt::Found(flaws) => {
+            flaws.into_iter().for_each(|(candidate, flaw)| standings[candidate].flaws.push(flaw))
+        }
+        Attempt::Stopped { candidate, reason } => {
+            standings[candidate].flaws.extend(match trial {
+                Trial::Settle => Some(Flaw::Stops(reason)),
+                Trial::Disturb(disturbance) => disturbance.flaw(),
+                Trial::State => Some(Flaw::Crashes { inputs: InputSet::Reseeded, reason }),
+                Trial::Inputs(inputs) => Some(Flaw::Crashes { inputs, reason }),
+            });
+            // The others get their turn without it, on new buffers.
+            standings[candidate].runs = false;
+            run(verifier, Trial::Settle, standings)?;
+            run(verifier, trial, standings)?;
         }
     }
     Ok(())
@@ -198,25 +217,19 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     /// Leaves the inputs as they are stated.
     pub fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Vec<(usize, Flaw)>> {
         self.checker.forget_outputs();
-        // Buffers that are new haven't yet shown which inputs need restoring.
-        for &candidate in candidates {
-            self.run(candidate)?;
-            self.protect_inputs()?;
-        }
-        self.written_guards()?;
         let mut found = Vec::new();
         for &candidate in candidates {
             let flaws = match trial {
+                Trial::Settle => self.run(candidate).and_then(|()| self.tidy()).map(|()| Vec::new())?,
                 Trial::Disturb(disturbance) => self.try_disturbance(disturbance, candidate)?,
                 Trial::State => Vec::from_iter(self.try_state(candidate, candidates)?),
-                Trial::Inputs(_) => break,
+                // The candidates take this one together.
+                Trial::Inputs(set) => {
+                    found = self.try_inputs(set, candidates)?;
+                    break;
+                }
             };
             found.extend(flaws.into_iter().map(|flaw| (candidate, flaw)));
-        }
-        if let Trial::Inputs(set) = trial
-            && !candidates.is_empty()
-        {
-            found = self.try_inputs(set, candidates)?;
         }
         self.tidy().map(|()| found)
     }

@@ -89,6 +89,7 @@ pub fn run(args: Args) -> Result<Status> {
     let bench = compile(file, &args, &mut session)?;
     gate.denied.ensure_decidable(&bench.comparisons, &session, args.dry_run)?;
     let plans = gate.prepare(&bench, &mut session)?;
+    session.use_machine_code();
 
     let given = Given { bench: &args.bench, inputs: &inputs, overrides: &args.set, seed: args.measure.seed };
     let mut resumable = exports.json_file().map(|file| {

@@ -22,6 +22,8 @@ pub(crate) struct ModuleFacts {
     pub gap: Option<Gap>,
     /// What a reader should know about how the SASS was made.
     pub caveat: Option<String>,
+    /// What the PTX was assembled to. Empty if it wasn't.
+    pub cubin: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -96,6 +96,7 @@ impl Reader<'_> {
             Ok(assembled) => {
                 facts.absorb(self.cubin(&assembled.cubin, &spills_in_log(&assembled.log))?);
                 facts.caveat = assembled.caveat;
+                facts.cubin = assembled.cubin;
             }
             Err(gap) => facts.gap = Some(gap),
         }
@@ -118,13 +119,18 @@ impl Reader<'_> {
         let variables =
             ptx.variables.values().filter(|each| matches!(each.space, Space::Global | Space::Constant));
         let variables = variables.map(|each| Variable::new(&each.name, each.bytes)).collect();
-        Ok(ModuleFacts { kernels, variables, gap: None, caveat: None })
+        Ok(ModuleFacts { kernels, variables, gap: None, caveat: None, cubin: Vec::new() })
     }
 
     fn cubin(&self, bytes: &[u8], logged: &HashMap<&str, Spills>) -> Result<ModuleFacts> {
         let cubin = cubin::parse(bytes).map_err(|problem| self.error(problem))?;
-        let mut facts =
-            ModuleFacts { kernels: cubin.kernels, variables: cubin.variables, gap: None, caveat: None };
+        let mut facts = ModuleFacts {
+            kernels: cubin.kernels,
+            variables: cubin.variables,
+            gap: None,
+            caveat: None,
+            cubin: Vec::new(),
+        };
         for kernel in &mut facts.kernels {
             kernel.spills = logged.get(kernel.symbol.as_str()).copied();
             kernel.arch = self.arch;

@@ -62,6 +62,7 @@ fn message(case: &Case, flaw: &Flaw) -> String {
              variable that outlives a launch.",
             difference::plainly(case, output)
         ),
+        Flaw::Stops(reason) => format!("It ran while it was timed, and stopped on the same inputs afterwards: {reason}."),
         Flaw::Remembers => "After one launch on other inputs, it gives another output for the stated ones. Look for a \
                             variable that outlives a launch."
             .into(),

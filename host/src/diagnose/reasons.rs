@@ -3,6 +3,7 @@
 use super::pairs::{has, same_code};
 use super::{Case, Seen};
 use crate::code::{self, Difference};
+use crate::plan::PartOf;
 use crate::results::{Cache, Finding, FindingCode};
 
 const MOST_REASONS: usize = 5;
@@ -72,6 +73,7 @@ fn in_launch(a: &Seen, b: &Seen, findings: &[Finding]) -> Vec<Difference> {
         add(0.2 + 0.4 * gap(a.grid.count() as f64, b.grid.count() as f64), None, text);
     }
     if let Some((a, b)) = a.subject.launch.zip(b.subject.launch)
+        && [a, b].iter().all(|launch| launch.part_of == PartOf::Nothing)
         && (&a.args, &a.symbols) != (&b.args, &b.symbols)
     {
         add(0.3, None, "the kernels are given different arguments".into());

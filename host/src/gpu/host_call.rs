@@ -137,7 +137,8 @@ pub(super) fn record<'a>(
     if launch.replaces_a_calls_kernel() {
         let (PartOf::Call { kernel: Some(kernel), .. }, Some(graph)) = (&launch.part_of, &recording.graph)
         else {
-            return Err(Error::Gpu(format!("the launches of {} can't be changed", call.function)).into());
+            let reason = "a launch can't be changed in a function that allocates or isn't timed as a graph";
+            return Err(Error::Gpu(reason.into()).into());
         };
         let (rewritten, _) = recorder.prepare(launch, &mut recording.variables)?;
         graph.replace_kernel(*kernel, rewritten, launch.shared_bytes)?;
@@ -160,7 +161,7 @@ fn capture(
             .buffers
             .all
             .iter()
-            .filter(|buffer| first && buffer.spec.fill.is_none() || first && buffer.spec.output)
+            .filter(|buffer| first && (buffer.spec.fill.is_none() || buffer.spec.output))
     };
     let checksums = || watched().map(|buffer| buffer.checksum(helpers)).collect::<Result<Vec<_>>>();
     // Work on a stream of its own runs at once, with no error, and shows only by what it writes.

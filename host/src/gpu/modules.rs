@@ -73,11 +73,12 @@ impl LoadedModules {
         if !self.programs.contains_key(&id) {
             let module = self.module(id)?;
             let start = Instant::now();
-            let program = Program::load(module)?;
-            match module.image {
-                Image::Ptx(_) => cost.compile_us = start.elapsed().into(),
-                Image::Binary(_) | Image::Library(_) => cost.load_us = start.elapsed().into(),
-            }
+            let assembled = Some(&module.machine_code).filter(|code| !code.is_empty());
+            let assembled =
+                assembled.and_then(|code| Program::load(&Module::new("", Image::Binary(code.clone()))).ok());
+            let is_compiled = assembled.is_none() && matches!(module.image, Image::Ptx(_));
+            let program = assembled.map_or_else(|| Program::load(module), Ok)?;
+            *(if is_compiled { &mut cost.compile_us } else { &mut cost.load_us }) = start.elapsed().into();
             self.programs.insert(id, program);
         }
         let program = &self.programs[&id];

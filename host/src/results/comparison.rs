@@ -37,6 +37,9 @@ pub struct Comparison {
     pub work: Option<String>,
     /// What the timing took, in seconds, without loading and set-up.
     pub wall_s: Option<f64>,
+    /// What the trials after the timing took, in seconds. Without it, a comparison had only the quick checks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check_s: Option<f64>,
     /// What explaining took, in seconds, if it was explained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explain_s: Option<f64>,

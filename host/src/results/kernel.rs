@@ -125,7 +125,7 @@ pub struct LessWork {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FirstLaunch {
-    /// The driver turning PTX into a module. Zero for machine code, and for a module's later kernels.
+    /// The driver turning PTX into a module. Zero for machine code, which ptxas's is where it is installed, and for a module's later kernels.
     pub compile_us: Micros,
     /// Loading the code onto the GPU.
     pub load_us: Micros,

@@ -1,5 +1,7 @@
 //! Runs a comparison in the caller's own process, on the caller's own buffers.
 
+use std::time::Instant;
+
 use super::pipeline::{self, Goal, Purpose, Workspace};
 use crate::base::error::Result;
 use crate::check::{self, Attempt, Checker, Checking, Disturbance, Trial, Verifier};
@@ -7,7 +9,7 @@ use crate::diagnose::{Case, Subject, diagnose, explained};
 use crate::gpu::{DeviceMemory, Gpu, LoadedComparison, Record, Region};
 use crate::measure::Settings;
 use crate::plan::{Comparison, Work};
-use crate::results::Results;
+use crate::results::{self, Results};
 
 /// `regions` says where each of the comparison's buffers is.
 pub(crate) fn compare_here<W: Record>(
@@ -24,9 +26,11 @@ pub(crate) fn compare_here<W: Record>(
         gpu.device.set_tensor_peaks(measured);
     }
     let mut workspace = Workspace::new(gpu.borrow(&comparison.buffers, regions)?);
+    let mut check_s = None;
     let goal = Goal::new(Purpose::Time, settings);
     let outcome =
         pipeline::run_then(gpu, &mut workspace, comparison, goal, &(), |checker, loaded, outcome| {
+            let start = Instant::now();
             let mut standings = outcome.standings(comparison);
             // With no outputs named, there is nothing for a trial to look at.
             if comparison.buffers.iter().any(|buffer| buffer.output) {
@@ -36,6 +40,7 @@ pub(crate) fn compare_here<W: Record>(
                 last.into_iter().try_for_each(|last| Checking::new(checker, loaded, comparison).run(last))?;
             }
             outcome.take_flaws(standings);
+            check_s = Some(start.elapsed().as_secs_f64());
             Ok(())
         })?;
     let case = Case {
@@ -47,7 +52,7 @@ pub(crate) fn compare_here<W: Record>(
         settings: &settings,
         is_gated: false,
     };
-    let mut measured = diagnose(&case);
+    let mut measured = results::Comparison { check_s, ..diagnose(&case) };
     explained::add_differences(&mut measured, gpu.device.sms);
     Ok(Results::of(Some(gpu.device.clone()), &settings, vec![measured]))
 }
@@ -72,7 +77,9 @@ impl<W: Work> Verifier for Here<'_, '_, W> {
             let moved: Vec<_> =
                 candidates.iter().copied().filter(|&each| copies.candidate(each).is_some()).collect();
             let mut checker = Checker::new(copies, &comparison.buffers)?;
-            Checking::new(&mut checker, copies, comparison).attempt(trial, &moved)
+            let mut checking = Checking::new(&mut checker, copies, comparison);
+            checking.attempt(Trial::Settle, &moved)?;
+            checking.attempt(trial, &moved)
         })?;
         Ok(Attempt::Found(found.unwrap_or_default()))
     }

@@ -122,6 +122,15 @@ impl Session {
         self.modules.extend(new.into_iter().map(|module| (module.id, module)));
     }
 
+    /// Has the modules so far loaded as the machine code that was read, rather than compiled by the driver.
+    pub fn use_machine_code(&mut self) {
+        for (id, facts) in self.facts.iter().filter(|(_, facts)| !facts.cubin.is_empty()) {
+            self.modules
+                .entry(*id)
+                .and_modify(|module| Arc::make_mut(module).machine_code.clone_from(&facts.cubin));
+        }
+    }
+
     /// Adds the modules of a saved baseline, after today's.
     pub fn add_stored(&mut self, modules: Vec<Arc<Module>>) {
         self.stored

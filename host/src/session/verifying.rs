@@ -1,6 +1,7 @@
 //! Decides which comparisons of a run get every check, once they have been timed.
 
 use std::collections::HashSet;
+use std::time::Instant;
 
 use super::Session;
 use super::restoring::Measure;
@@ -8,8 +9,8 @@ use super::trials::WorkerVerifier;
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
-use crate::check;
-use crate::plan::Comparison;
+use crate::check::{self, Standing};
+use crate::plan::{Candidate, Comparison};
 use crate::results::{self, Level, Verdict};
 use crate::stats;
 
@@ -32,7 +33,15 @@ impl Session {
             for at in due {
                 progress.announce(&format!("checking {} {}", plans[at].name, plans[at].setting()));
                 self.ensure_outcome(&plans[at], first + at, measure)?;
-                self.verify_one(&plans[at], first + at)?;
+                let measured = &self.comparisons[first..];
+                let is_peer = |&other: &usize| {
+                    let [own, peer] = [at, other].map(|index| &measured[index]);
+                    (&peer.problem, &peer.problem_labels) == (&own.problem, &own.problem_labels)
+                        && plans[other].buffers == plans[at].buffers
+                        && matches!(&peer.kernels[..], [only] if peer.ranked_time(only).is_some())
+                };
+                let peer = (0..at).find(is_peer).map(|other| &plans[other].kernels[0]);
+                self.verify_one(&plans[at], first + at, peer)?;
                 verified.insert(at);
             }
         }
@@ -46,7 +55,9 @@ impl Session {
         Ok(())
     }
 
-    fn verify_one(&mut self, plan: &Comparison, at: usize) -> Result<()> {
+    /// A lone kernel has no rival to be held to, but may have a `peer`: itself in the first configuration.
+    fn verify_one(&mut self, plan: &Comparison, at: usize, peer: Option<&Candidate>) -> Result<()> {
+        let start = Instant::now();
         let mut outcome = self.outcomes[at].clone();
         let mut standings = outcome.standings(plan);
         let times = self.comparisons[at].kernels.iter().filter_map(|kernel| kernel.time_us);
@@ -58,8 +69,20 @@ impl Session {
         };
         let wanted: Vec<_> = wanted.flat_map(launches).collect();
         let mut verifier = WorkerVerifier::new(self, plan, wanted, slowest);
-        let verified = check::verify(&mut verifier, &mut standings);
+        let mut verified = check::verify(&mut verifier, &mut standings);
+        verifier.notes.dedup();
         outcome.notes.append(&mut verifier.notes);
+        if let (Some(peer), [own], [Standing { passed: true, flaws, .. }]) =
+            (peer, &plan.kernels[..], &standings[..])
+            && flaws.is_empty()
+            && peer.launch != own.launch
+        {
+            let pair = Comparison { kernels: vec![peer.clone(), own.clone()], ..plan.without_candidates() };
+            let mut verifier = WorkerVerifier::new(self, &pair, Vec::new(), slowest);
+            verified = verified
+                .and_then(|()| check::agree_within_fills(&mut verifier))
+                .map(|agree| outcome.buffers.differs_from_earlier |= !agree);
+        }
         match verified {
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             Err(cause) => outcome.notes.push(format!("Not every check could be made: {cause}.")),
@@ -68,7 +91,7 @@ impl Session {
         outcome.take_flaws(standings);
         let mut again = self.diagnosed(plan, &outcome);
         again.keep_attachments_of(std::mem::take(&mut self.comparisons[at]));
-        self.comparisons[at] = again;
+        self.comparisons[at] = results::Comparison { check_s: Some(start.elapsed().as_secs_f64()), ..again };
         Ok(())
     }
 }

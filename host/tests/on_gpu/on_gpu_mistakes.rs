@@ -117,3 +117,17 @@ fn the_library_finds_faults_with_no_code_to_read() {
     assert_eq!(checks(&compared([("scale", N / 256), ("scale4", N / 1024)], N, N)), [Check::Ok; 2]);
     assert_eq!(x.as_host_vec().unwrap(), values);
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_lone_kernels_configurations_are_held_to_each_other_on_other_inputs() {
+    let source = Path::new("tests/mistakes/mistakes.cu").canonicalize().unwrap();
+    let bench = format!(
+        "[choices]\nsum = ['total_tree', 'total_no_tail']\n[params]\nn = 4194559\n[buffers]\n\
+         x = {{ type = 'f32', len = 'n', fill = 'random' }}\ny = {{ type = 'f32', len = 1, fill = 0, output = true }}\n\
+         [[kernel]]\nname = 'total'\nentry = '{{sum}}'\nsource = {source:?}\ngrid = 'ceil(n / 256)'\nblock = 256\n\
+         args = ['x', 'y', 'u32:n']\n"
+    );
+    let sweep = compare(&Folder::new().write("sweep.toml", bench), &["--no-explain"], 0);
+    assert!(sweep.rankings.is_empty() && sweep.to_string().contains("ranked"), "{sweep}");
+}

@@ -33,6 +33,11 @@ pub(crate) trait Memory {
     /// Runs a candidate once, and gives its time.
     fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros>;
 
+    /// Whether another user of the device could have held a launch up for this long.
+    fn may_pause_for(&mut self, _delay: Micros) -> Result<bool> {
+        Ok(false)
+    }
+
     /// How a candidate comes by a buffer.
     fn given(&self, _candidate: usize, _buffer: usize) -> Given {
         Given::Itself

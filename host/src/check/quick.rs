@@ -104,8 +104,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
                         checked = Micros(checked.0.min(self.timed_run(candidate)?.0));
                     }
                 }
-                seen.flaws
-                    .extend(takes_longer(checked, repeated).then_some(Flaw::Skips { checked, repeated }));
+                seen.flaws.extend(self.skipped_work(checked, repeated)?);
             }
         }
         Ok(())

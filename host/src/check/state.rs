@@ -85,13 +85,19 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         Ok(true)
     }
 
+    /// On a shared GPU, the end of a time slice can fall in the same one of two launches again and again.
+    pub(super) fn skipped_work(&mut self, checked: Micros, repeated: Micros) -> Result<Option<Flaw>> {
+        let skips = takes_longer(checked, repeated) && !self.memory.may_pause_for(checked - repeated)?;
+        Ok(skips.then_some(Flaw::Skips { checked, repeated }))
+    }
+
     fn suspicion(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
         self.poison(Poison::Second)?;
         let checked = self.launch(candidate, Way::Timed)?;
         let first = self.keep(candidate)?;
         // As in the timing, this launch finds the last one's output.
         let repeated = self.launch(candidate, Way::Timed)?;
-        let mut flaw = takes_longer(checked, repeated).then_some(Flaw::Skips { checked, repeated });
+        let mut flaw = self.skipped_work(checked, repeated)?;
         if self.differs(&first, GROSS)? {
             flaw = Some(Flaw::Lags);
         }

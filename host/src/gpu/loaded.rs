@@ -18,7 +18,7 @@ use super::stopwatch::{Observer, Step, Stopwatch, Targets};
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::check::{self, Checksum, Given, Operand, Operands, Side, Way};
-use crate::measure::{Target, Timer};
+use crate::measure::{CONTENTION_PROBE, TELLING_PAUSE, Target, Timer};
 use crate::plan::{Candidate, RawData};
 use crate::results::{Cache, Device};
 
@@ -243,6 +243,11 @@ impl check::Memory for LoadedComparison<'_> {
     fn fill_guard(&mut self, buffer: usize, side: Side, element: &[u8]) -> Result<()> {
         let mut guard = self.buffers.all[buffer].guard(side).into_iter();
         guard.try_for_each(|guard| guard.write(0, &element.repeat(guard.len / element.len())))
+    }
+
+    fn may_pause_for(&mut self, delay: Micros) -> Result<bool> {
+        Ok(delay >= TELLING_PAUSE
+            && self.helpers.probe_clock(CONTENTION_PROBE)?.longest_pause >= TELLING_PAUSE)
     }
 
     fn fill_shared(&mut self, byte: u8) -> Result<()> {

@@ -16,6 +16,7 @@ use crate::base::units::Micros;
 use crate::results::{Cache, ClockReading};
 use crate::stats::{Net, Rule, Series};
 pub(crate) use host_clock::{HostClockRun, Wait};
+pub(crate) use sampling::CONTENTION_PROBE;
 pub(crate) use warm_up::settle_clock;
 
 /// A kernel that does nothing but read the timer never stalls this long by itself.

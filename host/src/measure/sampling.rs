@@ -20,7 +20,7 @@ const USUAL_ROUNDS: usize = 20;
 /// The host hears from the GPU at least this often, so that limits and Ctrl-C take effect.
 const LONGEST_STRETCH: Duration = Duration::from_millis(50);
 /// Longer than the time slice that the driver gives each process, so that another user shows as a pause.
-const CONTENTION_PROBE: Micros = Micros(3000.0);
+pub(crate) const CONTENTION_PROBE: Micros = Micros(3000.0);
 const CONTENTION_PROBE_EVERY: Duration = Duration::from_millis(100);
 
 /// The rounds at which sampling may stop: half as many again each time, and always even.

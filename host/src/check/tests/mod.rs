@@ -29,6 +29,7 @@ struct Device {
     launches: usize,
     /// What the launch in hand takes.
     micros: f64,
+    is_used_by_others: bool,
 }
 
 #[derive(Clone)]
@@ -111,6 +112,10 @@ fn one_warp(kernel: impl Fn()) {
 
 impl Memory for Plain {
     type Snapshot = Vec<u32>;
+
+    fn may_pause_for(&mut self, _: Micros) -> Result<bool> {
+        Ok(self.device.is_used_by_others)
+    }
 
     fn fill(&mut self, buffer: usize) -> Result<()> {
         let spec = &self.plan.buffers[buffer];

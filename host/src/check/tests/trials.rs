@@ -231,7 +231,10 @@ fn a_kernel_that_depends_on_earlier_launches_is_stateful() {
             device.micros = 5.0;
         }
     });
-    assert!(matches!(flaw(maps(RANDOM, [remembers])), Some(Flaw::Skips { .. })));
+    assert!(matches!(flaw(maps(RANDOM, [remembers.clone()])), Some(Flaw::Skips { .. })));
+    let mut shared = maps(RANDOM, [remembers]);
+    shared.device.is_used_by_others = true;
+    assert_eq!(flaw(shared), None);
 }
 
 #[test]

@@ -157,7 +157,7 @@ def totals(outcomes: list[Outcome], attempted: int) -> Iterator[list[object]]:
 
 
 def ncu_rows(outcomes: list[Outcome], scratch: Path) -> Iterator[list[object]]:
-    """ncu's time leaves out compiling the program, and ours includes compiling the kernels."""
+    """ncu's time leaves out compiling the program, and ours includes compiling what isn't cached."""
 
     def build(outcome: Outcome) -> subprocess.CompletedProcess[str]:
         flags = ["-arch=native", "-lineinfo", f"-D{PROFILED[outcome.name]}"]

@@ -129,6 +129,7 @@ impl Counting {
             l1_turns: counted.l1_turns * kept,
             collisions: counted.collisions,
             buffers: counted.buffers.clone(),
+            conflict: counted.conflict.clone(),
         }
     }
 }
@@ -194,6 +195,7 @@ fn spills(executed: &[Executed], places: &Places) -> Vec<Site> {
             l1_turns: 0.0,
             collisions: 0.0,
             buffers: Vec::new(),
+            conflict: None,
         });
         let words = f64::from(bytes.div_ceil(4));
         site.requests += each.runs.warps;

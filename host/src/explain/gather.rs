@@ -117,10 +117,14 @@ fn arrange(
 ) -> Vec<Arranged> {
     let tried = |index: &usize| (SHORTEST_TRIED.0..=LONGEST_EXPLAINED.0).contains(&kernels[*index].net.0);
     let rewrites = |index: usize| {
-        let faster = rivalries.iter().filter(|pair| pair.slower == index).map(|pair| &evidence[pair.faster]);
-        let rewrites = evidence[index]
-            .counts()
-            .map(|profile| trials::rewrites(&kernels[index], profile, &faster.collect::<Vec<_>>()));
+        let faster = rivalries.iter().filter(|pair| pair.slower == index).map(|pair| pair.faster);
+        let slower = rivalries.iter().filter(|pair| pair.faster == index).map(|pair| pair.slower);
+        let counted = |rival: usize| evidence[rival].counts();
+        let rivals = trials::Rivals {
+            faster: faster.filter_map(counted).collect(),
+            slower: slower.filter_map(counted).collect(),
+        };
+        let rewrites = counted(index).map(|profile| trials::rewrites(&kernels[index], profile, &rivals));
         (index, rewrites.unwrap_or_default())
     };
     let rewrites: Vec<_> = (0..kernels.len()).into_par_iter().filter(tried).map(rewrites).collect();

@@ -5,7 +5,6 @@ use indexmap::IndexMap;
 use super::evidence::{Evidence, Trial};
 use super::profile::{LineWork, Operation, Pipe, Profile, SECTOR_BYTES, Site, Space};
 use super::rates::Rates;
-use super::trials::NOTABLE;
 use crate::results::{Place, Resource};
 
 /// An amount, split by source line.
@@ -143,7 +142,7 @@ pub(super) fn rereads_dram(kernel: &Evidence, rates: &Rates) -> bool {
     let distinct = profile.distinct(|buffer| buffer.read_sectors);
     let all = profile.well_formed_loads() + profile.distinct(|buffer| buffer.written_sectors);
     distinct * SECTOR_BYTES > rates.l2_size.0 as f64
-        && profile.well_formed_loads() > NOTABLE * distinct
+        && profile.repeats_loads()
         && kernel.gain(Trial::NoGlobalLoads) > Some(kernel.net * 0.3)
         && (0.8..=1.1).contains(&(all * SECTOR_BYTES / rates.dram_bytes / kernel.net.0))
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::trials::NOTABLE;
 pub(crate) use crate::base::executed::Pipe;
 pub(crate) use crate::instrument::counters::{Operation, Space, Touched};
-use crate::results::Place;
+use crate::results::{Conflict, Place};
 
 pub(crate) const SECTOR_BYTES: f64 = 32.0;
 
@@ -49,6 +50,10 @@ impl Profile {
     /// The sectors that it would load if every request were coalesced.
     pub fn well_formed_loads(&self) -> f64 {
         self.global_loads().map(|site| site.fewest_units).sum()
+    }
+
+    pub fn repeats_loads(&self) -> bool {
+        self.well_formed_loads() > NOTABLE * self.distinct(|buffer| buffer.read_sectors)
     }
 
     pub fn load_waits(&self) -> f64 {
@@ -163,6 +168,8 @@ pub(crate) struct Site {
     pub collisions: f64,
     /// For a global access: the buffers that it reached, the most used first.
     pub buffers: Vec<String>,
+    /// For a shared access: its worst request, if any had a conflict.
+    pub conflict: Option<Conflict>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::evidence::Evidence;
-use super::profile::{LineWork, Operation, Pipe, Site, Space};
+use super::profile::{LineWork, Operation, Pipe, Profile, Site, Space};
 use crate::base::units::Bytes;
-use crate::results::{Counts, LineCounts, Tally};
+use crate::results::{Conflict, Counts, LineCounts, Place, Tally};
 
 pub(crate) fn counts(evidence: &Evidence, sms: u32) -> Option<Counts> {
     let profile = evidence.counts()?;
@@ -22,9 +22,19 @@ pub(crate) fn counts(evidence: &Evidence, sms: u32) -> Option<Counts> {
         uncounted: profile.uncounted.clone(),
         lines: lines
             .into_iter()
-            .map(|(place, (sites, work))| LineCounts { place: place.clone(), tally: tally(&sites, &work) })
+            .map(|(place, (sites, work))| LineCounts {
+                place: place.clone(),
+                tally: tally(&sites, &work),
+                conflict: costliest_conflict(profile, place),
+            })
             .collect(),
     })
+}
+
+fn costliest_conflict(profile: &Profile, place: &Option<Place>) -> Option<Conflict> {
+    let extra = |site: &Site| site.units - site.fewest_units;
+    let there = profile.conflicting().filter(|site| site.place == *place);
+    there.max_by(|a, b| extra(a).total_cmp(&extra(b)))?.conflict.clone()
 }
 
 /// What its lanes ask for in global memory, with every repeat. None unless its distinct bytes are all known too.

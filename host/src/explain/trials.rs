@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::Contestant;
-use super::evidence::{Evidence, Trial};
+use super::evidence::Trial;
 use super::profile::{Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::code::{self, Shape};
 use crate::instrument::Subject;
@@ -12,8 +12,21 @@ use crate::instrument::what_if::{self, Stream, WhatIf};
 /// A difference in counts below this is not worth a what-if.
 pub(super) const NOTABLE: f64 = 1.15;
 
-/// `rivals` are the faster kernels that it is to be explained against.
-pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Evidence]) -> Vec<(Trial, WhatIf)> {
+/// The counted kernels that one is paired with.
+pub(super) struct Rivals<'a> {
+    pub faster: Vec<&'a Profile>,
+    pub slower: Vec<&'a Profile>,
+}
+
+impl Rivals<'_> {
+    /// Whether a what-if of barriers could bear on a pair's causes, or else on a lone kernel's.
+    fn care_for_barriers(&self) -> bool {
+        let has_barriers = |rival: &&Profile| rival.sites_in(Space::None).next().is_some();
+        !self.faster.is_empty() || self.slower.is_empty() || self.slower.iter().any(has_barriers)
+    }
+}
+
+pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &Rivals) -> Vec<(Trial, WhatIf)> {
     let Some(subject) = kernel.subject else { return Vec::new() };
     let waits_on_others = kernel
         .facts
@@ -26,14 +39,14 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         // Blocks that wait for each other would wait for ever.
         what_if::without(subject, &sites).filter(|_| !waits_on_others)
     };
-    let loads_too_much = {
-        let needed = rivals.iter().filter_map(|rival| rival.counts()).map(Profile::well_formed_loads);
-        let least = needed.fold(profile.distinct(|buffer| buffer.read_sectors), f64::min);
-        let waits_more = |rival: &&Evidence| {
-            rival.counts().is_some_and(|rival| profile.load_waits() > NOTABLE * rival.load_waits())
-        };
-        profile.well_formed_loads() > NOTABLE * least || rivals.iter().any(waits_more)
+    let loads_more = |rival: &&Profile| {
+        profile.well_formed_loads() > NOTABLE * rival.well_formed_loads()
+            || profile.load_waits() > NOTABLE * rival.load_waits()
     };
+    let is_alone = rivals.faster.is_empty() && rivals.slower.is_empty();
+    let loads_matter = is_alone || profile.repeats_loads() || rivals.faster.iter().any(loads_more);
+    // Without its barriers, a kernel that keeps indices in shared memory may fault, which costs a new worker.
+    let is_worth_the_risk = |what_if: &WhatIf| !what_if.may_stray || rivals.care_for_barriers();
     let is_copy = |site: &Site| profile.global_loads().any(|load| load.at == site.at);
     let spills = profile.sites_in(Space::Local).any(|site| site.at.is_none());
     let in_memory = || profile.sites.iter().filter(|site| site.operation != Operation::Barrier);
@@ -41,10 +54,10 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &[&Eviden
         (Trial::Coalesced, what_if::coalesced(subject, &streams(subject, profile))),
         (Trial::ConflictFree, what_if::conflict_free(subject, &with_widths(profile.conflicting()))),
         (Trial::Uncontended, uncontended(subject, profile)),
-        (Trial::NoBarriers, without(&mut profile.sites_in(Space::None))),
+        (Trial::NoBarriers, without(&mut profile.sites_in(Space::None)).filter(is_worth_the_risk)),
         (Trial::NoLocalArrays, without(&mut profile.sites_in(Space::Local))),
         (Trial::Uncapped, spills.then(|| what_if::uncapped(subject)).flatten()),
-        (Trial::NoGlobalLoads, without(&mut profile.global_loads().filter(|_| loads_too_much))),
+        (Trial::NoGlobalLoads, without(&mut profile.global_loads().filter(|_| loads_matter))),
         (
             Trial::NoSharedAccesses,
             without(&mut profile.accesses(Space::Shared).filter(|site| !is_copy(site))),

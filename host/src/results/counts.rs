@@ -40,6 +40,21 @@ pub struct LineCounts {
     /// What the line did.
     #[serde(flatten)]
     pub tally: Tally,
+    /// The worst request of the line's costliest bank conflict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<Conflict>,
+}
+
+/// One warp's access to shared memory, as it was seen to run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Conflict {
+    /// How many turns it takes where one would do.
+    pub ways: u32,
+    /// What one thread moves.
+    pub bytes: u32,
+    /// Each lane's byte address, or null for a lane that sits it out.
+    pub lanes: Vec<Option<u32>>,
 }
 
 /// A sector is 32 bytes, and a wavefront is one pass over the banks of shared memory.

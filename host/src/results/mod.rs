@@ -28,7 +28,7 @@ pub use checkpoint::{Checkpoint, Fingerprint};
 pub(crate) use claim::gain;
 pub use code::{CodeSummary, Instructions, Loop, SharedAccess, Unknown, Width};
 pub use comparison::{Cache, ClockReading, Comparison, Pair, SecondOpinion, Verdict};
-pub use counts::{Counts, LineCounts, Tally};
+pub use counts::{Conflict, Counts, LineCounts, Tally};
 pub use finding::{Finding, FindingCode, Level};
 pub use kernel::{Check, Counters, FirstLaunch, Kernel, Launch, LessWork, Throughput};
 pub use occupancy::{Limiter, Occupancy};

@@ -1,5 +1,7 @@
 //! Causes, on the pairs in tests/causes. In those called `decoy-…`, the slower kernel also has a harmless cost.
 
+use std::collections::BTreeSet;
+
 use warpwatch::results::{CauseCode, Evidence, Level, Resource};
 
 use super::*;
@@ -48,6 +50,21 @@ decoys! {
     barrier: Barrier, Some("__syncthreads()");
     imbalance: Imbalance, None;
     launches: Launches, None;
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_conflict_that_depends_on_data_keeps_its_worst_request() {
+    let comparison = pair("table");
+    let [plain, padded] = [0, 1].map(|kernel| {
+        let lines = &comparison.kernels[kernel].counts.as_ref().unwrap().lines;
+        Vec::from_iter(lines.iter().filter_map(|line| line.conflict.as_ref()))
+    });
+    let ([conflict], []) = (&plain[..], &padded[..]) else { panic!("{plain:?} {padded:?}") };
+    let addresses = BTreeSet::from_iter(conflict.lanes.iter().map(|lane| lane.unwrap()));
+    let banks = BTreeSet::from_iter(addresses.iter().map(|address| address % 128));
+    assert!(conflict.ways > 20, "{conflict:?}");
+    assert_eq!((addresses.len() as u32, banks.len()), (conflict.ways, 1), "{conflict:?}");
 }
 
 const ANY_BLOCK: &str = "args = ['x', 'y']\ngrid = 'n / block'\nblock = 'block'";

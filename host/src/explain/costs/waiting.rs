@@ -32,22 +32,26 @@ pub(super) fn latency(contest: Contest) -> Option<Cost> {
     let profile = contest.own.counts()?;
     let in_flight = profile.bytes_in_flight()?;
     let needed = contest.own.time(Resource::LoadLatency);
+    // DRAM at its limit takes as long however the loads are batched.
+    let most = contest.own.net() - contest.own.floor_without(&[Resource::LoadLatency]);
+    let without_loads = |spare| {
+        let without = "With its global loads switched off";
+        contest.omission(Trial::NoGlobalLoads, Some(Trial::Coalesced), spare, without)
+    };
     let size = match contest.rival {
-        None => contest.limit(Resource::LoadLatency, &[], needed, 0.0)?,
+        None => {
+            let by_limit = contest.limit(Resource::LoadLatency, &[], needed, 0.0);
+            // Loads that repeat cost their traffic, which the what-if can't tell from their waits.
+            let by_what_if = without_loads(1.0).filter(|_| !profile.repeats_loads());
+            Size::larger(by_limit, by_what_if.map(|size| size.at_most(most.min(needed))))?
+        }
         Some(rival) => {
             let kept =
                 Some(in_flight / rival.counts()?.bytes_in_flight()?).filter(|kept| kept * NOTABLE < 1.0)?;
             let by_limit = contest.limit(Resource::LoadLatency, &[], needed, needed * kept);
-            // DRAM at its limit takes as long however the loads are batched.
-            let most = contest.own.net() - contest.own.floor_without(&[Resource::LoadLatency]);
             let more_waits = (profile.load_waits() / rival.counts()?.load_waits()).max(kept.recip());
             let own_part = kept.recip().ln() / more_waits.ln();
-            let by_what_if = contest.omission(
-                Trial::NoGlobalLoads,
-                Some(Trial::Coalesced),
-                1.0 - more_waits.recip(),
-                "With its global loads switched off",
-            );
+            let by_what_if = without_loads(1.0 - more_waits.recip());
             Size::larger(by_limit, by_what_if.map(|size| size.scaled(own_part)))?.at_most(most)
         }
     };

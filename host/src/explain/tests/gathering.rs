@@ -102,6 +102,7 @@ fn counted(sectors: f64, wavefronts: f64, runs: f64) -> Counted {
         l1_turns: 1.0,
         collisions: 0.0,
         buffers: Vec::new(),
+        conflict: None,
     };
     Counted {
         sites: vec![site(Space::Global, sectors), site(Space::Shared, wavefronts)],

@@ -71,6 +71,21 @@ fn a_lone_kernel_gets_its_fix_and_a_sound_one_only_its_bound() {
 }
 
 #[test]
+fn a_lone_kernels_waits_are_measured_though_they_reach_no_limit() {
+    let mut waiting = Recording::of("waiting");
+    waiting.rates.load_latency = waiting.rates.load_latency * 0.4;
+    let kernel = &waiting.kernels[0];
+    let waits =
+        waiting.chip().limits(kernel).into_iter().find(|limit| limit.resource == Resource::LoadLatency);
+    let (waits, cause) = (waits.unwrap().share, &waiting.chip().causes(kernel)[0]);
+    assert_eq!((cause.code, cause.evidence), (CauseCode::Latency, results::Evidence::WhatIf));
+    assert!(
+        waits < 0.5 && cause.share > Some(0.2) && cause.share <= Some(waits + 1e-9),
+        "{waits} {cause:#?}"
+    );
+}
+
+#[test]
 fn a_what_if_that_strayed_gives_way_to_the_limit() {
     let mut table = Recording::of("table");
     assert_eq!(table.causes()[0].evidence, results::Evidence::WhatIf);

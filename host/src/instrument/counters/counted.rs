@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::base::executed::Runs;
+use crate::results::Conflict;
 
 /// Every figure is for the whole launch. Instructions are known by their first byte in the PTX.
 #[derive(Debug, Default)]
@@ -35,6 +36,7 @@ pub(crate) struct CountedSite {
     pub l1_turns: f64,
     pub collisions: f64,
     pub buffers: Vec<String>,
+    pub conflict: Option<Conflict>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

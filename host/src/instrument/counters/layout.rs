@@ -2,6 +2,7 @@
 
 use super::counted::{Counted, CountedSite, Operation, Space, Touched};
 use crate::base::executed::Runs;
+use crate::results::Conflict;
 
 /// A row starts with the blocks in the sample, the work of all blocks, and that of the busiest.
 const HEADER_WORDS: usize = 3;
@@ -12,6 +13,11 @@ const BUFFER_WORDS: usize = 4;
 const SITE_WORDS: usize = 6;
 /// Warps, and their idle lanes.
 const RUN_WORDS: usize = 2;
+/// After the rows comes a table of each shared site's worst request. It is this many rows long, so that a site has a
+/// word for each lane.
+const WORST_ROWS: usize = 32usize.div_ceil(SITE_WORDS);
+/// Such a word holds the request's turns in its top byte, then its mark, and then the lane's address in these bits.
+const ADDRESS_BITS: u32 = 24;
 
 /// The low three bits of a site's tag hold the log of its width.
 pub(super) const READS: u32 = 8;
@@ -84,6 +90,12 @@ impl Layout {
         ((1 << 14) / self.row_words()).clamp(2, 64).next_power_of_two()
     }
 
+    /// The rows, and the table of worst requests if there can be any.
+    pub(super) fn all_words(&self) -> usize {
+        let has_shared = self.sites.iter().any(|site| site.space == Space::Shared);
+        (self.rows() + if has_shared { WORST_ROWS } else { 0 }) * self.row_words()
+    }
+
     /// Blocks beyond these share their totals with earlier ones.
     pub(super) fn work_slots(&self) -> u64 {
         self.blocks.clamp(1, 1 << 22)
@@ -91,7 +103,8 @@ impl Layout {
 
     /// None if these aren't the words of a launch that ran with this layout.
     pub fn read(&self, words: &[u64]) -> Option<Counted> {
-        let rows = words.get(..self.rows() * self.row_words())?.chunks(self.row_words());
+        let (rows, worst) = words.get(..self.all_words())?.split_at(self.rows() * self.row_words());
+        let rows = rows.chunks(self.row_words());
         let sums: Vec<f64> = (0..self.words).map(|at| rows.clone().map(|row| row[at] as f64).sum()).collect();
         let [sampled, work] = *sums.first_chunk().filter(|[sampled, _]| *sampled > 0.0)?;
         let busiest = rows.map(|row| row[BUSIEST]).max()? as f64;
@@ -99,7 +112,7 @@ impl Layout {
         let scaled: Vec<_> = sums.iter().map(|sum| sum * scale).collect();
 
         let mut counted = Counted {
-            sites: self.sites.iter().filter_map(|site| self.site(site, &scaled)).collect(),
+            sites: self.sites.iter().filter_map(|site| self.site(site, &scaled, worst)).collect(),
             busiest_block: if work > 0.0 { busiest * self.work_slots() as f64 / work } else { 1.0 },
             share_counted: 1.0 / scale,
             ..Counted::default()
@@ -121,7 +134,7 @@ impl Layout {
         Some(counted)
     }
 
-    fn site(&self, site: &PlannedSite, words: &[f64]) -> Option<CountedSite> {
+    fn site(&self, site: &PlannedSite, words: &[f64], worst: &[u64]) -> Option<CountedSite> {
         let (own, rest) = words[site.slot.0..].split_first_chunk::<SITE_WORDS>()?;
         let [requests, lanes, units, fewest, lines, collisions] = *own;
         let mut buffers: Vec<_> = self.buffers_of(site.space).iter().zip(rest).collect();
@@ -147,6 +160,20 @@ impl Layout {
             } * words,
             collisions: if site.operation == Operation::Atomic { collisions } else { 0.0 },
             buffers: buffers.into_iter().map(|(name, _)| name.clone()).collect(),
+            conflict: worst_request(site, worst),
         })
     }
+}
+
+fn worst_request(site: &PlannedSite, table: &[u64]) -> Option<Conflict> {
+    let words = table.get(site.slot.0 * WORST_ROWS..).filter(|_| site.space == Space::Shared)?.get(..32)?;
+    let worst = *words.iter().max().filter(|&&word| word > 0)?;
+    let address = |&word: &u64| {
+        (word >> ADDRESS_BITS == worst >> ADDRESS_BITS).then_some(word as u32 % (1 << ADDRESS_BITS))
+    };
+    Some(Conflict {
+        ways: (worst >> 56) as u32,
+        bytes: site.bytes,
+        lanes: words.iter().map(address).collect(),
+    })
 }

@@ -34,7 +34,7 @@ pub(super) fn textures(subject: Subject<'_>) -> Vec<(&Texture, u32)> {
 impl Tables {
     /// `share` is the part of the blocks to count.
     pub fn add_counters(&mut self, layout: &Layout, share: f64) {
-        self.rewritten.add_scratch(COUNTERS, (layout.rows() * layout.row_words()) as u64);
+        self.rewritten.add_scratch(COUNTERS, layout.all_words() as u64);
         self.rewritten.add_scratch(BLOCK_WORK, layout.work_slots());
         let settings = [
             (share * f64::from(u32::MAX)) as u32,

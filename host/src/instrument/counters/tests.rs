@@ -258,7 +258,7 @@ impl MadeUp {
     }
 
     fn words(&self) -> Vec<u64> {
-        let mut words = vec![0; self.layout.rows() * self.layout.row_words()];
+        let mut words = vec![0; self.layout.all_words()];
         for (row, first, values) in &self.writes {
             words[row * self.layout.row_words() + first..][..values.len()].copy_from_slice(values);
         }
@@ -290,10 +290,26 @@ fn rows_add_up_and_a_sample_is_scaled_to_the_whole_launch() {
         l1_turns: 20.0,
         collisions: 24.0,
         buffers: vec!["y".into(), "x".into()],
+        conflict: None,
     };
     assert_eq!(counted.sites, [expected]);
     assert_eq!(counted.runs, [7, 9].map(|at| (at, Runs { warps: 12.0, lanes: 288.0 })).into());
     assert_eq!(counted.share_counted, 0.25);
+}
+
+#[test]
+fn a_conflict_keeps_only_the_lanes_of_its_worst_request() {
+    let mut made_up = MadeUp::new(100);
+    let slot = made_up.site(Space::Shared, Operation::Load, 4, &[2, 5, 5, 2]);
+    made_up.site(Space::Shared, Operation::Store, 4, &[1, 32, 1, 1]);
+    let word = |ways: u64, mark: u64, address: u64| ways << 56 | mark << 24 | address;
+    let lanes = vec![word(3, 7, 0), word(2, 9, 4), word(3, 7, 128), word(3, 6, 8), word(3, 7, 256)];
+    made_up.writes.push((made_up.layout.rows(), 6 * (slot.tag(0) >> 8) as usize / 8, lanes));
+    let sites = made_up.read().sites;
+    let conflict = sites[0].conflict.as_ref().unwrap();
+    assert_eq!((conflict.ways, conflict.lanes.len()), (3, 32));
+    assert_eq!(conflict.lanes[..6], [Some(0), None, Some(128), None, Some(256), None]);
+    assert_eq!(sites[1].conflict, None);
 }
 
 #[test]

@@ -198,7 +198,7 @@ fn facts(kernel: &Kernel) -> Markup {
                 @match (access.ways, access.unknown) {
                     (Some(..=1), _) => "no bank conflict.",
                     (Some(ways), _) => { (ways) "-way bank conflict." }
-                    (None, Some(why)) => { "the code doesn't show its conflicts, so there is no bank map: " (why) "." }
+                    (None, Some(why)) => { "the code alone doesn't show its conflicts, since " (why) "." }
                     (None, None) => "conflicts are unknown.",
                 }
             }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::{Key, Kind, Picture};
 use crate::report::chart::{Axis, Ink, Mark, Plot, Series, Unit};
 use crate::report::wording::some_of;
-use crate::results::{Comparison, SharedAccess};
+use crate::results::Comparison;
 
 const BANKS: u32 = 32;
 const LANES: usize = 32;
@@ -15,24 +15,38 @@ const LANES: usize = 32;
 const WORD: u32 = 4;
 const MOST_MAPS: usize = 32;
 
-/// A map of every conflict whose addresses follow from the code. A kernel's accesses to the same addresses share one.
+/// A map of every conflict: from the code where that shows the addresses, and otherwise from the counted launch. A
+/// kernel's accesses to the same addresses share one.
 pub(super) fn bank_maps(comparison: &Comparison) -> impl Iterator<Item = Picture> {
-    let mut conflicts = IndexMap::<_, Vec<_>>::new();
+    let mut conflicts = IndexMap::<_, Vec<String>>::new();
     for kernel in &comparison.kernels {
+        let mut add = |ways: u32, lanes, bytes: u32, name| {
+            conflicts.entry((&kernel.name, ways, lanes, bytes)).or_default().push(name);
+        };
+        let mut drawn = BTreeSet::new();
         for access in kernel.code.iter().flat_map(|code| &code.shared_accesses) {
             if let Some((ways @ 2.., lanes)) = access.ways.zip(access.lanes.as_ref()) {
-                conflicts.entry((&kernel.name, ways, lanes, access.bytes)).or_default().push(access);
+                add(ways, lanes, access.bytes, format!("{} at {}", access.opcode, access.place));
+                drawn.insert(&access.place);
+            }
+        }
+        for line in kernel.counts.iter().flat_map(|counts| &counts.lines) {
+            if let Some((place, conflict)) = line.place.as_ref().zip(line.conflict.as_ref())
+                && !drawn.contains(&place.to_string())
+            {
+                let name = format!("The worst request that was counted at {place}");
+                add(conflict.ways, &conflict.lanes, conflict.bytes, name);
             }
         }
     }
     conflicts
         .into_iter()
         .take(MOST_MAPS)
-        .map(|((kernel, ways, lanes, _), accesses)| bank_map(kernel, ways, lanes, &accesses))
+        .map(|((kernel, ways, lanes, bytes), accesses)| bank_map(kernel, ways, lanes, bytes, accesses))
 }
 
-fn bank_map(kernel: &str, ways: u32, lanes: &[Option<u32>], accesses: &[&SharedAccess]) -> Picture {
-    let [free, queued] = cells(&lanes[..lanes.len().min(LANES)], accesses[0].bytes);
+fn bank_map(kernel: &str, ways: u32, lanes: &[Option<u32>], bytes: u32, accesses: Vec<String>) -> Picture {
+    let [free, queued] = cells(&lanes[..lanes.len().min(LANES)], bytes);
     let axis = || Axis::linear(Unit::Count, [0.4, 30.6, -0.1]).ticked_at([0.0, 8.0, 16.0, 24.0, 31.0]);
     let kinds = [("served at once", Ink::Series(0), free), ("waits for its bank", Ink::Bad, queued)];
     let kinds = kinds.into_iter().filter(|(_, _, points)| !points.is_empty());
@@ -52,7 +66,7 @@ fn bank_map(kernel: &str, ways: u32, lanes: &[Option<u32>], accesses: &[&SharedA
     let caption = format!(
         "{}. Each square is a lane asking a bank for a word. A bank gives one word a turn, so this \
          access takes {ways} turns where one would do.",
-        some_of(accesses.iter().map(|access| format!("{} at {}", access.opcode, access.place)), ", ")
+        some_of(accesses.into_iter(), ", ")
     );
     let title = format!("{ways}-way bank conflict in {kernel}");
     Picture { interest: ways.into(), legend, ..Picture::new(Kind::Banks, title, caption, vec![plot.svg()]) }

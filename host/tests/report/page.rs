@@ -93,6 +93,31 @@ fn a_wins_cause_leads_to_the_line_of_the_configuration_that_lost() {
 }
 
 #[test]
+fn a_conflict_that_depends_on_data_is_mapped_from_the_counts() {
+    let mut results = made_up::two_kernels();
+    let lanes = Vec::from_iter((0..32).map(|lane| lane % 4 * 128));
+    results["comparisons"][0]["kernels"][0]["counts"] = json!({ "lines": [{
+        "place": { "file": "table.cu", "line": 9 }, "conflict": { "ways": 4, "bytes": 4, "lanes": lanes },
+    }] });
+    let page = export(results, "html");
+    let (_, map) = pictures(&page).into_iter().find(|(kind, _)| *kind == "banks").unwrap();
+    assert_says(map, "4-way bank conflict in old");
+    assert_says(map, "counted at table.cu:9");
+}
+
+#[test]
+fn tensor_work_is_drawn_against_the_tensor_peak() {
+    let mut results = made_up::two_kernels();
+    results["device"]["peaks"] = json!({
+        "copy_gb_per_s": 3e3, "fp32_gflop_per_s": 6e4, "tensor": { "bits_16_gflop_per_s": 9e5 },
+    });
+    for (peak, words) in [("fp32", "with FP32 multiply-adds"), ("tensor-16-bit", "with the tensor cores")] {
+        results["comparisons"][0]["kernels"][1]["arithmetic"] = json!({ "giga_per_s": 5e4, "peak": peak });
+        assert_says(&export(results.clone(), "html"), words);
+    }
+}
+
+#[test]
 fn the_saved_run_stays_under_a_megabyte() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/h100/results.json");
     assert!(std::fs::metadata(path).unwrap().len() < 1_000_000);

@@ -3,7 +3,7 @@
 use super::{Kind, MOST_ROWS, Picture, drawable, keep_first};
 use crate::base::units::figures;
 use crate::report::chart::{Axis, Row, Rows, Shape, Unit};
-use crate::results::{Comparison, Kernel, Peaks, Throughput};
+use crate::results::{Comparison, Kernel, Peak, Peaks, Throughput};
 
 struct Measure {
     title: &'static str,
@@ -22,12 +22,19 @@ pub(super) fn against_peaks(comparison: &Comparison, peaks: Option<Peaks>) -> [O
         peak: peaks.map(|peaks| peaks.copy_gb_per_s),
         peak_by: "a large copy",
     };
+    // The line is the highest peak that any of the kernels is held to.
+    let held_to = comparison.kernels.iter().filter_map(|kernel| kernel.arithmetic?.peak).chain([Peak::Fp32]);
+    let highest =
+        held_to.filter_map(|peak| Some((peak, peaks?.gflop_per_s(peak)?))).max_by(|a, b| a.1.total_cmp(&b.1));
     let arithmetic = Measure {
         title: "Arithmetic throughput",
         unit: "GFLOP/s",
         of: |kernel| kernel.arithmetic,
-        peak: peaks.map(|peaks| peaks.fp32_gflop_per_s),
-        peak_by: "FP32 multiply-adds",
+        peak: highest.map(|(_, rate)| rate),
+        peak_by: match highest {
+            Some((Peak::Fp32, _)) => "FP32 multiply-adds",
+            _ => "the tensor cores",
+        },
     };
     [memory, arithmetic].map(|measure| bars(comparison, &measure))
 }

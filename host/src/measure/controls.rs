@@ -65,9 +65,14 @@ pub(super) fn run(
 }
 
 /// The median of a few launches, the first of which finds the host's own caches cold.
-pub(super) fn time_host(timer: &mut impl Timer, timing: &mut Timing) -> Result<()> {
+pub(super) fn time_host(
+    timer: &mut impl Timer,
+    candidates: &[TimedCandidate],
+    timing: &mut Timing,
+) -> Result<()> {
     let nets = timing.nets();
-    for (timed, net) in timing.kernels.iter_mut().zip(nets) {
+    let all = timing.kernels.iter_mut().zip(nets).zip(candidates);
+    for ((timed, net), _) in all.filter(|(_, candidate)| candidate.wants_host_time) {
         let mut times = timer.time_host(timed.kernel, if net.time() < LONG { 7 } else { 2 })?;
         times.sort_by(|a, b| a.0.total_cmp(&b.0));
         timed.host = times.get(times.len().saturating_sub(1) / 2).copied();

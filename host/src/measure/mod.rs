@@ -141,6 +141,7 @@ pub(crate) struct TimedCandidate {
     pub repeatable: bool,
     /// What the memory bus needs for as many of its writes as L2 can hold.
     pub cached_writes: Micros,
+    pub wants_host_time: bool,
 }
 
 /// Everything that timing one comparison gave.
@@ -241,7 +242,7 @@ pub(crate) fn measure(
         controls::run(timer, candidates, &mut timing, settings.cache)?;
         timing.rotating = rotation::control(timer, candidates, &timing, settings)?.map(Box::new);
         // Last, since launches outside a graph unsettle those inside one.
-        controls::time_host(timer, &mut timing)?;
+        controls::time_host(timer, candidates, &mut timing)?;
     }
     timing.wall = timer.now() - start;
     Ok(timing)

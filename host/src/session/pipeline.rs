@@ -203,6 +203,7 @@ fn timed_candidates<W: Record>(
             fits_cache: footprint.is_none_or(|size| size.0 > 0 && size <= loaded.device.l2_bytes),
             repeatable: loaded.is_repeatable(recorded),
             cached_writes: loaded.traffic(&recorded.full).cached_writes(loaded.device.l2_bytes, bus_gb_per_s),
+            wants_host_time: true,
         })
     };
     (0..comparison.kernels.len()).filter_map(timed).collect()

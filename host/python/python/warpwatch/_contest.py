@@ -100,10 +100,12 @@ def _lent(values: list[tuple[str, Any]], device: int) -> _Named:
 
 
 def _written(outputs: list[tuple[str, Any]], device: int) -> _Named:
+    written = []
     for name, value in outputs:
-        if not _arrays.on_device(value, device):
+        if not (array := _arrays.on_device(value, device)):
             raise InputError(f"outputs names {name}, which isn't an array on the GPU; return it instead")
-    return _lent(outputs, device)
+        written.append((name, array))
+    return written
 
 
 def _reached(reaches: Mapping[str, Reach], named: set[int], device: int, room: float) -> dict[str, _Named]:

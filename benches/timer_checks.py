@@ -6,10 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from common import BENCHES, WITHOUT_TOOLS, compare, met, table, timer_bench, warpwatch
+from common import BENCHES, WITHOUT_TOOLS, Json, compare, met, table, timer_bench, warpwatch
 
 HEADER = ["check", "measured", "target"]
 LOAD = """
@@ -103,14 +104,28 @@ def sweep() -> None:
     )
 
 
-def contention() -> None:
+@contextmanager
+def another_process() -> Iterator[None]:
     with subprocess.Popen([sys.executable, "-c", LOAD], stdout=subprocess.PIPE, env=WITHOUT_TOOLS) as load:
         try:
             assert load.stdout is not None and load.stdout.readline(), "the load didn't start"
-            sweep = ["--set", "cycles=4000,40000,400000,4000000", "--set", "longer=1,1.02,1.5"]
-            results = compare(BENCHES / "timer/known.toml", *sweep)
+            yield
         finally:
             load.kill()
+
+
+def shared_gate_row(gated: list[Json], longer: float) -> list[str]:
+    failed = [each["pairs"][0]["regression"] for each in gated if each["params"]["longer"] == longer]
+    check = f"a gate at 2% on the same lengths, with {longer}× the work"
+    return [check, f"{sum(failed)} of {len(failed)} failed", met(set(failed) == {longer > 1})]
+
+
+def contention() -> None:
+    known = BENCHES / "timer/known.toml"
+    lengths = ["--set", "cycles=4000,40000,400000,4000000"]
+    with another_process():
+        results = compare(known, *lengths, "--set", "longer=1,1.02,1.5")
+        gated = compare(known, *lengths, "--set", "longer=1,2", "--fail-if-slower", "2%")
     truths = ["same" if each["params"]["longer"] == 1 else "slower" for each in results]
     verdicts = [each["pairs"][0]["verdict"] for each in results]
     noisy = [any(finding["code"] == "noisy" for finding in each["findings"]) for each in results]
@@ -121,7 +136,10 @@ def contention() -> None:
     table(
         "Another process on the GPU",
         HEADER,
-        [[f"{len(results)} comparisons of 2 µs to 2 ms", figure, met(passed)]],
+        [
+            [f"{len(results)} comparisons of 2 µs to 2 ms", figure, met(passed)],
+            *(shared_gate_row(gated, longer) for longer in (1, 2)),
+        ],
     )
 
 

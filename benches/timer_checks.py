@@ -121,11 +121,11 @@ def shared_gate_row(gated: list[Json], longer: float) -> list[str]:
 
 
 def contention() -> None:
-    known = BENCHES / "timer/known.toml"
-    lengths = ["--set", "cycles=4000,40000,400000,4000000"]
+    loops = BENCHES / "timer/loops.toml"
+    lengths = ["--set", "steps=500,5000,50000,500000"]
     with another_process():
-        results = compare(known, *lengths, "--set", "longer=1,1.02,1.5")
-        gated = compare(known, *lengths, "--set", "longer=1,2", "--fail-if-slower", "2%")
+        results = compare(loops, *lengths, "--set", "longer=1,1.02,1.5")
+        gated = compare(loops, *lengths, "--set", "longer=1,2", "--fail-if-slower", "2%")
     truths = ["same" if each["params"]["longer"] == 1 else "slower" for each in results]
     verdicts = [each["pairs"][0]["verdict"] for each in results]
     noisy = [any(finding["code"] == "noisy" for finding in each["findings"]) for each in results]

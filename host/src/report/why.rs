@@ -11,7 +11,7 @@ use crate::results::{Cause, Comparison, Finding, Kernel, Level, Pair, Results, V
 const MINOR: f64 = 0.1;
 const MOST_CAUSES: usize = 3;
 /// A resource that is busy for less of the time doesn't bound the kernel.
-const BOUNDS: f64 = 0.6;
+const BOUNDS: f64 = 0.7;
 /// A second limit that is this near the first would soon undo a fix to it.
 const CLOSE: f64 = 0.9;
 

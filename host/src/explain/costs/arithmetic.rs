@@ -43,11 +43,7 @@ pub(super) fn costs(contest: Contest) -> Vec<Cost> {
     };
     let divergent_part = (needed * idle / (needed - enough)).min(1.0);
     let rest = size.clone().scaled(1.0 - divergent_part);
-    let is_promoted = rival
-        .map_or(profile.lines.iter().any(|line| line.on(Pipe::Fp64Conversion) > 0.0), |rival| {
-            2.0 * rival.time(pipe) < needed
-        });
-    let others = if pipe == Resource::Fp64 && is_promoted {
+    let others = if is_slowed_by_doubles(contest, profile, pipe) {
         fp64(contest, profile, rest)
     } else {
         instructions(contest, profile, pipe, rest)
@@ -56,6 +52,17 @@ pub(super) fn costs(contest: Contest) -> Vec<Cost> {
     let is_only_work = rival.is_none() && others.code == CauseCode::Instructions && divergent_part >= 0.25;
     let divergent = (idle > 0.0).then(|| divergence(contest, profile, size.scaled(divergent_part)));
     divergent.into_iter().chain((!is_only_work).then_some(others)).collect()
+}
+
+/// Functions such as `exp` spend many other instructions on doubles, so their pipe needn't be the `busiest`.
+fn is_slowed_by_doubles(Contest { own, rival }: Contest, profile: &Profile, busiest: Resource) -> bool {
+    let doubles = own.time(Resource::Fp64);
+    let times_the_rivals = if busiest == Resource::Fp64 { 2.0 } else { 10.0 };
+    let is_avoidable = match rival {
+        Some(rival) => doubles > times_the_rivals * rival.time(Resource::Fp64),
+        None => profile.lines.iter().any(|line| line.on(Pipe::Fp64Conversion) > 0.0),
+    };
+    is_avoidable && 2.0 * doubles >= own.time(busiest)
 }
 
 fn divergence(contest: Contest, profile: &Profile, size: Size) -> Cost {

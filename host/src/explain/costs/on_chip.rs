@@ -9,6 +9,11 @@ use crate::explain::side::Side;
 use crate::explain::trials::NOTABLE;
 use crate::results::{CauseCode, Resource};
 
+/// Shared memory that is busy for this part of a kernel's time leaves no doubt about what sets its pace.
+const SATURATED: f64 = 0.9;
+/// A what-if that gains this part of the gap less than the counts call for gives way to them.
+const FAR_SHORT: f64 = 0.25;
+
 fn extra_wavefronts(profile: &Profile) -> ByLine {
     ByLine::of_sites(profile.conflicting(), |site| site.units - site.fewest_units)
 }
@@ -37,11 +42,20 @@ pub(super) fn bank_conflict(contest: Contest) -> Option<Cost> {
             - contest.rival.map_or(0.0, |rival| time_for(rival, extra_wavefronts));
         contest.limit(Resource::SharedMemory, &[], needed, needed - spare)
     };
+    // The what-if's own instructions can be what holds it back, once the conflicts are gone.
+    let is_understated = |fixed: &Size| {
+        let Some(rival) = contest.rival else { return false };
+        let needed = contest.own.time(Resource::SharedMemory);
+        let at_least = (needed - rival.net()).min(time_for(contest.own, extra_wavefronts));
+        needed >= SATURATED * contest.own.net()
+            && at_least - fixed.time.0 > FAR_SHORT * (contest.own.net() - rival.net())
+    };
+    let fixed = contest.fix(Trial::ConflictFree, "With no conflicts").filter(|fixed| !is_understated(fixed));
     Some(Cost {
         code: CauseCode::BankConflict,
         is_lead: false,
         what: "a bank conflict",
-        size: contest.fix(Trial::ConflictFree, "With no conflicts").or_else(by_limit)?,
+        size: fixed.or_else(by_limit)?,
         place,
         seen: format!("A warp takes {} turns at shared memory where one would do.", amount(ways)),
         cure: Some("Lay the data out so that the lanes of a warp use different banks.".into()),

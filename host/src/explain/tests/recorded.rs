@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::base::units::Micros;
 use crate::explain::evidence::Trial;
+use crate::explain::profile::Pipe;
 use crate::explain::{Chip, Evidence, HARMLESS, Rates, unexplained};
 use crate::results::{self, Cause, CauseCode, Resource};
 
@@ -95,6 +96,35 @@ fn a_what_if_that_strayed_gives_way_to_the_limit() {
         (cause.code, cause.evidence, cause.predicted_us),
         (CauseCode::BankConflict, results::Evidence::Limit, None)
     );
+}
+
+#[test]
+fn a_what_if_that_is_held_back_gives_way_only_to_saturated_shared_memory() {
+    let mut table = Recording::of("table");
+    for tried in table.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Trial::ConflictFree) {
+        tried.variant = tried.original * 0.7;
+    }
+    let conflict = |table: &Recording| {
+        let cause = table.causes().into_iter().find(|cause| cause.code == CauseCode::BankConflict).unwrap();
+        (cause.evidence, cause.share > Some(0.9))
+    };
+    assert_eq!(conflict(&table), (results::Evidence::Limit, true));
+    table.rates.shared_wavefronts *= 1.5;
+    assert_eq!(conflict(&table), (results::Evidence::WhatIf, false));
+}
+
+#[test]
+fn doubles_are_named_while_their_pipe_is_half_as_busy_as_the_busiest() {
+    let first_cause = |more_instructions: f64| {
+        let mut pair = Recording::of("decoy-fp64");
+        let (issue, kernel) = (pair.rates.issue, &mut pair.kernels[0]);
+        let line = &mut kernel.profile.as_mut().unwrap().lines[0];
+        *line.instructions.entry(Pipe::Fp32).or_default() += more_instructions * issue * kernel.net.0;
+        line.working_lanes = 32.0 * line.total();
+        kernel.net = kernel.net * (1.0 + more_instructions);
+        pair.causes()[0].code
+    };
+    assert_eq!([1.0, 3.0].map(first_cause), [CauseCode::Fp64, CauseCode::Instructions]);
 }
 
 #[test]

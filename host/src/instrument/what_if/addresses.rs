@@ -153,12 +153,13 @@ impl Rewriter<'_> {
         }
         // A shared address fits 32 bits, whatever register holds it.
         let bits = if space(&instruction).is_some() { 32 } else { 64 };
+        // The switch picks the masks, which ptxas lifts out of loops. That leaves one instruction for each access.
         let code = format!(
-            ".reg .b32 %ww_lane; .reg .b{bits} %ww_old, %ww_new, %ww_bank;
+            ".reg .b32 %ww_lane; .reg .b{bits} %ww_old, %ww_new, %ww_bank, %ww_kept;
              mov.u32 %ww_lane, %laneid; mul.lo.u32 %ww_lane, %ww_lane, {pitch}; and.b32 %ww_lane, %ww_lane, {bank_bits};
              cvt.u{bits}.u32 %ww_bank, %ww_lane; {read} %ww_old, {base};
-             and.b{bits} %ww_new, %ww_old, ~{bank_bits}; or.b{bits} %ww_new, %ww_new, %ww_bank;
-             selp.b{bits} %ww_new, %ww_new, %ww_old, {ON}; {access}",
+             selp.b{bits} %ww_kept, ~{bank_bits}, -1, {ON}; selp.b{bits} %ww_bank, %ww_bank, 0, {ON};
+             and.b{bits} %ww_new, %ww_old, %ww_kept; or.b{bits} %ww_new, %ww_new, %ww_bank; {access}",
             read = if is_symbol { format!("mov.u{bits}") } else { format!("cvt.u{bits}.u{bits}") },
             base = address.base,
             access = with_operand(&instruction, address.operand, &format!("[%ww_new+{}]", address.offset)),

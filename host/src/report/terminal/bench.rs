@@ -84,9 +84,11 @@ fn configuration(
     page
 }
 
-/// Whether a verdict already names this cost, with its share.
+/// Whether a verdict, or a lone kernel's account, already names this cost, with its share.
 fn is_main_cause(finding: &Finding, comparison: &Comparison) -> bool {
-    let mut causes = comparison.pairs.iter().filter_map(|pair| pair.causes.first());
+    let of_pairs = comparison.pairs.iter().map(|pair| &pair.causes);
+    let of_kernels = comparison.kernels.iter().map(|kernel| &kernel.causes);
+    let mut causes = of_pairs.chain(of_kernels).filter_map(|causes| causes.first());
     causes.any(|cause| {
         Some(cause.code) == finding.code.measured_by() && Some(&cause.kernel) == finding.kernel.as_ref()
     })

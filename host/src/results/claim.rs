@@ -8,19 +8,25 @@ use super::{Cause, Pair, SecondOpinion, Verdict};
 const MULTIPLE: f64 = 1.2;
 
 /// `factor` in the unit and to the digits that suit `like`, such as "4.2%" or "7.57×".
-fn amount(factor: f64, like: f64) -> String {
+fn amount(factor: f64, like: f64, more_digits: usize) -> String {
     match like {
-        100.0.. => format!("{factor:.0}×"),
-        MULTIPLE.. => format!("{factor:.2}×"),
-        _ => format!("{:.1}%", (factor - 1.0) * 100.0),
+        100.0.. => format!("{factor:.more_digits$}×"),
+        MULTIPLE.. => format!("{factor:.*}×", 2 + more_digits),
+        _ => format!("{:.*}%", 1 + more_digits, (factor - 1.0) * 100.0),
     }
+}
+
+/// Ends that would read alike get another digit.
+fn span(ends: [f64; 2], like: f64) -> String {
+    let more_digits = usize::from(amount(ends[0], like, 0) == amount(ends[1], like, 0));
+    ends.map(|end| amount(end, like, more_digits)).join(" to ")
 }
 
 /// A ratio of times, such as "7.57× faster". None for one that is no positive number.
 pub(crate) fn gain(ratio: f64) -> Option<String> {
     let factor = ratio.max(ratio.recip());
     let side = if ratio < 1.0 { "faster" } else { "slower" };
-    (ratio > 0.0 && factor.is_finite()).then(|| format!("{} {side}", amount(factor, factor)))
+    (ratio > 0.0 && factor.is_finite()).then(|| format!("{} {side}", amount(factor, factor, 0)))
 }
 
 impl Pair {
@@ -62,8 +68,6 @@ impl Pair {
     /// The interval, in the direction and the unit of the claim.
     fn bounds(&self) -> Option<String> {
         let (ratio, [low, high]) = self.ratio.zip(self.interval)?;
-        let span =
-            |[least, most]: [f64; 2], like| format!("{} to {}", amount(least, like), amount(most, like));
         Some(match self.verdict {
             Verdict::Slower => span([low, high], ratio),
             Verdict::Faster if low > 0.0 => span([high.recip(), low.recip()], ratio.recip()),
@@ -131,6 +135,7 @@ mod tests {
             ("faster", [0.954, 0.959, 0.964], "4.3% faster than a (interval 3.7% to 4.8%)"),
             ("faster", [-0.001, -0.0001, 0.002], "b is faster than a (interval 500× or more)"),
             ("slower", [1.19, 1.21, 1.23], "1.21× slower than a (interval 1.19× to 1.23×)"),
+            ("slower", [1.326, 1.328, 1.33], "1.33× slower than a (interval 1.326× to 1.330×)"),
             ("same", [0.997, 1.0, 1.005], "(interval 0.3% faster to 0.5% slower)"),
         ] {
             assert!(said(verdict, ratios).ends_with(words), "{}", said(verdict, ratios));

@@ -17,6 +17,8 @@ const LOUD_BYTES: [u8; 2] = [0xff, 0x7b];
 const ALTERNATIONS: usize = 3;
 /// It must also move this many times further than it does by itself.
 const ABOVE_NOISE: f64 = 8.0;
+/// Another process can leave NaN in shared memory just before a launch. A trial that this spoils is made again.
+const TRIES_AFTER_STRAY_NAN: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Disturbance {
@@ -98,25 +100,41 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         ways: usize,
         mut launch: impl FnMut(&mut Self, Option<usize>) -> Result<()>,
     ) -> Result<Change> {
+        for _ in 0..TRIES_AFTER_STRAY_NAN {
+            if let Some(change) = self.alternate(candidate, ways, &mut launch)? {
+                return Ok(change);
+            }
+        }
+        Ok(Change::Anyway)
+    }
+
+    /// None if the output didn't follow, and calm launches differed from each other by a NaN.
+    fn alternate(
+        &mut self,
+        candidate: usize,
+        ways: usize,
+        mut launch: impl FnMut(&mut Self, Option<usize>) -> Result<()>,
+    ) -> Result<Option<Change>> {
         launch(self, None)?;
         let calm = self.keep(candidate)?;
         let mut distance = |way| -> Result<Distance> {
             launch(self, way)?;
             Ok(Distance::of(&self.against_kept(&calm, Leeway::Itself)?))
         };
-        let mut change = Change::None;
+        let mut change = Some(Change::None);
         'ways: for way in 0..ways {
             for _ in 0..ALTERNATIONS {
                 let disturbed = distance(Some(way))?;
                 if disturbed.elements == 0 {
                     continue 'ways;
                 }
-                if !disturbed.stands_out_from(distance(None)?) {
-                    change = Change::Anyway;
+                let noise = distance(None)?;
+                if !disturbed.stands_out_from(noise) {
+                    change = change.and(noise.largest.is_finite().then_some(Change::Anyway));
                     continue 'ways;
                 }
             }
-            change = Change::Follows;
+            change = Some(Change::Follows);
             break;
         }
         self.discard(calm);

@@ -187,6 +187,18 @@ fn halves_may_be_rounded_between_steps_and_may_not_drop_a_term() {
 }
 
 #[test]
+fn nan_that_another_process_leaves_does_not_hide_a_read_of_shared_memory() {
+    for spoilt in 1..60 {
+        let reads_shared = doubles_and(move |device| {
+            let shared = if device.launches == spoilt { f32::NAN } else { f32::from_bits(device.shared) };
+            device.floats(Y)[GUARD..GUARD + LEN].iter_mut().for_each(|y| *y += shared);
+        });
+        let flaws = verified(maps(RANDOM, [reads_shared])).remove(0).flaws;
+        assert!(flaws.contains(&Flaw::ReadsUnwritten(Unwritten::Shared(None))), "{spoilt}: {flaws:?}");
+    }
+}
+
+#[test]
 fn a_stray_nan_does_not_hide_a_read_of_shared_memory() {
     let reads_shared = doubles_and(|device| {
         let (shared, launch) = (f32::from_bits(device.shared), device.launches);

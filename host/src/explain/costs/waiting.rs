@@ -40,10 +40,12 @@ pub(super) fn latency(contest: Contest) -> Option<Cost> {
     };
     let size = match contest.rival {
         None => {
-            let by_limit = contest.limit(Resource::LoadLatency, &[], needed, 0.0);
+            // However it is written, a kernel waits once.
+            let one_wait = contest.own.rates?.load_latency.0;
+            let by_limit = contest.limit(Resource::LoadLatency, &[], needed, one_wait);
             // Loads that repeat cost their traffic, which the what-if can't tell from their waits.
             let by_what_if = without_loads(1.0).filter(|_| !profile.repeats_loads());
-            Size::larger(by_limit, by_what_if.map(|size| size.at_most(most.min(needed))))?
+            Size::larger(by_limit, by_what_if.map(|size| size.at_most(most.min(needed - one_wait))))?
         }
         Some(rival) => {
             let kept =

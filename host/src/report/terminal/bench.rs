@@ -10,7 +10,7 @@ use crate::report::standings::{Standing, standings};
 use crate::report::summary_tables;
 use crate::report::why::{self, Account};
 use crate::report::wording::{flaw, method, title};
-use crate::results::{Cause, Comparison, Finding, Level, Pair, Ranking, Table};
+use crate::results::{Cause, Comparison, Finding, Level, Pair, Ranking, Table, Verdict};
 
 const MOST_ROWS: usize = 40;
 /// Without `-v`, a sweep of one problem shows this many of its fastest.
@@ -72,8 +72,11 @@ fn configuration(
     page.extend(comparison.pairs.iter().map(|pair| verdict(comparison, pair, detail)));
     // Under a verdict, the table says enough of each kernel's limit.
     let own = why::kernels(comparison).into_iter();
-    let is_wanted =
-        |own: &Account| detail == Detail::Verbose || comparison.pairs.is_empty() || !own.reasons.is_empty();
+    // Nor do a sound kernel's costs come between a verdict and the fault behind it.
+    let has_fault = comparison.pairs.iter().any(|pair| pair.verdict == Verdict::Invalid);
+    let is_wanted = |own: &Account| {
+        detail == Detail::Verbose || comparison.pairs.is_empty() || !(own.reasons.is_empty() || has_fault)
+    };
     page.extend(own.filter(is_wanted).map(|own| account(&own)));
     let found = remarks::new_remarks(comparison, earlier, |finding| {
         detail == Detail::Verbose || !is_main_cause(finding, comparison)

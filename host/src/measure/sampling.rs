@@ -162,7 +162,7 @@ impl Sampler {
             self.timing.tick = seen.tick;
             self.timing.timer_tick = seen.timer_tick;
         }
-        // Straight after a heavy kernel, an H100 can read a few percent high for a moment. A true rise is still
+        // Now and then, an H100 reads a few percent high for a moment. A true rise is still
         // there at a second look. Cycles that were counted across a pause mean nothing either.
         let has_risen =
             self.timing.clock.last().is_some_and(|last| seen.mhz > last.mhz * (1.0 + DOUBTFUL_RISE));

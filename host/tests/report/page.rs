@@ -95,14 +95,15 @@ fn a_wins_cause_leads_to_the_line_of_the_configuration_that_lost() {
 #[test]
 fn a_conflict_that_depends_on_data_is_mapped_from_the_counts() {
     let mut results = made_up::two_kernels();
-    let lanes = Vec::from_iter((0..32).map(|lane| lane % 4 * 128));
-    results["comparisons"][0]["kernels"][0]["counts"] = json!({ "lines": [{
-        "place": { "file": "table.cu", "line": 9 }, "conflict": { "ways": 4, "bytes": 4, "lanes": lanes },
-    }] });
+    let line = |line: u32| {
+        let lanes = Vec::from_iter((0..32).map(|lane| lane % 4 * 128 + 4 * line));
+        json!({ "place": { "file": "table.cu", "line": line }, "conflict": { "ways": 4, "bytes": 4, "lanes": lanes } })
+    };
+    results["comparisons"][0]["kernels"][0]["counts"] = json!({ "lines": [line(9), line(12)] });
     let page = export(results, "html");
     let (_, map) = pictures(&page).into_iter().find(|(kind, _)| *kind == "banks").unwrap();
     assert_says(map, "4-way bank conflict in old");
-    assert_says(map, "counted at table.cu:9");
+    assert_says(map, "table.cu:9 in its worst counted request, table.cu:12");
 }
 
 #[test]

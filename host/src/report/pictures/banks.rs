@@ -16,12 +16,15 @@ const WORD: u32 = 4;
 const MOST_MAPS: usize = 32;
 
 /// A map of every conflict: from the code where that shows the addresses, and otherwise from the counted launch. A
-/// kernel's accesses to the same addresses share one.
+/// kernel's accesses that differ only by an offset share one.
 pub(super) fn bank_maps(comparison: &Comparison) -> impl Iterator<Item = Picture> {
-    let mut conflicts = IndexMap::<_, Vec<String>>::new();
+    let mut conflicts = IndexMap::<_, (_, Vec<String>)>::new();
     for kernel in &comparison.kernels {
-        let mut add = |ways: u32, lanes, bytes: u32, name| {
-            conflicts.entry((&kernel.name, ways, lanes, bytes)).or_default().push(name);
+        let mut add = |ways: u32, lanes: &[Option<u32>], bytes: u32, name| {
+            let least = lanes.iter().flatten().min().copied().unwrap_or(0);
+            let pattern = Vec::from_iter(lanes.iter().map(|lane| lane.map(|address| address - least)));
+            let key = (&kernel.name, ways, pattern, bytes);
+            conflicts.entry(key).or_insert_with(|| (lanes.to_vec(), Vec::new())).1.push(name);
         };
         let mut drawn = BTreeSet::new();
         for access in kernel.code.iter().flat_map(|code| &code.shared_accesses) {
@@ -34,7 +37,7 @@ pub(super) fn bank_maps(comparison: &Comparison) -> impl Iterator<Item = Picture
             if let Some((place, conflict)) = line.place.as_ref().zip(line.conflict.as_ref())
                 && !drawn.contains(&place.to_string())
             {
-                let name = format!("The worst request that was counted at {place}");
+                let name = format!("{place} in its worst counted request");
                 add(conflict.ways, &conflict.lanes, conflict.bytes, name);
             }
         }
@@ -42,7 +45,7 @@ pub(super) fn bank_maps(comparison: &Comparison) -> impl Iterator<Item = Picture
     conflicts
         .into_iter()
         .take(MOST_MAPS)
-        .map(|((kernel, ways, lanes, bytes), accesses)| bank_map(kernel, ways, lanes, bytes, accesses))
+        .map(|((kernel, ways, _, bytes), (lanes, accesses))| bank_map(kernel, ways, &lanes, bytes, accesses))
 }
 
 fn bank_map(kernel: &str, ways: u32, lanes: &[Option<u32>], bytes: u32, accesses: Vec<String>) -> Picture {

@@ -47,6 +47,21 @@ fn what_is_minor_waits_for_verbose_in_every_report_and_is_always_saved() {
 }
 
 #[test]
+fn a_kernels_main_cost_is_told_once_whether_or_not_its_rival_has_a_fault() {
+    let told = |pairs: Value| {
+        let mut results = explained();
+        let comparison = &mut results["comparisons"][0];
+        comparison["pairs"] = pairs;
+        comparison["kernels"][0]["causes"] = json!([cause("bank-conflict", 0.4, "its own cause")]);
+        comparison["findings"] = json!([{ "code": "bank-conflict", "kernel": "old", "level": "warning", "message": "the warning" }]);
+        let report = Folder::with(&[results]).text("1.json");
+        ["its own cause", "the warning"].map(|words| report.contains(words))
+    };
+    assert_eq!(told(json!([])), [true, false]);
+    assert_eq!(told(json!([{ "baseline": "old", "candidate": "new", "verdict": "invalid" }])), [false, true]);
+}
+
+#[test]
 fn a_long_sweep_says_why_its_best_wins_and_source_text_stays_text() {
     let mut sweep = [32, 64, 96, 128].map(block);
     sweep[2]["explain_s"] = json!(0.2);

@@ -10,7 +10,7 @@ use crate::report::standings::{Standing, standings};
 use crate::report::summary_tables;
 use crate::report::why::{self, Account};
 use crate::report::wording::{flaw, method, title};
-use crate::results::{Cause, Comparison, Finding, Level, Pair, Ranking, Table, Verdict};
+use crate::results::{Cause, Comparison, Finding, Kernel, Level, Pair, Ranking, Table, Verdict};
 
 const MOST_ROWS: usize = 40;
 /// Without `-v`, a sweep of one problem shows this many of its fastest.
@@ -70,16 +70,16 @@ fn configuration(
 ) -> String {
     let mut page: String = why::untold_win(comparison, standings).iter().map(account).collect();
     page.extend(comparison.pairs.iter().map(|pair| verdict(comparison, pair, detail)));
-    // Under a verdict, the table says enough of each kernel's limit.
-    let own = why::kernels(comparison).into_iter();
-    // Nor do a sound kernel's costs come between a verdict and the fault behind it.
+    // Under a verdict, the table says enough of each kernel's limit. Nor do a sound kernel's costs come between a
+    // verdict and the fault behind it.
     let has_fault = comparison.pairs.iter().any(|pair| pair.verdict == Verdict::Invalid);
-    let is_wanted = |own: &Account| {
-        detail == Detail::Verbose || comparison.pairs.is_empty() || !(own.reasons.is_empty() || has_fault)
+    let is_told = |kernel: &&Kernel| {
+        detail == Detail::Verbose || comparison.pairs.is_empty() || !(kernel.causes.is_empty() || has_fault)
     };
-    page.extend(own.filter(is_wanted).map(|own| account(&own)));
+    let told = Vec::from_iter(comparison.kernels.iter().filter(is_told));
+    page.extend(told.iter().filter_map(|kernel| why::own(kernel)).map(|own| account(&own)));
     let found = remarks::new_remarks(comparison, earlier, |finding| {
-        detail == Detail::Verbose || !is_main_cause(finding, comparison)
+        detail == Detail::Verbose || !is_main_cause(finding, &comparison.pairs, &told)
     });
     let times = summary_tables::times(&[comparison], standings, usize::MAX);
     page += &figures(&times, found, &[comparison], detail);
@@ -87,10 +87,10 @@ fn configuration(
     page
 }
 
-/// Whether a verdict, or a lone kernel's account, already names this cost, with its share.
-fn is_main_cause(finding: &Finding, comparison: &Comparison) -> bool {
-    let of_pairs = comparison.pairs.iter().map(|pair| &pair.causes);
-    let of_kernels = comparison.kernels.iter().map(|kernel| &kernel.causes);
+/// Whether a verdict, or the account of a kernel that is `told` of, already names this cost, with its share.
+fn is_main_cause(finding: &Finding, pairs: &[Pair], told: &[&Kernel]) -> bool {
+    let of_pairs = pairs.iter().map(|pair| &pair.causes);
+    let of_kernels = told.iter().map(|kernel| &kernel.causes);
     let mut causes = of_pairs.chain(of_kernels).filter_map(|causes| causes.first());
     causes.any(|cause| {
         Some(cause.code) == finding.code.measured_by() && Some(&cause.kernel) == finding.kernel.as_ref()

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::trials::NOTABLE;
 pub(crate) use crate::base::executed::Pipe;
 pub(crate) use crate::instrument::counters::{Operation, Space, Touched};
 use crate::results::{Conflict, Place};
 
 pub(crate) const SECTOR_BYTES: f64 = 32.0;
+/// A difference in counts below this is not worth a what-if.
+pub(super) const NOTABLE: f64 = 1.15;
 
 /// Every figure is for the whole launch, scaled up if only some blocks were counted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,13 +4,10 @@ use indexmap::IndexMap;
 
 use super::Contestant;
 use super::evidence::Trial;
-use super::profile::{Operation, Profile, SECTOR_BYTES, Site, Space};
+use super::profile::{NOTABLE, Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::code::{self, Shape};
 use crate::instrument::Subject;
 use crate::instrument::what_if::{self, Stream, WhatIf};
-
-/// A difference in counts below this is not worth a what-if.
-pub(super) const NOTABLE: f64 = 1.15;
 
 /// The counted kernels that one is paired with.
 pub(super) struct Rivals<'a> {

@@ -3,9 +3,8 @@
 use super::{Contest, Cost, Size, amount};
 use crate::explain::evidence::Trial;
 use crate::explain::limits::ByLine;
-use crate::explain::profile::{LineWork, Pipe, Profile, Space};
+use crate::explain::profile::{LineWork, NOTABLE, Pipe, Profile, Space};
 use crate::explain::side::Side;
-use crate::explain::trials::NOTABLE;
 use crate::results::{CauseCode, Resource};
 
 const PIPES: [Resource; 5] =
@@ -60,9 +59,13 @@ fn is_slowed_by_doubles(Contest { own, rival }: Contest, profile: &Profile, busi
     let times_the_rivals = if busiest == Resource::Fp64 { 2.0 } else { 10.0 };
     let is_avoidable = match rival {
         Some(rival) => doubles > times_the_rivals * rival.time(Resource::Fp64),
-        None => profile.lines.iter().any(|line| line.on(Pipe::Fp64Conversion) > 0.0),
+        None => converts_doubles(profile),
     };
     is_avoidable && 2.0 * doubles >= own.time(busiest)
+}
+
+fn converts_doubles(profile: &Profile) -> bool {
+    profile.lines.iter().any(|line| line.on(Pipe::Fp64Conversion) > 0.0)
 }
 
 fn divergence(contest: Contest, profile: &Profile, size: Size) -> Cost {
@@ -85,7 +88,6 @@ fn fp64(contest: Contest, profile: &Profile, size: Size) -> Cost {
     let doubles = |profile: &Profile| {
         ByLine::of_lines(profile, |line| line.on(Pipe::Fp64) + line.on(Pipe::Fp64Conversion))
     };
-    let converts = profile.lines.iter().any(|line| line.on(Pipe::Fp64Conversion) > 0.0);
     Cost {
         code: CauseCode::Fp64, is_lead: true,
         what: "double precision",
@@ -96,7 +98,7 @@ fn fp64(contest: Contest, profile: &Profile, size: Size) -> Cost {
             amount(doubles(profile).total()),
             contest.against(|rival| Some(amount(doubles(rival.counts()?).total())))
         ),
-        cure: converts.then(|| "It converts to and from double precision: look for a literal with no `f`, or a function for doubles.".into()),
+        cure: converts_doubles(profile).then(|| "It converts to and from double precision: look for a literal with no `f`, or a function for doubles.".into()),
     }
 }
 

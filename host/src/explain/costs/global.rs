@@ -4,9 +4,8 @@ use super::{Contest, Cost, Size, amount};
 use crate::base::units::Bytes;
 use crate::explain::evidence::Trial;
 use crate::explain::limits::{ByLine, rereads_dram};
-use crate::explain::profile::{Operation, Profile, SECTOR_BYTES, Site, Space};
+use crate::explain::profile::{NOTABLE, Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::explain::side::Side;
-use crate::explain::trials::NOTABLE;
 use crate::results::{CauseCode, Resource};
 
 const MEMORY: [Resource; 4] = [Resource::Dram, Resource::L2, Resource::L1, Resource::LoadLatency];

@@ -4,8 +4,8 @@ use super::{Contest, Cost, Size, amount};
 use crate::base::text::count;
 use crate::base::units::Micros;
 use crate::explain::evidence::{Trial, blocks_for};
+use crate::explain::profile::NOTABLE;
 use crate::explain::side::Side;
-use crate::explain::trials::NOTABLE;
 use crate::results::{CauseCode, Evidence, Limiter, Resource};
 
 /// What all SMs share. More SMs at work can't take a kernel below these.

@@ -4,9 +4,8 @@ use super::{Contest, Cost, Size, amount};
 use crate::base::units::Bytes;
 use crate::explain::evidence::Trial;
 use crate::explain::limits::ByLine;
-use crate::explain::profile::{Profile, SECTOR_BYTES, Site, Space};
+use crate::explain::profile::{NOTABLE, Profile, SECTOR_BYTES, Site, Space};
 use crate::explain::side::Side;
-use crate::explain::trials::NOTABLE;
 use crate::results::{CauseCode, Resource};
 
 /// Shared memory that is busy for this part of a kernel's time leaves no doubt about what sets its pace.
@@ -36,17 +35,16 @@ pub(super) fn bank_conflict(contest: Contest) -> Option<Cost> {
     };
     let ways =
         Some(there(|site| site.units) / there(|site| site.fewest_units)).filter(|ways| ways.is_finite())?;
+    let needed = contest.own.time(Resource::SharedMemory);
+    let in_conflicts = time_for(contest.own, extra_wavefronts);
     let by_limit = || {
-        let needed = contest.own.time(Resource::SharedMemory);
-        let spare = time_for(contest.own, extra_wavefronts)
-            - contest.rival.map_or(0.0, |rival| time_for(rival, extra_wavefronts));
+        let spare = in_conflicts - contest.rival.map_or(0.0, |rival| time_for(rival, extra_wavefronts));
         contest.limit(Resource::SharedMemory, &[], needed, needed - spare)
     };
     // The what-if's own instructions can be what holds it back, once the conflicts are gone.
     let is_understated = |fixed: &Size| {
         let Some(rival) = contest.rival else { return false };
-        let needed = contest.own.time(Resource::SharedMemory);
-        let at_least = (needed - rival.net()).min(time_for(contest.own, extra_wavefronts));
+        let at_least = (needed - rival.net()).min(in_conflicts);
         needed >= SATURATED * contest.own.net()
             && at_least - fixed.time.0 > FAR_SHORT * (contest.own.net() - rival.net())
     };

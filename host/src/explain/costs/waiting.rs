@@ -3,8 +3,7 @@
 use super::{Contest, Cost, Size, amount};
 use crate::explain::evidence::Trial;
 use crate::explain::limits::ByLine;
-use crate::explain::profile::{Profile, Space};
-use crate::explain::trials::NOTABLE;
+use crate::explain::profile::{NOTABLE, Profile, Space};
 use crate::results::{CauseCode, Resource};
 
 pub(super) fn barrier(contest: Contest) -> Option<Cost> {

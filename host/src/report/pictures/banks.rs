@@ -69,7 +69,7 @@ fn bank_map(kernel: &str, ways: u32, lanes: &[Option<u32>], bytes: u32, accesses
     let caption = format!(
         "{}. Each square is a lane asking a bank for a word. A bank gives one word a turn, so this \
          access takes {ways} turns where one would do.",
-        some_of(accesses.into_iter(), ", ")
+        some_of(accesses, ", ")
     );
     let title = format!("{ways}-way bank conflict in {kernel}");
     Picture { interest: ways.into(), legend, ..Picture::new(Kind::Banks, title, caption, vec![plot.svg()]) }

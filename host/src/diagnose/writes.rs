@@ -72,8 +72,7 @@ pub(super) fn account_for_rate(comparison: &mut Comparison, index: usize, device
         ),
     };
     let is_reason = |finding: &Finding| {
-        [code, FindingCode::AbovePeak].contains(&finding.code)
-            && finding.kernel.as_ref() == Some(&kernel.name)
+        finding.code.explains_rate(comparison.cache) && finding.kernel.as_ref() == Some(&kernel.name)
     };
     if let Some(known) = comparison.findings.iter().position(is_reason) {
         // As a note it wouldn't be shown.

@@ -153,15 +153,25 @@ pub(crate) fn new_remarks(
     joined(new.map(|finding| Remark::new(finding, String::new())))
 }
 
-/// What went wrong in an experiment, as against what it set out to show.
+/// What went wrong in an experiment, as against what it set out to show, and why any rate is above the peak.
 pub(crate) fn alarms<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Vec<Remark> {
     let is_alarming =
         |code: FindingCode| code == FindingCode::Noisy || code.is_fault() && code != FindingCode::DeadCode;
-    let of = |comparison: &'a Comparison| {
-        let findings = comparison.findings.iter().filter(move |finding| is_alarming(finding.code));
-        findings.map(|finding| Remark::new(finding, comparison.name.clone()))
+    let found =
+        comparisons.into_iter().flat_map(|each| each.findings.iter().map(move |finding| (each, finding)));
+    let shown = found.filter(|(each, finding)| is_alarming(finding.code) || explains_excess(finding, each));
+    let remark = |(each, finding): (&Comparison, &Finding)| {
+        let subject =
+            finding.kernel.as_ref().map_or(each.name.clone(), |kernel| format!("{kernel} in {}", each.name));
+        Remark { kernels: Vec::new(), ..Remark::new(finding, subject) }
     };
-    comparisons.into_iter().flat_map(of).collect()
+    shown.map(remark).collect()
+}
+
+/// Whether a finding says why its kernel beat the copy that the peak was measured with.
+fn explains_excess(finding: &Finding, comparison: &Comparison) -> bool {
+    let share = finding.kernel.as_deref().and_then(|name| comparison.kernel(name)?.bandwidth?.share_of_peak);
+    finding.code.explains_rate(comparison.cache) && share.is_some_and(|share| share > 1.0)
 }
 
 /// Every fault, and one warning of each kind: a winner's, if it has one. Each comes with the others of its kind.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CauseCode, Place};
+use super::{Cache, CauseCode, Place};
 use crate::base::open_enum::open_enum;
 
 /// One observation about a kernel or a comparison.
@@ -62,6 +62,12 @@ impl FindingCode {
             Self::PartialWave => Some(CauseCode::Imbalance),
             _ => None,
         }
+    }
+
+    /// Whether it says why a kernel that was timed with this cache seems to outrun the memory.
+    pub(crate) fn explains_rate(self, cache: Cache) -> bool {
+        let by_l2 = if cache == Cache::Warm { Self::CacheSensitive } else { Self::WritesCached };
+        self == by_l2 || self == Self::AbovePeak
     }
 
     /// A race that changes no output is the exception: it is a warning.

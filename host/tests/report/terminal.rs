@@ -62,6 +62,26 @@ fn the_experiments_open_with_their_four_answers() {
 }
 
 #[test]
+fn an_experiment_says_why_a_rate_is_above_the_peak_in_every_report() {
+    for (share_of_peak, is_told) in [(1.09, true), (0.67, false)] {
+        let mut results = made_up::two_kernels();
+        results["answers"] =
+            json!([{ "experiment": "x", "question": "Why?", "sentences": ["So."], "tables": [] }]);
+        let comparison = &mut results["comparisons"][0];
+        comparison["experiment"] = json!("x");
+        comparison["kernels"][1]["bandwidth"] = json!({ "giga_per_s": 3e3, "share_of_peak": share_of_peak });
+        let kernel = comparison["kernels"][1]["name"].clone();
+        comparison["findings"] = json!([{ "code": "writes-cached", "level": "warning", "kernel": kernel, "message": "Still in L2." }]);
+        let folder = Folder::with(&[results]);
+        let page = folder.text("1.json --html -");
+        let above_the_folds = page.split("<details").next().unwrap();
+        for report in [&folder.text("1.json"), &folder.text("1.json --markdown -"), above_the_folds] {
+            assert_eq!(report.contains("Still in L2."), is_told, "{report}");
+        }
+    }
+}
+
+#[test]
 fn faults_warnings_and_causes_look_different_with_and_without_colour() {
     let mut results = made_up::two_kernels();
     results["comparisons"][0]["pairs"][0]["reasons"] = json!(["The cause."]);

@@ -61,16 +61,12 @@ fn is_steady(careful: &Comparison, reversed: &Comparison) -> Option<bool> {
 
 pub(in crate::experiments) fn summary(measured: &[Comparison]) -> Summary {
     let [careful, reversed] = measured else { return None };
-    let opening = if is_steady(careful, reversed)? {
-        "Only first calls depend on the order"
+    let times = format!("{} first, {} second", net(reversed, TEXTURE)?, net(careful, TEXTURE)?);
+    let order = if is_steady(careful, reversed)? {
+        format!("Once settled it isn't slower ({times}): only first calls depend on the order.")
     } else {
-        "Here the order matters"
+        format!("Here the order matters even once it has settled: {times}.")
     };
-    let order = format!(
-        "{opening}: settled, it takes {} first and {} second.",
-        net(reversed, TEXTURE)?,
-        net(careful, TEXTURE)?
-    );
     Some([order, contest(careful.pair(TEXTURE)?)?])
 }
 
@@ -110,6 +106,21 @@ mod tests {
         assert!(
             with_first_calls(1240.0, 400.0, 180.0)[0]
                 .starts_with("Here it is 3.1× slower when called second")
+        );
+    }
+
+    #[test]
+    fn the_summary_opens_with_whether_it_stays_slower() {
+        let opening = |listed_first_us| {
+            let careful = timed(&[(GLOBAL, 60.0), (TEXTURE, 180.0)]);
+            let [order, _] =
+                summary(&[careful, timed(&[(TEXTURE, listed_first_us), (GLOBAL, 60.0)])]).unwrap();
+            order
+        };
+        assert!(opening(181.0).starts_with("Once settled it isn't slower (181.0 µs first, 180.0 µs second)"));
+        assert_eq!(
+            opening(60.0),
+            "Here the order matters even once it has settled: 60.00 µs first, 180.0 µs second."
         );
     }
 

@@ -2,7 +2,9 @@
 
 use super::{Case, Seen};
 use crate::base::units::{Micros, figures};
-use crate::results::{Cache, Comparison, Device, Finding, FindingCode, Level, Pair, SecondOpinion};
+use crate::results::{
+    Cache, Comparison, Device, Finding, FindingCode, Level, Pair, SecondOpinion, Throughput,
+};
 use crate::stats::critical_value;
 
 /// A rotating time that is longer by this share is worth a warning in itself.
@@ -35,8 +37,7 @@ pub(super) fn finding(case: &Case, seen: &Seen, pairs: &[Pair]) -> Option<Findin
     let reach = critical_value(rotating.rounds(), MISS) * rotating.error().0.hypot(cold.error().0);
     let is_in_doubt =
         |pair: &Pair| pair.when_rotating.is_some() && (pair.baseline == name || pair.candidate == name);
-    let beats_a_copy =
-        seen.kernel.bandwidth.and_then(|rate| rate.share_of_peak).is_some_and(|share| share > 1.0);
+    let beats_a_copy = seen.kernel.bandwidth.is_some_and(Throughput::is_above_peak);
     let least_share =
         if beats_a_copy || pairs.iter().any(is_in_doubt) { case.settings.margin } else { NOTABLE };
     (gap.0 > reach.max(least_share * cold.time().0).max(LEAST.0) && cold.time().0 > 0.0).then(|| {
@@ -88,7 +89,7 @@ pub(super) fn account_for_rate(comparison: &mut Comparison, index: usize, device
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::{Kernel, Throughput};
+    use crate::results::Kernel;
 
     #[test]
     fn a_rate_above_the_bus_has_one_reason_in_every_cache_state() {

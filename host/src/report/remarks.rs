@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::why;
 use super::wording::some_of;
-use crate::results::{Comparison, Finding, FindingCode, Level, Place, swept};
+use crate::results::{Comparison, Finding, FindingCode, Level, Place, Throughput, swept};
 
 /// A finding or a regression, ready to show.
 pub(crate) struct Remark {
@@ -170,8 +170,8 @@ pub(crate) fn alarms<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) 
 
 /// Whether a finding says why its kernel beat the copy that the peak was measured with.
 fn explains_excess(finding: &Finding, comparison: &Comparison) -> bool {
-    let share = finding.kernel.as_deref().and_then(|name| comparison.kernel(name)?.bandwidth?.share_of_peak);
-    finding.code.explains_rate(comparison.cache) && share.is_some_and(|share| share > 1.0)
+    let rate = finding.kernel.as_deref().and_then(|name| comparison.kernel(name)?.bandwidth);
+    finding.code.explains_rate(comparison.cache) && rate.is_some_and(Throughput::is_above_peak)
 }
 
 /// Every fault, and one warning of each kind: a winner's, if it has one. Each comes with the others of its kind.

@@ -56,6 +56,11 @@ impl Device {
 }
 
 impl Throughput {
+    /// Whether it beat what this GPU was measured to do at best.
+    pub(crate) fn is_above_peak(self) -> bool {
+        self.share_of_peak.is_some_and(|share| share > 1.0)
+    }
+
     pub(crate) fn share_in_words(self) -> Option<String> {
         let of = match self.peak {
             None => "",

@@ -106,16 +106,28 @@ fn an_integer_is_unwritten_only_if_it_kept_both_poisons() {
     assert_eq!(tally(Element::U64, [&[u64::MAX], &[0], &[u64::MAX - 1]], 0.0).wrong, 1);
 }
 
+fn checksum(bytes: &[u8]) -> [u64; 2] {
+    let mut checksum = [0; 2];
+    let out = checksum.as_mut_ptr();
+    two_warps(|| unsafe { support::checksum_words(bytes.as_ptr(), bytes.len() as u64, out) });
+    checksum
+}
+
 #[test]
-fn a_digest_sees_order_and_zeros() {
-    let digest = |words: [u64; 3]| {
-        let mut digest = [0; 2];
-        let out = digest.as_mut_ptr();
-        two_warps(|| unsafe { support::checksum_words(words.as_ptr(), 17, out) });
-        digest
-    };
-    assert_ne!(digest([1, 2, 0])[0], digest([2, 1, 0])[0]);
-    assert_eq!([digest([0; 3])[1], digest([1, 0, 0x104])[1]], [0, 5]);
+fn a_checksum_sees_order_and_zeros() {
+    let of_words = |words: [u64; 3]| checksum(&words.map(u64::to_le_bytes).as_flattened()[..17]);
+    assert_ne!(of_words([1, 2, 0])[0], of_words([2, 1, 0])[0]);
+    assert_eq!([of_words([0; 3])[1], of_words([1, 0, 0x104])[1]], [0, 5]);
+}
+
+#[test]
+fn a_checksum_is_the_same_wherever_its_bytes_lie() {
+    let bytes = Vec::from_iter(1..=21u8);
+    for offset in 0..8 {
+        let mut room = [0xff; 32];
+        room[offset..][..bytes.len()].copy_from_slice(&bytes);
+        assert_eq!(checksum(&room[offset..][..bytes.len()]), checksum(&bytes));
+    }
 }
 
 #[test]

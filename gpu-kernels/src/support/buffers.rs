@@ -10,14 +10,21 @@ use super::{for_own_share, scramble};
 /// Adds a hash of the first `bytes` bytes to `checksum[0]`, and their set bits to `checksum[1]`.
 ///
 /// # Safety
-/// `words` can be read to the end of the word that holds the last byte, and `checksum` holds two words.
+/// `start` holds `bytes` bytes, at any alignment, and `checksum` holds two words.
 #[kernel]
-pub unsafe fn checksum_words(words: *const u64, bytes: u64, checksum: *mut u64) {
+pub unsafe fn checksum_words(start: *const u8, bytes: u64, checksum: *mut u64) {
     let (mut hash, mut any) = (0u64, 0);
     for_own_share(bytes.div_ceil(8), |i| {
-        let beyond = (8 * i as u64 + 8).saturating_sub(bytes);
-        // SAFETY: the word holds one of the bytes.
-        let word = unsafe { *words.add(i) } & u64::MAX >> (8 * beyond);
+        let own = (bytes - 8 * i as u64).min(8) as usize;
+        // SAFETY: only the word's own bytes are read, and at once only if they are aligned.
+        let word = unsafe {
+            let first = start.add(8 * i);
+            if own == 8 && first.cast::<u64>().is_aligned() {
+                *first.cast::<u64>()
+            } else {
+                (0..own).fold(0, |word, at| word | u64::from(*first.add(at)) << (8 * at))
+            }
+        };
         hash = hash.wrapping_add(scramble(word, i));
         any |= word;
     });

@@ -20,7 +20,7 @@ pub(crate) trait Memory {
     /// Changes some elements. Until it is filled again, the buffer isn't restored before launches.
     fn overwrite(&mut self, buffer: usize, elements: Range<u64>, recipe: Recipe) -> Result<()>;
     fn set_bytes(&mut self, buffer: usize, byte: u8) -> Result<()>;
-    /// From now on, the buffer is set back to its present contents before every launch.
+    /// The buffer has just been filled. From now on, it is set back to that before every launch.
     fn restore_before_launches(&mut self, buffer: usize) -> Result<()>;
     fn checksum(&mut self, buffer: usize) -> Result<Checksum>;
     /// `room` is an earlier snapshot of the same buffer, to be written over.
@@ -32,6 +32,11 @@ pub(crate) trait Memory {
     fn read(&mut self, buffer: usize, from: Operand<Self::Snapshot>, bytes: Range<usize>) -> Result<Vec<u8>>;
     /// Runs a candidate once, and gives its time.
     fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros>;
+
+    /// Frees a snapshot's device memory, if the host has room. It can still be used, though more slowly.
+    fn move_to_host(&mut self, _snapshot: &mut Self::Snapshot) -> Result<()> {
+        Ok(())
+    }
 
     /// The longest time for which another user takes the device away, in a short watch.
     fn longest_pause(&mut self) -> Result<Micros> {
@@ -53,7 +58,7 @@ pub(crate) trait Memory {
         Ok(())
     }
 
-    /// Leaves this byte all over every SM's shared memory.
+    /// The next launch, which isn't [`Way::Timed`], finds this byte all over every SM's shared memory.
     fn fill_shared(&mut self, _byte: u8) -> Result<()> {
         Ok(())
     }

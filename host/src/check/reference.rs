@@ -88,6 +88,10 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             let [challenger, _, ..] = dissenters[..] else { break };
             let mut order = running.to_vec();
             order.sort_by_key(|&index| index != challenger);
+            // A round takes two snapshots of each output, and the device is asked for no more.
+            for first in round.firsts.iter_mut().flatten() {
+                self.memory.move_to_host(&mut first.contents)?;
+            }
             let mut rival = self.round(&order)?;
             let only_in = |this: &Round<_>, other: &Round<_>| {
                 running.iter().filter(|&&index| this.is_sound(index) && !other.is_sound(index)).count()

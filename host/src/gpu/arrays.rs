@@ -7,7 +7,6 @@ use gpu_kernels::support::{MOST_AXES, Strided};
 use super::helper_kernels::HelperKernels;
 use super::memory::{Memory, Region};
 use crate::base::error::{Error, Result};
-use crate::check::Checksum;
 use crate::plan::{Array, Home};
 
 impl From<Range<u64>> for Region {
@@ -38,20 +37,11 @@ impl HelperKernels {
         }
     }
 
-    /// A caller's memory has no padding, and may start anywhere.
-    pub fn checksum_unpadded(&self, region: Region) -> Result<Checksum> {
-        if (region.address | region.len as u64).is_multiple_of(8) {
-            self.checksum(region)
-        } else {
-            self.checksum(Memory::copy_of(region, &self.stream)?.region())
-        }
-    }
-
     /// Of all that its span holds.
     pub fn hash_of(&self, array: &Array) -> Result<u64> {
         match (&array.home, array.span()) {
             (Home::Host(bytes), _) => Ok(xxhash_rust::xxh3::xxh3_64(bytes)),
-            (_, Some(span)) => Ok(self.checksum_unpadded(span.into())?.hash),
+            (_, Some(span)) => Ok(self.checksum(span.into())?.hash),
             (_, None) => Ok(0),
         }
     }

@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use cust::stream::Stream;
 
+use super::guarded::Guarded;
 use super::helper_kernels::HelperKernels;
-use super::memory::{Memory, Region};
+use super::memory::Region;
 use super::texture::TextureObject;
 use crate::base::error::{Error, Result};
-use crate::check::{Checksum, Side};
+use crate::check::Side;
 use crate::plan::{Buffer, Fill, Part, Texture, Value};
 
 pub(crate) struct Buffers {
@@ -20,29 +21,21 @@ pub(crate) struct Buffers {
     pub(super) stand_ins: Vec<(String, Region)>,
 }
 
-/// A multiple of any alignment that the driver gives, so that a buffer keeps it.
-const GUARD_BYTES: usize = 4096;
-
 pub(super) struct LiveBuffer {
     pub spec: Buffer,
     pub live: Region,
     /// What `live` is set back to before every launch.
-    pub pristine: Option<Memory>,
+    pub pristine: Option<Rc<Guarded>>,
     /// A check has put other contents in, which have to stay.
     pub is_overwritten: bool,
     owner: Owner,
 }
 
 enum Owner {
-    Warpwatch {
-        /// With a guard on each side.
-        memory: Memory,
-        /// The library user's buffer that this one stands in for.
-        original: Option<Region>,
-    },
+    Warpwatch(Rc<Guarded>),
     /// A library user. An input is copied, since nothing else could fill it again.
     User {
-        as_given: Option<Rc<Memory>>,
+        as_given: Option<Rc<Guarded>>,
         /// It is no part of something larger, whose other parts the kernels would have a right to.
         is_whole: bool,
     },
@@ -51,13 +44,13 @@ enum Owner {
 impl Buffers {
     /// Zeroed buffers, made without launching a kernel.
     pub fn allocate(specs: &[Buffer]) -> Result<Self> {
-        Self::of(specs.iter().map(|spec| LiveBuffer::guarded(spec, None)))
+        Self::of(specs.iter().map(LiveBuffer::zeroed))
     }
 
     /// A library user's own buffers, with one region for each.
     pub(super) fn borrow(specs: &[Buffer], regions: &[Region], stream: &Stream) -> Result<Self> {
         Self::of(specs.iter().zip(regions).map(|(spec, &live)| {
-            let as_given = (!spec.output).then(|| Memory::copy_of(live, stream)).transpose()?;
+            let as_given = (!spec.output).then(|| Guarded::copy_of(live, stream)).transpose()?;
             let is_whole = Region::allocation_at(live.address) == Some(live);
             Ok(LiveBuffer::borrowed(spec, live, as_given.map(Rc::new), is_whole))
         }))
@@ -148,7 +141,7 @@ impl LiveBuffer {
         Self { spec: spec.clone(), live, pristine: None, is_overwritten: false, owner }
     }
 
-    pub fn borrowed(spec: &Buffer, live: Region, as_given: Option<Rc<Memory>>, is_whole: bool) -> Self {
+    pub fn borrowed(spec: &Buffer, live: Region, as_given: Option<Rc<Guarded>>, is_whole: bool) -> Self {
         Self::new(spec, live, Owner::User { as_given, is_whole })
     }
 
@@ -160,54 +153,72 @@ impl LiveBuffer {
         !matches!(self.owner, Owner::User { is_whole: false, .. })
     }
 
-    /// A copy with guards, or the same memory if it is part of something larger.
-    pub fn guarded_if_whole(&self) -> Result<Self> {
-        match &self.owner {
-            Owner::User { as_given, is_whole: false } => {
-                Ok(Self::borrowed(&self.spec, self.live, as_given.clone(), false))
-            }
-            _ => Self::guarded(&self.spec, Some(self.live)),
-        }
+    pub fn zeroed(spec: &Buffer) -> Result<Self> {
+        let memory = Guarded::zeroed(spec.size().0 as usize);
+        let memory = memory.map_err(|cause| Error::Gpu(format!("buffer {}: {cause}", spec.name)))?;
+        Ok(Self::new(spec, memory.inside(), Owner::Warpwatch(memory.into())))
     }
 
-    /// `original` is a library user's buffer, which this one is filled from.
-    pub fn guarded(spec: &Buffer, original: Option<Region>) -> Result<Self> {
-        let len = spec.size().0 as usize;
-        let memory = Memory::zeroed(len + 2 * GUARD_BYTES);
-        let memory = memory.map_err(|cause| Error::Gpu(format!("buffer {}: {cause}", spec.name)))?;
-        Ok(Self::new(
-            spec,
-            memory.region().part(GUARD_BYTES..GUARD_BYTES + len),
-            Owner::Warpwatch { memory, original },
-        ))
+    /// The same contents between guards, unless it is part of something larger. It takes new memory only if a launch
+    /// writes it.
+    pub fn guarded_if_whole(&self, stream: &Stream) -> Result<Self> {
+        let on =
+            |memory: &Rc<Guarded>| Self::new(&self.spec, memory.inside(), Owner::Warpwatch(memory.clone()));
+        let twin = match (&self.owner, self.spare_copy()) {
+            (Owner::Warpwatch(memory), _) | (_, Some(memory)) => on(memory),
+            (Owner::User { as_given, is_whole: false }, _) => {
+                Self::borrowed(&self.spec, self.live, as_given.clone(), false)
+            }
+            _ => {
+                let copy = Self::zeroed(&self.spec)?;
+                copy.live.copy_from(self.live, stream).map(|()| copy)?
+            }
+        };
+        Ok(Self { pristine: self.pristine.clone(), ..twin })
+    }
+
+    /// The copy of a caller's input that no launch has written, which launches can therefore read in its place.
+    pub fn spare_copy(&self) -> Option<&Rc<Guarded>> {
+        let is_only_read = !self.spec.output && self.pristine.is_none();
+        self.as_given().filter(|copy| is_only_read && self.is_whole() && copy.is_on_device())
+    }
+
+    fn as_given(&self) -> Option<&Rc<Guarded>> {
+        if let Owner::User { as_given, .. } = &self.owner { as_given.as_ref() } else { None }
+    }
+
+    /// What it starts with, where a copy of that is held.
+    fn first_contents(&self) -> Option<&Rc<Guarded>> {
+        self.pristine.as_ref().or(self.as_given())
     }
 
     /// With its guards, if it has any.
     pub fn extent(&self) -> Region {
-        if let Owner::Warpwatch { memory, .. } = &self.owner { memory.region() } else { self.live }
-    }
-
-    fn original(&self) -> Option<Region> {
-        if let Owner::Warpwatch { original, .. } = self.owner { original } else { None }
+        if let Owner::Warpwatch(memory) = &self.owner { memory.with_guards() } else { self.live }
     }
 
     pub fn guard(&self, side: Side) -> Option<Region> {
-        let Owner::Warpwatch { memory, .. } = &self.owner else { return None };
-        let start = if side == Side::Before { 0 } else { GUARD_BYTES + self.live.len };
-        Some(memory.region().part(start..start + GUARD_BYTES))
+        if let Owner::Warpwatch(memory) = &self.owner { Some(memory.guard(side)) } else { None }
+    }
+
+    /// It has just been filled.
+    pub fn restore_before_launches(&mut self, stream: &Stream) -> Result<()> {
+        self.pristine = Some(match self.first_contents() {
+            Some(copy) => copy.clone(),
+            None => Guarded::copy_of(self.live, stream)?.into(),
+        });
+        Ok(())
     }
 
     pub fn restore(&self, stream: &Stream) -> Result<()> {
         let mut pristine = self.pristine.iter().filter(|_| !self.is_overwritten);
-        pristine.try_for_each(|pristine| self.live.copy_from(pristine.region(), stream))
+        pristine.try_for_each(|pristine| self.live.copy_from(pristine.inside(), stream))
     }
 
     pub fn fill(&mut self, helpers: &HelperKernels) -> Result<()> {
         self.is_overwritten = false;
-        let as_given =
-            if let Owner::User { as_given, .. } = &self.owner { as_given.as_deref() } else { None };
-        if let Some(copy) = self.pristine.as_ref().or(as_given).map(Memory::region).or(self.original()) {
-            return self.live.copy_from(copy, &helpers.stream);
+        if let Some(copy) = self.first_contents() {
+            return self.live.copy_from(copy.inside(), &helpers.stream);
         }
         match &self.spec.fill {
             None if self.is_borrowed() => Ok(()),
@@ -218,9 +229,5 @@ impl LiveBuffer {
                 recipe.into_iter().try_for_each(|recipe| helpers.fill(self.live, self.spec.element, recipe))
             }
         }
-    }
-
-    pub fn checksum(&self, helpers: &HelperKernels) -> Result<Checksum> {
-        if self.is_borrowed() { helpers.checksum_unpadded(self.live) } else { helpers.checksum(self.live) }
     }
 }

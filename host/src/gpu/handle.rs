@@ -191,7 +191,15 @@ impl Gpu {
         let Self { device, helpers, modules } = self;
         let helpers = ready(helpers, device)?;
         buffers.restore(&helpers.stream)?;
-        Ok(LoadedComparison { device, helpers, modules, buffers, observer, candidates: Vec::new() })
+        Ok(LoadedComparison {
+            device,
+            helpers,
+            modules,
+            buffers,
+            observer,
+            candidates: Vec::new(),
+            shared_fill: None.into(),
+        })
     }
 }
 

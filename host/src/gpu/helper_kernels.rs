@@ -13,7 +13,8 @@ use super::between_ticks::BetweenTicks;
 use super::driver::Context;
 use super::graph::Graph;
 use super::kept_lines::KeptLines;
-use super::memory::{Memory, Region, SharedCounter};
+use super::mapped::SharedCounter;
+use super::memory::{Memory, Region};
 use super::program::{Call, Function, Program};
 use super::tuning::Tuning;
 use crate::base::builtin;
@@ -128,7 +129,7 @@ impl HelperKernels {
         const PATIENCE_NS: u64 = 20_000_000;
         let ticket = self.opened.value().load(Ordering::SeqCst) + 1;
         self.hold_stream
-            .call(ONE, ONE, &[self.opened.device_address, ticket, PATIENCE_NS])
+            .call(ONE, ONE, &[self.opened.device_address(), ticket, PATIENCE_NS])
             .launch(&self.stream)?;
         let enqueued = enqueue();
         self.opened.value().store(ticket, Ordering::SeqCst);
@@ -180,7 +181,6 @@ impl HelperKernels {
             .launch(&self.stream)
     }
 
-    /// `memory` starts on a word, and can be read up to the end of its last.
     pub fn checksum(&self, memory: Region) -> Result<Checksum> {
         let report = self.report.region();
         report.fill(0)?;

@@ -174,7 +174,7 @@ fn capture(
             .iter()
             .filter(|buffer| first && (buffer.spec.fill.is_none() || buffer.spec.output))
     };
-    let checksums = || watched().map(|buffer| buffer.checksum(helpers)).collect::<Result<Vec<_>>>();
+    let checksums = || watched().map(|buffer| helpers.checksum(buffer.live)).collect::<Result<Vec<_>>>();
     // Work on a stream of its own runs at once, with no error, and shows only by what it writes.
     watched().try_for_each(|buffer| buffer.live.fill(0))?;
     let before = checksums()?;

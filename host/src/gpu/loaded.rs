@@ -1,5 +1,6 @@
 //! A comparison on the GPU: the [`check::Memory`] that it is checked in, and the timer that it is timed by.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -32,6 +33,8 @@ pub(crate) struct LoadedComparison<'a> {
     pub(super) observer: &'a dyn Observer,
     /// None for a candidate that is out of the running.
     pub(super) candidates: Vec<Option<LoadedCandidate<'a>>>,
+    /// The byte that the next launch by itself is to find all over shared memory.
+    pub(super) shared_fill: Cell<Option<u8>>,
 }
 
 pub(crate) struct LoadedCandidate<'a> {
@@ -113,9 +116,20 @@ impl<'a> LoadedComparison<'a> {
         self.helpers.wait()?;
         self.observer.step(Step::Launching(target));
         let start = Instant::now();
-        match executable {
-            Some(executable) => executable.launch(stream)?,
-            None => (recording.direct)(stream)?,
+        match (executable, self.shared_fill.take()) {
+            (Some(executable), None) => executable.launch(stream)?,
+            // At a wait between the two, another process would get its turn, and overwrite shared memory.
+            (Some(executable), Some(byte)) => self.helpers.holding_stream(|| {
+                self.helpers.fill_shared(byte, self.device)?;
+                executable.launch(stream)
+            })?,
+            (None, fill) => {
+                if let Some(byte) = fill {
+                    self.helpers.fill_shared(byte, self.device)?;
+                    self.helpers.wait()?;
+                }
+                (recording.direct)(stream)?
+            }
         }
         // A host function may have streams of its own.
         if recording.unrecordable.is_some() || recording.returns.is_some() {
@@ -246,24 +260,35 @@ impl check::Memory for LoadedComparison<'_> {
     }
 
     fn restore_before_launches(&mut self, buffer: usize) -> Result<()> {
-        self.buffers.all[buffer].pristine = Some(self.snapshot(buffer, None)?);
-        Ok(())
+        self.buffers.all[buffer].restore_before_launches(&self.helpers.stream)
     }
 
     fn checksum(&mut self, buffer: usize) -> Result<Checksum> {
-        self.buffers.all[buffer].checksum(self.helpers)
+        self.helpers.checksum(self.buffers.all[buffer].live)
     }
 
     fn snapshot(&mut self, buffer: usize, room: Option<Memory>) -> Result<Memory> {
         let live = self.buffers.all[buffer].live;
-        match room {
-            Some(room) => room.region().copy_from(live, &self.helpers.stream).map(|()| room),
-            None => Memory::copy_of(live, &self.helpers.stream),
+        let room = match room {
+            Some(room) if room.is_on_device() => room,
+            Some(slow) => Memory::zeroed(live.len).unwrap_or(slow),
+            None => Memory::wherever_room(live.len)?,
+        };
+        room.region().copy_from(live, &self.helpers.stream).map(|()| room)
+    }
+
+    fn move_to_host(&mut self, snapshot: &mut Memory) -> Result<()> {
+        let contents = snapshot.region();
+        if let Some(moved) = snapshot.is_on_device().then(|| Memory::on_host(contents.len)).flatten() {
+            moved.region().copy_from(contents, &self.helpers.stream)?;
+            self.helpers.wait()?;
+            *snapshot = moved;
         }
+        Ok(())
     }
 
     fn snapshot_of_file(&mut self, buffer: usize, data: &RawData) -> Result<Memory> {
-        let memory = Memory::zeroed(self.buffers.all[buffer].live.len)?;
+        let memory = Memory::wherever_room(self.buffers.all[buffer].live.len)?;
         memory.region().upload(data)?;
         Ok(memory)
     }
@@ -300,7 +325,8 @@ impl check::Memory for LoadedComparison<'_> {
     }
 
     fn fill_shared(&mut self, byte: u8) -> Result<()> {
-        self.helpers.fill_shared(byte, self.device)
+        self.shared_fill.set(Some(byte));
+        Ok(())
     }
 }
 

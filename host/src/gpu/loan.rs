@@ -6,8 +6,9 @@ use cust::context::CurrentContext;
 
 use super::buffers::{Buffers, LiveBuffer};
 use super::driver::Context;
+use super::guarded::Guarded;
 use super::helper_kernels::HelperKernels;
-use super::memory::{Memory, Region};
+use super::memory::Region;
 use crate::base::error::Result;
 use crate::check::Checksum;
 use crate::plan::Buffer;
@@ -17,7 +18,7 @@ pub(crate) struct Loan(Vec<Part>);
 
 struct Part {
     region: Region,
-    as_given: Rc<Memory>,
+    as_given: Rc<Guarded>,
 }
 
 /// One of a comparison's buffers that lies in a loan.
@@ -33,7 +34,7 @@ impl Loan {
     /// Takes a copy, unless part of it has been lent already.
     pub(super) fn add(&mut self, region: Region, helpers: &HelperKernels) -> Result<()> {
         if !self.regions().any(|lent| lent.overlaps(region)) {
-            self.0.push(Part { region, as_given: Rc::new(Memory::copy_of(region, &helpers.stream)?) });
+            self.0.push(Part { region, as_given: Rc::new(Guarded::copy_of(region, &helpers.stream)?) });
         }
         Ok(())
     }
@@ -43,13 +44,13 @@ impl Loan {
     }
 
     pub(super) fn checksums(&self, helpers: &HelperKernels) -> Result<Vec<Checksum>> {
-        self.regions().map(|region| helpers.checksum_unpadded(region)).collect()
+        self.regions().map(|region| helpers.checksum(region)).collect()
     }
 
     /// Work on any stream ends first.
     pub(super) fn restore(&self, helpers: &HelperKernels) -> Result<()> {
         CurrentContext::synchronize().context("running")?;
-        self.0.iter().try_for_each(|part| part.region.copy_from(part.as_given.region(), &helpers.stream))?;
+        self.0.iter().try_for_each(|part| part.region.copy_from(part.as_given.inside(), &helpers.stream))?;
         helpers.wait()
     }
 
@@ -60,7 +61,7 @@ impl Loan {
                 let Part { region, as_given } = &self.0[part];
                 Ok(LiveBuffer::borrowed(spec, *region, Some(as_given.clone()), is_whole))
             }
-            None => LiveBuffer::guarded(spec, None),
+            None => LiveBuffer::zeroed(spec),
         }))
     }
 }

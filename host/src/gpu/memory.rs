@@ -1,13 +1,13 @@
 //! Device memory as plain bytes.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use cust::memory::DeviceBuffer;
 use cust::stream::Stream;
 use cust::sys;
 
 use super::driver::Context;
+use super::mapped::Mapped;
 use crate::base::error::Result;
 use crate::base::units::Bytes;
 use crate::plan::RawData;
@@ -21,14 +21,39 @@ pub(crate) struct Region {
 
 /// Memory that is freed on drop, and padded to whole 16-byte vectors.
 pub(crate) struct Memory {
-    allocation: DeviceBuffer<u8>,
+    allocation: Allocation,
     len: usize,
+}
+
+enum Allocation {
+    Device(DeviceBuffer<u8>),
+    /// Some fifty times slower, so only for copies, which no timed launch touches.
+    Host(Mapped),
+}
+
+fn padded(len: usize) -> usize {
+    len.max(1).next_multiple_of(16)
 }
 
 impl Memory {
     pub fn zeroed(len: usize) -> Result<Self> {
-        let allocation = DeviceBuffer::zeroed(len.max(1).next_multiple_of(16));
-        Ok(Self { allocation: allocation.context(&format!("allocating {}", Bytes(len as u64)))?, len })
+        let buffer =
+            DeviceBuffer::zeroed(padded(len)).context(&format!("allocating {}", Bytes(len as u64)))?;
+        Ok(Self { allocation: Allocation::Device(buffer), len })
+    }
+
+    /// With any contents. None if the host has no room.
+    pub fn on_host(len: usize) -> Option<Self> {
+        Some(Self { allocation: Allocation::Host(Mapped::if_host_has_room(padded(len))?), len })
+    }
+
+    /// For a copy, with any contents. A comparison whose buffers fit the device isn't refused for its copies.
+    pub fn wherever_room(len: usize) -> Result<Self> {
+        Self::zeroed(len).or_else(|cause| Self::on_host(len).ok_or(cause))
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        matches!(self.allocation, Allocation::Device(_))
     }
 
     pub fn holding(bytes: &[u8]) -> Result<Self> {
@@ -44,7 +69,11 @@ impl Memory {
     }
 
     pub fn region(&self) -> Region {
-        Region { address: self.allocation.as_device_ptr().as_raw(), len: self.len }
+        let address = match &self.allocation {
+            Allocation::Device(buffer) => buffer.as_device_ptr().as_raw(),
+            Allocation::Host(mapped) => mapped.device_address,
+        };
+        Region { address, len: self.len }
     }
 }
 
@@ -111,38 +140,5 @@ impl Region {
 
     pub fn upload(self, data: &RawData) -> Result<()> {
         data.read_in_pieces(self.len, |offset, piece| self.write(offset, piece))
-    }
-}
-
-/// A counter in host memory that a running kernel can read.
-pub(super) struct SharedCounter {
-    host: *mut u64,
-    pub device_address: u64,
-}
-
-impl SharedCounter {
-    pub fn new() -> Result<Self> {
-        let (mut host, mut device_address) = (std::ptr::null_mut(), 0);
-        // SAFETY: the second call maps what the first allocated.
-        unsafe {
-            sys::cuMemHostAlloc(&mut host, size_of::<u64>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)
-                .context("allocating host memory")?;
-            sys::cuMemHostGetDevicePointer_v2(&mut device_address, host, 0).context("mapping host memory")?;
-        }
-        let counter = Self { host: host.cast(), device_address };
-        counter.value().store(0, Ordering::SeqCst);
-        Ok(counter)
-    }
-
-    pub fn value(&self) -> &AtomicU64 {
-        // SAFETY: the allocation is aligned, lives as long as `self`, and is only ever accessed through this.
-        unsafe { AtomicU64::from_ptr(self.host) }
-    }
-}
-
-impl Drop for SharedCounter {
-    fn drop(&mut self) {
-        // SAFETY: `new` allocated it, and the driver waits for the kernels that read it.
-        unsafe { sys::cuMemFreeHost(self.host.cast()) };
     }
 }

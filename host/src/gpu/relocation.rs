@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::buffers::{Buffers, LiveBuffer};
+use super::buffers::Buffers;
 use super::guest::Returns;
 use super::loaded::{LoadedCandidate, LoadedComparison};
 use super::memory::Region;
@@ -22,9 +22,8 @@ impl LoadedComparison<'_> {
     ) -> Result<Option<T>> {
         let stream = &self.helpers.stream;
         self.buffers.restore(stream)?;
-        let Ok(mut copies) = Buffers::of(self.buffers.all.iter().map(LiveBuffer::guarded_if_whole)) else {
-            return Ok(None);
-        };
+        let copies = self.buffers.all.iter().map(|buffer| buffer.guarded_if_whole(stream));
+        let Ok(mut copies) = Buffers::of(copies) else { return Ok(None) };
         let shared =
             self.buffers.all.iter().zip(&copies.all).map(|(original, copy)| (original.live, copy.live));
         let shared: Vec<_> = shared.filter(|(original, copy)| original != copy).collect();
@@ -62,15 +61,27 @@ impl LoadedComparison<'_> {
             *place = Some(LoadedCandidate { full, reduced_work: None });
         }
         let Self { device, helpers, observer, .. } = *self;
-        act(&mut LoadedComparison {
+        let mut spares = Vec::new();
+        for buffer in &self.buffers.all {
+            if let Some(spare) = buffer.spare_copy().map(|copy| copy.inside()) {
+                spares.push((buffer.live, spare, helpers.checksum(spare)?));
+            }
+        }
+        let modules = &mut *self.modules;
+        let acted = act(&mut LoadedComparison {
             device,
             helpers,
-            modules: self.modules,
+            modules,
             buffers: &mut copies,
             observer,
             candidates,
-        })
-        .map(Some)
+            shared_fill: None.into(),
+        });
+        // The caller's inputs are set back from these, so one that a launch has written after all is mended.
+        let mended = spares.into_iter().try_for_each(|(original, spare, before)| {
+            if helpers.checksum(spare)? == before { Ok(()) } else { spare.copy_from(original, stream) }
+        });
+        acted.and_then(|value| mended.map(|()| Some(value)))
     }
 }
 

@@ -168,7 +168,7 @@ impl LoadedComparison<'_> {
                 Some(array) => Piece { region: array.span()?.into(), restored: None },
                 None => Piece {
                     region: buffer.extent(),
-                    restored: buffer.pristine.as_ref().map(|pristine| (buffer.live, pristine.region())),
+                    restored: buffer.pristine.as_ref().map(|pristine| (buffer.live, pristine.inside())),
                 },
             };
             // A texture hides its address, and part of something larger may be reached through its neighbours.

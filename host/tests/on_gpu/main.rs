@@ -14,6 +14,7 @@ mod on_gpu_failures;
 mod on_gpu_findings;
 mod on_gpu_gate;
 mod on_gpu_library;
+mod on_gpu_memory;
 mod on_gpu_mistakes;
 mod on_gpu_programs;
 mod on_gpu_rotation;
@@ -55,6 +56,13 @@ fn found<'a>(comparison: &'a Comparison, kernel: &str, code: FindingCode) -> &'a
         .finding(kernel, code)
         .unwrap_or_else(|| panic!("no {code} on {kernel}: {:#?}", comparison.findings))
         .message
+}
+
+/// Loaded into the current context.
+fn mistakes_module() -> cust::module::Module {
+    let nvcc =
+        Command::new("nvcc").args(["-ptx", "tests/mistakes/mistakes.cu", "-o", "/dev/stdout"]).output();
+    cust::module::Module::from_ptx(String::from_utf8(nvcc.unwrap().stdout).unwrap(), &[]).unwrap()
 }
 
 const X_AND_Y: &str = r#"

@@ -80,12 +80,8 @@ fn a_doubt_is_a_warning_and_a_right_kernel_has_no_fault() {
 #[ignore = "needs a GPU and nvcc"]
 fn the_library_finds_faults_with_no_code_to_read() {
     const N: usize = 1 << 20;
-    let ptx = Command::new("nvcc")
-        .args(["-ptx", "tests/mistakes/mistakes.cu", "-o", "/dev/stdout"])
-        .output()
-        .unwrap();
     let _context = cust::quick_init().unwrap();
-    let module = Module::from_ptx(String::from_utf8(ptx.stdout).unwrap(), &[]).unwrap();
+    let module = mistakes_module();
     let values: Vec<_> =
         (0..N + 4).map(|index| (index as f32 * 0.618_034).fract() + index as f32 * 1e-7).collect();
     let x = DeviceBuffer::from_slice(&values).unwrap();
@@ -95,7 +91,7 @@ fn the_library_finds_faults_with_no_code_to_read() {
         let mut bench = Bench::new("mistakes");
         for (entry, blocks) in kernels {
             let (kernel, x, y) = (module.get_function(entry).unwrap(), x.as_device_ptr(), y.as_device_ptr());
-            // SAFETY: the one stray write stays within the driver's rounding of the allocation.
+            // SAFETY: the stray accesses stay within the driver's rounding of the allocation.
             bench = bench.kernel(entry, move |stream| unsafe {
                 launch!(kernel<<<blocks as u32, 256, 0, stream>>>(x, y, n as u32))
             });
@@ -106,6 +102,8 @@ fn the_library_finds_faults_with_no_code_to_read() {
     assert!(
         found(&overrun, "scale4_overrun", OutOfBounds).contains("1 to 3 elements past the end of output 1")
     );
+    let overread = compared([("scale", N / 256 + 1), ("scale4", N / 1024 + 1)], N + 5, N + 5);
+    assert!(found(&overread, "scale4", OutOfBounds).contains("past the end of input 1"));
     let unset = compared([("sums", N / 256), ("sums_unset_shared", N / 256)], N, N / 256);
     found(&unset, "sums_unset_shared", UninitialisedRead);
     found(

@@ -3,6 +3,7 @@
 import argparse
 
 import causes
+import clock
 import counts
 import kernels
 import mistakes
@@ -16,6 +17,7 @@ PARTS = {
     "kernels": kernels.run,
     "calibration": timer_checks.calibration,
     "intervals": timer_checks.intervals,
+    "clock": clock.run,
     "sweep": timer_checks.sweep,
     "start-up": timer_checks.start_up,
     "contention": timer_checks.contention,

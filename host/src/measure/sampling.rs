@@ -162,8 +162,8 @@ impl Sampler {
             self.timing.tick = seen.tick;
             self.timing.timer_tick = seen.timer_tick;
         }
-        // Now and then, an H100 reads a few percent high for a moment. A true rise is still
-        // there at a second look. Cycles that were counted across a pause mean nothing either.
+        // An H100 overshoots for a moment when its load changes, so a rise gets a second look.
+        // So do cycles that were counted across a pause, which mean nothing.
         let has_risen =
             self.timing.clock.last().is_some_and(|last| seen.mhz > last.mhz * (1.0 + DOUBTFUL_RISE));
         let is_doubtful = has_risen || seen.longest_pause >= TELLING_PAUSE;

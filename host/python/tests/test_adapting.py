@@ -145,7 +145,15 @@ def test_the_hosts_generators_are_set_back():
     assert drawn == _arrays.result(numpy.random.rand())
 
 
-def test_ctrl_c_waits_except_in_the_callers_function():
+@pytest.fixture
+def pythons_ctrl_c():
+    """A shell starts a background job with SIGINT ignored, and Python then sets no handler."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_ctrl_c_waits_except_in_the_callers_function(pythons_ctrl_c):
     with ExitStack() as cleanup, pytest.raises(KeyboardInterrupt):
         adapter(lambda: signal.raise_signal(signal.SIGINT), cleanup).call(None)
     steps = []

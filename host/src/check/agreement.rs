@@ -2,8 +2,8 @@
 
 use gpu_kernels::support::{NonFinite, Recipe};
 
-use super::inputs::Stroke;
-use super::tolerance::Leeway;
+use super::inputs::InputPatch;
+use super::tolerance::ToleranceMode;
 use super::{Against, Checking, Difference, Flaw, InputSet, Memory, Operand, OutputCheck, Sample, Weakness};
 use crate::base::element::Element;
 use crate::base::error::Result;
@@ -18,7 +18,7 @@ const MOST_SUMS: u64 = 1 << 16;
 const EXACT_DRAWS: u64 = 4;
 
 /// A candidate, and the first of its outputs that fails.
-type Dissent = (usize, OutputCheck);
+type Mismatch = (usize, OutputCheck);
 
 impl<M: Memory, W: Work> Checking<'_, M, W> {
     /// `group` has passed on the stated inputs, and isn't empty.
@@ -44,7 +44,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
                 dissents
             }
             _ => {
-                let leeway = Leeway::Gross(NonFinite::EachOther);
+                let leeway = ToleranceMode::Gross(NonFinite::EachOther);
                 let mut dissents = self.on(&strokes, |checking| checking.dissents(group, leeway))?;
                 dissents.retain(|(_, output)| {
                     output.wrong * TIPPING >= output.len || output.non_finite + output.expected_non_finite > 0
@@ -61,11 +61,11 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         &mut self,
         set: InputSet,
         group: &[usize],
-        strokes: &[Stroke],
+        strokes: &[InputPatch],
     ) -> Result<Vec<(usize, Flaw)>> {
         let before = self.all_hashes(group)?;
         let (after, dissents) = self.on(strokes, |checking| {
-            Ok((checking.all_hashes(group)?, checking.dissents(group, Leeway::Again)?))
+            Ok((checking.all_hashes(group)?, checking.dissents(group, ToleranceMode::Again)?))
         })?;
         let is_unmoved = |candidate| {
             group.iter().zip(before.iter().zip(&after)).any(|(&each, (a, b))| each == candidate && a == b)
@@ -96,8 +96,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Indices may differ over ties, and a quotient of tiny numbers may be anything.
-    fn dissents_in_floats(&mut self, group: &[usize]) -> Result<Vec<Dissent>> {
-        let mut dissents = self.dissents(group, Leeway::Gross(NonFinite::Anything))?;
+    fn dissents_in_floats(&mut self, group: &[usize]) -> Result<Vec<Mismatch>> {
+        let mut dissents = self.dissents(group, ToleranceMode::Gross(NonFinite::Anything))?;
         let is_float =
             |name: &str| self.plan.buffers.iter().any(|spec| spec.name == name && spec.element.is_float());
         dissents.retain(|(_, output)| is_float(&output.buffer));
@@ -105,7 +105,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Those that differ from the first, unless it is the one that stands apart.
-    fn dissents(&mut self, group: &[usize], leeway: Leeway) -> Result<Vec<Dissent>> {
+    fn dissents(&mut self, group: &[usize], leeway: ToleranceMode) -> Result<Vec<Mismatch>> {
         let mut dissents = self.held_to_first(group, leeway)?;
         if !dissents.is_empty() && dissents.iter().all(|(_, output)| self.may_be_rounding(output)) {
             let doubted = dissents.iter().map(|&(candidate, _)| candidate);
@@ -126,10 +126,10 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Each output is held to that of the first candidate that writes it.
-    fn held_to_first(&mut self, order: &[usize], leeway: Leeway) -> Result<Vec<Dissent>> {
+    fn held_to_first(&mut self, order: &[usize], leeway: ToleranceMode) -> Result<Vec<Mismatch>> {
         let mut firsts: Vec<(usize, M::Snapshot)> = Vec::new();
         let mut writers = Vec::new();
-        let mut dissents: Vec<Dissent> = Vec::new();
+        let mut dissents: Vec<Mismatch> = Vec::new();
         for &candidate in order.iter().filter(|_| order.len() > 1) {
             self.run(candidate)?;
             for output in self.outputs_of(candidate) {
@@ -152,8 +152,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Where sums are exact, a difference that the tolerance would hide is a term that was left out or added.
-    fn inexact_sums(&mut self, group: &[usize], strokes: &[Stroke]) -> Result<Vec<Dissent>> {
-        let term = |stroke: &Stroke| {
+    fn inexact_sums(&mut self, group: &[usize], strokes: &[InputPatch]) -> Result<Vec<Mismatch>> {
+        let term = |stroke: &InputPatch| {
             if let Recipe::Sparse { value, .. } = stroke.recipe { value * value } else { 1.0 }
         };
         let unit = strokes.iter().map(term).fold(1.0, f64::min);

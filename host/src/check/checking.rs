@@ -2,8 +2,8 @@
 
 use gpu_kernels::support::poison;
 
-use super::inputs::Stroke;
-use super::tolerance::Leeway;
+use super::inputs::InputPatch;
+use super::tolerance::ToleranceMode;
 use super::{Against, Checker, Memory, Operand, OutputCheck, Way};
 use crate::base::element::little_endian;
 use crate::base::error::Result;
@@ -16,7 +16,7 @@ pub(crate) struct Checking<'a, M: Memory, W> {
     pub(super) memory: &'a mut M,
     pub(super) plan: &'a Comparison<W>,
     /// How the buffers differ from what the plan states.
-    strokes: Vec<Stroke>,
+    strokes: Vec<InputPatch>,
 }
 
 /// What an output with no fill holds before a launch.
@@ -62,7 +62,7 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
     /// Runs `act` with these changes on top of the present inputs.
     pub(super) fn on<T>(
         &mut self,
-        strokes: &[Stroke],
+        strokes: &[InputPatch],
         act: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let before = self.strokes.len();
@@ -78,7 +78,7 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
         refilled.and_then(|()| self.paint(is_changed)).map(|()| value)
     }
 
-    fn buffers_of(strokes: &[Stroke]) -> impl Iterator<Item = usize> + use<M, W> {
+    fn buffers_of(strokes: &[InputPatch]) -> impl Iterator<Item = usize> + use<M, W> {
         strokes.iter().map(|stroke| stroke.buffer).collect::<std::collections::BTreeSet<_>>().into_iter()
     }
 
@@ -109,7 +109,7 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
     pub(super) fn against_kept(
         &mut self,
         kept: &Kept<M::Snapshot>,
-        leeway: Leeway,
+        leeway: ToleranceMode,
     ) -> Result<Vec<OutputCheck>> {
         let compare = |(buffer, contents): &(usize, _)| {
             let judge = self.checker.judge(*buffer, self.plan.tolerance, leeway);
@@ -118,7 +118,7 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
         kept.iter().map(compare).collect()
     }
 
-    pub(super) fn differs(&mut self, kept: &Kept<M::Snapshot>, leeway: Leeway) -> Result<bool> {
+    pub(super) fn differs(&mut self, kept: &Kept<M::Snapshot>, leeway: ToleranceMode) -> Result<bool> {
         Ok(self.against_kept(kept, leeway)?.iter().any(|output| output.wrong > 0))
     }
 

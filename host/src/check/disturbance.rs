@@ -4,8 +4,8 @@ use gpu_kernels::support::Recipe;
 use serde::{Deserialize, Serialize};
 
 use super::guards::{self, SIDES};
-use super::inputs::Stroke;
-use super::tolerance::Leeway;
+use super::inputs::InputPatch;
+use super::tolerance::ToleranceMode;
 use super::{Checking, Flaw, Given, Memory, OutputCheck, Poison, Side, Unwritten, Way};
 use crate::base::element::Element;
 use crate::base::error::Result;
@@ -119,7 +119,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let calm = self.keep(candidate)?;
         let mut distance = |way| -> Result<Distance> {
             launch(self, way)?;
-            Ok(Distance::of(&self.against_kept(&calm, Leeway::Itself)?))
+            Ok(Distance::of(&self.against_kept(&calm, ToleranceMode::Itself)?))
         };
         let mut change = Some(Change::None);
         'ways: for way in 0..ways {
@@ -198,7 +198,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             {
                 continue;
             }
-            let ones = [Stroke::all_of(self.plan, buffer, Recipe::Ramp { start: 1.0, step: 0.0 })];
+            let ones = [InputPatch::all_of(self.plan, buffer, Recipe::Ramp { start: 1.0, step: 0.0 })];
             let change = self.change(candidate, 1, |checking, loud| {
                 checking.on(&ones[..usize::from(loud.is_some())], |checking| checking.run(candidate))
             })?;

@@ -44,13 +44,13 @@ pub(crate) enum InputSet {
 
 /// A change to part of a buffer.
 #[derive(Clone, Debug)]
-pub(super) struct Stroke {
+pub(super) struct InputPatch {
     pub buffer: usize,
     pub elements: Range<u64>,
     pub recipe: Recipe,
 }
 
-impl Stroke {
+impl InputPatch {
     pub fn all_of<W>(plan: &Comparison<W>, buffer: usize, recipe: Recipe) -> Self {
         Self { buffer, elements: 0..plan.buffers[buffer].len, recipe }
     }
@@ -81,7 +81,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Empty if the set would change nothing. Each `draw` gives other values. `group` isn't empty.
-    pub(super) fn strokes(&mut self, set: InputSet, group: &[usize], draw: u64) -> Result<Vec<Stroke>> {
+    pub(super) fn strokes(&mut self, set: InputSet, group: &[usize], draw: u64) -> Result<Vec<InputPatch>> {
         let mut strokes = Vec::new();
         for buffer in self.variable_buffers(group) {
             let spec = &self.plan.buffers[buffer];
@@ -106,13 +106,17 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
                     whole(span.and_then(|span| wider(spec, span, set, seed)))
                 }
             };
-            strokes.extend(parts.into_iter().map(|(elements, recipe)| Stroke { buffer, elements, recipe }));
+            strokes.extend(parts.into_iter().map(|(elements, recipe)| InputPatch {
+                buffer,
+                elements,
+                recipe,
+            }));
         }
         Ok(strokes)
     }
 
     /// Whether the stated fills could have given these inputs.
-    pub(super) fn are_stated(&self, set: InputSet, strokes: &[Stroke]) -> bool {
+    pub(super) fn are_stated(&self, set: InputSet, strokes: &[InputPatch]) -> bool {
         matches!(set, InputSet::Reseeded | InputSet::Ends | InputSet::Exact)
             && strokes.iter().all(|stroke| {
                 let spec = &self.plan.buffers[stroke.buffer];

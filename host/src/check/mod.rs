@@ -30,7 +30,9 @@ pub(crate) use inputs::InputSet;
 pub(crate) use memory::{Checksum, Given, Memory, Operand, Operands, Side, Way};
 pub(crate) use output::{Against, OutputCheck, differs_only_from};
 pub(crate) use quick::{BufferChecks, CandidateChecks, Checks};
-pub(crate) use verify::{Attempt, Rewrite, Sightings, Standing, Trial, Verifier, agree_within_fills, verify};
+pub(crate) use verify::{
+    Attempt, CheckState, ProbeReport, Rewrite, Trial, Verifier, agree_within_fills, verify,
+};
 
 use crate::base::error::Result;
 use crate::plan::Buffer;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reference::Round;
 use super::state::{TRIES, takes_longer};
-use super::tolerance::Leeway;
+use super::tolerance::ToleranceMode;
 use super::{Against, Checking, Flaw, Held, Memory, Operand, OutputCheck, Poison, Way, Weakness};
 use crate::base::error::Result;
 use crate::base::units::Micros;
@@ -59,7 +59,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         for (index, first) in firsts.into_iter().enumerate() {
             let buffer = &self.checker.buffers[index];
             if let Some((first, earlier)) = first.as_ref().zip(buffer.earlier.as_ref()) {
-                let judge = self.checker.judge(index, self.plan.tolerance, Leeway::Again);
+                let judge = self.checker.judge(index, self.plan.tolerance, ToleranceMode::Again);
                 let [got, earlier] = [&first.contents, earlier].map(Operand::Snapshot);
                 buffers.differs_from_earlier |=
                     judge.glance(self.memory, got, earlier, Against::Earlier)?.wrong > 0;
@@ -124,7 +124,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let kept = self.keep(0)?;
         let mut agrees = |candidate| -> Result<bool> {
             self.run(candidate)?;
-            Ok(!self.differs(&kept, Leeway::Again)?)
+            Ok(!self.differs(&kept, ToleranceMode::Again)?)
         };
         let agrees = agrees(1)? || !agrees(0)?;
         self.discard(kept);
@@ -146,7 +146,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         seen.second_launch = self.launch(candidate, Way::Recorded)?;
         seen.flaws = self.written_guards()?;
 
-        let steadiness = self.against_kept(&first_passes, Leeway::Usual)?;
+        let steadiness = self.against_kept(&first_passes, ToleranceMode::Usual)?;
         for ((output, first_pass), change) in first_passes.iter().zip(&steadiness) {
             let own = self.own_reference(candidate, *output)?;
             let buffer = &self.checker.buffers[*output];
@@ -156,7 +156,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
                 (None, Some(first)) => (Operand::Snapshot(&first.contents), Against::Kernel(first.candidate)),
                 (None, None) => (Operand::Live, Against::Itself),
             };
-            let judge = self.checker.judge(*output, self.plan.tolerance, Leeway::Usual);
+            let judge = self.checker.judge(*output, self.plan.tolerance, ToleranceMode::Usual);
             let first_pass = Operand::Snapshot(first_pass);
             let on_other_poison = buffer.is_poisoned().then_some(first_pass);
             let mut checked = judge.examine(
@@ -210,7 +210,8 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
                 (None, Some(first)) => (&first.contents, Against::Kernel(first.candidate)),
                 (None, None) => continue,
             };
-            let judge = self.checker.judge(output, self.plan.tolerance, Leeway::Gross(NonFinite::Same));
+            let judge =
+                self.checker.judge(output, self.plan.tolerance, ToleranceMode::Gross(NonFinite::Same));
             let operands = judge.operands(Operand::Live, None, Operand::Snapshot(reference));
             let checked = judge.examine(self.memory, operands, against)?;
             if checked.wrong > 0 {

@@ -3,8 +3,8 @@
 use gpu_kernels::support::Recipe;
 
 use super::checking::Kept;
-use super::inputs::Stroke;
-use super::tolerance::{FEW, Leeway};
+use super::inputs::InputPatch;
+use super::tolerance::{FEW, ToleranceMode};
 use super::{Checking, Memory, OutputCheck};
 use crate::base::element::Element;
 use crate::base::error::Result;
@@ -51,7 +51,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
             let reach = if rank == 0 { REFERENCES_REACH } else { CANDIDATES_REACH };
             for _ in 0..LAUNCHES {
                 self.run(candidate)?;
-                let noises = self.against_kept(&kept, Leeway::Itself)?;
+                let noises = self.against_kept(&kept, ToleranceMode::Itself)?;
                 for ((&(output, _), noise), &scale) in kept.iter().zip(noises).zip(&scales) {
                     let allowed = self.allowed(output, noise, scale, reach, rank == 0);
                     let rounding = &mut self.checker.buffers[output].rounding;
@@ -74,11 +74,11 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let Some(most) = kept.iter().filter_map(|&(output, _)| step_of(output)).reduce(f64::min) else {
             return Ok(());
         };
-        let shrunk = |buffer| Stroke::all_of(self.plan, buffer, Recipe::Shrink { seed: 0, most });
+        let shrunk = |buffer| InputPatch::all_of(self.plan, buffer, Recipe::Shrink { seed: 0, most });
         let strokes: Vec<_> = self.float_inputs(&[reference]).into_iter().map(shrunk).collect();
         let moves = self.on(&strokes, |checking| {
             checking.run(reference)?;
-            checking.against_kept(kept, Leeway::Itself)
+            checking.against_kept(kept, ToleranceMode::Itself)
         })?;
         for (&(output, _), moved) in
             kept.iter().zip(moves).filter(|((output, _), _)| step_of(*output).is_some())
@@ -124,7 +124,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let mut scales: Vec<Vec<_>> =
             stated.iter().map(|each| each.iter().map(|value| value.abs()).collect()).collect();
         for seed in (0..NUDGES).filter(|_| !few.is_empty()) {
-            let shrunk = |buffer| Stroke::all_of(self.plan, buffer, Recipe::Shrink { seed, most: NUDGE });
+            let shrunk = |buffer| InputPatch::all_of(self.plan, buffer, Recipe::Shrink { seed, most: NUDGE });
             let strokes: Vec<_> = self.float_inputs(&[candidate]).into_iter().map(shrunk).collect();
             let nudged = self.on(&strokes, values)?;
             let moves = stated.iter().flatten().zip(nudged.iter().flatten());

@@ -2,8 +2,8 @@
 
 use gpu_kernels::support::NonFinite;
 
-use super::inputs::Stroke;
-use super::tolerance::Leeway;
+use super::inputs::InputPatch;
+use super::tolerance::ToleranceMode;
 use super::{Checking, Flaw, InputSet, Memory, Poison, Unwritten, Way};
 use crate::base::error::Result;
 use crate::base::units::{Micros, TELLING_PAUSE};
@@ -11,7 +11,7 @@ use crate::plan::Work;
 
 /// A suspicion has to come back on this many sets of new inputs.
 pub(super) const TRIES: u64 = 4;
-const GROSS: Leeway = Leeway::Gross(NonFinite::Same);
+const GROSS: ToleranceMode = ToleranceMode::Gross(NonFinite::Same);
 
 /// By more than a cold instruction cache or a slow sample explains.
 pub(super) fn takes_longer(launch: Micros, than: Micros) -> bool {
@@ -52,7 +52,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
     }
 
     /// Like the stated ones, and other for each candidate and each attempt.
-    fn unseen_inputs(&mut self, candidate: usize, attempt: u64, group: &[usize]) -> Result<Vec<Stroke>> {
+    fn unseen_inputs(&mut self, candidate: usize, attempt: u64, group: &[usize]) -> Result<Vec<InputPatch>> {
         let draw = 1 + attempt + (1 + TRIES) * candidate as u64;
         match self.strokes(InputSet::Reseeded, group, draw)? {
             none if none.is_empty() => self.strokes(InputSet::Moved, group, draw),
@@ -68,7 +68,7 @@ impl<M: Memory, W: Work> Checking<'_, M, W> {
         let strokes = self.unseen_inputs(candidate, 0, group)?;
         self.on(&strokes, |checking| checking.run(candidate))?;
         self.run(candidate)?;
-        let has_changed = self.differs(&before, Leeway::Itself)?;
+        let has_changed = self.differs(&before, ToleranceMode::Itself)?;
         self.discard(before);
         Ok(was_steady && has_changed && self.repeats(candidate, TRIES)?)
     }

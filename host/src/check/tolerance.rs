@@ -18,7 +18,7 @@ const MOST_RTOL: f64 = 0.6;
 const NOISE_BELOW_LARGEST: f64 = 1.0 / 16.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Leeway {
+pub(super) enum ToleranceMode {
     /// The comparison's own tolerance.
     Usual,
     /// Somewhat more, for kernels that have passed once.
@@ -39,17 +39,17 @@ pub(super) struct Judge<'a> {
 }
 
 impl<S> Checker<S> {
-    pub(super) fn judge(&self, buffer: usize, tolerance: Tolerance, leeway: Leeway) -> Judge<'_> {
+    pub(super) fn judge(&self, buffer: usize, tolerance: Tolerance, leeway: ToleranceMode) -> Judge<'_> {
         let watched = &self.buffers[buffer];
         let spec = &watched.spec;
         let [default_rtol, _] = Tolerance::default().of(spec.element);
         let stated = Some(tolerance.of(spec.element)).filter(|_| tolerance.is_stated());
         let (factor, stated, share_of_scale) = match leeway {
             _ if !spec.element.is_float() => (1.0, stated, 0.0),
-            Leeway::Usual => (1.0, stated, stated.map_or(default_rtol, |_| 0.0)),
-            Leeway::Again => (AGAIN, stated, stated.map_or(AGAIN * default_rtol, |_| 0.0)),
-            Leeway::Itself => (AGAIN, None, AGAIN * default_rtol),
-            Leeway::Gross(_) => (AGAIN, stated, GROSS_RTOL.max(AGAIN * default_rtol)),
+            ToleranceMode::Usual => (1.0, stated, stated.map_or(default_rtol, |_| 0.0)),
+            ToleranceMode::Again => (AGAIN, stated, stated.map_or(AGAIN * default_rtol, |_| 0.0)),
+            ToleranceMode::Itself => (AGAIN, None, AGAIN * default_rtol),
+            ToleranceMode::Gross(_) => (AGAIN, stated, GROSS_RTOL.max(AGAIN * default_rtol)),
         };
         let share_of_scale = f64::min(share_of_scale, MOST_RTOL);
         let [rtol, atol] = stated.unwrap_or_default().map(|each| factor * each);
@@ -58,7 +58,7 @@ impl<S> Checker<S> {
             rtol: rtol.max(share_of_scale),
             atol,
             floor: if is_scaled { (factor * watched.rounding).max(underflow(spec.element)) } else { 0.0 },
-            non_finite: if let Leeway::Gross(agrees) = leeway { agrees } else { NonFinite::Same },
+            non_finite: if let ToleranceMode::Gross(agrees) = leeway { agrees } else { NonFinite::Same },
         };
         Judge { buffer, spec, allowance, share_of_scale }
     }

@@ -38,7 +38,7 @@ pub(crate) trait Verifier {
     }
 
     /// Runs the candidate with probes on that launch's accesses. None if that fails.
-    fn watch(&mut self, _launch: usize) -> Result<Option<Sightings>> {
+    fn watch(&mut self, _launch: usize) -> Result<Option<ProbeReport>> {
         Ok(None)
     }
 
@@ -60,7 +60,7 @@ pub(crate) enum Attempt {
 
 /// What the probes saw.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sightings {
+pub(crate) struct ProbeReport {
     pub strays: Vec<Stray>,
     /// The likeliest first.
     pub conflicts: Vec<Conflict>,
@@ -72,7 +72,7 @@ pub(crate) struct Sightings {
 
 /// How a candidate came through the quick checks.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Standing {
+pub(crate) struct CheckState {
     /// It ran to its end, and has outputs to check.
     pub runs: bool,
     pub crashed: bool,
@@ -85,7 +85,7 @@ pub(crate) struct Standing {
     pub flaws: Vec<Flaw>,
 }
 
-impl Standing {
+impl CheckState {
     fn is_blameless(&self) -> bool {
         !self.flaws.iter().any(Flaw::is_fault)
     }
@@ -130,7 +130,7 @@ const TRIALS: [Trial; 14] = [
 ];
 
 /// Adds to each candidate's flaws.
-pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -> Result<()> {
+pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [CheckState]) -> Result<()> {
     for (candidate, standing) in standings.iter_mut().enumerate() {
         for launch in verifier.watchable(candidate) {
             watch(verifier, launch, standing)?;
@@ -151,16 +151,16 @@ pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [Standing]) -
 
 /// Whether two sound configurations of one kernel also agree on other inputs that the fills allow.
 pub(crate) fn agree_within_fills(verifier: &mut impl Verifier) -> Result<bool> {
-    let sound = Standing { runs: true, passed: true, is_comparable: true, ..Standing::default() };
+    let sound = CheckState { runs: true, passed: true, is_comparable: true, ..CheckState::default() };
     let mut pair = [sound.clone(), sound];
     run(verifier, Trial::Settle, &mut pair)?;
     for set in [InputSet::Reseeded, InputSet::Ends, InputSet::Exact] {
         run(verifier, Trial::Inputs(set), &mut pair)?;
     }
-    Ok(pair.iter().all(Standing::is_blameless))
+    Ok(pair.iter().all(CheckState::is_blameless))
 }
 
-fn run(verifier: &mut impl Verifier, trial: Trial, standings: &mut [Standing]) -> Result<()> {
+fn run(verifier: &mut impl Verifier, trial: Trial, standings: &mut [CheckState]) -> Result<()> {
     let candidates: Vec<_> = (0..standings.len()).filter(|&at| standings[at].takes_part_in(trial)).collect();
     if candidates.is_empty() {
         return Ok(());
@@ -186,7 +186,7 @@ fn run(verifier: &mut impl Verifier, trial: Trial, standings: &mut [Standing]) -
 }
 
 /// What the probes see is a suspicion. It becomes a fault when acting on it changes the output.
-fn watch(verifier: &mut impl Verifier, launch: usize, standing: &mut Standing) -> Result<()> {
+fn watch(verifier: &mut impl Verifier, launch: usize, standing: &mut CheckState) -> Result<()> {
     let Some(seen) = verifier.watch(launch)? else { return Ok(()) };
     let has_strayed = !seen.strays.is_empty();
     standing.flaws.extend(seen.strays.into_iter().map(Flaw::Strays));

@@ -1,7 +1,7 @@
 //! Puts what explaining found into a comparison's results, and weighs its findings again by it.
 
 use crate::base::units::{Bytes, Micros};
-use crate::explain::{self, Chip, Dossier, Evidence, HARMLESS};
+use crate::explain::{self, CandidateProfile, Chip, Evidence, HARMLESS};
 use crate::results::{
     Cause, Comparison, Device, Finding, FindingCode, Kernel, Level, Pair, Throughput, Verdict,
 };
@@ -12,7 +12,7 @@ const BYTES_TOLERANCE: f64 = 0.1;
 const SAFE_WHEN_SHARED: Micros = Micros(100.0);
 
 /// Another process's work is in its times, so they say nothing of its own costs. Its counts still hold.
-pub(crate) fn is_disturbed(comparison: &Comparison, kernel: &Dossier) -> bool {
+pub(crate) fn is_disturbed(comparison: &Comparison, kernel: &CandidateProfile) -> bool {
     kernel.timetable.net > SAFE_WHEN_SHARED
         && comparison.findings.iter().any(|finding| finding.code == FindingCode::Noisy)
 }
@@ -21,20 +21,20 @@ pub(crate) fn is_disturbed(comparison: &Comparison, kernel: &Dossier) -> bool {
 pub(crate) fn add_own(
     comparison: &mut Comparison,
     index: usize,
-    dossier: &Dossier,
+    profile: &CandidateProfile,
     chip: Chip,
     device: &Device,
 ) {
-    let Some(evidence) = dossier.main() else { return };
-    let is_steady = !is_disturbed(comparison, dossier);
+    let Some(evidence) = profile.main() else { return };
+    let is_steady = !is_disturbed(comparison, profile);
     let kernel = &mut comparison.kernels[index];
     kernel.counts = explain::counts(evidence, chip.sms).map(Box::new);
     if is_steady {
         kernel.limits = chip.limits(evidence);
-        kernel.causes = dossier.causes(chip);
+        kernel.causes = profile.causes(chip);
     }
     if kernel.bandwidth.is_none()
-        && dossier.only().is_some()
+        && profile.only().is_some()
         && evidence.is_measurable()
         && explain::requested_bytes(evidence).is_some()
     {
@@ -69,7 +69,7 @@ fn note_uncounted(notes: &mut Vec<String>, kernel: &str, why: &str) {
 }
 
 /// The measured causes, and then, where counts are missing, the differences that can be seen without them.
-pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &Dossier); 2], chip: Chip) -> Vec<Cause> {
+pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &CandidateProfile); 2], chip: Chip) -> Vec<Cause> {
     let mut causes = slower.1.causes_of_gap(faster.1, chip);
     if !slower.1.is_counted() || !faster.1.is_counted() {
         let mut seen = explain::differences(slower.0, faster.0, chip.sms);
@@ -164,7 +164,7 @@ mod tests {
         add_own(
             &mut comparison,
             0,
-            &Dossier::of(&evidence.name, &[evidence], Default::default()),
+            &CandidateProfile::of(&evidence.name, &[evidence], Default::default()),
             recording.chip(),
             &Device::default(),
         );

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Against, BufferChecks, Flaw, OutputCheck, Standing, differs_only_from};
+use crate::check::{Against, BufferChecks, CheckState, Flaw, OutputCheck, differs_only_from};
 use crate::measure::Timing;
 use crate::plan::{Candidate, Comparison, LaunchShape, Reference};
 use crate::results::{Check, Counters, FirstLaunch};
@@ -92,8 +92,8 @@ impl Outcome {
     }
 
     /// How each candidate goes into the trials.
-    pub fn standings<W>(&self, plan: &Comparison<W>) -> Vec<Standing> {
-        let standing = |(kernel, planned): (&KernelOutcome, &Candidate<W>)| Standing {
+    pub fn standings<W>(&self, plan: &Comparison<W>) -> Vec<CheckState> {
+        let standing = |(kernel, planned): (&KernelOutcome, &Candidate<W>)| CheckState {
             runs: kernel.failure.is_none(),
             crashed: kernel.failure.as_ref().is_some_and(Failure::is_bad_address),
             passed: !kernel.outputs.is_empty() && kernel.outputs.iter().all(|output| output.wrong == 0),
@@ -106,7 +106,7 @@ impl Outcome {
     }
 
     /// A difference from a kernel that turns out to have a fault of its own says nothing.
-    pub fn take_flaws(&mut self, standings: Vec<Standing>) {
+    pub fn take_flaws(&mut self, standings: Vec<CheckState>) {
         let is_discredited: Vec<_> =
             standings.iter().map(|each| each.flaws.iter().any(Flaw::is_own_fault)).collect();
         for (kernel, standing) in self.kernels.iter_mut().zip(standings) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Contestant;
+use super::ProfiledLaunch;
 use super::lab::Lab;
 use super::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::base::executed::Runs;
@@ -30,7 +30,7 @@ pub(super) struct Counting {
 }
 
 impl Counting {
-    pub fn new(kernel: &Contestant, subject: Subject) -> Result<Self, String> {
+    pub fn new(kernel: &ProfiledLaunch, subject: Subject) -> Result<Self, String> {
         if !subject.ptx.functions.contains_key(&subject.launch.entry) {
             return Err("its PTX doesn't define it".into());
         }
@@ -48,7 +48,7 @@ impl Counting {
     }
 
     /// The error says, in a clause, why there are no counts.
-    pub fn run(&self, lab: &mut dyn Lab, kernel: &Contestant) -> Result<Profile, String> {
+    pub fn run(&self, lab: &mut dyn Lab, kernel: &ProfiledLaunch) -> Result<Profile, String> {
         let probed =
             lab.probe(kernel.plan, kernel.launch, &self.rewritten).map_err(|cause| cause.to_string())?;
         if !probed.outputs_agree {
@@ -60,7 +60,7 @@ impl Counting {
         self.profile(kernel, &places, &probed.words)
     }
 
-    fn profile(&self, kernel: &Contestant, places: &Places, words: &[u64]) -> Result<Profile, String> {
+    fn profile(&self, kernel: &ProfiledLaunch, places: &Places, words: &[u64]) -> Result<Profile, String> {
         let counted = self.layout.read(words).ok_or("its probes counted nothing")?;
         let instructions: HashMap<_, _> =
             self.code.instructions().map(|each| (each.span.start, each)).collect();
@@ -126,7 +126,7 @@ impl Counting {
             units: counted.units * kept,
             fewest_units: counted.fewest_units * kept,
             cache_lines: counted.cache_lines * kept,
-            l1_turns: counted.l1_turns * kept,
+            l1_wavefronts: counted.l1_wavefronts * kept,
             collisions: counted.collisions,
             buffers: counted.buffers.clone(),
             conflict: counted.conflict.clone(),
@@ -134,7 +134,7 @@ impl Counting {
     }
 }
 
-fn lowering<'a>(kernel: &Contestant<'a>) -> Option<Lowering<'a>> {
+fn lowering<'a>(kernel: &ProfiledLaunch<'a>) -> Option<Lowering<'a>> {
     kernel.facts?.lowering()
 }
 
@@ -192,7 +192,7 @@ fn spills(executed: &[Executed], places: &Places) -> Vec<Site> {
             units: 0.0,
             fewest_units: 0.0,
             cache_lines: 0.0,
-            l1_turns: 0.0,
+            l1_wavefronts: 0.0,
             collisions: 0.0,
             buffers: Vec::new(),
             conflict: None,
@@ -203,7 +203,7 @@ fn spills(executed: &[Executed], places: &Places) -> Vec<Site> {
         site.units += words * (each.runs.lanes / 8.0).max(each.runs.warps);
         site.fewest_units = site.units;
         site.cache_lines += words * each.runs.warps;
-        site.l1_turns = site.cache_lines;
+        site.l1_wavefronts = site.cache_lines;
     }
     sites.into_values().collect()
 }

@@ -32,7 +32,7 @@ pub(crate) struct Evidence {
 
 /// A what-if.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Trial {
+pub(crate) enum Variant {
     Coalesced,
     ConflictFree,
     Uncontended,
@@ -50,7 +50,7 @@ pub(crate) enum Trial {
     /// Arithmetic alone.
     NoMemory,
     /// With fewer blocks resident, so that it has a rival's warps.
-    Crowded {
+    LimitedOccupancy {
         warps: u32,
     },
     /// An empty kernel in a launch of the same shape.
@@ -60,7 +60,7 @@ pub(crate) enum Trial {
 /// Net times from the same rounds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Tried {
-    pub trial: Trial,
+    pub trial: Variant,
     pub original: Micros,
     pub variant: Micros,
     pub placebo: Option<Micros>,
@@ -84,12 +84,12 @@ impl Tried {
 
 impl Evidence {
     /// The net time with a what-if.
-    pub fn with(&self, trial: Trial) -> Option<Micros> {
+    pub fn with(&self, trial: Variant) -> Option<Micros> {
         Some(self.net * self.trials.iter().find(|tried| tried.trial == trial)?.ratio()?)
     }
 
     /// What a what-if saves, which is never less than nothing.
-    pub fn gain(&self, trial: Trial) -> Option<Micros> {
+    pub fn gain(&self, trial: Variant) -> Option<Micros> {
         self.with(trial).map(|time| Micros((self.net - time).0.max(0.0)))
     }
 

@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::count::Counting;
-use super::evidence::{Evidence, SHORTEST_TRIED, Trial, Tried, blocks_for};
+use super::evidence::{Evidence, SHORTEST_TRIED, Tried, Variant, blocks_for};
 use super::lab::Lab;
-use super::{Contestant, Rivalry, strays, trials};
+use super::{PairToExplain, ProfiledLaunch, strays, trials};
 use crate::base::builtin;
 use crate::base::units::Micros;
 use crate::code::{self, Shape};
@@ -22,7 +22,7 @@ const WORTH_CHECKING: f64 = 0.97;
 /// A what-if, ready to time.
 struct Arranged {
     kernel: usize,
-    trial: Trial,
+    trial: Variant,
     variant: Launch,
     placebo: Option<Launch>,
     rewrite: Option<WhatIf>,
@@ -31,8 +31,8 @@ struct Arranged {
 /// One for each of `kernels`. Whatever fails is only missing from the evidence.
 pub(crate) fn gather(
     lab: &mut dyn Lab,
-    kernels: &[Contestant],
-    rivalries: &[Rivalry],
+    kernels: &[ProfiledLaunch],
+    rivalries: &[PairToExplain],
     device: &Device,
     cache: Cache,
 ) -> Vec<Evidence> {
@@ -70,8 +70,8 @@ pub(crate) fn gather(
     evidence
 }
 
-fn probe(lab: &mut dyn Lab, kernels: &[Contestant], device: &Device, cache: Cache) -> Vec<Evidence> {
-    let probes = |kernel: &Contestant| {
+fn probe(lab: &mut dyn Lab, kernels: &[ProfiledLaunch], device: &Device, cache: Cache) -> Vec<Evidence> {
+    let probes = |kernel: &ProfiledLaunch| {
         let subject = kernel.subject.ok_or("there is no PTX")?;
         if kernel.net > LONGEST_EXPLAINED {
             return Err(format!("it takes more than {LONGEST_EXPLAINED}"));
@@ -85,7 +85,7 @@ fn probe(lab: &mut dyn Lab, kernels: &[Contestant], device: &Device, cache: Cach
     });
     lab.prepare(&to_assemble.flatten().collect::<Vec<_>>());
 
-    let run = |(kernel, probes): (&Contestant, Result<(Counting, _), String>)| {
+    let run = |(kernel, probes): (&ProfiledLaunch, Result<(Counting, _), String>)| {
         let launch = kernel.launch;
         let timeline = probes
             .as_ref()
@@ -110,9 +110,9 @@ fn probe(lab: &mut dyn Lab, kernels: &[Contestant], device: &Device, cache: Cach
 
 fn arrange(
     lab: &mut dyn Lab,
-    kernels: &[Contestant],
+    kernels: &[ProfiledLaunch],
     evidence: &[Evidence],
-    rivalries: &[Rivalry],
+    rivalries: &[PairToExplain],
     device: &Device,
 ) -> Vec<Arranged> {
     let tried = |index: &usize| (SHORTEST_TRIED.0..=LONGEST_EXPLAINED.0).contains(&kernels[*index].net.0);
@@ -152,14 +152,14 @@ fn arrange(
                 original.block,
                 Vec::new(),
             );
-            add(Trial::EmptyGrid, empty, None);
+            add(Variant::EmptyGrid, empty, None);
         }
         let slower = rivalries.iter().filter(|pair| pair.faster == kernel);
         let fewer_warps: indexmap::IndexSet<_> =
             slower.filter_map(|pair| evidence[pair.slower].warps_on_an_sm(device.sms)).collect();
         for warps in fewer_warps {
             if let Some([placebo, variant]) = crowded(&kernels[kernel], warps, device) {
-                add(Trial::Crowded { warps }, variant, Some(placebo));
+                add(Variant::LimitedOccupancy { warps }, variant, Some(placebo));
             }
         }
     }
@@ -168,7 +168,7 @@ fn arrange(
 
 /// Shared memory that nothing uses keeps blocks out. It also takes L1's room, so the placebo takes as much, for
 /// as many blocks as there were.
-fn crowded(kernel: &Contestant, warps: u32, device: &Device) -> Option<[Launch; 2]> {
+fn crowded(kernel: &ProfiledLaunch, warps: u32, device: &Device) -> Option<[Launch; 2]> {
     let original = kernel.launch;
     let own = kernel.occupancy?;
     let blocks = blocks_for(own, warps)?;
@@ -189,7 +189,7 @@ fn crowded(kernel: &Contestant, warps: u32, device: &Device) -> Option<[Launch; 
 /// Times what-ifs that share their buffers, in the same rounds as their originals.
 fn time<'a>(
     lab: &mut dyn Lab,
-    kernels: &[Contestant],
+    kernels: &[ProfiledLaunch],
     arranged: &'a [Arranged],
 ) -> Vec<(&'a Arranged, Tried)> {
     let mut launches: Vec<Launch> = Vec::new();

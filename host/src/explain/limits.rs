@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::evidence::{Evidence, Trial};
+use super::evidence::{Evidence, Variant};
 use super::profile::{LineWork, Operation, Pipe, Profile, SECTOR_BYTES, Site, Space};
 use super::rates::Rates;
 use crate::results::{Place, Resource};
@@ -75,7 +75,7 @@ pub(super) fn demands(kernel: &Evidence, rates: &Rates) -> Demands {
     let mut all = Demands::new();
     all.extend(
         kernel
-            .with(Trial::EmptyGrid)
+            .with(Variant::EmptyGrid)
             .map(|time| (Resource::BlockLaunches, ByLine::from_iter([(None, time.0)]))),
     );
     let Some(profile) = kernel.counts() else { return all };
@@ -109,7 +109,7 @@ pub(super) fn demands(kernel: &Evidence, rates: &Rates) -> Demands {
     }
     all.extend([
         (Resource::L2, l2_by_bytes.or_larger(l2_by_stores)),
-        (Resource::L1, ByLine::of_sites(through_l1, |site| site.l1_turns / rates.l1_turns)),
+        (Resource::L1, ByLine::of_sites(through_l1, |site| site.l1_wavefronts / rates.l1_wavefronts)),
         (
             Resource::Texture,
             ByLine::of_sites(profile.sites_in(Space::Texture), |site| site.lanes / rates.texture_fetches),
@@ -143,7 +143,7 @@ pub(super) fn rereads_dram(kernel: &Evidence, rates: &Rates) -> bool {
     let all = profile.well_formed_loads() + profile.distinct(|buffer| buffer.written_sectors);
     distinct * SECTOR_BYTES > rates.l2_size.0 as f64
         && profile.repeats_loads()
-        && kernel.gain(Trial::NoGlobalLoads) > Some(kernel.net * 0.3)
+        && kernel.gain(Variant::NoGlobalLoads) > Some(kernel.net * 0.3)
         && (0.8..=1.1).contains(&(all * SECTOR_BYTES / rates.dram_bytes / kernel.net.0))
 }
 

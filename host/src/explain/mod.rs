@@ -2,9 +2,9 @@
 //! the GPU only through [`Lab`]. docs/causes.md has the method.
 
 mod attribute;
+mod candidate_profile;
 mod costs;
 mod count;
-mod dossier;
 mod evidence;
 mod gather;
 mod lab;
@@ -20,7 +20,7 @@ pub(crate) mod tests;
 mod trials;
 
 pub(crate) use attribute::{Chip, HARMLESS, unexplained};
-pub(crate) use dossier::{Dossier, Timetable};
+pub(crate) use candidate_profile::{CandidateProfile, LaunchTimes};
 pub(crate) use evidence::Evidence;
 pub(crate) use gather::gather;
 pub(crate) use lab::{Lab, Probed};
@@ -35,7 +35,7 @@ use crate::plan::{Comparison, Launch};
 use crate::results::Occupancy;
 
 /// A launch to explain.
-pub(crate) struct Contestant<'a> {
+pub(crate) struct ProfiledLaunch<'a> {
     pub plan: &'a Comparison,
     pub launch: &'a Launch,
     pub name: &'a str,
@@ -52,7 +52,7 @@ pub(crate) struct Contestant<'a> {
 
 /// Two contestants whose difference is to be explained, by their indices.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Rivalry {
+pub(crate) struct PairToExplain {
     pub slower: usize,
     pub faster: usize,
 }

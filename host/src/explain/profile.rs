@@ -164,7 +164,7 @@ pub(crate) struct Site {
     /// The 128-byte lines that the requests touched, in global and local memory.
     pub cache_lines: f64,
     /// The cycles that they take in L1. A load goes by its banks, and a store by its lines.
-    pub l1_turns: f64,
+    pub l1_wavefronts: f64,
     /// For an atomic: the lanes whose address an earlier lane of the same request also had.
     pub collisions: f64,
     /// For a global access: the buffers that it reached, the most used first.

@@ -28,7 +28,7 @@ pub(crate) struct Rates {
     pub l2_bytes: f64,
     /// Stores to L2, of a line or any part of one.
     pub l2_stored_lines: f64,
-    pub l1_turns: f64,
+    pub l1_wavefronts: f64,
     /// Lanes that fetch from a texture.
     pub texture_fetches: f64,
     pub shared_wavefronts: f64,
@@ -104,7 +104,7 @@ impl Rates {
             dram_bytes: peaks.copy_gb_per_s * 1e3,
             l2_bytes: warp_operations(2) * 32.0 * 16.0 / time("rate_l2")?,
             l2_stored_lines: threads * f64::from(ROUNDS) / time("rate_scatter")?,
-            l1_turns: warp_operations(1) * 32.0 / time("rate_l1")?,
+            l1_wavefronts: warp_operations(1) * 32.0 / time("rate_l1")?,
             texture_fetches: warp_operations(1) * 32.0 / time("rate_texture")?,
             shared_wavefronts: warp_operations(ROUNDS) / time("rate_shared")?,
             issue: pipes[&Pipe::Fp32] + if has_full_rate_fp32 { 0.0 } else { pipes[&Pipe::Alu] },

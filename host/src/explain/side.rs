@@ -1,6 +1,6 @@
 //! One kernel of a comparison, with what its counts ask of the GPU.
 
-use super::evidence::{Evidence, Trial};
+use super::evidence::{Evidence, Variant};
 use super::limits::{self, ByLine, Demands};
 use super::profile::Profile;
 use super::rates::Rates;
@@ -43,7 +43,7 @@ impl<'a> Side<'a> {
         self.evidence.counts()
     }
 
-    pub fn gain(&self, trial: Trial) -> Option<f64> {
+    pub fn gain(&self, trial: Variant) -> Option<f64> {
         self.evidence.gain(trial).map(|gain| gain.0)
     }
 

@@ -3,9 +3,9 @@
 //! One that changes the data on which addresses or branches depend may skip work, or lose a bank conflict, and
 //! gain for that reason. So it is counted with its switch on and off.
 
-use super::Contestant;
+use super::ProfiledLaunch;
 use super::count::share_to_count;
-use super::evidence::Trial;
+use super::evidence::Variant;
 use super::lab::Lab;
 use super::profile::Space;
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
@@ -23,7 +23,7 @@ pub(super) struct Recount {
 }
 
 impl Recount {
-    pub fn new(kernel: &Contestant, what_if: &WhatIf) -> Option<Self> {
+    pub fn new(kernel: &ProfiledLaunch, what_if: &WhatIf) -> Option<Self> {
         let text = &what_if.variant.ptx;
         let ptx = ptx::parse(text).ok()?;
         let subject = Subject { text, ptx: &ptx, ..kernel.subject? };
@@ -33,19 +33,25 @@ impl Recount {
     }
 
     /// `launches` are the placebo's and the variant's.
-    pub fn stands(&self, lab: &mut dyn Lab, plan: &Comparison, trial: Trial, launches: [&Launch; 2]) -> bool {
+    pub fn stands(
+        &self,
+        lab: &mut dyn Lab,
+        plan: &Comparison,
+        trial: Variant,
+        launches: [&Launch; 2],
+    ) -> bool {
         let counted =
             launches.map(|launch| self.layout.read(&lab.probe(plan, launch, &self.probed).ok()?.words));
         matches!(&counted, [Some(placebo), Some(variant)] if does_the_same(trial, placebo, variant))
     }
 }
 
-pub(super) fn does_the_same(trial: Trial, placebo: &Counted, variant: &Counted) -> bool {
+pub(super) fn does_the_same(trial: Variant, placebo: &Counted, variant: &Counted) -> bool {
     let meant_to_change = |space: Space| match trial {
-        Trial::Coalesced => space == Space::Global,
-        Trial::ConflictFree => space == Space::Shared,
-        Trial::NoGlobalLoads | Trial::NoSharedAccesses => matches!(space, Space::Global | Space::Shared),
-        Trial::NoMemory => true,
+        Variant::Coalesced => space == Space::Global,
+        Variant::ConflictFree => space == Space::Shared,
+        Variant::NoGlobalLoads | Variant::NoSharedAccesses => matches!(space, Space::Global | Space::Shared),
+        Variant::NoMemory => true,
         _ => false,
     };
     let agree = |total: &dyn Fn(&Counted) -> f64| {

@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::Contestant;
-use super::evidence::Trial;
+use super::ProfiledLaunch;
+use super::evidence::Variant;
 use super::profile::{NOTABLE, Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::code::{self, Shape};
 use crate::instrument::Subject;
@@ -23,7 +23,11 @@ impl Rivals<'_> {
     }
 }
 
-pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &Rivals) -> Vec<(Trial, WhatIf)> {
+pub(super) fn rewrites(
+    kernel: &ProfiledLaunch,
+    profile: &Profile,
+    rivals: &Rivals,
+) -> Vec<(Variant, WhatIf)> {
     let Some(subject) = kernel.subject else { return Vec::new() };
     let waits_on_others = kernel
         .facts
@@ -48,28 +52,29 @@ pub(super) fn rewrites(kernel: &Contestant, profile: &Profile, rivals: &Rivals) 
     let spills = profile.sites_in(Space::Local).any(|site| site.at.is_none());
     let in_memory = || profile.sites.iter().filter(|site| site.operation != Operation::Barrier);
     let mut trials = vec![
-        (Trial::Coalesced, what_if::coalesced(subject, &streams(subject, profile))),
-        (Trial::ConflictFree, what_if::conflict_free(subject, &with_widths(profile.conflicting()))),
-        (Trial::Uncontended, uncontended(subject, profile)),
-        (Trial::NoBarriers, without(&mut profile.sites_in(Space::None)).filter(is_worth_the_risk)),
-        (Trial::NoLocalArrays, without(&mut profile.sites_in(Space::Local))),
-        (Trial::Uncapped, spills.then(|| what_if::uncapped(subject)).flatten()),
-        (Trial::NoGlobalLoads, without(&mut profile.global_loads().filter(|_| loads_matter))),
+        (Variant::Coalesced, what_if::coalesced(subject, &streams(subject, profile))),
+        (Variant::ConflictFree, what_if::conflict_free(subject, &with_widths(profile.conflicting()))),
+        (Variant::Uncontended, uncontended(subject, profile)),
+        (Variant::NoBarriers, without(&mut profile.sites_in(Space::None)).filter(is_worth_the_risk)),
+        (Variant::NoLocalArrays, without(&mut profile.sites_in(Space::Local))),
+        (Variant::Uncapped, spills.then(|| what_if::uncapped(subject)).flatten()),
+        (Variant::NoGlobalLoads, without(&mut profile.global_loads().filter(|_| loads_matter))),
         (
-            Trial::NoSharedAccesses,
+            Variant::NoSharedAccesses,
             without(&mut profile.accesses(Space::Shared).filter(|site| !is_copy(site))),
         ),
     ];
     if in_memory().next().is_some() {
-        trials.push((Trial::NoArithmetic, what_if::without_arithmetic(subject).filter(|_| !waits_on_others)));
-        trials.push((Trial::NoMemory, without(&mut in_memory())));
+        trials
+            .push((Variant::NoArithmetic, what_if::without_arithmetic(subject).filter(|_| !waits_on_others)));
+        trials.push((Variant::NoMemory, without(&mut in_memory())));
     }
     let shape = Shape::of(subject.launch);
     let cap = kernel
         .facts
         .and_then(|facts| code::registers_for_another_block(facts.arch, facts.resources()?, &shape));
     trials.extend(
-        cap.map(|registers| (Trial::Capped { registers }, Some(what_if::capped(subject, registers)))),
+        cap.map(|registers| (Variant::Capped { registers }, Some(what_if::capped(subject, registers)))),
     );
     // In the caller's own process, a what-if that faults or hangs would take the program with it.
     let may_hang = || subject.code().instructions().any(|each| each.stem() == "mbarrier");

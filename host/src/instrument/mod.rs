@@ -3,8 +3,8 @@
 pub(crate) mod counters;
 mod forms;
 mod header;
+pub(crate) mod sanitize;
 pub(crate) mod timeline;
-pub(crate) mod watch;
 pub(crate) mod what_if;
 
 use crate::base::element::Element;

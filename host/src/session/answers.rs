@@ -4,14 +4,14 @@ use indexmap::IndexSet;
 
 use super::questions::{Located, Question, contender};
 use crate::diagnose::explained;
-use crate::explain::{self, Chip, Dossier, Rivalry};
+use crate::explain::{self, CandidateProfile, Chip, PairToExplain};
 use crate::results::{Comparison, Device, Kernel, Pair, Win};
 
 impl Question {
     /// `evidence` has an entry for each of the question's kernels.
     pub fn answer(
         &self,
-        evidence: &[Dossier],
+        evidence: &[CandidateProfile],
         chip: Chip,
         device: &Device,
         stated_bytes: Option<f64>,
@@ -20,7 +20,7 @@ impl Question {
         for (at, evidence) in self.kernels.iter().zip(evidence) {
             explained::add_own(&mut measured[at.comparison], at.kernel, evidence, chip, device);
         }
-        for &Rivalry { slower, faster } in &self.rivalries {
+        for &PairToExplain { slower, faster } in &self.rivalries {
             let sides = [slower, faster].map(|side| (self.kernels[side], &evidence[side]));
             if self.kernels[slower].comparison == self.home {
                 answer_pair(sides, chip, &mut measured[self.home]);
@@ -48,7 +48,7 @@ impl Question {
 }
 
 /// Each side is a kernel with its evidence, the slower first.
-fn answer_pair(sides: [(Located, &Dossier); 2], chip: Chip, comparison: &mut Comparison) {
+fn answer_pair(sides: [(Located, &CandidateProfile); 2], chip: Chip, comparison: &mut Comparison) {
     let causes =
         explained::gap_causes(sides.map(|(at, evidence)| (&comparison.kernels[at.kernel], evidence)), chip);
     let names = sides.map(|(_, evidence)| &evidence.name);
@@ -64,13 +64,13 @@ fn answer_pair(sides: [(Located, &Dossier); 2], chip: Chip, comparison: &mut Com
 }
 
 /// The two may be one kernel, so the messages tell them apart by their parameters.
-fn win(sides: [(Located, &Dossier); 2], chip: Chip, measured: &[Comparison]) -> Win {
+fn win(sides: [(Located, &CandidateProfile); 2], chip: Chip, measured: &[Comparison]) -> Win {
     let both = sides.map(|(at, _)| at);
     let labelled = sides.map(|(at, evidence)| {
         let name = contender(at, both, measured).title();
         (
             Kernel { name: name.clone(), ..measured[at.comparison].kernels[at.kernel].clone() },
-            Dossier { name, ..evidence.clone() },
+            CandidateProfile { name, ..evidence.clone() },
         )
     });
     let [(first, baseline), (_, best)] = sides;

@@ -10,7 +10,7 @@ use crate::base::output::Output;
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
 use crate::base::{builtin, interrupt};
-use crate::explain::{self, Chip, Contestant, Dossier, Lab, Rates, Rivalry, Timetable};
+use crate::explain::{self, CandidateProfile, Chip, Lab, LaunchTimes, PairToExplain, ProfiledLaunch, Rates};
 use crate::plan::{Comparison, Launch, LaunchShape};
 use crate::results::{self, Kernel, Occupancy};
 
@@ -26,7 +26,7 @@ struct Examined<'a> {
     occupancy: Option<&'a Occupancy>,
 }
 
-fn timetable(kernel: &Kernel, seen: &[LaunchShape], is_in_graph: bool) -> Timetable {
+fn timetable(kernel: &Kernel, seen: &[LaunchShape], is_in_graph: bool) -> LaunchTimes {
     let net = kernel.net_us.unwrap_or_default();
     let launches = match kernel.launches[..] {
         _ if !is_in_graph || kernel.grid.is_none() => None,
@@ -37,7 +37,7 @@ fn timetable(kernel: &Kernel, seen: &[LaunchShape], is_in_graph: bool) -> Timeta
             .map(|launch| Some((launch.short_name().to_owned(), launch.net_us?)))
             .collect(),
     };
-    Timetable {
+    LaunchTimes {
         net,
         launches: launches.unwrap_or_default(),
         given: seen.iter().map(|each| each.given_bytes).collect(),
@@ -62,8 +62,9 @@ impl Session {
             let home = &plans[question.home];
             progress.announce(&format!("explaining {} {}", home.name, home.setting()));
             let evidence = self.gather(&question, plans, measured, first);
-            let has_traffic =
-                |each: &Dossier| each.is_counted() || each.timetable.given.iter().flatten().count() > 1;
+            let has_traffic = |each: &CandidateProfile| {
+                each.is_counted() || each.timetable.given.iter().flatten().count() > 1
+            };
             if self.rates.is_none() && evidence.iter().any(has_traffic) {
                 self.rates = self.measure_rates();
             }
@@ -85,9 +86,9 @@ impl Session {
         plans: &[Comparison],
         measured: &[results::Comparison],
         first: usize,
-    ) -> Vec<Dossier> {
+    ) -> Vec<CandidateProfile> {
         let Some(device) = self.device.clone() else { return Vec::new() };
-        let mut dossiers = Vec::new();
+        let mut profiles = Vec::new();
         let mut examined = Vec::new();
         for (candidate, at) in question.kernels.iter().enumerate() {
             let plan = &plans[at.comparison];
@@ -109,25 +110,25 @@ impl Session {
                     occupancy: occupancy.as_ref(),
                 });
             }
-            dossiers.push(Dossier { name: kernel.name.clone(), timetable, examined: Vec::new() });
+            profiles.push(CandidateProfile { name: kernel.name.clone(), timetable, examined: Vec::new() });
         }
         let mut rivalries = Vec::new();
-        for &Rivalry { slower, faster } in &question.rivalries {
+        for &PairToExplain { slower, faster } in &question.rivalries {
             let find = |candidate, index| {
                 examined.iter().position(|each| (each.candidate, each.index) == (candidate, index))
             };
-            let pairs = dossiers[slower].timetable.paired_with(&dossiers[faster].timetable).into_iter();
+            let pairs = profiles[slower].timetable.paired_with(&profiles[faster].timetable).into_iter();
             rivalries.extend(pairs.filter_map(|(own, rival)| {
-                Some(Rivalry { slower: find(slower, own)?, faster: find(faster, rival)? })
+                Some(PairToExplain { slower: find(slower, own)?, faster: find(faster, rival)? })
             }));
         }
 
         let code = self.code_of(examined.iter().map(|each| &each.launch));
         let mut kernels = Vec::new();
         for Examined { candidate, index, plan, launch, occupancy } in &examined {
-            let Dossier { name, timetable, .. } = &dossiers[*candidate];
+            let CandidateProfile { name, timetable, .. } = &profiles[*candidate];
             let net = timetable.launches[*index].1;
-            kernels.push(Contestant {
+            kernels.push(ProfiledLaunch {
                 plan,
                 launch,
                 name,
@@ -139,14 +140,14 @@ impl Session {
                 subject: code.subject(launch, &plan.buffers),
             });
         }
-        let slowest = Micros(dossiers.iter().map(|each| each.timetable.net.0).fold(0.0, f64::max));
+        let slowest = Micros(profiles.iter().map(|each| each.timetable.net.0).fold(0.0, f64::max));
         let cache = self.settings.cache;
         let evidence =
             explain::gather(&mut WorkerLab::new(self, slowest), &kernels, &rivalries, &device, cache);
         for (each, evidence) in examined.iter().zip(evidence) {
-            dossiers[each.candidate].examined.push((each.index, evidence));
+            profiles[each.candidate].examined.push((each.index, evidence));
         }
-        dossiers
+        profiles
     }
 
     /// Without them there are no limits, and the what-ifs stand alone.
@@ -158,9 +159,9 @@ impl Session {
         Rates::measure(&mut lab, module, &device).ok()
     }
 
-    fn record(&self, dossiers: &[Dossier], name: &str) {
+    fn record(&self, profiles: &[CandidateProfile], name: &str) {
         if let Some(folder) = std::env::var_os(EVIDENCE_FOLDER) {
-            let evidence: Vec<_> = dossiers.iter().filter_map(Dossier::main).collect();
+            let evidence: Vec<_> = profiles.iter().filter_map(CandidateProfile::main).collect();
             let file = format!("{}.json", name.replace(|c: char| !c.is_alphanumeric(), "-"));
             let recording = serde_json::json!({ "rates": self.rates, "kernels": evidence });
             Output::open(&Path::new(&folder).join(file)).and_then(|file| file.write_json(&recording)).ok();

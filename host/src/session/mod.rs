@@ -11,12 +11,12 @@ mod lab;
 mod launch_code;
 mod launching;
 mod pipeline;
+mod probe_report;
 mod questions;
 mod recovery;
 mod restoring;
 #[cfg(test)]
 mod rewrites_assemble;
-mod sightings;
 pub(crate) mod supervision;
 mod trials;
 mod verifying;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::explain::Rivalry;
+use crate::explain::PairToExplain;
 use crate::results::{Comparison, Contender, Verdict, swept};
 
 /// Explaining takes about a second each time, so a long sweep gets it for only so many problems.
@@ -22,7 +22,7 @@ pub(super) struct Question {
     /// The comparison whose pairs are explained: in a sweep, the winner's.
     pub home: usize,
     pub kernels: Vec<Located>,
-    pub rivalries: Vec<Rivalry>,
+    pub rivalries: Vec<PairToExplain>,
 }
 
 /// Regressions come first, and then each problem's best configuration, from the last problem back.
@@ -106,7 +106,7 @@ impl Question {
     }
 
     fn add_rivalry(&mut self, slower: Located, faster: Located) {
-        let rivalry = Rivalry { slower: self.add(slower), faster: self.add(faster) };
+        let rivalry = PairToExplain { slower: self.add(slower), faster: self.add(faster) };
         self.rivalries.push(rivalry);
     }
 }
@@ -143,7 +143,7 @@ mod tests {
             ]
         };
         let [question] = &worth_asking(&sweep(30.0), 0.01)[..] else { panic!("there is one problem") };
-        let [Rivalry { slower, faster }] = question.rivalries[..] else { panic!("{question:?}") };
+        let [PairToExplain { slower, faster }] = question.rivalries[..] else { panic!("{question:?}") };
         assert_eq!([slower, faster].map(|side| question.kernels[side].comparison), [0, 1]);
         assert_eq!(worth_asking(&sweep(10.1), 0.01)[0].rivalries, []);
     }

@@ -9,7 +9,7 @@ use crate::base::module::{Image, ModuleId};
 use crate::base::units::Dim3;
 use crate::code::Binutils;
 use crate::instrument::counters::{self, Assembly};
-use crate::instrument::watch::{Mode, Watched};
+use crate::instrument::sanitize::{Mode, Sanitized};
 use crate::instrument::what_if::{self, Stream};
 use crate::instrument::{Rewritten, Subject, timeline};
 use crate::plan::build;
@@ -41,7 +41,7 @@ fn every_rewrite(kernel: Subject) -> Vec<Rewritten> {
     let probes = [
         timeline::probe(kernel),
         counters::probed(kernel, &Assembly::default(), 1.0).0,
-        Watched::of(kernel).in_mode(Mode::AtRest),
+        Sanitized::of(kernel).in_mode(Mode::AtRest),
     ];
     what_ifs.into_iter().flatten().map(|what_if| what_if.variant).chain(probes).collect()
 }

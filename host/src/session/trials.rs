@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use super::Session;
 use super::lab::WorkerLab;
-use super::sightings;
+use super::probe_report;
 use super::worker::{Request, WorkerFailure};
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
 use crate::base::units::Micros;
-use crate::check::{Attempt, Change, Rewrite, Sightings, Trial, Verifier};
+use crate::check::{Attempt, Change, ProbeReport, Rewrite, Trial, Verifier};
 use crate::explain::Lab;
 use crate::gpu::Step;
-use crate::instrument::watch::{Mode, Watched};
+use crate::instrument::sanitize::{Mode, Sanitized};
 use crate::measure::Target;
 use crate::plan::{Buffer, Comparison, Launch, PartOf, build};
 
@@ -35,7 +35,7 @@ pub(super) struct WorkerVerifier<'a> {
 struct WatchedLaunch {
     candidate: usize,
     launch: Launch,
-    probes: Watched,
+    probes: Sanitized,
 }
 
 impl<'a> WorkerVerifier<'a> {
@@ -50,7 +50,7 @@ impl<'a> WorkerVerifier<'a> {
         let rewrite = |(candidate, launch): (usize, Launch)| {
             Some(WatchedLaunch {
                 candidate,
-                probes: Watched::of(code.subject(&launch, &plan.buffers)?),
+                probes: Sanitized::of(code.subject(&launch, &plan.buffers)?),
                 launch,
             })
         };
@@ -121,14 +121,14 @@ impl Verifier for WorkerVerifier<'_> {
         (0..self.watched.len()).filter(|&at| self.watched[at].candidate == candidate).collect()
     }
 
-    fn watch(&mut self, at: usize) -> Result<Option<Sightings>> {
+    fn watch(&mut self, at: usize) -> Result<Option<ProbeReport>> {
         let (comparison, scratch) = self.in_modes(at, &[Mode::Following { poison: None }]);
         let request = Request::Watch { comparison, scratch };
         match self.ask::<Vec<u64>>(request, self.lab.timeout(WATCH_SLOWDOWN))? {
             Ok(words) => {
                 let WatchedLaunch { launch, probes: watched, .. } = &self.watched[at];
                 let places = self.lab.places(&watched.code, launch.module);
-                Ok(Some(sightings::of(watched, &words, &places, launch, &self.plan.buffers)))
+                Ok(Some(probe_report::of(watched, &words, &places, launch, &self.plan.buffers)))
             }
             Err(WorkerFailure { error, .. }) => {
                 let name = &self.plan.kernels[self.watched[at].candidate].name;

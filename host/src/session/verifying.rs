@@ -9,7 +9,7 @@ use super::trials::WorkerVerifier;
 use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
-use crate::check::{self, Standing};
+use crate::check::{self, CheckState};
 use crate::plan::{Candidate, Comparison};
 use crate::results::{self, Level, Verdict};
 use crate::stats;
@@ -72,7 +72,7 @@ impl Session {
         let mut verified = check::verify(&mut verifier, &mut standings);
         verifier.notes.dedup();
         outcome.notes.append(&mut verifier.notes);
-        if let (Some(peer), [own], [Standing { passed: true, flaws, .. }]) =
+        if let (Some(peer), [own], [CheckState { passed: true, flaws, .. }]) =
             (peer, &plan.kernels[..], &standings[..])
             && flaws.is_empty()
             && peer.launch != own.launch

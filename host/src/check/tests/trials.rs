@@ -76,7 +76,7 @@ impl Verifier for InPlace<'_> {
 }
 
 /// Each candidate's standing after the quick checks, ten launches as if timed, and the trials.
-fn verified(mut memory: Plain) -> Vec<Standing> {
+fn verified(mut memory: Plain) -> Vec<CheckState> {
     let mut checker = memory.checker();
     let plan = memory.plan.clone();
     let checks = memory.checked_by(&mut checker);
@@ -91,7 +91,7 @@ fn verified(mut memory: Plain) -> Vec<Standing> {
         }
         seen.flaws.extend(seen.outputs[0].weakness.clone().map(Flaw::Weak));
         let CandidateChecks { varies, flaws, .. } = seen;
-        standings.push(Standing {
+        standings.push(CheckState {
             runs: true,
             passed,
             is_whole: true,
@@ -360,7 +360,7 @@ impl Verifier for Scripted {
         vec![candidate]
     }
 
-    fn watch(&mut self, candidate: usize) -> Result<Option<Sightings>> {
+    fn watch(&mut self, candidate: usize) -> Result<Option<ProbeReport>> {
         let place = Place { file: String::new(), line: 1, text: None };
         let conflict = Conflict {
             write: place.clone(),
@@ -370,7 +370,7 @@ impl Verifier for Scripted {
             is_between_blocks: false,
             may_be_ordered: self.may_be_ordered,
         };
-        Ok((candidate == 0).then(|| Sightings { conflicts: vec![conflict], ..Sightings::default() }))
+        Ok((candidate == 0).then(|| ProbeReport { conflicts: vec![conflict], ..ProbeReport::default() }))
     }
 
     fn change(&mut self, _: usize, _: Rewrite) -> Result<Change> {
@@ -381,7 +381,7 @@ impl Verifier for Scripted {
 #[test]
 fn a_race_is_a_fault_only_if_the_output_changes_and_a_crash_on_wider_inputs_never_is() {
     let found = |may_be_ordered, change| {
-        let sound = Standing { runs: true, passed: true, is_comparable: true, ..Standing::default() };
+        let sound = CheckState { runs: true, passed: true, is_comparable: true, ..CheckState::default() };
         let mut standings = [sound.clone(), sound];
         verify(&mut Scripted { may_be_ordered, change }, &mut standings).unwrap();
         standings.map(|each| each.flaws.first().map(|flaw| (flaw.code(), flaw.is_fault())))

@@ -1,7 +1,7 @@
 //! Costs in the instructions: how many there are, how slow, and how many lanes take part.
 
 use super::{Contest, Cost, Size, amount};
-use crate::explain::evidence::Trial;
+use crate::explain::evidence::Variant;
 use crate::explain::limits::ByLine;
 use crate::explain::profile::{LineWork, NOTABLE, Pipe, Profile, Space};
 use crate::explain::side::Side;
@@ -25,8 +25,8 @@ pub(super) fn costs(contest: Contest) -> Vec<Cost> {
         return Vec::new();
     }
     let by_what_if = contest.omission(
-        Trial::NoArithmetic,
-        Some(Trial::Uncapped),
+        Variant::NoArithmetic,
+        Some(Variant::Uncapped),
         1.0 - enough / needed,
         "With only its loads and stores",
     );

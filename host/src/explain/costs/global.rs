@@ -2,7 +2,7 @@
 
 use super::{Contest, Cost, Size, amount};
 use crate::base::units::Bytes;
-use crate::explain::evidence::Trial;
+use crate::explain::evidence::Variant;
 use crate::explain::limits::{ByLine, rereads_dram};
 use crate::explain::profile::{NOTABLE, Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::explain::side::Side;
@@ -30,7 +30,7 @@ pub(super) fn uncoalesced(contest: Contest) -> Option<Cost> {
         code: CauseCode::Uncoalesced,
         is_lead: false,
         what: "uncoalesced access",
-        size: contest.fix(Trial::Coalesced, "With those accesses coalesced").or_else(by_limit)?,
+        size: contest.fix(Variant::Coalesced, "With those accesses coalesced").or_else(by_limit)?,
         seen: format!(
             "A warp touches {} sectors where {} would do.",
             each(|site| site.units),
@@ -50,7 +50,7 @@ fn well_formed(side: &Side, resource: Resource) -> f64 {
         Resource::L2 => (read + stored_sectors(profile) * SECTOR_BYTES) / rates.l2_bytes,
         _ => {
             let lines = |site: &Site| (site.fewest_units / SECTORS_IN_A_LINE).max(site.requests);
-            profile.accesses(Space::Global).map(lines).sum::<f64>() / rates.l1_turns
+            profile.accesses(Space::Global).map(lines).sum::<f64>() / rates.l1_wavefronts
         }
     };
     ideal.min(side.time(resource))
@@ -94,8 +94,8 @@ pub(super) fn memory_traffic(contest: Contest) -> Option<Cost> {
 
     let spare_loads = (1.0 - enough_loads / profile.well_formed_loads().max(1.0)).max(0.0);
     let by_what_if = contest.omission(
-        Trial::NoGlobalLoads,
-        Some(Trial::Coalesced),
+        Variant::NoGlobalLoads,
+        Some(Variant::Coalesced),
         spare_loads,
         "With its global loads switched off",
     );
@@ -106,12 +106,12 @@ pub(super) fn memory_traffic(contest: Contest) -> Option<Cost> {
     let spare_stores =
         rival.map_or(0.0, |rival| 1.0 - stored_sectors(rival) / stored_sectors(profile).max(1.0)).max(0.0);
     let turns = |site: &Site| {
-        site.l1_turns * if site.operation == Operation::Load { spare_loads } else { spare_stores }
+        site.l1_wavefronts * if site.operation == Operation::Load { spare_loads } else { spare_stores }
     };
     let in_l1 = contest
         .own
         .rates
-        .map(|rates| profile.accesses(Space::Global).map(turns).sum::<f64>() / rates.l1_turns);
+        .map(|rates| profile.accesses(Space::Global).map(turns).sum::<f64>() / rates.l1_wavefronts);
     let in_dram =
         1.0 - contest.rival.map_or(distinct(profile), dram_bytes) / dram_bytes(contest.own).max(1.0);
     let in_l2 = contest
@@ -177,7 +177,7 @@ pub(super) fn atomic_contention(contest: Contest) -> Option<Cost> {
         code: CauseCode::AtomicContention,
         is_lead: false,
         what: "contended atomics",
-        size: contest.fix(Trial::Uncontended, "With an address for each thread").or_else(by_limit)?,
+        size: contest.fix(Variant::Uncontended, "With an address for each thread").or_else(by_limit)?,
         place,
         seen,
         cure: Some(

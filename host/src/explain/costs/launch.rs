@@ -3,7 +3,7 @@
 use super::{Contest, Cost, Size, amount};
 use crate::base::text::count;
 use crate::base::units::Micros;
-use crate::explain::evidence::{Trial, blocks_for};
+use crate::explain::evidence::{Variant, blocks_for};
 use crate::explain::profile::NOTABLE;
 use crate::explain::side::Side;
 use crate::results::{CauseCode, Evidence, Limiter, Resource};
@@ -64,7 +64,7 @@ pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
     let resident = own.evidence.occupancy.as_ref()?;
     let warps = own.evidence.warps_on_an_sm(own.sms)?;
     let cap = own.evidence.trials.iter().find_map(|tried| match tried.trial {
-        Trial::Capped { registers } => Some((registers, tried.trial)),
+        Variant::Capped { registers } => Some((registers, tried.trial)),
         _ => None,
     });
     let capped = cap.and_then(|(registers, trial)| {
@@ -84,7 +84,7 @@ pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
     });
     let has_fewer = contest.rival.is_none_or(|rival| rival.evidence.warps_on_an_sm(rival.sms) > Some(warps));
     // With as many warps, a lone block still has no other to work while it waits at a barrier.
-    let waits_alone = resident.blocks_per_sm == 1 && own.gain(Trial::NoBarriers).is_some();
+    let waits_alone = resident.blocks_per_sm == 1 && own.gain(Variant::NoBarriers).is_some();
     let is_lead = waits_alone
         && contest
             .rival
@@ -120,7 +120,7 @@ pub(super) fn occupancy(contest: Contest) -> Option<Cost> {
 /// What it costs the rival to have so few warps. It can be held only to whole blocks, and a time spent waiting goes
 /// as one over the warps.
 fn crowded(rival: &Side, warps: u32) -> Option<Size> {
-    let time = rival.evidence.with(Trial::Crowded { warps })?;
+    let time = rival.evidence.with(Variant::LimitedOccupancy { warps })?;
     let resident = rival.evidence.occupancy.as_ref()?;
     let held = blocks_for(resident, warps)? * resident.warps_per_sm / resident.blocks_per_sm;
     let more_waiting = |warps: u32| {

@@ -6,7 +6,7 @@ mod launch;
 mod on_chip;
 mod waiting;
 
-use super::evidence::Trial;
+use super::evidence::Variant;
 use super::side::Side;
 use crate::base::units::Micros;
 use crate::results::{CauseCode, Evidence, Place, Resource};
@@ -65,7 +65,7 @@ pub(super) fn all(contest: Contest) -> Vec<Cost> {
 
 impl Contest<'_> {
     /// What a fix gains, beyond what it gains for the rival. `fixed` starts the sentence that says so.
-    fn fix(&self, trial: Trial, fixed: &str) -> Option<Size> {
+    fn fix(&self, trial: Variant, fixed: &str) -> Option<Size> {
         let predicted = self.own.evidence.with(trial)?;
         let time = self.own.gain(trial)? - self.rival.and_then(|rival| rival.gain(trial)).unwrap_or(0.0);
         let how = format!("{fixed}, {} takes {predicted}.", self.own.name());
@@ -79,7 +79,13 @@ impl Contest<'_> {
 
     /// What a trial that leaves out all of some work says of the `spare` part of that work. `other_fix` is a trial
     /// whose gain lies within this one's, and belongs to another cause.
-    fn omission(&self, trial: Trial, other_fix: Option<Trial>, spare: f64, without: &str) -> Option<Size> {
+    fn omission(
+        &self,
+        trial: Variant,
+        other_fix: Option<Variant>,
+        spare: f64,
+        without: &str,
+    ) -> Option<Size> {
         let gain =
             |side: &Side| Some(side.gain(trial)? - other_fix.and_then(|fix| side.gain(fix)).unwrap_or(0.0));
         let own = gain(self.own)?;

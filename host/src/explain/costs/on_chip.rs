@@ -2,7 +2,7 @@
 
 use super::{Contest, Cost, Size, amount};
 use crate::base::units::Bytes;
-use crate::explain::evidence::Trial;
+use crate::explain::evidence::Variant;
 use crate::explain::limits::ByLine;
 use crate::explain::profile::{NOTABLE, Profile, SECTOR_BYTES, Site, Space};
 use crate::explain::side::Side;
@@ -48,7 +48,8 @@ pub(super) fn bank_conflict(contest: Contest) -> Option<Cost> {
         needed >= SATURATED * contest.own.net()
             && at_least - fixed.time.0 > FAR_SHORT * (contest.own.net() - rival.net())
     };
-    let fixed = contest.fix(Trial::ConflictFree, "With no conflicts").filter(|fixed| !is_understated(fixed));
+    let fixed =
+        contest.fix(Variant::ConflictFree, "With no conflicts").filter(|fixed| !is_understated(fixed));
     Some(Cost {
         code: CauseCode::BankConflict,
         is_lead: false,
@@ -73,8 +74,8 @@ pub(super) fn shared_traffic(contest: Contest) -> Option<Cost> {
     }
     let spare = 1.0 - rival.total() / own.total();
     let by_what_if = contest.omission(
-        Trial::NoSharedAccesses,
-        Some(Trial::ConflictFree),
+        Variant::NoSharedAccesses,
+        Some(Variant::ConflictFree),
         spare,
         "With its shared accesses switched off",
     );
@@ -103,11 +104,11 @@ pub(super) fn local_memory(contest: Contest) -> Option<Cost> {
     let in_l1 = |side: &Side| {
         let lines = side
             .counts()
-            .map_or(0.0, |profile| profile.sites_in(Space::Local).map(|site| site.l1_turns).sum());
-        side.rates.map_or(0.0, |rates| lines / rates.l1_turns)
+            .map_or(0.0, |profile| profile.sites_in(Space::Local).map(|site| site.l1_wavefronts).sum());
+        side.rates.map_or(0.0, |rates| lines / rates.l1_wavefronts)
     };
     let by_limit = || contest.limit(Resource::L1, &[], in_l1(contest.own), contest.rival.map_or(0.0, in_l1));
-    let uncapped = contest.fix(Trial::Uncapped, "With no bound on its registers");
+    let uncapped = contest.fix(Variant::Uncapped, "With no bound on its registers");
     let (what, by_what_if, cure) = match uncapped {
         Some(_) if is_spill => {
             ("spilled registers", uncapped, Some("Relax the launch bounds or the limit on registers."))
@@ -115,7 +116,7 @@ pub(super) fn local_memory(contest: Contest) -> Option<Cost> {
         _ if is_spill => ("spilled registers", None, Some("Keep fewer values live at once.")),
         _ => (
             "an array in local memory",
-            contest.fix(Trial::NoLocalArrays, "Without those accesses"),
+            contest.fix(Variant::NoLocalArrays, "Without those accesses"),
             Some("An array stays in registers only if the compiler knows every index."),
         ),
     };

@@ -1,7 +1,7 @@
 //! Costs of warps that wait: at barriers, and for their loads.
 
 use super::{Contest, Cost, Size, amount};
-use crate::explain::evidence::Trial;
+use crate::explain::evidence::Variant;
 use crate::explain::limits::ByLine;
 use crate::explain::profile::{NOTABLE, Profile, Space};
 use crate::results::{CauseCode, Resource};
@@ -16,7 +16,7 @@ pub(super) fn barrier(contest: Contest) -> Option<Cost> {
         what: "waiting at barriers",
         place: own.largest_beyond(&rival).or_else(|| own.largest()),
         // A kernel with barriers needs some of them, so this time stands for no fix.
-        size: Size { predicted: None, ..contest.fix(Trial::NoBarriers, "With no barriers")? },
+        size: Size { predicted: None, ..contest.fix(Variant::NoBarriers, "With no barriers")? },
         seen: format!(
             "Its warps stop at {} barriers{}.",
             amount(own.total()),
@@ -35,7 +35,7 @@ pub(super) fn latency(contest: Contest) -> Option<Cost> {
     let most = contest.own.net() - contest.own.floor_without(&[Resource::LoadLatency]);
     let without_loads = |spare| {
         let without = "With its global loads switched off";
-        contest.omission(Trial::NoGlobalLoads, Some(Trial::Coalesced), spare, without)
+        contest.omission(Variant::NoGlobalLoads, Some(Variant::Coalesced), spare, without)
     };
     let size = match contest.rival {
         None => {

@@ -4,10 +4,10 @@ use crate::base::error::{Error, Result};
 use crate::base::executed::Runs;
 use crate::base::module::{Module, ModuleId};
 use crate::base::units::{Dim3, Micros};
-use crate::explain::evidence::Trial;
+use crate::explain::evidence::Variant;
 use crate::explain::profile::{Operation, Space};
 use crate::explain::strays::does_the_same;
-use crate::explain::{Contestant, Evidence, Lab, Probed, differences, gather};
+use crate::explain::{Evidence, Lab, Probed, ProfiledLaunch, differences, gather};
 use crate::instrument::counters::{Counted, CountedSite};
 use crate::instrument::{Rewritten, Subject};
 use crate::plan::{Buffer, Comparison, Launch, build};
@@ -58,7 +58,7 @@ fn gathered(net: Micros, probed: fn() -> Result<Probed>) -> Evidence {
     let plan = &build::comparison("lone", Vec::new(), [build::kernel("k", launch.clone())]);
     let ptx = &crate::ptx::parse(PTX).unwrap();
     let subject = Some(Subject { text: PTX, ptx, launch: &launch, buffers: &[] });
-    let kernel = Contestant {
+    let kernel = ProfiledLaunch {
         plan,
         launch: &launch,
         name: "k",
@@ -77,7 +77,7 @@ fn gathered(net: Micros, probed: fn() -> Result<Probed>) -> Evidence {
 fn a_probe_that_faults_or_changes_the_outputs_loses_only_the_counts() {
     let faulted = gathered(Micros(10.0), || Err(Error::Gpu("an illegal address".into())));
     assert!(faulted.profile.as_ref().unwrap_err().contains("an illegal address"));
-    assert_eq!(faulted.with(Trial::EmptyGrid), Some(Micros(10.0)));
+    assert_eq!(faulted.with(Variant::EmptyGrid), Some(Micros(10.0)));
     let changed = gathered(Micros(10.0), || Ok(Probed { words: vec![1; 1 << 16], outputs_agree: false }));
     assert_eq!(changed.profile.unwrap_err(), "it gave other outputs when it was counted");
 }
@@ -99,7 +99,7 @@ fn counted(sectors: f64, wavefronts: f64, runs: f64) -> Counted {
         units,
         fewest_units: 1.0,
         cache_lines: 1.0,
-        l1_turns: 1.0,
+        l1_wavefronts: 1.0,
         collisions: 0.0,
         buffers: Vec::new(),
         conflict: None,
@@ -114,7 +114,7 @@ fn counted(sectors: f64, wavefronts: f64, runs: f64) -> Counted {
 #[test]
 fn coalescing_may_not_also_end_a_conflict_or_shorten_a_loop() {
     let variants = [counted(4.0, 32.0, 100.0), counted(4.0, 1.0, 100.0), counted(4.0, 32.0, 50.0)];
-    let stands = |variant| does_the_same(Trial::Coalesced, &counted(32.0, 32.0, 100.0), &variant);
+    let stands = |variant| does_the_same(Variant::Coalesced, &counted(32.0, 32.0, 100.0), &variant);
     assert_eq!(variants.map(stands), [true, false, false]);
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::base::units::Micros;
-use crate::explain::evidence::Trial;
+use crate::explain::evidence::Variant;
 use crate::explain::profile::Pipe;
 use crate::explain::{Chip, Evidence, HARMLESS, Rates, unexplained};
 use crate::results::{self, Cause, CauseCode, Resource};
@@ -101,7 +101,7 @@ fn a_what_if_that_strayed_gives_way_to_the_limit() {
 #[test]
 fn a_what_if_that_is_held_back_gives_way_only_to_saturated_shared_memory() {
     let mut table = Recording::of("table");
-    for tried in table.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Trial::ConflictFree) {
+    for tried in table.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Variant::ConflictFree) {
         tried.variant = tried.original * 0.7;
     }
     let conflict = |table: &Recording| {
@@ -130,7 +130,7 @@ fn doubles_are_named_while_their_pipe_is_half_as_busy_as_the_busiest() {
 #[test]
 fn a_placebo_that_gains_as_much_leaves_no_cause() {
     let mut columns = Recording::of("columns");
-    for tried in columns.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Trial::Coalesced) {
+    for tried in columns.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Variant::Coalesced) {
         tried.variant = tried.original * 0.8;
         tried.placebo = Some(tried.variant);
     }
@@ -145,7 +145,7 @@ fn a_gap_between_equal_counts_is_unexplained() {
         twins.kernels[0].net = twins.kernels[0].net + Micros(100.0);
         for tried in &mut twins.kernels[0].trials {
             for time in [&mut tried.original, &mut tried.variant].into_iter().chain(&mut tried.placebo) {
-                *time = *time + Micros(if tried.trial == Trial::EmptyGrid { 0.0 } else { 100.0 });
+                *time = *time + Micros(if tried.trial == Variant::EmptyGrid { 0.0 } else { 100.0 });
             }
         }
         assert!(unexplained(&twins.causes()) > 0.95, "{name}: {:#?}", twins.causes());

@@ -33,7 +33,7 @@ pub(crate) struct CountedSite {
     pub units: f64,
     pub fewest_units: f64,
     pub cache_lines: f64,
-    pub l1_turns: f64,
+    pub l1_wavefronts: f64,
     pub collisions: f64,
     pub buffers: Vec<String>,
     pub conflict: Option<Conflict>,

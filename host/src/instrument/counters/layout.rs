@@ -153,7 +153,7 @@ impl Layout {
             units: units * words,
             fewest_units: if is_bulk { units } else { fewest * words },
             cache_lines: if is_bulk { units / 4.0 } else { lines * words },
-            l1_turns: if site.operation == Operation::Load && site.space != Space::Shared {
+            l1_wavefronts: if site.operation == Operation::Load && site.space != Space::Shared {
                 collisions
             } else {
                 lines

@@ -287,7 +287,7 @@ fn rows_add_up_and_a_sample_is_scaled_to_the_whole_launch() {
         units: 72.0,
         fewest_units: 40.0,
         cache_lines: 20.0,
-        l1_turns: 20.0,
+        l1_wavefronts: 20.0,
         collisions: 24.0,
         buffers: vec!["y".into(), "x".into()],
         conflict: None,

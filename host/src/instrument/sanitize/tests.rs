@@ -49,7 +49,7 @@ fn an_address_has_an_origin_only_if_every_path_agrees() {
 fn loads_are_followed_only_where_the_kernel_may_write() {
     let body =
         "ld.global.f32 %v, [%x]; ld.global.f32 %w, [%y]; st.global.f32 [%y], %v; ld.shared.u16 %h, [a+2];";
-    let watched = with_subject(body, Watched::of);
+    let watched = with_subject(body, Sanitized::of);
     assert_eq!(
         Vec::from_iter(watched.sites.iter().map(|site| site.followed_bytes)),
         [None, Some(4), Some(4), Some(2)]
@@ -59,7 +59,7 @@ fn loads_are_followed_only_where_the_kernel_may_write() {
 
 #[test]
 fn a_barrier_for_part_of_a_block_is_not_taken_as_ordering_it() {
-    let has_other_order = |barrier| with_subject(barrier, Watched::of).has_other_order;
+    let has_other_order = |barrier| with_subject(barrier, Sanitized::of).has_other_order;
     assert_eq!(
         ["bar.sync 0;", "bar.sync 1, 64;", "bar.sync 1, 32;", "membar.gl;"].map(has_other_order),
         [false, false, true, true]
@@ -68,7 +68,7 @@ fn a_barrier_for_part_of_a_block_is_not_taken_as_ordering_it() {
 
 #[test]
 fn a_report_gives_the_distance_the_thread_and_both_sites() {
-    let watched = with_subject("st.shared.u32 [a], %v; ld.shared.u32 %w, [b];", Watched::of);
+    let watched = with_subject("st.shared.u32 [a], %v; ld.shared.u32 %w, [b];", Sanitized::of);
     let stray = !((12 << 1 | 1) << 36 | 7 << 10 | 33);
     let report = watched.report(&[0, 0, 0, 0, stray, 0, 0x70000, 1]);
     let Stray { array, is_before, bytes, block, thread, .. } = &report.strays[0];

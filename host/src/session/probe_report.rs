@@ -1,25 +1,25 @@
 //! Turns what the probes reported into what the checks judge: lines, threads and arrays by name.
 
 use crate::base::units::Dim3;
-use crate::check::{Conflict, Side, Sightings, Stray};
+use crate::check::{Conflict, ProbeReport, Side, Stray};
 use crate::code::{Places, demangle};
 use crate::instrument::counters::Operation;
-use crate::instrument::watch::{self, Array, Site, Watched};
+use crate::instrument::sanitize::{self, Array, Sanitized, Site};
 use crate::plan::{Buffer, Launch};
 
 pub(super) fn of(
-    watched: &Watched,
+    watched: &Sanitized,
     words: &[u64],
     places: &Places,
     launch: &Launch,
     buffers: &[Buffer],
-) -> Sightings {
+) -> ProbeReport {
     let report = watched.report(words);
     let place = |site: &Site| {
         let instruction = watched.code.instructions().find(|each| each.span.start == site.at);
         places.of_access(instruction.expect("a site is one of the code's instructions"))
     };
-    let stray = |seen: &watch::Stray| Stray {
+    let stray = |seen: &sanitize::Stray| Stray {
         place: place(seen.site),
         writes: seen.site.operation != Operation::Load,
         array: match &seen.array {
@@ -31,7 +31,7 @@ pub(super) fn of(
         block: position(seen.block, launch.grid),
         thread: position(seen.thread, launch.block),
     };
-    let conflict = |seen: &watch::Conflict| {
+    let conflict = |seen: &sanitize::Conflict| {
         let mut sites = seen.sites;
         sites.sort_by_key(|site| (site.operation == Operation::Load, site.at));
         let [write, other] = sites;
@@ -53,7 +53,7 @@ pub(super) fn of(
     conflicts
         .sort_by_key(|conflict| (conflict.may_be_ordered, conflict.is_between_blocks, !conflict.is_shared));
     let unwritten = report.unwritten_reads.iter().filter(|_| !watched.has_unseen_writes);
-    Sightings {
+    ProbeReport {
         strays,
         conflicts,
         unwritten_reads: unwritten.copied().map(place).collect(),

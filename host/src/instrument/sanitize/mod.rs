@@ -43,7 +43,7 @@ pub(crate) enum Mode {
     Delayed { reversed: bool },
 }
 
-pub(crate) struct Watched {
+pub(crate) struct Sanitized {
     rewritten: Rewritten,
     sites: Vec<Site>,
     pub code: Code,
@@ -55,7 +55,7 @@ pub(crate) struct Watched {
     pub has_tickets: bool,
 }
 
-impl Watched {
+impl Sanitized {
     pub fn of(subject: Subject) -> Self {
         let code = reachable(subject);
         let declared = subject.ptx.variables_of(&code);

@@ -17,7 +17,7 @@ const FROM_L2: f64 = 3.0;
 
 /// A candidate's launches, with their times.
 #[derive(Clone, Debug)]
-pub(crate) struct Timetable {
+pub(crate) struct LaunchTimes {
     pub net: Micros,
     /// Each kernel's name and net time. Empty where they aren't known.
     pub launches: Vec<(String, Micros)>,
@@ -26,14 +26,14 @@ pub(crate) struct Timetable {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Dossier {
+pub(crate) struct CandidateProfile {
     pub name: String,
-    pub timetable: Timetable,
+    pub timetable: LaunchTimes,
     /// By the launch's index, the longest first.
     pub examined: Vec<(usize, Evidence)>,
 }
 
-impl Timetable {
+impl LaunchTimes {
     fn longest_first(&self) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.launches.len()).collect();
         order.sort_by(|&a, &b| self.launches[b].1.0.total_cmp(&self.launches[a].1.0));
@@ -86,7 +86,7 @@ impl Timetable {
     }
 }
 
-impl Dossier {
+impl CandidateProfile {
     /// Of its longest launch.
     pub fn main(&self) -> Option<&Evidence> {
         self.examined.first().map(|(_, evidence)| evidence)
@@ -249,10 +249,10 @@ fn by_share(mut causes: Vec<Cause>) -> Vec<Cause> {
 }
 
 #[cfg(test)]
-impl Dossier {
+impl CandidateProfile {
     pub fn of(name: &str, launches: &[&Evidence], between: Micros) -> Self {
         let times: Vec<_> = launches.iter().map(|each| (each.name.clone(), each.net)).collect();
-        let timetable = Timetable {
+        let timetable = LaunchTimes {
             net: times.iter().fold(between, |sum, (_, net)| sum + *net),
             launches: times,
             given: Vec::new(),
@@ -271,8 +271,8 @@ mod tests {
     fn a_cause_names_its_launch_and_an_extra_launch_costs_its_whole_time() {
         let recording = Recording::of("columns");
         let [columns, rows] = [&recording.kernels[0], &recording.kernels[1]];
-        let [slow, quick, fused] =
-            [&[rows, columns][..], &[rows, rows], &[rows]].map(|each| Dossier::of("k", each, Micros(0.0)));
+        let [slow, quick, fused] = [&[rows, columns][..], &[rows, rows], &[rows]]
+            .map(|each| CandidateProfile::of("k", each, Micros(0.0)));
 
         let first = slow.causes_of_gap(&quick, recording.chip()).remove(0);
         assert_eq!((first.code, first.launch, &*first.kernel), (CauseCode::Uncoalesced, Some(1), "k"));

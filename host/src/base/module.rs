@@ -1,6 +1,7 @@
 //! Compiled code, as it is loaded.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,17 @@ impl Image {
     }
 }
 
+/// Which files may be quoted for a module's source lines. Anyone's PTX can name any path, and results get shared.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Quotable {
+    #[default]
+    Nothing,
+    /// These files, and all under these folders. The paths are canonical.
+    Within(Vec<PathBuf>),
+    /// Any that it names: its author's code already runs in this process, or did in its build.
+    Anything,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Module {
     pub id: ModuleId,
@@ -53,6 +65,8 @@ pub(crate) struct Module {
     /// What ptxas made of the PTX. It is loaded in its place where the driver takes it, which spares compiling again.
     #[serde(with = "base64_bytes")]
     pub machine_code: Vec<u8>,
+    #[serde(skip)]
+    pub quotable: Quotable,
 }
 
 impl Module {
@@ -69,7 +83,12 @@ impl Module {
             origin: origin.into(),
             image,
             machine_code: Vec::new(),
+            quotable: Quotable::Nothing,
         }
+    }
+
+    pub fn quoting(self, quotable: Quotable) -> Self {
+        Self { quotable, ..self }
     }
 
     /// The same code under a new name, so that it is loaded again with variables of its own.

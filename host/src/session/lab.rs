@@ -132,6 +132,6 @@ impl Lab for WorkerLab<'_> {
     }
 
     fn source_line(&mut self, module: ModuleId, file: &str, line: u32) -> Option<String> {
-        self.sources.get(file, line).filter(|_| !self.session.stored.contains(&module))
+        self.sources.get(&self.session.modules.get(&module)?.quotable, file, line)
     }
 }

@@ -70,8 +70,6 @@ pub(crate) struct Session {
     here: Option<here::Here>,
     modules: Modules,
     facts: HashMap<ModuleId, Arc<ModuleFacts>>,
-    /// Modules from a saved baseline, whose sources may have changed since.
-    stored: HashSet<ModuleId>,
     /// Host libraries whose function ends the process when it is recorded.
     unrecordable: HashSet<ModuleId>,
     rates: Option<Rates>,
@@ -92,7 +90,6 @@ impl Session {
             counters: false,
             explains: true,
             is_gated: false,
-            stored: HashSet::new(),
             unrecordable: HashSet::new(),
             rates: None,
             device: None,
@@ -147,8 +144,6 @@ impl Session {
 
     /// Adds the modules of a saved baseline, after today's.
     pub fn add_stored(&mut self, modules: Vec<Arc<Module>>) {
-        self.stored
-            .extend(modules.iter().map(|module| module.id).filter(|id| !self.modules.contains_key(id)));
         self.add(modules);
     }
 
@@ -321,10 +316,9 @@ impl Session {
         let key = format!("{}@{}", launch.entry, launch.module);
         if !self.listings.contains_key(&key) {
             let facts = self.facts(launch).filter(|_| self.listings.len() < MOST_LISTINGS)?;
-            let is_current = !self.stored.contains(&launch.module);
+            let quotable = &self.modules[&launch.module].quotable;
             let mut sources = SourceLines::default();
-            let listing =
-                facts.saved_listing(|file, line| sources.as_written(file, line).filter(|_| is_current));
+            let listing = facts.saved_listing(|file, line| sources.as_written(quotable, file, line));
             self.listings.insert(key.clone(), listing);
         }
         Some(key)

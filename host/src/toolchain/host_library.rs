@@ -7,7 +7,7 @@ use super::nvcc::Build;
 use super::{BuildOptions, HOW_TO_GET_TOOLS, Tools, ptx_text, read};
 use crate::base::element::{Element, cpp_type};
 use crate::base::error::{Error, Result};
-use crate::base::module::{HOST_ENTRY, Image, Module};
+use crate::base::module::{HOST_ENTRY, Image, Module, Quotable};
 
 /// Stands for the file in the compiler's complaints about the call itself.
 pub(crate) const CALL_SITE: &str = "the call";
@@ -70,7 +70,9 @@ pub(crate) fn host_library(
     let origin = path.display().to_string();
     let ptx = ptx_text::clean(&ptx);
     Ok(HostLibrary {
-        code: ptx.contains(".entry").then(|| Module::new(&origin, Image::Ptx(ptx))),
+        code: ptx
+            .contains(".entry")
+            .then(|| Module::new(&origin, Image::Ptx(ptx)).quoting(Quotable::Anything)),
         library: Module::new(origin, Image::Library(library)),
     })
 }

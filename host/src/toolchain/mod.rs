@@ -36,7 +36,7 @@ pub(crate) use tools::Tools;
 
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
-use crate::base::module::{Image, Module};
+use crate::base::module::{Image, Module, Quotable};
 use crate::base::units::Bytes;
 use crate::code::cubin_target;
 
@@ -61,6 +61,16 @@ pub(crate) struct BuildOptions {
 /// Reads or compiles the file or crate at `path`. Only a cuobjdump dump gives several modules.
 #[cfg(feature = "cli")]
 pub(crate) fn load(path: &Path, options: &BuildOptions, tools: &Tools) -> Result<Vec<Module>> {
+    let quotable = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        _ if path.is_dir() => Quotable::Anything,
+        Some("cu" | "cuh" | "rs" | "toml") => Quotable::Anything,
+        _ => lines::beside(path),
+    };
+    Ok(modules(path, options, tools)?.into_iter().map(|module| module.quoting(quotable.clone())).collect())
+}
+
+#[cfg(feature = "cli")]
+fn modules(path: &Path, options: &BuildOptions, tools: &Tools) -> Result<Vec<Module>> {
     let failed = |problem: String| Error::in_file(path, problem);
     options.check().map_err(failed)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();

@@ -1,4 +1,4 @@
-//! Data files: .npy, or raw little-endian elements. Only a file that needs converting is read through.
+//! Data files: .npy, or raw little-endian elements in a .bin or .raw. Only a file that needs converting is read through.
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
 
-use super::npy::{Array, read_header};
+use super::npy::{self, Array, read_header};
 use super::scalar::{holds_float, integer_range, push_float, push_integer};
 use crate::base::element::Element;
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
@@ -39,16 +39,22 @@ impl DataFile {
             wrong(unreadable(&cause)).help("a data file's path is relative to the bench file")
         })?;
         if !metadata.is_file() {
-            return Err(wrong("this is not a plain file".to_owned()).help("name a .npy or a raw file"));
+            return Err(wrong("this is not a plain file".to_owned()).help("name a .npy, .bin or .raw file"));
         }
         let file = File::open(&path).map_err(|cause| wrong(unreadable(&cause)))?;
         let size = metadata.len();
         let array = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("npy") => Some(read_header(&file, size).map_err(wrong)?),
-            Some("npz") => {
-                return Err(wrong("this is an archive; save one array with numpy.save".to_owned()));
+            Some("npy") => Some(read_header(&file, size).map_err(|problem| wrong(problem.to_string()))?),
+            Some("bin" | "raw") if npy::starts_as_one(&file) => {
+                return Err(
+                    wrong("this is a NumPy array, with a header".to_owned()).help("end its name in .npy")
+                );
             }
-            _ => None,
+            Some("bin" | "raw") => None,
+            other => {
+                let (problem, cure) = other_format(other.unwrap_or_default());
+                return Err(wrong(problem.to_owned()).help(cure));
+            }
         };
         Ok(Self { path, span: span.clone(), size, array })
     }
@@ -81,6 +87,29 @@ impl DataFile {
     }
 }
 
+/// Why a file with this extension isn't read, and the cure. Any bytes pass for raw elements, so a guess would go unnoticed.
+fn other_format(extension: &str) -> (&'static str, &'static str) {
+    match extension {
+        "csv" | "tsv" | "txt" | "json" => (
+            "this is text, and only binary arrays are read",
+            "read it with numpy.loadtxt or json.load, and write a .npy file with numpy.save",
+        ),
+        "npz" => ("this is an archive of arrays", "save one array with numpy.save"),
+        "safetensors" | "pt" | "pth" | "ckpt" | "pkl" | "gguf" | "onnx" | "h5" | "hdf5" | "mat"
+        | "parquet" => (
+            "this format holds a header and named arrays, not bare elements",
+            "load the one that you want, and write a .npy file with numpy.save",
+        ),
+        "gz" | "bz2" | "xz" | "zst" | "zip" => {
+            ("this file is compressed", "unpack it to a .npy, .bin or .raw file")
+        }
+        _ => (
+            "its extension doesn't name a format that is read",
+            "save it with numpy.save; or, if it holds bare little-endian elements, end its name in .bin or .raw",
+        ),
+    }
+}
+
 fn unreadable(cause: &io::Error) -> String {
     format!("can't be read ({cause})")
 }
@@ -97,7 +126,8 @@ fn convert(path: &Path, array: Array, to: Element, scratch: &Path) -> io::Result
     let mut reader = BufReader::new(File::open(path)?);
     reader.seek(SeekFrom::Start(array.offset))?;
     let mut writer = BufWriter::new(File::create_new(&converted)?);
-    let (from, mut bytes) = (array.element, Vec::new());
+    let from = array.element;
+    let mut bytes = Vec::new();
     for index in 0..array.len {
         let mut word = [0; 8];
         reader.read_exact(&mut word[..from.size()])?;

@@ -131,3 +131,28 @@ fn doubtful_buffers_get_a_warning() {
     assert!(loaded(SCALE).warnings.is_empty());
     assert!(loaded(&edited(&[("output", "fill = 0, output")])).warnings.is_empty());
 }
+
+#[test]
+fn raw_bytes_come_only_from_bin_and_raw_files() {
+    let folder = Folder::new();
+    for name in ["a.BIN", "a.raw", "a.Raw"] {
+        folder.write(name, "1,2\n");
+        assert_eq!(contents(&folder, &format!("type = 'f32', fill = '{name}'")).1, b"1,2\n");
+    }
+    let others = [
+        ("a.CSV", "this is text"),
+        ("a.txt", "this is text"),
+        ("a.safetensors", "named arrays"),
+        ("a.npy.gz", "compressed"),
+        ("a.dat", ".bin or .raw"),
+        ("bare", ".bin or .raw"),
+    ];
+    for (name, cause) in others {
+        folder.write(name, "1,2\n");
+        for key in ["fill", "output = true, len = 1, expected"] {
+            folder.refuses(&with_x(&format!("type = 'f32', {key} = '{name}'")), &[name, cause]);
+        }
+    }
+    folder.write_npy("array.bin", ("<f4", "False", "1,"), &[0; 4]);
+    folder.refuses(&with_x("type = 'f32', fill = 'array.bin'"), &["a NumPy array", "end its name in .npy"]);
+}

@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         let shape = given.or(kernel.max_threads.map(Dim3::x).map(launch));
         let mut lines = SourceLines::default();
         let (ptx, sass) = if with_ptx || with_sass {
-            kernel.quoted_listings(&mut |file, line| lines.get(file, line))
+            kernel.quoted_listings(&mut |file, line| lines.get(&module.quotable, file, line))
         } else {
             (None, None)
         };

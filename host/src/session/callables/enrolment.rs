@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::layout::{self, Layout, Place, Planner, Seen};
 use super::{Callables, Entry};
 use crate::base::error::{Error, Result};
-use crate::base::module::{Image, Module, ModuleId};
+use crate::base::module::{Image, Module, ModuleId, Quotable};
 use crate::check::Given;
 use crate::code::Binutils;
 use crate::gpu::{Adopted, Buffers, Gpu, Guest, Loan, Observer, Region, Step};
@@ -137,7 +137,8 @@ impl CodeFinder<'_> {
                 let symbol = symbol.filter(|_| found < MOST_WITH_CODE)?;
                 let ptx = ptx_in(guest.code_of(&symbol, function)?, &symbol, self.tools)?;
                 found += 1;
-                Some(Arc::new(Module::new(crate::code::demangle(&symbol), Image::Ptx(ptx))))
+                let module = Module::new(crate::code::demangle(&symbol), Image::Ptx(ptx));
+                Some(Arc::new(module.quoting(Quotable::Anything)))
             });
             module.as_ref().map(|module| module.id)
         };

@@ -67,6 +67,12 @@ impl Callable for Adapter {
         self.escape.catch(|py| self.object.call_method1(py, pyo3::intern!(py, "call"), (stream,)).map(drop))
     }
 
+    fn call_repeatedly(&mut self, count: usize) -> Result<()> {
+        self.escape.catch(|py| {
+            self.object.call_method1(py, pyo3::intern!(py, "call_repeatedly"), (count,)).map(drop)
+        })
+    }
+
     fn returned(&mut self) -> Result<Vec<(String, callables::Array)>> {
         let returned: Vec<(String, Array)> = self.ask("returned", ())?;
         Ok(returned.into_iter().map(|(name, array)| (name, array.0)).collect())

@@ -3,7 +3,7 @@
 use dlpark::ffi::{DLDataType, DLDataTypeCode as Kind, DLDeviceType, DLManagedTensor};
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyComplex, PyInt};
 use warpwatch::callables::{self, Element};
 
 /// It doesn't keep its memory alive. The package holds the object that it describes.
@@ -21,7 +21,25 @@ struct Layout {
 }
 
 impl Layout {
-    /// A complex number is two floats, and an item of any unknown type is its bytes.
+    /// `typestr` is NumPy's, such as `<f4`, or the name of a type that NumPy lacks.
+    fn of_typestr(typestr: &str, shape: Vec<u64>, strides: Option<Vec<i64>>) -> PyResult<Self> {
+        let (kind, item_bytes) = match typestr {
+            "bfloat16" => (Kind::BFLOAT, 2),
+            "float8_e4m3fn" => (Kind::FLOAT8_E4M3FN, 1),
+            "float8_e5m2" => (Kind::FLOAT8_E5M2, 1),
+            _ => numpy_type(typestr).ok_or_else(|| {
+                PyBufferError::new_err(format!(
+                    "its type, {typestr}, isn't known; convert it, or view it as bytes"
+                ))
+            })?,
+        };
+        if strides.as_ref().is_some_and(|strides| strides.len() != shape.len()) {
+            return Err(PyBufferError::new_err("its strides don't match its shape"));
+        }
+        Ok(Self { kind, item_bytes, shape, strides })
+    }
+
+    /// A complex number is two floats. A record, or a number that the checks can't decode, is its bytes.
     fn element(&self) -> Element {
         let element = match (self.kind, self.item_bytes) {
             (Kind::INT, 1) => Element::I8,
@@ -48,14 +66,22 @@ impl Layout {
         (0..self.shape.len()).map(|axis| stride(axis) as i64).collect()
     }
 
-    fn on_device(&self, address: u64) -> Array {
+    fn on_device(&self, address: u64) -> PyResult<Array> {
+        if address == 0 && !self.shape.contains(&0) {
+            return Err(no_memory());
+        }
         let element = self.element();
         let strides = self.strides.clone().unwrap_or_else(|| self.row_major_strides());
         let steps = strides.into_iter().map(|stride| stride / element.size() as i64);
         let within_item = ((self.item_bytes / element.size()) as u64, 1);
         let axes = self.shape.iter().copied().zip(steps).chain([within_item]).collect();
         // SAFETY: a framework has vouched for the memory, and the package holds its owner while this is in use.
-        Array(unsafe { callables::Array::on_device(address, element, axes) })
+        let array = unsafe { callables::Array::on_device(address, element, axes) };
+        Ok(Array(array.with_shape(self.shape.clone())))
+    }
+
+    fn holding(&self, bytes: Vec<u8>) -> Array {
+        Array(callables::Array::on_host(self.element(), bytes).with_shape(self.shape.clone()))
     }
 
     /// # Safety
@@ -63,16 +89,36 @@ impl Layout {
     unsafe fn on_host(&self, first: *const u8) -> PyResult<Array> {
         let len = self.shape.iter().product::<u64>() as usize * self.item_bytes;
         if len == 0 {
-            return Ok(Array(callables::Array::on_host(self.element(), Vec::new())));
+            return Ok(self.holding(Vec::new()));
+        }
+        if first.is_null() {
+            return Err(no_memory());
         }
         let strides = self.strides.iter().flatten().zip(self.row_major_strides());
         if strides.zip(&self.shape).any(|((&stride, dense), &extent)| extent > 1 && stride != dense) {
-            return Err(PyBufferError::new_err("an array on the host has to be contiguous"));
+            return Err(PyBufferError::new_err("it is a strided view on the host; make it contiguous"));
         }
         // SAFETY: a row-major array covers just these bytes.
-        let bytes = unsafe { std::slice::from_raw_parts(first, len) };
-        Ok(Array(callables::Array::on_host(self.element(), bytes.to_vec())))
+        Ok(self.holding(unsafe { std::slice::from_raw_parts(first, len) }.to_vec()))
     }
+}
+
+/// None for objects, text and big-endian numbers.
+fn numpy_type(typestr: &str) -> Option<(Kind, usize)> {
+    let (letter, rest) = typestr.strip_prefix(['<', '|', '='])?.split_at_checked(1)?;
+    let kind = match letter {
+        "i" => Kind::INT,
+        "u" => Kind::UINT,
+        "f" => Kind::FLOAT,
+        "c" => Kind::COMPLEX,
+        "b" | "m" | "M" | "S" | "V" => Kind::OPAQUEHANDLE,
+        _ => return None,
+    };
+    Some((kind, rest.split('[').next()?.parse().ok()?))
+}
+
+fn no_memory() -> PyErr {
+    PyBufferError::new_err("its address is null; use the arrays that hold its data")
 }
 
 #[pymethods]
@@ -99,9 +145,10 @@ impl Array {
             strides: for_each_axis(tensor.strides)
                 .map(|steps| steps.iter().map(|step| step * item_bytes as i64).collect()),
         };
-        let first = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
+        let offset = if tensor.data.is_null() { 0 } else { tensor.byte_offset as usize };
+        let first = tensor.data.cast::<u8>().wrapping_add(offset);
         match tensor.device.device_type {
-            DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => Ok(layout.on_device(first.addr() as u64)),
+            DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => layout.on_device(first.addr() as u64),
             // SAFETY: the tensor says that it is on the host.
             DLDeviceType::CPU | DLDeviceType::CUDAHOST => unsafe { layout.on_host(first) },
             _ => Err(PyBufferError::new_err("it is on neither a CUDA device nor the host")),
@@ -115,27 +162,32 @@ impl Array {
         shape: Vec<u64>,
         strides: Option<Vec<i64>>,
     ) -> PyResult<Self> {
-        let unknown = || PyBufferError::new_err(format!("its type, {typestr}, isn't known"));
-        let kind = match typestr.get(1..2).ok_or_else(unknown)? {
-            "i" => Kind::INT,
-            "u" => Kind::UINT,
-            "f" => Kind::FLOAT,
-            "c" => Kind::COMPLEX,
-            _ => Kind::OPAQUEHANDLE,
-        };
-        let size = typestr[2..].split('[').next().and_then(|digits| digits.parse().ok());
-        Ok(Layout { kind, item_bytes: size.ok_or_else(unknown)?, shape, strides }.on_device(address))
+        Layout::of_typestr(typestr, shape, strides)?.on_device(address)
+    }
+
+    /// `contents` is in row-major order.
+    #[staticmethod]
+    fn from_bytes(contents: &[u8], typestr: &str, shape: Vec<u64>) -> PyResult<Self> {
+        Ok(Layout::of_typestr(typestr, shape, None)?.holding(contents.to_vec()))
     }
 
     /// A Python float has mostly come from single precision, and is compared as that.
     #[staticmethod]
-    fn of_float(value: f64) -> Self {
-        Self(callables::Array::on_host(Element::F32, (value as f32).to_le_bytes().into()))
+    fn of_number(value: &Bound<PyAny>) -> PyResult<Self> {
+        let single = |value: f64| (value as f32).to_le_bytes();
+        let (element, bytes) = if value.is_instance_of::<PyInt>() {
+            (Element::I64, value.extract::<i64>()?.to_le_bytes().to_vec())
+        } else if let Ok(complex) = value.cast::<PyComplex>() {
+            (Element::F32, [single(complex.real()), single(complex.imag())].concat())
+        } else {
+            (Element::F32, single(value.extract()?).to_vec())
+        };
+        Ok(Self(callables::Array::on_host(element, bytes).with_shape(Vec::new())))
     }
 
-    #[staticmethod]
-    fn of_int(value: i64) -> Self {
-        Self(callables::Array::on_host(Element::I64, value.to_le_bytes().into()))
+    fn negated(&self, real: bool, imaginary: bool) -> PyResult<Self> {
+        let unsigned = || PyBufferError::new_err("it is a negated view of integers; use `resolve_neg()`");
+        self.0.clone().negated(real, imaginary).map(Self).ok_or_else(unsigned)
     }
 
     fn whole(&self) -> Self {

@@ -2,31 +2,21 @@
 
 import functools
 import gc
+import itertools
 import signal
 import types
 from contextlib import ExitStack
 
 import numpy
 import pytest
-from warpwatch import _arrays
+from stand_ins import OnGpu
+from warpwatch import _arrays, _values
 from warpwatch._adapter import Adapter, Failure
 from warpwatch._arguments import argument_sets, settings
 from warpwatch._frameworks import Frameworks, Scene
 from warpwatch._frameworks.embedded_source import with_lines
 from warpwatch._interrupts import Interrupts
 from warpwatch._reach import Reach, reach
-
-
-class OnGpu:
-    def __init__(self, shape, typestr="<f4", strides=None):
-        self.shape, self.dtype = shape, typestr
-        self.__cuda_array_interface__ = {
-            "data": (4096, False),
-            "shape": shape,
-            "typestr": typestr,
-            "strides": strides,
-        }
-
 
 WEIGHTS = OnGpu((2,))
 SOURCE = """
@@ -37,31 +27,8 @@ __global__ void twice(float* x) {
 """
 
 
-@pytest.mark.parametrize(
-    ("array", "size"),
-    [
-        (OnGpu((3, 4)), 48),
-        (OnGpu((3, 4), "<c8", (64, 16)), 184),
-        (OnGpu((3,), "<f4", (-8,)), 20),
-        (OnGpu((3,), "<f4", (5,)), 14),
-        (OnGpu((3,), "|V12"), 36),
-        (OnGpu((), "<M8[ns]"), 8),
-        (OnGpu((0, 4)), 0),
-    ],
-)
-def test_an_array_spans_its_own_bytes(array, size):
-    assert _arrays.on_device(array, 0).bytes == size
-
-
-def test_results_on_the_host_are_compared_in_row_major_order():
-    square = numpy.arange(9.0).reshape(3, 3)
-    assert _arrays.result(square.T) == _arrays.result(square.T.copy()) != _arrays.result(square)
-    assert _arrays.result(numpy.float32(1.5)) == _arrays.result(1.5)
-    assert _arrays.result("text") is None and _arrays.on_device(square, 0) is None
-
-
 def test_a_dicts_order_does_not_matter():
-    found = list(_arrays.leaves("result", {"b": (1, 2), "a": 3}))
+    found = list(_values.leaves("result", {"b": (1, 2), "a": 3}))
     assert found == [("result['a']", 3), ("result['b'][0]", 1), ("result['b'][1]", 2)]
 
 
@@ -136,13 +103,24 @@ def test_only_an_error_outside_a_recording_is_the_functions_own():
         assert isinstance(failing.error, ZeroDivisionError)
 
 
+def test_a_loop_of_calls_keeps_the_result_of_the_last_single_call():
+    numbers = itertools.count()
+    with ExitStack() as cleanup:
+        counting = adapter(lambda: next(numbers), cleanup)
+        counting.call(None)
+        counting.call_repeatedly(5)
+        assert counting.returned() == [("result", _arrays.result(0, 0))] and next(numbers) == 6
+        with pytest.raises(Failure, match="it raised ZeroDivisionError"):
+            adapter(lambda: 1 / 0, cleanup).call_repeatedly(2)
+
+
 def test_the_hosts_generators_are_set_back():
     numpy.random.seed(1)
     with ExitStack() as cleanup:
         drawing = adapter(numpy.random.rand, cleanup)
         drawing.call(None)
         ((_, drawn),) = drawing.returned()
-    assert drawn == _arrays.result(numpy.random.rand())
+    assert drawn == _arrays.result(numpy.random.rand(), 0)
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ pub fn run(args: Args) -> Result<Status> {
     let absent = if args.dry_run { None } else { measuring::begin_connecting(&mut session)? };
     if args.dry_run {
         session.arch =
-            args.arch.or_else(|| crate::gpu::present_arch(args.measure.device)).unwrap_or_default();
+            args.arch.or_else(|| crate::gpu::present_arch(args.measure.device())).unwrap_or_default();
     }
     let bench = compile(file, &args, &mut session)?;
     gate.denied.ensure_decidable(&bench.comparisons, &session, args.dry_run)?;
@@ -164,7 +164,7 @@ fn run_python(args: &Args, exports: &Exports) -> Result<Status> {
         ("--counters", args.counters),
         ("--baseline", args.baseline.is_some()),
         ("--save-baseline", args.save_baseline.is_some()),
-        ("--device", args.measure.device != 0),
+        ("--device", args.measure.device.is_some()),
     ];
     if let Some((flag, _)) = for_bench_files.iter().find(|(_, is_given)| *is_given) {
         return Err(Error::in_file(

@@ -25,7 +25,7 @@ pub fn run(args: Args) -> Result<Status> {
     let mut outputs = Outputs::default();
     let json = outputs.optional("--json", args.json.as_deref())?;
     let mut session = args.measure.session();
-    let mut report = Report::before_connecting(&session, args.measure.device);
+    let mut report = Report::before_connecting(&session, args.measure.device());
     let absent = measuring::connect(&mut session)?;
     report.no_gpu = absent.as_ref().map(ToString::to_string);
     let mut examined = if absent.is_none() { report.examine(&mut session) } else { Ok(()) };

@@ -15,24 +15,25 @@ use crate::session::Session;
 use crate::session::worker::Spawn;
 use crate::toolchain::Tools;
 
+// A flag that can override a Python file's option has no default here, so that leaving it out can be told.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Measurement")]
 pub struct MeasureArgs {
-    /// The GPU, counted from 0
-    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
-    pub device: u32,
-    /// What L2 holds when a timed launch starts
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    cache: Cache,
+    /// The GPU, counted from 0 [default: 0]
+    #[arg(long, value_name = "NUMBER")]
+    pub device: Option<u32>,
+    #[arg(long, value_enum, ignore_case = true)]
+    #[arg(help = format!("What L2 holds when a timed launch starts [default: {}]", Cache::default()))]
+    cache: Option<Cache>,
     /// Repeat the order of an earlier run's launches [default: random]
     #[arg(long)]
     pub seed: Option<u32>,
-    /// Stop sampling a comparison after this long, even if its verdict isn't settled
-    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
-    max_time: Duration,
-    /// Times that differ by less are the same
-    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = percent)]
-    margin: f64,
+    /// Stop sampling a comparison after this long, even if its verdict isn't settled [default: 1]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    max_time: Option<Duration>,
+    /// Times that differ by less are the same [default: 1%]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    margin: Option<f64>,
     /// Give up on a kernel when one launch takes this long
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     pub timeout: Duration,
@@ -42,24 +43,24 @@ pub struct MeasureArgs {
 }
 
 impl MeasureArgs {
-    /// These settings, changed by each flag that isn't at its default.
+    /// These settings, changed by each flag that was given.
     pub fn over(&self, own: Settings) -> Settings {
-        fn chosen<T: PartialEq>(flag: T, usual: T, own: T) -> T {
-            if flag == usual { own } else { flag }
-        }
-        let usual = Settings::default();
         Settings {
-            cache: chosen(self.cache, usual.cache, own.cache),
-            max_time: chosen(self.max_time, usual.max_time, own.max_time),
-            margin: chosen(self.margin, usual.margin, own.margin),
+            cache: self.cache.unwrap_or(own.cache),
+            max_time: self.max_time.unwrap_or(own.max_time),
+            margin: self.margin.unwrap_or(own.margin),
             seed: self.seed.unwrap_or(own.seed),
             ..own
         }
     }
 
+    pub fn device(&self) -> u32 {
+        self.device.unwrap_or(0)
+    }
+
     /// A session that isn't connected to a GPU yet.
     pub fn session(&self) -> Session {
-        let spawn = Spawn { device: self.device, timeout: self.timeout, ..Spawn::default() };
+        let spawn = Spawn { device: self.device(), timeout: self.timeout, ..Spawn::default() };
         let mut session = Session::new(spawn, self.over(Settings::default()), Tools::find());
         session.explains = !self.no_explain;
         session
@@ -152,7 +153,29 @@ impl clap::ValueEnum for Cache {
 
 #[cfg(test)]
 mod tests {
+    use clap::Parser;
+
     use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        measure: MeasureArgs,
+    }
+
+    #[test]
+    fn a_flag_overrides_an_option_even_at_its_default_value() {
+        let usual = Settings::default();
+        let own = Settings { cache: Cache::Warm, margin: 0.05, max_time: Duration::from_secs(9), ..usual };
+        let over = |flags: &str| {
+            let words = ["compare"].into_iter().chain(flags.split_whitespace());
+            let Settings { cache, margin, max_time, .. } = Command::parse_from(words).measure.over(own);
+            (cache, margin, max_time)
+        };
+        assert_eq!(over(""), (own.cache, own.margin, own.max_time));
+        let defaults = format!("--cache {} --margin 1% --max-time 1", usual.cache);
+        assert_eq!(over(&defaults), (usual.cache, usual.margin, usual.max_time));
+    }
 
     #[test]
     fn times_and_percentages_are_read_as_people_type_them() {

@@ -17,6 +17,14 @@ pub trait Callable {
     /// Says, in a clause such as "it raised ValueError", what went wrong.
     fn call(&mut self, stream: Option<u64>) -> Result<()>;
 
+    /// Calls it `count` times back to back, on the framework's own current stream, as its user's loop would. The
+    /// results are dropped, and the work has all been launched when this returns. What the last [`call`](Self::call)
+    /// returned stays allocated.
+    ///
+    /// # Errors
+    /// As for `call`.
+    fn call_repeatedly(&mut self, count: usize) -> Result<()>;
+
     /// The arrays that the last call returned, each with a name. They stay allocated until the next call, and those
     /// of a recorded call for as long as the callable lives.
     ///
@@ -65,6 +73,10 @@ pub struct Array {
     pub(crate) element: Element,
     /// Each axis's length and its step in elements, the slowest first.
     pub(crate) axes: Vec<(u64, i64)>,
+    /// As its owner gives it. `axes` may split an item into several elements, or be flat.
+    pub(crate) shape: Vec<u64>,
+    /// Whether the elements at even and at odd indexes are stored with the opposite sign.
+    pub(crate) negated: [bool; 2],
     /// It is all of its allocation, so that nothing beside it is a kernel's to touch.
     pub(crate) is_whole: bool,
 }
@@ -82,13 +94,30 @@ impl Array {
     /// # Safety
     /// Every element is in device memory that warpwatch may read and write while the array is in use.
     pub unsafe fn on_device(address: u64, element: Element, axes: Vec<(u64, i64)>) -> Self {
-        Self { home: Home::Device(address), element, axes, is_whole: false }
+        Self::new(Home::Device(address), element, axes)
     }
 
     /// A result that has come back to the host, in row-major order.
     pub fn on_host(element: Element, bytes: Vec<u8>) -> Self {
         let axes = vec![((bytes.len() / element.size()) as u64, 1)];
-        Self { home: Home::Host(bytes), element, axes, is_whole: false }
+        Self::new(Home::Host(bytes), element, axes)
+    }
+
+    fn new(home: Home, element: Element, axes: Vec<(u64, i64)>) -> Self {
+        let shape = axes.iter().map(|&(extent, _)| extent).collect();
+        Self { home, element, axes, shape, negated: [false; 2], is_whole: false }
+    }
+
+    /// Gives it another shape than that of its axes. Results agree only if their shapes are equal.
+    #[must_use]
+    pub fn with_shape(self, shape: Vec<u64>) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// Says that memory holds the opposite of its values, as for a negated or a conjugated view. For real numbers,
+    /// give the same twice. None unless its elements are floats.
+    pub fn negated(self, real: bool, imaginary: bool) -> Option<Self> {
+        self.element.is_float().then_some(Self { negated: [real, imaginary], ..self })
     }
 
     /// Says that it is no view of something larger, so that an access beside it is out of bounds.
@@ -103,7 +132,7 @@ impl Array {
     }
 
     pub(crate) fn flat(address: u64, element: Element, len: u64) -> Self {
-        Self { home: Home::Device(address), element, axes: vec![(len, 1)], is_whole: true }
+        Self::new(Home::Device(address), element, vec![(len, 1)]).whole()
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -137,8 +166,9 @@ impl Array {
         joined
     }
 
+    /// Its memory holds its values just as a flat buffer would.
     pub(crate) fn is_row_major(&self) -> bool {
-        matches!(self.joined_axes()[..], [] | [(_, 1)])
+        self.negated == [false; 2] && matches!(self.joined_axes()[..], [] | [(_, 1)])
     }
 }
 
@@ -164,6 +194,13 @@ mod tests {
         assert_eq!(floats(&[(3, -1)]).span(), Some(992..1004));
         assert_eq!(floats(&[]).span(), Some(1000..1004));
         assert_eq!(floats(&[(0, 1), (3, 1)]).span(), None);
+    }
+
+    #[test]
+    fn a_conjugated_view_is_never_copied_as_it_lies() {
+        assert!(floats(&[(4, 1)]).is_row_major());
+        assert!(!floats(&[(4, 1)]).negated(false, true).unwrap().is_row_major());
+        assert_eq!(Array::flat(1000, Element::I32, 4).negated(true, true), None);
     }
 
     #[test]

@@ -6,10 +6,10 @@ print(results)
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from . import _native
+from . import _do_bench, _native, _versions
 from ._compare import assert_not_slower, compare
-from ._do_bench import do_bench
 from ._results import Cause, Finding, Pair, Results
 from .errors import Error, GpuError, InputError, NoGpuError
 
@@ -27,6 +27,21 @@ __all__ = [
     "do_bench",
 ]
 __version__ = _native.VERSION
+
+if TYPE_CHECKING:
+    from ._do_bench import do_bench
+else:
+
+    def __getattr__(name: str) -> object:
+        # An old Triton never calls its `do_bench=`, so the look-up is the only chance to say so.
+        if name == "do_bench":
+            _versions.ensure_triton_takes_do_bench()
+            return _do_bench.do_bench
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*globals(), "do_bench"]
+
 
 # Only absolute folders, so that no tool is run from wherever the program happens to be.
 _native.embed(

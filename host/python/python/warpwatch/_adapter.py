@@ -2,15 +2,16 @@
 
 import gc
 import traceback
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import PurePath
 
-from . import _arrays
+from . import _arrays, _values
 from ._files import is_callers
-from ._frameworks import Frameworks, Recording
+from ._frameworks import Frameworks, Recording, Scene
 from ._interrupts import Interrupts
 from ._native import Array
+from .errors import Error
 
 
 class Failure(Exception):
@@ -42,30 +43,46 @@ class Adapter:
                 self._result = self._called()
             else:
                 with self._frameworks.on_stream(stream):
-                    self._result = _arrays.Detached.of(self._called())
+                    self._result = _values.Detached.of(self._called())
         except Exception as error:
             if self._recording is not None:
                 raise Failure(f"it fails{_where(error)} while being recorded ({_brief(error)})") from error
-            self.error = self.error or error
-            raise Failure(f"it raised {_brief(error)}{_where(error)}") from error
+            raise self._failure(error) from error
 
-    def _called(self) -> object:
+    def call_repeatedly(self, count: int) -> None:
+        try:
+            self._frameworks.rewind()
+            if count:
+                self._called(count)
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _called(self, count: int = 1) -> object:
+        """The last result. The loop is timed as the user's own, so it holds nothing but the call."""
+        function = self._function
         self._interrupts.are_allowed = True
         try:
-            result = self._function()
+            for _ in range(count - 1):
+                function()
+            result = function()
         finally:
             self._interrupts.are_allowed = False
         self._frameworks.wait_for(result)
         return result
 
+    def _failure(self, error: Exception) -> Failure:
+        self.error = self.error or error
+        return Failure(f"it raised {_brief(error)}{_where(error)}")
+
     def returned(self) -> list[tuple[str, Array]]:
         arrays = []
-        for name, value in _arrays.leaves("result", self._result):
+        for name, leaf in _values.leaves("result", self._result):
             try:
-                if (array := _arrays.result(value)) is not None:
-                    arrays.append((name, array))
+                for inner_name, value in _values.unwrapped(name, leaf):
+                    if (array := _arrays.result(value, self._frameworks.scene.device)) is not None:
+                        arrays.append((inner_name, array))
             except Exception as error:
-                raise Failure(f"its {name} can't be read ({_brief(error)})") from error
+                raise Failure(f"its {name} can't be checked: {why_unreadable(error)}") from error
         return arrays
 
     def begin_recording(self, stream: int) -> bool:
@@ -105,6 +122,29 @@ class Adapter:
     def release(self) -> None:
         self._result = None
         self._recorded_results.clear()
+
+
+@contextmanager
+def adapted(
+    functions: Iterable[Callable[[], object]], scene: Scene
+) -> Iterator[tuple[list[Adapter], Callable[[], None]]]:
+    """Gives an adapter for each function, and a poll for Ctrl-C. The frameworks are set back afterwards."""
+    with Interrupts() as interrupts, ExitStack() as cleanup:
+        frameworks = Frameworks(scene, cleanup)
+        adapters = [Adapter(function, frameworks, interrupts) for function in functions]
+        for adapter in adapters:
+            cleanup.callback(adapter.release)
+        try:
+            yield adapters, interrupts.poll
+        except Error:
+            # Nothing can be measured without the first function, and its own traceback says the most.
+            if error := adapters[0].error:
+                raise error from None
+            raise
+
+
+def why_unreadable(error: Exception) -> str:
+    return str(error) if isinstance(error, BufferError) else _brief(error)
 
 
 def _brief(error: Exception) -> str:

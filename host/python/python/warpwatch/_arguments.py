@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _arrays
+from . import _values
 from .errors import InputError
 
 _MOST_SETS = 10_000
@@ -40,7 +40,7 @@ class Arguments:
                 name, value = named[output % len(self.args)]
             elif isinstance(output, str) and output in dict(named):
                 name, value = output, dict(named)[output]
-            elif _arrays.is_array(output):
+            elif _values.is_array(output):
                 name, value = next((each for each in named if each[1] is output), (f"outputs[{at}]", output))
             else:
                 known = ", ".join(name for name, _ in named) or "none"
@@ -48,12 +48,12 @@ class Arguments:
                     f"outputs has {output!r:.60}, which is no argument; give a position from 0, a name or an "
                     f"array. The arguments are: {known}"
                 )
-            written += _arrays.leaves(name, value)
+            written += _values.leaves(name, value)
         return written
 
     def _traits(self) -> Iterator[tuple[str, float | str]]:
-        for name, value in (each for named in self.named() for each in _arrays.leaves(*named)):
-            if _arrays.is_array(value):
+        for name, value in (each for named in self.named() for each in _values.leaves(*named)):
+            if _values.is_array(value):
                 for axis, extent in enumerate(getattr(value, "shape", ())):
                     yield f"{name}.shape[{axis}]", extent
                 yield f"{name}.dtype", str(getattr(value, "dtype", "")).removeprefix("torch.")

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from . import _native
+from . import _native, _versions
 from ._arguments import Arguments, argument_sets, settings
 from ._contest import Rivals
 from ._options import Options, number_below, share
@@ -73,6 +73,7 @@ def compare(
         InputError, NoGpuError, GpuError: see each. What the baseline raises is passed on. Any other
             function that raises only has an `invalid` pair.
     """
+    _versions.ensure_supported()
     named = _named(functions)
     unchecked = [unchecked] if isinstance(unchecked, str) else unchecked
     if strangers := [each for each in unchecked if each not in named]:

@@ -1,25 +1,32 @@
 """Compares the functions on one set of arguments."""
 
 import functools
+import itertools
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from . import _arrays, _native
-from ._adapter import Adapter
+from . import _arrays, _native, _values
+from ._adapter import Adapter, adapted, why_unreadable
 from ._arguments import Arguments
-from ._frameworks import Frameworks, Scene, current_device
-from ._interrupts import Interrupts
+from ._frameworks import Scene, current_device
 from ._options import Options
 from ._reach import Reach, reach
-from .errors import Error, InputError
+from .errors import InputError
 
 # Arrays that nobody named are copied too, so that they can be set back. They may take this part of memory.
 _MOST_REACHED = 1 / 8
 
 _Named = list[tuple[str, _native.Array]]
+
+
+class _Found(NamedTuple):
+    name: str
+    value: Any
+    place: _arrays.DeviceArray | None
+    """None if it is on the host, or empty."""
 
 
 @dataclass(frozen=True)
@@ -49,84 +56,111 @@ class Rivals:
     device: int | None
 
     def compare(self, arguments: Arguments, options: Options) -> _native.Results:
-        given = [each for name, value in arguments.named() for each in _arrays.leaves(name, value)]
-        outputs = arguments.written(self.outputs)
-        calls = {
-            name: functools.partial(function, *arguments.args, **arguments.kwargs)
-            for name, function in self.functions.items()
-        }
+        leaves = [each for name, value in arguments.named() for each in _values.leaves(name, value)]
         reaches = {name: reach(name, function) for name, function in self.functions.items()}
         # An argument may be a module, or have a gradient.
-        shared = Reach.union(reach(name, value) for name, value in given)
+        shared = Reach.union(reach(name, value) for name, value in leaves)
         for each in reaches.values():
             each.add(shared)
-        device = self._device([*given, *outputs], reaches.values())
-        room = _native.memory_bytes(device) * _MOST_REACHED
 
-        with Interrupts() as interrupts, ExitStack() as cleanup:
-            frameworks = Frameworks(Scene(device, Reach.union(reaches.values()), is_checked=True), cleanup)
-            adapters = {name: Adapter(call, frameworks, interrupts) for name, call in calls.items()}
-            for adapter in adapters.values():
-                cleanup.callback(adapter.release)
-            named = {id(value) for _, value in [*given, *outputs]}
-            reached = _reached(reaches, named, device, room)
+        given = _found(leaves)
+        outputs = _outputs(arguments.written(self.outputs))
+        named = {id(each.value) for each in [*given, *outputs]}
+        reached = {
+            name: [each for each in _found(reaches[name].arrays) if id(each.value) not in named]
+            for name in self.functions
+        }
+        device = self._device([*given, *outputs, *itertools.chain(*reached.values())])
+        copied = _within(_native.memory_bytes(device) * _MOST_REACHED, reached)
+
+        calls = [
+            functools.partial(function, *arguments.args, **arguments.kwargs)
+            for function in self.functions.values()
+        ]
+        scene = Scene(device, Reach.union(reaches.values()), is_checked=True)
+        with _host_arrays_unchanged(given), adapted(calls, scene) as (adapters, poll):
             candidates = [
-                Candidate(name, adapter, name not in self.unchecked, reached[name])
-                for name, adapter in adapters.items()
+                Candidate(name, adapter, name not in self.unchecked, copied[name])
+                for name, adapter in zip(self.functions, adapters, strict=True)
             ]
-            contest = Contest(self.name, candidates, _lent(given, device), _written(outputs, device))
-            try:
-                return _native.compare(device, contest, options, interrupts.poll)
-            except Error:
-                # With no baseline there is no comparison, and its own traceback says the most.
-                if error := candidates[0].adapter.error:
-                    raise error from None
-                raise
+            contest = Contest(self.name, candidates, _on_gpu(given), _on_gpu(outputs))
+            return _native.compare(device, contest, options, poll)
 
-    def _device(self, given: list[tuple[str, Any]], reaches: Collection[Reach]) -> int:
-        homes = {number: name for name, value in given if (number := _arrays.device_of(value)) is not None}
-        reached = (_arrays.device_of(value) for each in reaches for _, value in each.arrays)
-        choices = (self.device, *homes, *reached)
-        device = next((number for number in choices if number is not None), None)
-        device = current_device() if device is None else device
-        for number, name in homes.items():
-            if number != device:
-                raise InputError(f"{name} is on GPU {number}, and the comparison is on GPU {device}; move it")
-        return device
+    def _device(self, arrays: list[_Found]) -> int:
+        device = self.device
+        for name, _, place in arrays:
+            if place and device is None:
+                device = place.device
+            elif place and place.device != device:
+                raise InputError(
+                    f"{name} is on GPU {place.device}, and the comparison is on GPU {device}; move it"
+                )
+        return current_device() if device is None else device
 
 
-def _lent(values: list[tuple[str, Any]], device: int) -> _Named:
-    return [(name, array) for name, value in values if (array := _arrays.on_device(value, device))]
+def _found(values: Iterable[tuple[str, Any]]) -> list[_Found]:
+    """The arrays among them."""
+    found = []
+    for name, value in values:
+        if not _values.is_array(value):
+            continue
+        try:
+            found += [_Found(*each, _arrays.on_device(each[1])) for each in _values.unwrapped(name, value)]
+        except Exception as error:
+            raise InputError(f"{name} can't be checked or set back: {why_unreadable(error)}") from error
+    return found
 
 
-def _written(outputs: list[tuple[str, Any]], device: int) -> _Named:
-    written = []
-    for name, value in outputs:
-        if not (array := _arrays.on_device(value, device)):
+def _outputs(values: list[tuple[str, Any]]) -> list[_Found]:
+    outputs = []
+    for name, value in values:
+        found = _found([(name, value)])
+        is_empty = 0 in getattr(value, "shape", ())
+        if not (is_empty or any(each.place for each in found)):
             raise InputError(f"outputs names {name}, which isn't an array on the GPU; return it instead")
-        written.append((name, array))
-    return written
+        outputs += found
+    return outputs
 
 
-def _reached(reaches: Mapping[str, Reach], named: set[int], device: int, room: float) -> dict[str, _Named]:
-    reached: dict[str, _Named] = {candidate: [] for candidate in reaches}
+def _on_gpu(arrays: list[_Found]) -> _Named:
+    return [(name, place.array) for name, _, place in arrays if place]
+
+
+@contextmanager
+def _host_arrays_unchanged(arguments: list[_Found]) -> Iterator[None]:
+    """The checks see only the GPU's memory, so a write to an argument on the host would go unchecked."""
+    copies = [(name, _arrays.HostCopy.of(value)) for name, value, place in arguments if not place]
+    try:
+        yield
+    finally:
+        changed = [name for name, copy in copies if copy and copy.restore()]
+    if changed:
+        raise InputError(
+            f"a function writes {changed[0]}, which is on the host and can't be checked; move it to the GPU, "
+            "or return a new array"
+        )
+
+
+def _within(room: float, reached: Mapping[str, list[_Found]]) -> dict[str, _Named]:
+    """For each function, those of its arrays that there is room to copy."""
+    copied: dict[str, _Named] = {function: [] for function in reached}
     counted: set[int] = set()
     left_out = []
-    for candidate, each in reaches.items():
-        for name, value in each.arrays:
-            if id(value) in named or not (array := _arrays.on_device(value, device)):
+    for function, arrays in reached.items():
+        for name, value, place in arrays:
+            if not place:
                 continue
-            cost = 0 if id(value) in counted else array.bytes
+            cost = 0 if id(value) in counted else place.array.bytes
             if cost > room:
                 left_out.append(name)
                 continue
             room -= cost
             counted.add(id(value))
-            reached[candidate].append((name, array))
+            copied[function].append((name, place.array))
     if left_out:
         warnings.warn(
             f"there is no room to copy all that the functions refer to, so {left_out[0]} and its like won't "
             "be set back if they are written; pass any that are in `args`",
             stacklevel=4,
         )
-    return reached
+    return copied

@@ -4,16 +4,14 @@ import math
 import statistics
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
 from typing import Any, Literal, overload
 
-from . import _native
-from ._adapter import Adapter
-from ._frameworks import Frameworks, Scene, current_device
-from ._interrupts import Interrupts
+from . import _native, _versions
+from ._adapter import adapted
+from ._frameworks import Scene, current_device
 from ._options import Options
 from ._reach import Reach
-from .errors import Error, InputError
+from .errors import InputError
 
 _SUMMARIES: dict[str, Callable[[list[float]], float | list[float]]] = {
     "min": min,
@@ -72,6 +70,7 @@ def do_bench(
         return_mode: "min", "max", "mean", "median", or "all" for a list of the samples.
         cache: what L2 holds when a timed call starts, as for the command's `--cache`.
     """
+    _versions.ensure_supported()
     if return_mode not in _SUMMARIES:
         raise InputError(f"return_mode is {return_mode!r}; give one of {', '.join(_SUMMARIES)}")
     if quantiles is not None and not all(0 <= each <= 1 for each in quantiles):
@@ -79,7 +78,10 @@ def do_bench(
     if not callable(fn):
         raise InputError("fn can't be called; give a function, such as `lambda: f(x)`")
     options = Options(cache=cache, margin=_PRECISION, max_time=max(rep, 1) * _PART_OF_REP / 1000)
-    samples_us, unrecordable = _time(_without_gradients(fn, list(grad_to_none or ())), options)
+    function = _without_gradients(fn, list(grad_to_none or ()))
+    scene = Scene(current_device(), Reach(), is_checked=False)
+    with adapted([function], scene) as ([adapter], poll):
+        samples_us, unrecordable = _native.time(scene.device, adapter, options, poll)
     if unrecordable:
         message = f"the time includes the host's, since the function has no graph: {unrecordable}"
         warnings.warn(message, stacklevel=2)
@@ -88,19 +90,6 @@ def do_bench(
         return _SUMMARIES[return_mode](times)
     found = [_quantile(sorted(times), each) for each in quantiles]
     return found[0] if len(found) == 1 else found
-
-
-def _time(function: Callable[[], object], options: Options) -> tuple[list[float], str | None]:
-    device = current_device()
-    with Interrupts() as interrupts, ExitStack() as cleanup:
-        adapter = Adapter(function, Frameworks(Scene(device, Reach(), is_checked=False), cleanup), interrupts)
-        cleanup.callback(adapter.release)
-        try:
-            return _native.time(device, adapter, options, interrupts.poll)
-        except Error:
-            if adapter.error:
-                raise adapter.error from None
-            raise
 
 
 def _without_gradients(function: Callable[[], object], tensors: list[Any]) -> Callable[[], object]:

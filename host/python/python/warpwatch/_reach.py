@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _arrays
+from . import _values
 from ._files import is_callers
 
 _MOST_OBJECTS = 100_000
@@ -54,7 +54,7 @@ def reach(name: str, root: object) -> Reach:
                 found.files.append(file)
         elif _is_torch(value, "Generator"):
             found.generators.append(value)
-        elif _arrays.is_array(value):
+        elif _values.is_array(value):
             found.arrays.append((name, value))
         for child in _children(name, value):
             if id(child[1]) not in seen and not isinstance(child[1], (int, float, str, bytes)):
@@ -64,8 +64,8 @@ def reach(name: str, root: object) -> Reach:
 
 
 def _children(name: str, value: Any) -> _Named:
-    if _arrays.is_array(value):
-        if _arrays.is_tensor(value) and value.is_leaf:
+    if _values.is_array(value):
+        if _values.is_tensor(value) and value.is_leaf:
             yield f"{name}.grad", value.grad
     elif isinstance(value, types.FunctionType):
         yield from _used_by(value)

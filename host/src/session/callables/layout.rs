@@ -220,9 +220,10 @@ impl Planner<'_> {
         reference: Option<&Seen>,
         buffers: &[(Buffer, Option<Borrowed>)],
     ) -> Result<Vec<Option<String>>, String> {
-        let Some(Seen { name: first, .. }) = reference.filter(|_| seen.is_checked) else {
+        let Some(reference) = reference.filter(|_| seen.is_checked) else {
             return Ok(Vec::new());
         };
+        let first = &reference.name;
         let own = self.results_of(seen).flatten().count();
         if own != buffers.len() {
             return Err(format!(
@@ -232,16 +233,22 @@ impl Planner<'_> {
                 buffers.len()
             ));
         }
-        let mut buffers = buffers.iter().map(|(buffer, _)| buffer);
-        let mut name_of = |(name, array): &(String, Array)| match buffers.next() {
-            Some(buffer) if buffer.len == array.len() => Ok(buffer.name.clone()),
-            buffer => Err(format!(
-                "its {name} has {} elements, and {first}'s has {}",
-                array.len(),
-                buffer.map_or(0, |buffer| buffer.len)
-            )),
-        };
-        self.results_of(seen).map(|result| result.map(&mut name_of).transpose()).collect()
+        let expected = self.results_of(reference).flatten();
+        for ((name, own), (_, expected)) in self.results_of(seen).flatten().zip(expected) {
+            if own.shape != expected.shape {
+                return Err(format!(
+                    "its {name} has shape {:?}, and {first}'s has {:?}; reshape one, if they are meant to agree",
+                    own.shape, expected.shape
+                ));
+            }
+            if own.len() != expected.len() {
+                return Err(format!(
+                    "its {name} is of another type than {first}'s, such as real against complex; convert one"
+                ));
+            }
+        }
+        let mut names = buffers.iter().map(|(buffer, _)| buffer.name.clone());
+        Ok(self.results_of(seen).map(|result| result.and_then(|_| names.next())).collect())
     }
 }
 

@@ -77,7 +77,17 @@ fn results_are_matched_in_order_or_the_candidate_is_told_why_not() {
     let places: Vec<_> = layout.places.into_iter().flatten().collect();
     assert_eq!(places[1].as_ref().unwrap().results, [Some("result".into())]);
     assert!(places[2].as_ref().unwrap_err().starts_with("it returns 0 arrays, and first returns 1"));
-    assert_eq!(places[3].as_ref().unwrap_err(), "its result has 24 elements, and first's has 25");
+    assert!(places[3].as_ref().unwrap_err().starts_with("its result has shape [24], and first's has [25]"));
+}
+
+#[test]
+fn results_of_as_many_elements_agree_only_in_the_same_shape() {
+    let shaped =
+        |len, shape: &[u64]| seen(&[], &[Array::flat(900, Element::F32, len).with_shape(shape.into())]);
+    let complex = shaped(12, &[2, 3]);
+    let all = [shaped(6, &[2, 3]), shaped(6, &[3, 2]), shaped(6, &[6]), shaped(6, &[2, 3, 1]), complex];
+    let places = plan(&[], &all, false, &[]).places.into_iter().flatten();
+    assert_eq!(Vec::from_iter(places.map(|place| place.is_ok())), [true, false, false, false, false]);
 }
 
 #[test]

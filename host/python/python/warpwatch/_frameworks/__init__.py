@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from .. import _driver, _versions
 from .base import Framework, Recording, Scene
 
 __all__ = ["Frameworks", "Recording", "Scene", "current_device"]
@@ -24,17 +25,20 @@ _ADAPTERS = {
 
 
 def current_device() -> int:
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
         return int(torch.cuda.current_device())
-    return int(cupy.cuda.runtime.getDevice()) if cupy and cupy.cuda.is_available() else 0
+    cupy = sys.modules.get("cupy")
+    if cupy and cupy.cuda.is_available():
+        return int(cupy.cuda.runtime.getDevice())
+    return _driver.current_device() or 0
 
 
 class Frameworks:
     """All of them at once, since one function may use several."""
 
     def __init__(self, scene: Scene, cleanup: ExitStack):
-        self._scene = scene
+        self.scene = scene
         self._cleanup = cleanup.enter_context(ExitStack())
         self._adapted: dict[str, Framework] = {}
         self._adapt()
@@ -42,8 +46,9 @@ class Frameworks:
     def _adapt(self) -> None:
         for module, adapter in _ADAPTERS.items():
             if module not in self._adapted and sys.modules.get(module):
+                _versions.ensure_supported()
                 adapt = importlib.import_module(f"{__name__}.{adapter}").adapt
-                self._adapted[module] = adapt(self._scene, self._cleanup)
+                self._adapted[module] = adapt(self.scene, self._cleanup)
 
     def rewind(self) -> None:
         for each in self._adapted.values():

@@ -1,7 +1,8 @@
 """What a comparison needs of a framework."""
 
 import gc
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,6 +58,16 @@ class Framework:
     def code(self, symbol: str, function: int) -> str | bytes | None:
         """The PTX of a kernel of its own, or a binary that holds it."""
         return None
+
+
+@contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
 
 
 def instances(*kinds: type) -> list[Any]:

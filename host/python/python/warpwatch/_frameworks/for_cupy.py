@@ -1,6 +1,5 @@
 """CuPy's streams and memory. Its kernels keep their source, which is compiled again for its PTX."""
 
-import ctypes
 import functools
 import sys
 from collections.abc import Iterator
@@ -10,10 +9,9 @@ from typing import Any
 
 import cupy
 
+from .. import _driver
 from .base import Framework, Recording, Scene, instances
 from .embedded_source import with_lines
-
-_RELAXED_CAPTURE = 2
 
 
 @dataclass(frozen=True)
@@ -127,13 +125,8 @@ def _ptx(source: _Source, capability: str) -> str:
 
 
 def _allocate_during_capture(size: int) -> Any:
-    exchange = ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode
-    mode = ctypes.c_int(_RELAXED_CAPTURE)
-    exchange(ctypes.byref(mode))
-    try:
+    with _driver.relaxed_capture():
         return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
-    finally:
-        exchange(ctypes.byref(mode))
 
 
 def adapt(scene: Scene, cleanup: ExitStack) -> Framework:

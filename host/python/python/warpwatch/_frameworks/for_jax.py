@@ -2,7 +2,7 @@
 
 import jax
 
-from .._arrays import leaves
+from .._values import leaves
 from .base import Framework
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from numba import cuda
 from numba.cuda import dispatcher
 
-from .base import Framework, Scene, instances
+from .base import Framework, Scene, instances, replaced
 
 
 class Numba(Framework):
@@ -19,8 +19,6 @@ class Numba(Framework):
     @contextmanager
     def on_stream(self, stream: int) -> Iterator[None]:
         launch = dispatcher._Kernel.launch
-        config = dispatcher.config
-        waits = config.CUDA_ARRAY_INTERFACE_SYNC
 
         def redirected(
             kernel: Any, args: Any, grid: Any, block: Any, named: Any = 0, shared: int = 0
@@ -28,14 +26,12 @@ class Numba(Framework):
             self._launched[kernel.entry_name] = kernel
             launch(kernel, args, grid, block, named if _handle(named) else _adopted(stream), shared)
 
-        dispatcher._Kernel.launch = redirected
-        # Otherwise it waits for the stream of another framework's array, which is this same one.
-        config.CUDA_ARRAY_INTERFACE_SYNC = False
-        try:
+        with (
+            replaced(dispatcher._Kernel, "launch", redirected),
+            # Otherwise it waits for the stream of another framework's array, which is this same one.
+            replaced(dispatcher.config, "CUDA_ARRAY_INTERFACE_SYNC", False),
+        ):
             yield
-        finally:
-            dispatcher._Kernel.launch = launch
-            config.CUDA_ARRAY_INTERFACE_SYNC = waits
 
     def code(self, symbol: str, function: int) -> str | None:
         return _ptx(self._launched[symbol]) if symbol in self._launched else None

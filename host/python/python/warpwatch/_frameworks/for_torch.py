@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from .._arrays import is_tensor
-from .base import Framework, Recording, Scene
+from .._values import is_tensor
+from .base import Framework, Recording, Scene, replaced
 
 # A pool that has grown past this is given back.
 _LARGEST_KEPT_POOL = 1 << 30
@@ -73,7 +73,7 @@ class Torch(Framework):
                 graph.capture_begin(pool.handle, "thread_local")
             recording.has_begun = True
             try:
-                with _watching_streams(recording):
+                with _watching_streams(recording), _hiding_capture():
                     yield
             finally:
                 graph.capture_end()
@@ -118,17 +118,26 @@ class Torch(Framework):
 def _watching_streams(recording: Recording) -> Iterator[None]:
     """Work on a stream that never waits for the recorded one is left out of the graph, with no error."""
     set_stream = torch.cuda.set_stream
+    is_capturing = torch._C._cuda_isCurrentStreamCapturing
 
     def leave_for(stream: Any) -> None:
-        if not torch.cuda.is_current_stream_capturing():
+        if not is_capturing():
             recording.flaw = "it works on a stream that doesn't follow the current one"
         set_stream(stream)
 
-    torch.cuda.set_stream = leave_for
-    try:
+    with replaced(torch.cuda, "set_stream", leave_for):
         yield
-    finally:
-        torch.cuda.set_stream = set_stream
+
+
+@contextmanager
+def _hiding_capture() -> Iterator[None]:
+    """Libraries take another path under capture, and the one to time is that of the user's own calls.
+
+    `torch.cuda.is_current_stream_capturing` looks this name up on each call, however it was imported.
+    """
+    name = "_cuda_isCurrentStreamCapturing"
+    with replaced(torch.cuda.graphs, name, lambda: False), replaced(torch._C, name, lambda: False):
+        yield
 
 
 def _reserved_bytes() -> int:

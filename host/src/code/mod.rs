@@ -8,7 +8,6 @@ mod diff;
 mod facts;
 mod findings;
 mod from_ptx;
-mod graph;
 mod instruction_counts;
 mod listing;
 mod lowering;
@@ -35,6 +34,7 @@ pub(crate) use read::{Assembled, Binutils, arch_for, read, signatures};
 pub(crate) use tensor::{TensorUse, Units};
 pub(crate) use usage::{Field, Usage};
 
+use crate::base::graph;
 use crate::base::units::Dim3;
 use crate::plan::Launch;
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::ProfiledLaunch;
+use super::evidence::NotCounted;
 use super::lab::Lab;
 use super::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::base::executed::Runs;
@@ -11,7 +12,7 @@ use crate::base::units::Micros;
 use crate::code::Places;
 use crate::code::{Executed, Fate, Lowering};
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
-use crate::instrument::{Rewritten, Subject};
+use crate::instrument::{Rewritten, Subject, way_out};
 use crate::plan::Launch;
 use crate::results::Place;
 
@@ -30,10 +31,7 @@ pub(super) struct Counting {
 }
 
 impl Counting {
-    pub fn new(kernel: &ProfiledLaunch, subject: Subject) -> Result<Self, String> {
-        if !subject.ptx.functions.contains_key(&subject.launch.entry) {
-            return Err("its PTX doesn't define it".into());
-        }
+    pub fn new(kernel: &ProfiledLaunch, subject: Subject) -> Self {
         let fates = lowering(kernel).map(|lowering| lowering.fates()).unwrap_or_default();
         let mut assembly = Assembly::default();
         for (&at, fate) in &fates {
@@ -44,15 +42,16 @@ impl Counting {
         }
         let share = share_to_count(kernel.net, subject.launch.grid.count());
         let (rewritten, layout) = counters::probed(subject, &assembly, share);
-        Ok(Self { rewritten, layout, code: counters::reachable(subject), fates })
+        Self { rewritten, layout, code: subject.reachable(), fates }
     }
 
-    /// The error says, in a clause, why there are no counts.
-    pub fn run(&self, lab: &mut dyn Lab, kernel: &ProfiledLaunch) -> Result<Profile, String> {
-        let probed =
-            lab.probe(kernel.plan, kernel.launch, &self.rewritten).map_err(|cause| cause.to_string())?;
+    pub fn run(&self, lab: &mut dyn Lab, kernel: &ProfiledLaunch) -> Result<Profile, NotCounted> {
+        let probed = lab.probe(kernel.plan, kernel.launch, &self.rewritten)?;
+        if way_out::was_taken(&probed.words) {
+            return Err(NotCounted::Stopped);
+        }
         if !probed.outputs_agree {
-            return Err("it gave other outputs when it was counted".into());
+            return Err(NotCounted::OtherOutputs);
         }
         let places = Places::of(&self.code, kernel.origin, |source| {
             lab.source_line(kernel.launch.module, &source.file, source.line)
@@ -60,8 +59,13 @@ impl Counting {
         self.profile(kernel, &places, &probed.words)
     }
 
-    fn profile(&self, kernel: &ProfiledLaunch, places: &Places, words: &[u64]) -> Result<Profile, String> {
-        let counted = self.layout.read(words).ok_or("its probes counted nothing")?;
+    fn profile(
+        &self,
+        kernel: &ProfiledLaunch,
+        places: &Places,
+        words: &[u64],
+    ) -> Result<Profile, NotCounted> {
+        let counted = self.layout.read(words).ok_or(NotCounted::Empty)?;
         let instructions: HashMap<_, _> =
             self.code.instructions().map(|each| (each.span.start, each)).collect();
         let executed =

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::profile::Profile;
+use crate::base::error::Error;
 use crate::base::units::{Dim3, Micros};
 use crate::instrument::timeline::Timeline;
 use crate::results::Occupancy;
@@ -24,10 +25,26 @@ pub(crate) struct Evidence {
     pub registers: Option<u32>,
     /// Its data was in L2 when it was timed.
     pub is_warm: bool,
-    /// Or why there are no counts.
     pub profile: Result<Profile, String>,
     pub timeline: Option<Timeline>,
     pub trials: Vec<Tried>,
+}
+
+/// Why a kernel has no counts. Each reads as a clause.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub(crate) enum NotCounted {
+    #[error("there is no PTX")]
+    NoPtx,
+    #[error("it takes more than {0}")]
+    LongerThan(Micros),
+    #[error(transparent)]
+    Failed(#[from] Error),
+    #[error("it didn't finish with probes in it, and was stopped")]
+    Stopped,
+    #[error("it gave other outputs when it was counted")]
+    OtherOutputs,
+    #[error("its probes counted nothing")]
+    Empty,
 }
 
 /// A what-if.
@@ -47,8 +64,6 @@ pub(crate) enum Variant {
     NoSharedAccesses,
     /// Loads and stores alone.
     NoArithmetic,
-    /// Arithmetic alone.
-    NoMemory,
     /// With fewer blocks resident, so that it has a rival's warps.
     LimitedOccupancy {
         warps: u32,

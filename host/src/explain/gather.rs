@@ -3,13 +3,15 @@
 use rayon::prelude::*;
 
 use super::count::Counting;
-use super::evidence::{Evidence, SHORTEST_TRIED, Tried, Variant, blocks_for};
+use super::evidence::{Evidence, NotCounted, SHORTEST_TRIED, Tried, Variant, blocks_for};
 use super::lab::Lab;
 use super::{PairToExplain, ProfiledLaunch, strays, trials};
 use crate::base::builtin;
 use crate::base::units::Micros;
 use crate::code::{self, Shape};
+use crate::instrument::Loops;
 use crate::instrument::timeline::{self, Timeline};
+use crate::instrument::way_out::{self, Pace};
 use crate::instrument::what_if::WhatIf;
 use crate::plan::{Buffer, Launch, PartOf, build};
 use crate::results::{Cache, Device};
@@ -47,7 +49,7 @@ pub(crate) fn gather(
             let rewrite = each
                 .rewrite
                 .as_ref()
-                .filter(|rewrite| rewrite.may_stray && tried.ratio() < Some(WORTH_CHECKING));
+                .filter(|rewrite| rewrite.may_change_work() && tried.ratio() < Some(WORTH_CHECKING));
             doubtful.extend(rewrite.map(|rewrite| (each, rewrite, trials.len())));
             trials.push(tried);
         }
@@ -72,11 +74,11 @@ pub(crate) fn gather(
 
 fn probe(lab: &mut dyn Lab, kernels: &[ProfiledLaunch], device: &Device, cache: Cache) -> Vec<Evidence> {
     let probes = |kernel: &ProfiledLaunch| {
-        let subject = kernel.subject.ok_or("there is no PTX")?;
+        let subject = kernel.subject.ok_or(NotCounted::NoPtx)?;
         if kernel.net > LONGEST_EXPLAINED {
-            return Err(format!("it takes more than {LONGEST_EXPLAINED}"));
+            return Err(NotCounted::LongerThan(LONGEST_EXPLAINED));
         }
-        Ok((Counting::new(kernel, subject)?, timeline::probe(subject)))
+        Ok((Counting::new(kernel, subject), timeline::probe(subject)))
     };
     let probes: Vec<_> = kernels.par_iter().map(probes).collect();
     let to_assemble = kernels.iter().zip(&probes).filter_map(|(kernel, probes)| {
@@ -85,12 +87,12 @@ fn probe(lab: &mut dyn Lab, kernels: &[ProfiledLaunch], device: &Device, cache: 
     });
     lab.prepare(&to_assemble.flatten().collect::<Vec<_>>());
 
-    let run = |(kernel, probes): (&ProfiledLaunch, Result<(Counting, _), String>)| {
+    let run = |(kernel, probes): (&ProfiledLaunch, Result<(Counting, _), NotCounted>)| {
         let launch = kernel.launch;
-        let timeline = probes
-            .as_ref()
-            .ok()
-            .and_then(|(_, probe)| Timeline::read(&lab.probe(kernel.plan, launch, probe).ok()?.words));
+        let timeline = probes.as_ref().ok().and_then(|(_, probe)| {
+            let words = lab.probe(kernel.plan, launch, probe).ok()?.words;
+            Timeline::read(&words).filter(|_| !way_out::was_taken(&words))
+        });
         let fits_cache = kernel.plan.footprint(launch).is_some_and(|size| size <= device.l2_bytes);
         Evidence {
             name: kernel.name.to_owned(),
@@ -100,7 +102,9 @@ fn probe(lab: &mut dyn Lab, kernels: &[ProfiledLaunch], device: &Device, cache: 
             occupancy: kernel.occupancy.cloned(),
             registers: kernel.facts.and_then(|facts| facts.registers),
             is_warm: cache == Cache::Warm && fits_cache,
-            profile: probes.and_then(|(counting, _)| counting.run(lab, kernel)),
+            profile: probes
+                .and_then(|(counting, _)| counting.run(lab, kernel))
+                .map_err(|why| why.to_string()),
             timeline,
             trials: Vec::new(),
         }
@@ -179,8 +183,14 @@ fn crowded(kernel: &ProfiledLaunch, warps: u32, device: &Device) -> Option<[Laun
         Launch { shared_bytes, ..original.clone() }
     };
     let has_blocks_to_keep_out = original.grid.count() > u64::from(blocks * device.sms);
+    // This is the original code, with no way out. A grid that is resident all at once may count on that.
+    let is_resident = original.grid.count() <= u64::from(own.blocks_per_sm * device.sms);
+    let loops = kernel.subject.map(Loops::of);
+    let may_hang = loops.as_ref().is_some_and(|loops| loops.waits.in_global)
+        || is_resident && !loops.is_some_and(|loops| loops.are_all_counted());
     (blocks < own.blocks_per_sm
         && has_blocks_to_keep_out
+        && !may_hang
         && original.host_call().is_none()
         && !original.cooperative)
         .then(|| [own.blocks_per_sm, blocks].map(with_room_for))
@@ -206,7 +216,10 @@ fn time<'a>(
     let tried = |each: &'a Arranged| {
         let time_of = |launch: &Launch| {
             let whole = times.get(launches.iter().position(|timed| timed == launch)?)?.clone().ok()?;
-            Some(if launch.part_of == PartOf::Nothing { whole } else { whole - kernels[each.kernel].rest })
+            let own =
+                if launch.part_of == PartOf::Nothing { whole } else { whole - kernels[each.kernel].rest };
+            // A launch that took its way out had looped for at least this long.
+            (own < Pace::Kept.time_limit(kernels[each.kernel].net)).then_some(own)
         };
         let placebo = each.placebo.as_ref().map_or(Some(None), |placebo| time_of(placebo).map(Some))?;
         let original = time_of(kernels[each.kernel].launch)?;

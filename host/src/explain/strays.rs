@@ -10,7 +10,7 @@ use super::lab::Lab;
 use super::profile::Space;
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
 use crate::instrument::what_if::WhatIf;
-use crate::instrument::{Rewritten, Subject};
+use crate::instrument::{Rewritten, Subject, way_out};
 use crate::plan::{Comparison, Launch};
 use crate::ptx;
 
@@ -24,7 +24,7 @@ pub(super) struct Recount {
 
 impl Recount {
     pub fn new(kernel: &ProfiledLaunch, what_if: &WhatIf) -> Option<Self> {
-        let text = &what_if.variant.ptx;
+        let text = what_if.to_recount.as_ref()?;
         let ptx = ptx::parse(text).ok()?;
         let subject = Subject { text, ptx: &ptx, ..kernel.subject? };
         let share = share_to_count(kernel.net, subject.launch.grid.count());
@@ -40,8 +40,10 @@ impl Recount {
         trial: Variant,
         launches: [&Launch; 2],
     ) -> bool {
-        let counted =
-            launches.map(|launch| self.layout.read(&lab.probe(plan, launch, &self.probed).ok()?.words));
+        let counted = launches.map(|launch| {
+            let words = lab.probe(plan, launch, &self.probed).ok()?.words;
+            self.layout.read(&words).filter(|_| !way_out::was_taken(&words))
+        });
         matches!(&counted, [Some(placebo), Some(variant)] if does_the_same(trial, placebo, variant))
     }
 }
@@ -51,7 +53,6 @@ pub(super) fn does_the_same(trial: Variant, placebo: &Counted, variant: &Counted
         Variant::Coalesced => space == Space::Global,
         Variant::ConflictFree => space == Space::Shared,
         Variant::NoGlobalLoads | Variant::NoSharedAccesses => matches!(space, Space::Global | Space::Shared),
-        Variant::NoMemory => true,
         _ => false,
     };
     let agree = |total: &dyn Fn(&Counted) -> f64| {

@@ -29,16 +29,12 @@ pub(super) fn rewrites(
     rivals: &Rivals,
 ) -> Vec<(Variant, WhatIf)> {
     let Some(subject) = kernel.subject else { return Vec::new() };
-    let waits_on_others = kernel
-        .facts
-        .is_some_and(|facts| facts.needs.cooperative || facts.needs.cluster || facts.needs.tensor_map);
     let without = |sites: &mut dyn Iterator<Item = &Site>| {
         let mut sites: Vec<_> = sites.flat_map(Site::instructions).collect();
         // A copy has a site for each of its ends, and a generic access one for each space.
         sites.sort_unstable();
         sites.dedup();
-        // Blocks that wait for each other would wait for ever.
-        what_if::without(subject, &sites).filter(|_| !waits_on_others)
+        what_if::without(subject, &sites)
     };
     let loads_more = |rival: &&Profile| {
         profile.well_formed_loads() > NOTABLE * rival.well_formed_loads()
@@ -47,10 +43,9 @@ pub(super) fn rewrites(
     let is_alone = rivals.faster.is_empty() && rivals.slower.is_empty();
     let loads_matter = is_alone || profile.repeats_loads() || rivals.faster.iter().any(loads_more);
     // Without its barriers, a kernel that keeps indices in shared memory may fault, which costs a new worker.
-    let is_worth_the_risk = |what_if: &WhatIf| !what_if.may_stray || rivals.care_for_barriers();
+    let is_worth_the_risk = |what_if: &WhatIf| !what_if.may_change_work() || rivals.care_for_barriers();
     let is_copy = |site: &Site| profile.global_loads().any(|load| load.at == site.at);
     let spills = profile.sites_in(Space::Local).any(|site| site.at.is_none());
-    let in_memory = || profile.sites.iter().filter(|site| site.operation != Operation::Barrier);
     let mut trials = vec![
         (Variant::Coalesced, what_if::coalesced(subject, &streams(subject, profile))),
         (Variant::ConflictFree, what_if::conflict_free(subject, &with_widths(profile.conflicting()))),
@@ -64,21 +59,16 @@ pub(super) fn rewrites(
             without(&mut profile.accesses(Space::Shared).filter(|site| !is_copy(site))),
         ),
     ];
-    if in_memory().next().is_some() {
-        trials
-            .push((Variant::NoArithmetic, what_if::without_arithmetic(subject).filter(|_| !waits_on_others)));
-        trials.push((Variant::NoMemory, without(&mut in_memory())));
+    if profile.sites.iter().any(|site| site.operation != Operation::Barrier) {
+        trials.push((Variant::NoArithmetic, what_if::without_arithmetic(subject)));
     }
     let shape = Shape::of(subject.launch);
     let cap = kernel
         .facts
         .and_then(|facts| code::registers_for_another_block(facts.arch, facts.resources()?, &shape));
-    trials.extend(
-        cap.map(|registers| (Variant::Capped { registers }, Some(what_if::capped(subject, registers)))),
-    );
-    // In the caller's own process, a what-if that faults or hangs would take the program with it.
-    let may_hang = || subject.code().instructions().any(|each| each.stem() == "mbarrier");
-    let is_safe = |what_if: &WhatIf| !subject.launch.is_callers() || !what_if.may_stray && !may_hang();
+    trials.extend(cap.map(|registers| (Variant::Capped { registers }, what_if::capped(subject, registers))));
+    // In the caller's own process, a what-if that faults would take the program with it.
+    let is_safe = |what_if: &WhatIf| !subject.launch.is_callers() || !what_if.may_change_work();
     trials.into_iter().filter_map(|(trial, what_if)| Some((trial, what_if.filter(is_safe)?))).collect()
 }
 
@@ -100,7 +90,7 @@ fn uncontended(subject: Subject, profile: &Profile) -> Option<WhatIf> {
     let global: Vec<_> = contended(Space::Global).flat_map(Site::instructions).collect();
     // An atomic whose result steers, such as a queue's counter, would send the kernel astray.
     what_if::uncontended(subject, &global, &with_widths(contended(Space::Shared)))
-        .filter(|what_if| !what_if.may_stray)
+        .filter(|what_if| !what_if.may_change_work())
 }
 
 fn streams(subject: Subject, profile: &Profile) -> Vec<Stream> {

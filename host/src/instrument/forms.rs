@@ -1,6 +1,7 @@
 //! What each form of PTX instruction asks of memory.
 
 use super::counters::{Operation, Space};
+use crate::base::class::Class;
 use crate::base::instruction::{Flow, Instruction, integer, split_list};
 use crate::ptx::classify::{self, access_bytes};
 use crate::ptx::declaration::{self, type_bits};
@@ -81,6 +82,33 @@ pub(super) fn expected_bytes(instruction: &Instruction) -> Option<Form<'_>> {
     let bytes = *instruction.operands().last()?;
     (instruction.stem() == "mbarrier" && instruction.has("expect_tx"))
         .then_some(Form::Bulk { operation: Operation::BulkLoad, bytes })
+}
+
+/// Whether every thread of the block waits at it. None if it is no barrier to wait at.
+pub(super) fn is_whole_barrier(instruction: &Instruction, threads: u64) -> Option<bool> {
+    forms(instruction).contains(&Form::Barrier).then(|| {
+        let operands = instruction.operands();
+        let count = if instruction.has("red") {
+            operands.get(2).filter(|_| operands.len() > 3)
+        } else {
+            operands.get(1)
+        };
+        count.is_none_or(|count| integer(count).is_some_and(|count| count >= threads))
+    })
+}
+
+/// The operand that a store or an atomic writes to memory.
+pub(super) fn stored_value(instruction: &Instruction) -> Option<&str> {
+    let is_store = matches!(instruction.stem(), "st" | "red" | "atom" | "stmatrix")
+        && instruction.class != Class::Constant;
+    let operands = instruction.operands();
+    let address = operands.iter().position(|operand| operand.starts_with('['))?;
+    operands.get(address + 1).copied().filter(|_| is_store)
+}
+
+pub(super) fn reads_memory(instruction: &Instruction) -> bool {
+    matches!(instruction.stem(), "ld" | "ldu" | "ldmatrix" | "atom" | "tex" | "tld4")
+        && instruction.class != Class::Constant
 }
 
 fn access<'a>(instruction: &'a Instruction, operation: Operation, bytes: u32) -> Option<Access<'a>> {

@@ -3,12 +3,19 @@
 pub(crate) mod counters;
 mod forms;
 mod header;
+mod loops;
 pub(crate) mod sanitize;
+#[cfg(test)]
+mod tests;
 pub(crate) mod timeline;
+pub(crate) mod way_out;
 pub(crate) mod what_if;
 
+pub(crate) use loops::Loops;
+
 use crate::base::element::Element;
-use crate::base::instruction::{Code, Dialect};
+use crate::base::instruction::{Code, Dialect, Flow};
+use crate::base::units::Micros;
 use crate::plan::{Buffer, Contents, Launch, Part, PartOf, Symbol, Value};
 use crate::ptx::{Edits, Ptx, declaration};
 
@@ -19,6 +26,17 @@ pub(crate) struct Subject<'a> {
     pub ptx: &'a Ptx,
     pub launch: &'a Launch,
     pub buffers: &'a [Buffer],
+    /// What the launch takes as it is, or more.
+    pub net: Micros,
+    /// What ptxas gave each of its threads, if that is known.
+    pub registers: Option<u32>,
+}
+
+#[cfg(test)]
+impl<'a> Subject<'a> {
+    pub fn of_test(text: &'a str, ptx: &'a Ptx, launch: &'a Launch, buffers: &'a [Buffer]) -> Self {
+        Self { text, ptx, launch, buffers, net: Micros(10.0), registers: None }
+    }
 }
 
 /// A module in which one kernel has changed. Its parameters haven't, and it alone is assembled, so the
@@ -83,6 +101,19 @@ impl Subject<'_> {
     /// The kernel, and then each function that it can call.
     pub fn code(&self) -> Code {
         Code::gather(Dialect::Ptx, &self.ptx.functions[&self.launch.entry], &self.ptx.functions)
+    }
+
+    /// The same, where a call through a pointer may reach any function.
+    pub fn reachable(&self) -> Code {
+        let mut code = self.code();
+        if code.instructions().any(|instruction| instruction.flow == Flow::Call(None)) {
+            let is_kernel = |symbol: &str| self.ptx.kernels.iter().any(|kernel| kernel.symbol == symbol);
+            code.functions.truncate(1);
+            code.functions
+                .extend(self.ptx.functions.values().filter(|each| !is_kernel(&each.symbol)).cloned());
+            code.functions[1..].sort_by_key(|function| function.span.start);
+        }
+        code
     }
 
     /// Adds variables or functions to the module, ahead of all its own functions.

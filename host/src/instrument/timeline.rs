@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rewritten, Subject};
+use super::way_out::{self, Pace};
+use super::{Loops, Rewritten, Subject, header};
 use crate::base::element::Element;
 use crate::base::instruction::Flow;
 use crate::base::units::Micros;
@@ -31,7 +32,7 @@ pub(crate) struct Timeline {
 pub(crate) fn probe(subject: Subject) -> Rewritten {
     let mut edits = Edits::default();
     subject.declare(&mut edits, &format!(".const .align 8 .u64 {POINTER};"));
-    let code = subject.code();
+    let code = subject.reachable();
     let start = "not.b64 %ww_mark, %ww_now; @%ww_first red.global.max.u64 [%ww_record], %ww_mark;
                  neg.s64 %ww_time, %ww_time;";
     edits.insert(code.functions[0].body_start, stamp(start));
@@ -47,12 +48,15 @@ pub(crate) fn probe(subject: Subject) -> Rewritten {
         }
     }
     let words = (MOST_SMS * RECORDS_OF_AN_SM * RECORD_WORDS) as u64;
-    Rewritten {
-        ptx: edits.apply(subject.text),
+    let tables = Rewritten {
         symbols: vec![Symbol { name: POINTER.into(), contents: Contents::Value(build::address(BUFFER)) }],
         scratch: vec![Buffer { output: false, ..build::output(BUFFER, Element::U64, words) }],
-        more_shared_bytes: 0,
-    }
+        ..Rewritten::default()
+    };
+    let loops = Loops::of(subject);
+    header::allow_probes(subject, &mut edits);
+    header::keep_resident(subject, loops.waits, &mut edits);
+    way_out::finish(subject, &loops, Pace::Kept, edits, tables, Some(BUFFER))
 }
 
 /// One lane adds the time to the record once for each active lane. Starts are subtracted and ends added, so

@@ -5,6 +5,7 @@ pub(crate) mod classify;
 pub(crate) mod declaration;
 mod edits;
 pub(crate) mod notes;
+pub(crate) mod registers;
 mod statements;
 #[cfg(test)]
 mod tests;

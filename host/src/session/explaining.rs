@@ -137,7 +137,7 @@ impl Session {
                 rest: timetable.net - net,
                 origin: code.origin(launch),
                 facts: code.facts(launch),
-                subject: code.subject(launch, &plan.buffers),
+                subject: code.subject(launch, &plan.buffers, net),
             });
         }
         let slowest = Micros(profiles.iter().map(|each| each.timetable.net.0).fold(0.0, f64::max));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::base::module::{Image, Module, ModuleId};
+use crate::base::units::Micros;
 use crate::code::{KernelFacts, ModuleFacts};
 use crate::instrument::Subject;
 use crate::plan::{Buffer, Launch};
@@ -43,9 +44,16 @@ impl LaunchCode {
     }
 
     /// None with no PTX that can be rewritten.
-    pub fn subject<'a>(&'a self, launch: &'a Launch, buffers: &'a [Buffer]) -> Option<Subject<'a>> {
+    pub fn subject<'a>(
+        &'a self,
+        launch: &'a Launch,
+        buffers: &'a [Buffer],
+        net: Micros,
+    ) -> Option<Subject<'a>> {
         let Read { module, ptx, .. } = self.0.get(&launch.module)?;
         let Image::Ptx(text) = &module.image else { return None };
-        Some(Subject { text, ptx: ptx.as_ref()?, launch, buffers }).filter(Subject::can_be_replaced)
+        let registers = self.facts(launch).and_then(|facts| facts.registers);
+        Some(Subject { text, ptx: ptx.as_ref()?, launch, buffers, net, registers })
+            .filter(Subject::can_be_replaced)
     }
 }

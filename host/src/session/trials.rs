@@ -13,6 +13,7 @@ use crate::check::{Attempt, Change, ProbeReport, Rewrite, Trial, Verifier};
 use crate::explain::Lab;
 use crate::gpu::Step;
 use crate::instrument::sanitize::{Mode, Sanitized};
+use crate::instrument::way_out;
 use crate::measure::Target;
 use crate::plan::{Buffer, Comparison, Launch, PartOf, build};
 
@@ -50,7 +51,7 @@ impl<'a> WorkerVerifier<'a> {
         let rewrite = |(candidate, launch): (usize, Launch)| {
             Some(WatchedLaunch {
                 candidate,
-                probes: Sanitized::of(code.subject(&launch, &plan.buffers)?),
+                probes: Sanitized::of(code.subject(&launch, &plan.buffers, slowest)?),
                 launch,
             })
         };
@@ -124,18 +125,20 @@ impl Verifier for WorkerVerifier<'_> {
     fn watch(&mut self, at: usize) -> Result<Option<ProbeReport>> {
         let (comparison, scratch) = self.in_modes(at, &[Mode::Following { poison: None }]);
         let request = Request::Watch { comparison, scratch };
-        match self.ask::<Vec<u64>>(request, self.lab.timeout(WATCH_SLOWDOWN))? {
+        let why = match self.ask::<Vec<u64>>(request, self.lab.timeout(WATCH_SLOWDOWN))? {
+            Ok(words) if way_out::was_taken(&words) => {
+                "it didn't finish with probes in it, and was stopped".into()
+            }
             Ok(words) => {
                 let WatchedLaunch { launch, probes: watched, .. } = &self.watched[at];
                 let places = self.lab.places(&watched.code, launch.module);
-                Ok(Some(probe_report::of(watched, &words, &places, launch, &self.plan.buffers)))
+                return Ok(Some(probe_report::of(watched, &words, &places, launch, &self.plan.buffers)));
             }
-            Err(WorkerFailure { error, .. }) => {
-                let name = &self.plan.kernels[self.watched[at].candidate].name;
-                self.notes.push(format!("{name}'s accesses couldn't be checked one by one: {error}."));
-                Ok(None)
-            }
-        }
+            Err(WorkerFailure { error, .. }) => error.to_string(),
+        };
+        let name = &self.plan.kernels[self.watched[at].candidate].name;
+        self.notes.push(format!("{name}'s accesses couldn't be checked one by one: {why}."));
+        Ok(None)
     }
 
     fn change(&mut self, launch: usize, rewrite: Rewrite) -> Result<Change> {

@@ -19,6 +19,7 @@ mod on_gpu_mistakes;
 mod on_gpu_programs;
 mod on_gpu_rotation;
 mod on_gpu_tensor;
+mod on_gpu_waits;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

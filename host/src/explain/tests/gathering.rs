@@ -4,7 +4,7 @@ use crate::base::error::{Error, Result};
 use crate::base::executed::Runs;
 use crate::base::module::{Module, ModuleId};
 use crate::base::units::{Dim3, Micros};
-use crate::explain::evidence::Variant;
+use crate::explain::evidence::{NotCounted, Variant};
 use crate::explain::profile::{Operation, Space};
 use crate::explain::strays::does_the_same;
 use crate::explain::{Evidence, Lab, Probed, ProfiledLaunch, differences, gather};
@@ -57,7 +57,7 @@ fn gathered(net: Micros, probed: fn() -> Result<Probed>) -> Evidence {
     let launch = build::launch(ModuleId::default(), "k", Dim3::x(4096), Dim3::x(256), Vec::new());
     let plan = &build::comparison("lone", Vec::new(), [build::kernel("k", launch.clone())]);
     let ptx = &crate::ptx::parse(PTX).unwrap();
-    let subject = Some(Subject { text: PTX, ptx, launch: &launch, buffers: &[] });
+    let subject = Some(Subject::of_test(PTX, ptx, &launch, &[]));
     let kernel = ProfiledLaunch {
         plan,
         launch: &launch,
@@ -76,16 +76,27 @@ fn gathered(net: Micros, probed: fn() -> Result<Probed>) -> Evidence {
 #[test]
 fn a_probe_that_faults_or_changes_the_outputs_loses_only_the_counts() {
     let faulted = gathered(Micros(10.0), || Err(Error::Gpu("an illegal address".into())));
-    assert!(faulted.profile.as_ref().unwrap_err().contains("an illegal address"));
+    assert!(faulted.profile.as_ref().unwrap_err().to_string().contains("an illegal address"));
     assert_eq!(faulted.with(Variant::EmptyGrid), Some(Micros(10.0)));
-    let changed = gathered(Micros(10.0), || Ok(Probed { words: vec![1; 1 << 16], outputs_agree: false }));
-    assert_eq!(changed.profile.unwrap_err(), "it gave other outputs when it was counted");
+    let changed = gathered(Micros(10.0), || Ok(Probed { words: vec![0; 1 << 16], outputs_agree: false }));
+    assert_eq!(changed.profile.unwrap_err().to_string(), NotCounted::OtherOutputs.to_string());
+}
+
+#[test]
+fn probes_that_took_their_way_out_give_no_counts_and_no_timeline() {
+    let stopped = gathered(Micros(10.0), || {
+        let record = [!0 - 1, 5000, 32 * 5000, 0];
+        Ok(Probed { words: [&record.repeat(1 << 14)[..], &[1]].concat(), outputs_agree: true })
+    });
+    assert_eq!(stopped.profile.unwrap_err().to_string(), NotCounted::Stopped.to_string());
+    assert!(stopped.timeline.is_none());
 }
 
 #[test]
 fn a_long_kernel_is_never_launched_again() {
     let long = gathered(Micros(1e6), || panic!("it was probed"));
-    assert_eq!((long.profile.unwrap_err().as_str(), long.trials.len()), ("it takes more than 250.0 ms", 0));
+    assert_eq!(long.profile.unwrap_err().to_string(), "it takes more than 250.0 ms");
+    assert!(long.trials.is_empty());
 }
 
 fn counted(sectors: f64, wavefronts: f64, runs: f64) -> Counted {

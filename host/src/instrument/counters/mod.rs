@@ -16,8 +16,9 @@ pub(crate) use layout::Layout;
 use rewrite::Rewriter;
 use tables::Tables;
 
-use super::{Rewritten, Subject, header};
-use crate::base::instruction::{Code, Flow, words};
+use super::way_out::{self, Pace};
+use super::{Loops, Rewritten, Subject, header};
+use crate::base::instruction::{Code, words};
 use crate::ptx::Edits;
 
 /// What ptxas made of the plain kernel's accesses, each known by its first byte in the PTX.
@@ -32,7 +33,7 @@ pub(crate) struct Assembly {
 /// The kernel with probes, and how to read its first scratch buffer. `share` is the part of the blocks to
 /// count, and changes only a symbol.
 pub(crate) fn probed(subject: Subject, assembly: &Assembly, share: f64) -> (Rewritten, Layout) {
-    let code = reachable(subject);
+    let code = subject.reachable();
     let buffers = tables::buffers(subject).map(|buffer| buffer.name.clone()).collect();
     let bulk_loads = || {
         code.instructions().filter(|each| each.opcode().starts_with("cp.async.bulk") && each.has("global"))
@@ -54,21 +55,9 @@ pub(crate) fn probed(subject: Subject, assembly: &Assembly, share: f64) -> (Rewr
     tables.add_textures(subject);
     subject.declare(&mut edits, &probes(subject, &tables));
     header::allow_probes(subject, &mut edits);
-    header::keep_launchable(subject, &mut edits);
-    (Rewritten { ptx: edits.apply(subject.text), ..tables.rewritten }, layout)
-}
-
-/// The kernel and all that it may call. A call through a pointer may reach any function.
-pub(crate) fn reachable(subject: Subject) -> Code {
-    let mut code = subject.code();
-    if code.instructions().any(|instruction| instruction.flow == Flow::Call(None)) {
-        let kernels: HashSet<_> = subject.ptx.kernels.iter().map(|kernel| &kernel.symbol).collect();
-        code.functions.truncate(1);
-        code.functions
-            .extend(subject.ptx.functions.values().filter(|each| !kernels.contains(&each.symbol)).cloned());
-        code.functions[1..].sort_by_key(|function| function.span.start);
-    }
-    code
+    let loops = Loops::of(subject);
+    header::keep_launchable(subject, loops.waits, &mut edits);
+    (way_out::finish(subject, &loops, Pace::Probed, edits, tables.rewritten, Some(tables::COUNTERS)), layout)
 }
 
 fn names<'a>(subject: Subject<'a>, code: &'a Code) -> Names<'a> {

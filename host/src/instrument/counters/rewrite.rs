@@ -6,10 +6,10 @@ use super::calls::{Call, Names, REGISTERS};
 use super::counted::{Operation, Space};
 use super::layout::{FLOAT_COORDINATES, Layout, PlannedSite, READS, Slot};
 use super::{Assembly, tables};
-use crate::base::instruction::{Flow, Function, Instruction, words};
+use crate::base::instruction::{Flow, Function, Instruction};
 use crate::instrument::Subject;
 use crate::instrument::forms::{self, Access, Form, Lanes};
-use crate::ptx::Edits;
+use crate::ptx::{Edits, registers};
 
 const SPACES: [Space; 3] = [Space::Global, Space::Shared, Space::Local];
 
@@ -56,9 +56,7 @@ impl<'a> Rewriter<'a> {
         let mut patterns = HashMap::new();
         for instruction in block {
             self.instruction(instruction, &mut patterns);
-            let operands = instruction.operands();
-            let written = operands.first().filter(|operand| !operand.starts_with('['));
-            for register in written.into_iter().flat_map(|operand| words(operand)) {
+            for register in registers::written(instruction) {
                 patterns.retain(|pattern: &Pattern, _| {
                     pattern.base != register
                         && pattern.guard.map(|guard| guard.trim_matches('!')) != Some(register)

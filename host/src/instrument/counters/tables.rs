@@ -4,7 +4,7 @@ use super::layout::Layout;
 use crate::instrument::{Rewritten, Subject, numbers};
 use crate::plan::{Buffer, Part, Texture, Work};
 
-const COUNTERS: &str = "warpwatch_counters";
+pub(super) const COUNTERS: &str = "warpwatch_counters";
 const BLOCK_WORK: &str = "warpwatch_block_work";
 const MASKS: &str = "warpwatch_masks";
 

@@ -10,15 +10,18 @@ use std::collections::{HashMap, HashSet};
 
 use origins::Origins;
 pub(crate) use report::{Array, Conflict, Report, Site, Stray};
-use rewrite::{Rewriter, accesses, array_of, is_whole_barrier};
+use rewrite::{Rewriter, accesses, array_of};
 
-use super::counters::{Operation, Space, predicates, reachable};
-use super::forms::{Form, UNKNOWN_FORM, forms};
-use super::{Rewritten, Subject, header, numbers};
-use crate::base::instruction::{Code, Flow, Instruction, words};
+use super::counters::{Operation, Space, predicates};
+use super::forms::{Form, UNKNOWN_FORM, forms, is_whole_barrier};
+use super::way_out::{self, Pace};
+use super::{Loops, Rewritten, Subject, header, numbers};
+use crate::base::instruction::{Code, Flow, Instruction};
 use crate::plan::Part;
+use crate::ptx::registers::{Registers, written};
 use crate::ptx::{Edits, declaration};
 
+const REPORT: &str = "warpwatch_report";
 /// Blocks are followed in three parts: the first, the middle and the last of the grid.
 const MOST_IN_A_PART: u64 = 10;
 const MOST_SHARED_SHADOWS: u64 = 1 << 19;
@@ -57,7 +60,7 @@ pub(crate) struct Sanitized {
 
 impl Sanitized {
     pub fn of(subject: Subject) -> Self {
-        let code = reachable(subject);
+        let code = subject.reachable();
         let declared = subject.ptx.variables_of(&code);
         let variables: HashMap<_, _> = declared.iter().map(|&each| (each.name.as_str(), each)).collect();
         let pointers = pointers(subject);
@@ -89,13 +92,15 @@ impl Sanitized {
         let table = format!(".const .align 16 .b64 warpwatch_buffers[{}];\n", 2 * subject.buffers.len() + 2);
         subject.declare(&mut edits, &subject.with_room_for_tables(table + include_str!("probes.ptx")));
         header::allow_probes(subject, &mut edits);
-        header::keep_launchable(subject, &mut edits);
+        let loops = Loops::of(subject);
+        header::keep_launchable(subject, loops.waits, &mut edits);
         let shared = declared.iter().filter(|each| each.space == declaration::Space::Shared);
         let shared_bytes =
             shared.map(|each| each.bytes).sum::<u64>() + u64::from(subject.launch.shared_bytes);
         let threads = subject.launch.block.count();
+        let tables = tables(subject, &sites, shared_bytes);
         Self {
-            rewritten: Rewritten { ptx: edits.apply(subject.text), ..tables(subject, &sites, shared_bytes) },
+            rewritten: way_out::finish(subject, &loops, Pace::Probed, edits, tables, Some(REPORT)),
             has_other_order: code.instructions().any(|each| orders_otherwise(each, threads)),
             has_unseen_writes: code.instructions().any(writes_unseen),
             has_tickets: takes_tickets(&code),
@@ -162,7 +167,7 @@ fn tables(subject: Subject, sites: &[Site], shared_bytes: u64) -> Rewritten {
         subject.buffers.len() as u64,
     ];
     let mut tables = Rewritten::default();
-    tables.add_scratch("warpwatch_report", (report::SITE_WORDS * sites.len().max(1)) as u64);
+    tables.add_scratch(REPORT, (report::SITE_WORDS * sites.len().max(1)) as u64);
     tables.add_scratch("warpwatch_threads", THREAD_WORDS);
     tables.add_scratch("warpwatch_shadow", SHADOW_WORDS * (shared_shadows + GLOBAL_SHADOWS));
     tables.set("warpwatch_layout", vec![numbers(&layout.map(|each| each as u32))]);
@@ -189,14 +194,8 @@ fn writes_unseen(instruction: &Instruction) -> bool {
 /// Compilers write `atom` even where its result goes unused.
 fn takes_tickets(code: &Code) -> bool {
     code.functions.iter().any(|function| {
-        let mut results = function
-            .instructions
-            .iter()
-            .filter(|each| each.stem() == "atom")
-            .filter_map(|each| each.operands().first().copied());
-        let mentions = |register| {
-            function.instructions.iter().filter(|each| words(&each.text).any(|word| word == register)).count()
-        };
-        results.any(|register| mentions(register) > 1)
+        let registers = Registers::of(&function.instructions);
+        let atomics = function.instructions.iter().filter(|each| each.stem() == "atom");
+        atomics.flat_map(written).any(|result| registers.is_read(result))
     })
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::base::instruction::{Function, Instruction, integer, words};
 use crate::ptx::classify;
 use crate::ptx::declaration::{Declaration, Space};
+use crate::ptx::registers::{Registers, Values};
 
 /// What a register holds, on every path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,41 +20,35 @@ pub(super) enum Origin<'a> {
 }
 
 pub(super) struct Origins<'a> {
-    /// None for a register whose writes have yet to be looked at.
-    registers: HashMap<&'a str, Option<Origin<'a>>>,
+    registers: Values<'a, Origin<'a>>,
     variables: &'a HashMap<&'a str, &'a Declaration>,
-    /// The buffer whose address is at this offset in this parameter.
-    pointers: &'a HashMap<(&'a str, u64), usize>,
 }
 
 impl<'a> Origins<'a> {
+    /// `pointers` has the buffer whose address is at each offset in each parameter.
     pub fn of(
         function: &'a Function,
         variables: &'a HashMap<&'a str, &'a Declaration>,
-        pointers: &'a HashMap<(&'a str, u64), usize>,
+        pointers: &HashMap<(&str, u64), usize>,
     ) -> Self {
-        let writes: Vec<_> = function.instructions.iter().map(|each| (each, results(each))).collect();
-        let registers =
-            writes.iter().flat_map(|(_, results)| results).map(|&register| (register, None)).collect();
-        let mut origins = Self { registers, variables, pointers };
-        // An origin only ever rises, from none to one to mixed, so this ends.
-        let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
-            for (instruction, results) in &writes {
-                for (lane, &register) in results.iter().enumerate() {
-                    let Some(new) = origins.result(instruction, lane) else { continue };
-                    let joined = Some(origins.registers[register].map_or(new, |old| either(old, new)));
-                    has_changed |= origins.registers.insert(register, joined) != Some(joined);
-                }
-            }
-        }
-        origins
+        let rule = |instruction, lane, registers: &Values<'a, _>| {
+            Known { registers, variables }.result(instruction, lane, pointers)
+        };
+        Self { registers: Registers::of(&function.instructions).solve(rule, either), variables }
     }
 
     pub fn get(&self, word: &str) -> Origin<'a> {
-        self.of_word(word).unwrap_or(Origin::Mixed)
+        Known { registers: &self.registers, variables: self.variables }.of_word(word).unwrap_or(Origin::Mixed)
     }
+}
 
+/// The origins that have been found so far.
+struct Known<'k, 'a> {
+    registers: &'k Values<'a, Origin<'a>>,
+    variables: &'a HashMap<&'a str, &'a Declaration>,
+}
+
+impl<'a> Known<'_, 'a> {
     fn of_word(&self, word: &str) -> Option<Origin<'a>> {
         match self.variables.get_key_value(word) {
             Some((name, _)) => Some(Origin::Variable(name)),
@@ -67,12 +62,17 @@ impl<'a> Origins<'a> {
         Some(if operand.starts_with('{') && origin != Origin::Plain { Origin::Mixed } else { origin })
     }
 
-    fn result(&self, instruction: &'a Instruction, lane: usize) -> Option<Origin<'a>> {
+    fn result(
+        &self,
+        instruction: &Instruction,
+        lane: usize,
+        pointers: &HashMap<(&str, u64), usize>,
+    ) -> Option<Origin<'a>> {
         let operands = instruction.operands();
         if let Some((base, offset)) = operands.iter().copied().find_map(classify::address) {
             let is_argument = classify::space(instruction) == Some(Space::Param)
                 && ["u64", "s64", "b64"].iter().any(|kind| instruction.has(kind));
-            let buffer = self.pointers.get(&(base, offset + 8 * lane as u64)).filter(|_| is_argument);
+            let buffer = pointers.get(&(base, offset + 8 * lane as u64)).filter(|_| is_argument);
             return Some(buffer.map_or(Origin::Plain, |&buffer| Origin::Buffer(buffer)));
         }
         let sources: Vec<_> =
@@ -93,21 +93,6 @@ impl<'a> Origins<'a> {
             _ => Origin::Mixed,
         })
     }
-}
-
-/// The registers that an instruction writes. Taking one too many only makes its origin mixed.
-fn results(instruction: &Instruction) -> Vec<&str> {
-    let is_result =
-        |first: &&str| !first.starts_with('[') && !matches!(instruction.stem(), "bra" | "brx" | "call");
-    let first = instruction.operands().first().copied();
-    let returned = first.filter(|first| first.starts_with('('));
-    first
-        .filter(is_result)
-        .or(returned)
-        .into_iter()
-        .flat_map(words)
-        .filter(|word| integer(word).is_none())
-        .collect()
 }
 
 fn sum<'a>(a: Origin<'a>, b: Origin<'a>) -> Origin<'a> {

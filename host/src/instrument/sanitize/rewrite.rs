@@ -6,7 +6,7 @@ use super::origins::{Origin, Origins};
 use super::report::{Array, Site};
 use crate::base::instruction::{Function, Instruction, integer};
 use crate::instrument::counters::{Operation, Space};
-use crate::instrument::forms::{Access, Form, Lanes, forms};
+use crate::instrument::forms::{Access, Form, Lanes, forms, is_whole_barrier};
 use crate::instrument::{Subject, negated};
 use crate::ptx::Edits;
 use crate::ptx::declaration::{self, Declaration};
@@ -54,19 +54,6 @@ pub(super) fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access
     forms(instruction).into_iter().filter_map(move |form| match form {
         Form::Access(access) if access.space != Some(Space::Local) && !is_remote => Some(access),
         _ => None,
-    })
-}
-
-/// Whether every thread of the block waits at it. None if it is no barrier to wait at.
-pub(super) fn is_whole_barrier(instruction: &Instruction, threads: u64) -> Option<bool> {
-    forms(instruction).contains(&Form::Barrier).then(|| {
-        let operands = instruction.operands();
-        let count = if instruction.has("red") {
-            operands.get(2).filter(|_| operands.len() > 3)
-        } else {
-            operands.get(1)
-        };
-        count.is_none_or(|count| integer(count).is_some_and(|count| count >= threads))
     })
 }
 

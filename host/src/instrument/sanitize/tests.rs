@@ -18,7 +18,7 @@ fn with_subject<T>(body: &str, act: impl FnOnce(Subject) -> T) -> T {
     let launch =
         build::launch(ModuleId::default(), "k", Dim3::x(100), Dim3::x(64), vec![address("x"), address("y")]);
     let buffers = ["x", "y"].map(|name| build::output(name, Element::F32, 64));
-    act(Subject { text: &text, ptx: &ptx::parse(&text).unwrap(), launch: &launch, buffers: &buffers })
+    act(Subject::of_test(&text, &ptx::parse(&text).unwrap(), &launch, &buffers))
 }
 
 #[test]

@@ -133,7 +133,7 @@ impl Rewriter<'_> {
             address.offset,
             with_operand(instruction, address.operand, "[%ww_new]"),
         );
-        self.may_stray |= self.steering.includes(instruction)
+        self.may_change_work |= self.steering.includes(instruction)
             || instruction.stem() == "cp" && self.steering.is_read(Some(Space::Shared));
         self.replace(function, instruction, &code);
     }
@@ -164,7 +164,7 @@ impl Rewriter<'_> {
             base = address.base,
             access = with_operand(&instruction, address.operand, &format!("[%ww_new+{}]", address.offset)),
         );
-        self.may_stray |= self.steering.includes(&instruction);
+        self.may_change_work |= self.steering.includes(&instruction);
         self.replace(function, &instruction, &code);
     }
 }

@@ -14,11 +14,13 @@ pub(crate) use addresses::{Stream, coalesced, conflict_free, uncontended};
 pub(crate) use omissions::{without, without_arithmetic};
 pub(crate) use registers::{capped, uncapped};
 
-use super::{Rewritten, Subject};
+use super::way_out::{self, Pace};
+use super::{Loops, Rewritten, Subject, header};
 use crate::base::instruction::{Code, Function, Instruction};
 use crate::plan::{Buffer, Contents, Symbol, Value, build};
 use crate::ptx::Edits;
-use crate::ptx::classify::address;
+use crate::ptx::classify::{address, space};
+use crate::ptx::declaration::Space;
 use steering::Steering;
 
 const SWITCH: &str = "warpwatch_switch";
@@ -28,8 +30,20 @@ const ON: &str = "%ww_on";
 pub(crate) struct WhatIf {
     pub variant: Rewritten,
     pub placebo: Option<Rewritten>,
-    /// It changes data that addresses or branches depend on, so it may do other work than the original.
-    pub may_stray: bool,
+    /// If it changes data that addresses or branches depend on, it may do other work than the original. This is then
+    /// its PTX with no way out, for counting.
+    pub to_recount: Option<String>,
+}
+
+impl WhatIf {
+    fn without_switch(subject: Subject, loops: &Loops, edits: Edits) -> Self {
+        let variant = way_out::finish(subject, loops, Pace::Kept, edits, Rewritten::default(), None);
+        Self { variant, placebo: None, to_recount: None }
+    }
+
+    pub fn may_change_work(&self) -> bool {
+        self.to_recount.is_some()
+    }
 }
 
 /// Gathers the edits of a what-if that has a switch.
@@ -37,12 +51,14 @@ struct Rewriter<'a> {
     subject: Subject<'a>,
     code: Code,
     steering: Steering,
+    loops: Loops,
     edits: Edits,
     symbols: Vec<Symbol>,
     scratch: Vec<Buffer>,
     /// The functions that have been changed, by their index in `code`.
     changed: Vec<usize>,
-    may_stray: bool,
+    may_change_work: bool,
+    may_break_a_wait: bool,
     more_shared_bytes: u32,
 }
 
@@ -54,12 +70,14 @@ impl<'a> Rewriter<'a> {
         Self {
             subject,
             steering: Steering::of(&code),
+            loops: Loops::of(subject),
             code,
             edits,
             symbols: Vec::new(),
             scratch: Vec::new(),
             changed: Vec::new(),
-            may_stray: false,
+            may_change_work: false,
+            may_break_a_wait: false,
             more_shared_bytes: 0,
         }
     }
@@ -91,24 +109,41 @@ impl<'a> Rewriter<'a> {
 
     /// Puts a block of code, with its own registers, in an instruction's place.
     fn replace(&mut self, function: usize, instruction: &Instruction, code: &str) {
+        self.may_break_a_wait |= self.bears_on_a_wait(instruction);
         self.prologue(function, "");
         self.edits.replace(instruction.span.clone(), format!("{{ {code} }}"));
     }
 
-    /// None if there was nothing to change.
+    /// Whether other threads may be waiting for what it writes, or its own for what it reads.
+    fn bears_on_a_wait(&self, instruction: &Instruction) -> bool {
+        let waits = self.loops.waits;
+        match (instruction.stem(), space(instruction)) {
+            _ if self.steering.includes(instruction) => waits.any(),
+            ("ld" | "ldu" | "ldmatrix" | "tex", _) | ("st", Some(Space::Local)) => false,
+            ("st" | "atom" | "red", Some(Space::Global)) => waits.in_global,
+            ("st" | "atom" | "red" | "stmatrix", Some(Space::Shared)) => waits.in_shared,
+            _ => waits.any(),
+        }
+    }
+
+    /// None if there was nothing to change, or if the change could leave a thread waiting.
     fn finish(self) -> Option<WhatIf> {
-        let ptx = self.edits.apply(self.subject.text);
+        let Self { subject, loops, mut edits, symbols, scratch, more_shared_bytes, .. } = self;
+        let may_lose_residency = loops.waits.in_global && more_shared_bytes > 0;
+        let may_lose_a_signal = loops.waits.any() && self.may_change_work;
+        if self.changed.is_empty() || self.may_break_a_wait || may_lose_residency || may_lose_a_signal {
+            return None;
+        }
+        let to_recount = self.may_change_work.then(|| edits.clone().apply(subject.text));
+        header::keep_resident(subject, loops.waits, &mut edits);
+        let tables = Rewritten { symbols, scratch, more_shared_bytes, ..Rewritten::default() };
+        let rewritten = way_out::finish(subject, &loops, Pace::Kept, edits, tables, None);
         let switched = |on: u32| {
-            let switch = Symbol { name: SWITCH.into(), contents: Contents::Value(build::number(on)) };
-            Rewritten {
-                ptx: ptx.clone(),
-                symbols: [&self.symbols[..], &[switch]].concat(),
-                scratch: self.scratch.clone(),
-                more_shared_bytes: self.more_shared_bytes,
-            }
+            let mut switched = rewritten.clone();
+            switched.set(SWITCH, build::number(on).0);
+            switched
         };
-        let what_if = WhatIf { variant: switched(1), placebo: Some(switched(0)), may_stray: self.may_stray };
-        (!self.changed.is_empty()).then_some(what_if)
+        Some(WhatIf { variant: switched(1), placebo: Some(switched(0)), to_recount })
     }
 }
 

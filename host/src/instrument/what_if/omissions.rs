@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::steering::{Steering, reads_memory, results, stored_value};
+use super::steering::Steering;
 use super::{ON, Rewriter, WhatIf, with_operand};
 use crate::base::class::Class;
 use crate::base::instruction::{Function, Instruction, words};
-use crate::instrument::{Rewritten, Subject, negated};
+use crate::instrument::forms::{reads_memory, stored_value};
+use crate::instrument::{Loops, Subject, negated};
 use crate::ptx::Edits;
 use crate::ptx::classify::space;
 use crate::ptx::declaration::{Space, type_bits};
+use crate::ptx::registers::written;
 
 /// Switches off these instructions, given by their first bytes. Loads that steer stay, as do forms that can't be
 /// left out alone.
@@ -34,7 +36,7 @@ pub(crate) fn without(subject: Subject, sites: &[usize]) -> Option<WhatIf> {
         };
         let code = format!(".reg .pred %ww_skipped; {skipped} {stand_in} @!%ww_skipped {bare};");
         let feeds_shared = matches!(instruction.class, Class::Barrier | Class::AsyncCopy);
-        rewriter.may_stray |= feeds_shared && rewriter.steering.is_read(Some(Space::Shared));
+        rewriter.may_change_work |= feeds_shared && rewriter.steering.is_read(Some(Space::Shared));
         rewriter.replace(function, &instruction, &code);
     }
     rewriter.finish()
@@ -62,7 +64,7 @@ fn stand_in(instruction: &Instruction, widths: &HashMap<&str, u32>) -> Option<St
                 };
                 Some(format!("{guard}mov.b{bits} {register}, {one}; "))
             };
-            results(instruction).into_iter().map(set).collect()
+            written(instruction).into_iter().map(set).collect()
         }
         "st" | "red" => Some(String::new()),
         "cp" if !instruction.has("bulk") => Some(String::new()),
@@ -74,6 +76,11 @@ fn stand_in(instruction: &Instruction, widths: &HashMap<&str, u32>) -> Option<St
 /// Every loaded value is folded into one word, which is what every store writes. So all the accesses stay, and
 /// ptxas deletes the arithmetic between them, except what steers. It adds next to nothing, so it has no placebo.
 pub(crate) fn without_arithmetic(subject: Subject) -> Option<WhatIf> {
+    let loops = Loops::of(subject);
+    // Its stores would no longer write what other threads wait for.
+    if loops.waits.any() {
+        return None;
+    }
     let code = subject.code();
     let steering = Steering::of(&code);
     let [kernel, callees @ ..] = &code.functions[..] else { return None };
@@ -95,15 +102,14 @@ pub(crate) fn without_arithmetic(subject: Subject) -> Option<WhatIf> {
             edits.replace(instruction.span.clone(), store_sink(instruction, value)?);
             stores += usize::from(space(instruction).is_none_or(|space| space == Space::Global));
         }
-        for register in results(instruction).into_iter().filter(|_| reads_memory(instruction)) {
+        for register in written(instruction).into_iter().filter(|_| reads_memory(instruction)) {
             edits.insert(
                 instruction.span.end,
                 fold_into_sink(instruction, register, width_of(&widths, register)?)?,
             );
         }
     }
-    let variant = Rewritten { ptx: edits.apply(subject.text), ..Rewritten::default() };
-    (stores > 0).then_some(WhatIf { variant, placebo: None, may_stray: false })
+    (stores > 0).then(|| WhatIf::without_switch(subject, &loops, edits))
 }
 
 fn store_sink(store: &Instruction, value: &str) -> Option<String> {

@@ -3,12 +3,14 @@
 //! A what-if that changes no such data makes the original's accesses and takes its branches, so it can't fault,
 //! hang or do less of anything else.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::base::class::Class;
 use crate::base::instruction::{Code, Flow, Instruction, words};
+use crate::instrument::forms::{reads_memory, stored_value};
 use crate::ptx::classify::space;
 use crate::ptx::declaration::Space;
+use crate::ptx::registers::{self, Registers};
 
 pub(super) struct Steering {
     /// The instructions whose results steer, and the stores whose values may, by their first bytes.
@@ -18,43 +20,41 @@ pub(super) struct Steering {
 }
 
 impl Steering {
-    /// Registers are followed by name, whatever the order of the instructions, which errs towards steering.
     pub fn of(code: &Code) -> Self {
-        let mut writers: HashMap<(usize, &str), Vec<&Instruction>> = HashMap::new();
-        let mut stores = Vec::new();
-        let mut wanted = Vec::new();
-        for (function, body) in code.functions.iter().enumerate() {
-            for instruction in &body.instructions {
-                for register in results(instruction) {
-                    writers.entry((function, register)).or_default().push(instruction);
-                }
-                stores.extend(stored_value(instruction).map(|_| (function, instruction)));
-                wanted.extend(seeds(instruction).into_iter().map(|register| (function, register)));
-            }
-        }
+        let functions: Vec<_> = code
+            .functions
+            .iter()
+            .map(|each| (&each.instructions, Registers::of(&each.instructions)))
+            .collect();
         let mut steering = Self { instructions: HashSet::new(), spaces: Vec::new() };
-        while let Some(register @ (function, _)) = wanted.pop() {
-            for writer in writers.remove(&register).unwrap_or_default() {
-                let mut marked = vec![(function, writer)];
-                if reads_memory(writer) && !steering.spaces.contains(&space(writer)) {
-                    steering.spaces.push(space(writer));
-                    // Global memory isn't followed: a kernel's loads nearly always read what was there before it.
-                    let feeds = |store: &Instruction| {
-                        space(store) != Some(Space::Global) && steering.is_read(space(store))
-                    };
-                    marked.extend(stores.iter().filter(|(_, store)| feeds(store)));
-                }
-                for (function, instruction) in marked {
-                    if steering.instructions.insert(instruction.span.start) {
-                        // Of a vector load's results, only the one that was wanted steers.
-                        let own = results(instruction);
-                        let sources = words(&instruction.text).filter(|register| !own.contains(register));
-                        wanted.extend(sources.map(|register| (function, register)));
-                    }
-                }
+        // Each space that turns out to be read makes the stores to it steer.
+        loop {
+            let known_spaces = steering.spaces.len();
+            for (instructions, registers) in &functions {
+                steering.follow(instructions, registers);
+            }
+            if steering.spaces.len() == known_spaces {
+                return steering;
             }
         }
-        steering
+    }
+
+    fn follow<'a>(&mut self, instructions: &'a [Instruction], registers: &Registers<'a>) {
+        let mut wanted: Vec<_> = instructions.iter().flat_map(seeds).collect();
+        for store in instructions.iter().filter(|each| stored_value(each).is_some()) {
+            // Global memory isn't followed: a kernel's loads nearly always read what was there before it.
+            if space(store) != Some(Space::Global) && self.is_read(space(store)) {
+                self.instructions.insert(store.span.start);
+                wanted.extend(registers::read(store));
+            }
+        }
+        registers.trace(wanted, |_, writer| {
+            self.instructions.insert(writer.span.start);
+            if reads_memory(writer) && !self.spaces.contains(&space(writer)) {
+                self.spaces.push(space(writer));
+            }
+            registers::read(writer)
+        });
     }
 
     pub fn includes(&self, instruction: &Instruction) -> bool {
@@ -67,31 +67,6 @@ impl Steering {
             .iter()
             .any(|&read| read == space || read.is_none() || space.is_none() && read != Some(Space::Global))
     }
-}
-
-/// The registers that an instruction writes.
-pub(super) fn results(instruction: &Instruction) -> Vec<&str> {
-    let writes_first = instruction.flow == Flow::Next
-        && (instruction.class != Class::Barrier
-            || instruction.has("red")
-            || instruction.stem() == "mbarrier");
-    let first =
-        instruction.operands().first().copied().filter(|first| writes_first && !first.starts_with('['));
-    first.into_iter().flat_map(words).filter(|&register| register != "_").collect()
-}
-
-/// The operand that a store or an atomic writes to memory.
-pub(super) fn stored_value(instruction: &Instruction) -> Option<&str> {
-    let is_store = matches!(instruction.stem(), "st" | "red" | "atom" | "stmatrix")
-        && instruction.class != Class::Constant;
-    let operands = instruction.operands();
-    let address = operands.iter().position(|operand| operand.starts_with('['))?;
-    operands.get(address + 1).copied().filter(|_| is_store)
-}
-
-pub(super) fn reads_memory(instruction: &Instruction) -> bool {
-    matches!(instruction.stem(), "ld" | "ldu" | "ldmatrix" | "atom" | "tex" | "tld4")
-        && instruction.class != Class::Constant
 }
 
 /// The registers that steer here: addresses, the guards of what has an effect, and all that is passed to or

@@ -27,7 +27,7 @@ ret;
 
 fn with_subject<T>(text: &str, ptx: &Ptx, entry: &str, act: impl FnOnce(Subject) -> T) -> T {
     let launch = build::launch(ModuleId::default(), entry, Dim3::x(4), Dim3::x(256), Vec::new());
-    act(Subject { text, ptx, launch: &launch, buffers: &[] })
+    act(Subject::of_test(text, ptx, &launch, &[]))
 }
 
 fn gather<T>(text: &str, act: impl FnOnce(Subject) -> T) -> T {
@@ -43,11 +43,13 @@ fn stream(sites: Vec<usize>) -> [Stream; 1] {
 }
 
 #[test]
-fn moving_an_index_may_stray_and_moving_data_cannot() {
-    let strays = |start| {
-        gather(GATHER, |kernel| coalesced(kernel, &stream(vec![at(GATHER, start)])).unwrap().may_stray)
+fn moving_an_index_may_change_the_work_and_moving_data_cannot() {
+    let changes_work = |start| {
+        gather(GATHER, |kernel| {
+            coalesced(kernel, &stream(vec![at(GATHER, start)])).unwrap().may_change_work()
+        })
     };
-    assert_eq!(["ld.global.u32", "ld.global.f32", "st.global"].map(strays), [true, false, false]);
+    assert_eq!(["ld.global.u32", "ld.global.f32", "st.global"].map(changes_work), [true, false, false]);
 }
 
 #[test]
@@ -55,9 +57,9 @@ fn steering_is_followed_through_shared_memory() {
     let text = GATHER.replace("add.f32 %f3, %f2, %f2;", "cvt.rzi.u64.f32 %rd3, %f2;");
     assert!(gather(&text, |kernel| coalesced(kernel, &stream(vec![at(&text, "ld.global.f32")]))
         .unwrap()
-        .may_stray));
-    assert!(gather(&text, |kernel| without(kernel, &[at(&text, "bar.sync")]).unwrap().may_stray));
-    assert!(!gather(GATHER, |kernel| without(kernel, &[at(GATHER, "bar.sync")]).unwrap().may_stray));
+        .may_change_work()));
+    assert!(gather(&text, |kernel| without(kernel, &[at(&text, "bar.sync")]).unwrap().may_change_work()));
+    assert!(!gather(GATHER, |kernel| without(kernel, &[at(GATHER, "bar.sync")]).unwrap().may_change_work()));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::instruction::{Flow, Function};
 
 #[derive(Debug, Default)]
-pub(super) struct Block {
+pub(crate) struct Block {
     pub instructions: Range<usize>,
     pub successors: Vec<usize>,
     /// The header of the innermost loop around the block. For a header, that is the next loop out.
@@ -16,7 +16,7 @@ pub(super) struct Block {
 }
 
 #[derive(Debug)]
-pub(super) struct Graph {
+pub(crate) struct Graph {
     pub blocks: Vec<Block>,
     /// The reachable blocks, each before those that it leads to, and a loop before what follows it.
     pub order: Vec<usize>,

@@ -31,8 +31,9 @@
     )
 )]
 
-#[cfg_attr(target_arch = "nvptx64", path = "backend/ptx.rs")]
-#[cfg_attr(not(target_arch = "nvptx64"), path = "backend/cpu.rs")]
+pub mod atomic;
+#[cfg_attr(target_arch = "nvptx64", path = "backend/ptx/mod.rs")]
+#[cfg_attr(not(target_arch = "nvptx64"), path = "backend/cpu/mod.rs")]
 mod backend;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu;

@@ -56,6 +56,12 @@ impl<T: Word> Shared<T> {
         Self::__at(backend::dynamic_shared())
     }
 
+    /// A pointer to the first element, as [`atomic`](crate::atomic) takes.
+    #[inline(always)]
+    pub fn as_mut_ptr(self) -> *mut T {
+        backend::shared_pointer(self.region).cast()
+    }
+
     /// The part from element `start` on, as elements of another type.
     ///
     /// # Safety

@@ -1,5 +1,8 @@
 //! Where a thread is, its block's barrier, and its clocks. The names are those of `cuda_std::thread`.
 
+use core::sync::atomic::Ordering::SeqCst;
+
+use crate::atomic::mid;
 use crate::backend;
 
 macro_rules! coordinates {
@@ -54,6 +57,48 @@ pub const fn warp_size() -> u32 {
 #[inline(always)]
 pub fn sync_threads() {
     backend::sync_threads();
+}
+
+/// [`sync_threads`], which also counts the threads whose `predicate` isn't 0.
+#[inline(always)]
+pub fn sync_threads_count(predicate: u32) -> u32 {
+    backend::sync_threads_count(predicate != 0)
+}
+
+/// [`sync_threads`], which gives 1 if no thread's `predicate` is 0, and otherwise 0.
+#[inline(always)]
+pub fn sync_threads_and(predicate: u32) -> u32 {
+    u32::from(backend::sync_threads_count(predicate == 0) == 0)
+}
+
+/// [`sync_threads`], which gives 0 if every thread's `predicate` is 0, and otherwise 1.
+#[inline(always)]
+pub fn sync_threads_or(predicate: u32) -> u32 {
+    u32::from(sync_threads_count(predicate) != 0)
+}
+
+/// The grid's threads see this thread's earlier writes before its later ones. It waits for no thread.
+#[inline(always)]
+pub fn grid_fence() {
+    device_fence();
+}
+
+/// [`grid_fence`] for every thread of the GPU, as `__threadfence` is.
+#[inline(always)]
+pub fn device_fence() {
+    mid::device_thread_fence(SeqCst);
+}
+
+/// [`grid_fence`] for the host and other GPUs too, as `__threadfence_system` is.
+#[inline(always)]
+pub fn system_fence() {
+    mid::system_thread_fence(SeqCst);
+}
+
+/// Suspends the thread for between no time and twice `nanos`, and for at most a millisecond.
+#[inline(always)]
+pub fn nanosleep(nanos: u32) {
+    backend::nanosleep(nanos);
 }
 
 /// The SM's cycle counter.

@@ -12,7 +12,7 @@ macro_rules! words {
     // SAFETY: these are numbers, and four floats aligned to their size.
     ($($word:ty),*) => { $(unsafe impl Word for $word {})* };
 }
-words!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64, Float4);
+words!(u8, i8, u16, i16, u32, i32, u64, i64, u128, i128, f32, f64, Float4);
 
 /// Four floats that load and store as one 16-byte access.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,10 +1,12 @@
 //! The CPU's side of the library, on top of the executor.
 
+pub mod atomic;
+pub mod warp;
+
 use std::sync::LazyLock;
 use std::time::Instant;
 
 use crate::cpu::{self, Image, Wait};
-use crate::warp::{Shuffle, lane_id};
 use crate::word::{from_lanes, to_lanes};
 use crate::{Float4, Word};
 
@@ -36,32 +38,22 @@ pub fn clock32() -> u32 {
 }
 
 pub fn sync_threads() {
-    cpu::wait(Wait::Block);
+    sync_threads_count(false);
+}
+
+pub fn sync_threads_count(predicate: bool) -> u32 {
+    cpu::wait(Wait::Barrier { predicate });
+    cpu::with_block(|block| block.barrier_count)
+}
+
+pub fn nanosleep(_: u32) {
+    cpu::pause();
 }
 
 pub fn no_unroll() {}
 
 pub fn keep(bits: u32) {
     std::hint::black_box(bits);
-}
-
-pub fn shuffle(mode: Shuffle, value: u32, operand: u32) -> u32 {
-    let lane = lane_id();
-    let source = match mode {
-        Shuffle::Index => operand % 32,
-        Shuffle::Up => lane.wrapping_sub(operand),
-        Shuffle::Down => lane + operand,
-        Shuffle::Xor => lane ^ operand,
-    };
-    cpu::with_block(|block| block.offered[block.running] = value);
-    cpu::wait(Wait::Warp);
-    let taken = cpu::with_block(|block| {
-        let warp = block.offered.chunks(32).nth(block.running / 32)?;
-        warp.get(source as usize).copied()
-    });
-    // No lane may offer its next value before all have taken this one.
-    cpu::wait(Wait::Warp);
-    taken.unwrap_or(value)
 }
 
 /// A place in one of the running block's shared arrays.
@@ -77,13 +69,17 @@ pub fn offset_shared(region: SharedRegion, bytes: u32) -> SharedRegion {
 
 pub use offset_shared as step_shared;
 
+pub fn shared_pointer(region: SharedRegion) -> *mut u8 {
+    cpu::with_block(|block| block.shared[region.array].start().wrapping_add(region.offset))
+}
+
 pub fn dynamic_shared() -> SharedRegion {
     SharedRegion { array: 0, offset: 0 }
 }
 
 fn with_bytes<T, R>(at: SharedRegion, access: impl FnOnce(&mut [u8]) -> R) -> R {
     cpu::with_block(|block| {
-        let bytes = block.shared[at.array].1.get_mut(at.offset..at.offset + size_of::<T>());
+        let bytes = block.shared[at.array].bytes().get_mut(at.offset..at.offset + size_of::<T>());
         access(bytes.expect("a shared-memory access is out of bounds"))
     })
 }

@@ -1,10 +1,12 @@
 //! The GPU's side of the library.
 
+pub mod atomic;
+pub mod warp;
+
 use core::arch::{asm, global_asm, nvptx};
 use core::mem::transmute;
 use core::simd::f32x4;
 
-use crate::warp::Shuffle;
 use crate::word::{from_lanes, to_lanes};
 use crate::{Float4, Word};
 
@@ -54,6 +56,24 @@ pub fn sync_threads() {
     unsafe { nvptx::_syncthreads() }
 }
 
+#[inline(always)]
+pub fn sync_threads_count(predicate: bool) -> u32 {
+    let count;
+    unsafe {
+        asm!(
+            "{{ .reg .pred %own; setp.ne.u32 %own, {1}, 0; bar.red.popc.u32 {0}, 0, %own; }}",
+            out(reg32) count, in(reg32) u32::from(predicate),
+            options(nostack),
+        )
+    };
+    count
+}
+
+#[inline(always)]
+pub fn nanosleep(nanos: u32) {
+    unsafe { asm!("nanosleep.u32 {};", in(reg32) nanos, options(nostack)) }
+}
+
 /// warpwatch-builder moves the directives from this comment into the entry's header.
 #[inline(always)]
 pub fn launch_bounds<const THREADS: u32, const BLOCKS: u32>() {
@@ -85,23 +105,6 @@ pub fn keep(bits: u32) {
     }
 }
 
-#[inline(always)]
-pub fn shuffle(mode: Shuffle, value: u32, operand: u32) -> u32 {
-    let result;
-    macro_rules! shfl {
-        ($text:literal) => {
-            unsafe { asm!($text, out(reg32) result, in(reg32) value, in(reg32) operand, options(nomem, nostack)) }
-        };
-    }
-    match mode {
-        Shuffle::Index => shfl!("shfl.sync.idx.b32 {}, {}, {}, 31, -1;"),
-        Shuffle::Up => shfl!("shfl.sync.up.b32 {}, {}, {}, 0, -1;"),
-        Shuffle::Down => shfl!("shfl.sync.down.b32 {}, {}, {}, 31, -1;"),
-        Shuffle::Xor => shfl!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;"),
-    }
-    result
-}
-
 /// A byte address in the shared window.
 pub type SharedRegion = u32;
 
@@ -117,6 +120,15 @@ pub fn step_shared(region: SharedRegion, bytes: u32) -> SharedRegion {
         asm!("add.u32 {}, {}, {};", out(reg32) next, in(reg32) region, in(reg32) bytes, options(pure, nomem, nostack))
     };
     next
+}
+
+#[inline(always)]
+pub fn shared_pointer(region: SharedRegion) -> *mut u8 {
+    let pointer;
+    unsafe {
+        asm!("cvta.shared.u64 {}, {};", out(reg64) pointer, in(reg64) u64::from(region), options(pure, nomem, nostack))
+    };
+    pointer
 }
 
 #[inline(always)]

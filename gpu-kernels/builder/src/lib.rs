@@ -59,7 +59,7 @@ impl Build<'_> {
             "--crate-type",
             "staticlib",
         ]);
-        cargo.args(["-Zbuild-std=core", "--message-format=json-render-diagnostics"]);
+        cargo.args(["-Zbuild-std=core,alloc", "--message-format=json-render-diagnostics"]);
         cargo.arg("--manifest-path").arg(self.manifest).arg("--target-dir").arg(target_dir.join(self.arch));
         cargo.args(self.cargo_args).args(["--", "--emit=asm"]).args(self.rustc_args);
         // Fat LTO leaves the whole program in one PTX file, so that no linker is needed.
@@ -82,6 +82,9 @@ impl Build<'_> {
         let flags = [
             &format!("-Ctarget-cpu={}", self.arch),
             "-Zunstable-options",
+            // Crates that were written for cuda_std don't say so themselves.
+            "-Zcrate-attr=no_std",
+            "-Aunused-attributes",
             // A panic becomes a bare trap, which keeps formatting code and source paths out of the PTX.
             "-Cpanic=immediate-abort",
             // These names have one hash, of a fixed width, which `symbols::renumber` can replace.

@@ -19,7 +19,10 @@ fn lanes_split_at_a_branch_and_join_after_it() {
             let odd = warp::activemask();
             assert_eq!(odd, present & 0xaaaa_aaaa);
             assert_eq!(unsafe { warp::warp_vote_ballot(odd, me % 4 == 3) }, present & 0x8888_8888);
-            assert_eq!(unsafe { warp::warp_reduce(odd, -1, WarpReductionOp::Add) }, -(odd.count_ones() as i32));
+            assert_eq!(
+                unsafe { warp::warp_reduce(odd, -1, WarpReductionOp::Add) },
+                -(odd.count_ones() as i32)
+            );
         }
         assert_eq!(warp::activemask(), present);
     });
@@ -34,7 +37,10 @@ fn two_halves_of_a_warp_meet_apart() {
         assert_eq!(warp::warp_match_all(half, me), None);
         assert_eq!(warp::warp_vote_any(half, me == 3), me < 16);
         assert_eq!(warp::warp_vote_all(half, me != 3), me >= 16);
-        assert_eq!(warp::warp_reduce(half, 5 - me as i32, WarpReductionOp::Max), if me < 16 { 5 } else { -11 });
+        assert_eq!(
+            warp::warp_reduce(half, 5 - me as i32, WarpReductionOp::Max),
+            if me < 16 { 5 } else { -11 }
+        );
     });
 }
 

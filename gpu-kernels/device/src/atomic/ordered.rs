@@ -45,7 +45,13 @@ pub unsafe fn store<T: Number>(to: *mut T, scope: Scope, ordering: Ordering, val
 /// # Safety
 /// See [Pointers](super#pointers).
 #[inline(always)]
-pub unsafe fn modify<T: Number>(at: *mut T, scope: Scope, ordering: Ordering, operation: Operation, value: T) -> T {
+pub unsafe fn modify<T: Number>(
+    at: *mut T,
+    scope: Scope,
+    ordering: Ordering,
+    operation: Operation,
+    value: T,
+) -> T {
     // SAFETY: the contract is the same.
     fenced(scope, ordering, || unsafe { backend::modify(at, scope, operation, value) })
 }

@@ -39,7 +39,9 @@ fn pass_barrier(threads: &mut [Thread]) {
     let mut count = 0;
     for wait in threads.iter_mut().filter_map(|thread| thread.wait.as_mut()) {
         let Wait::Barrier { predicate } = *wait else {
-            panic!("deadlock: a lane waits for others of its mask, which wait at a barrier or with another mask");
+            panic!(
+                "deadlock: a lane waits for others of its mask, which wait at a barrier or with another mask"
+            );
         };
         count += u32::from(predicate);
         *wait = Wait::Nothing;
@@ -96,7 +98,8 @@ impl Warp<'_, '_> {
         let mut any = false;
         for lane in 0..self.lanes.len() {
             let Some(Wait::Lanes { mask, .. }) = self.lanes[lane].wait else { continue };
-            let arrived = self.lanes_where(|wait| matches!(wait, Wait::Lanes { mask: own, .. } if own == mask));
+            let arrived =
+                self.lanes_where(|wait| matches!(wait, Wait::Lanes { mask: own, .. } if own == mask));
             if arrived == mask & alive {
                 self.release(arrived);
                 any = true;
@@ -118,7 +121,8 @@ impl Warp<'_, '_> {
 
     fn release(&mut self, lanes: u32) {
         with_block(|block| {
-            for (lane, thread) in self.lanes.iter_mut().enumerate().filter(|(lane, _)| lanes >> lane & 1 == 1) {
+            for (lane, thread) in self.lanes.iter_mut().enumerate().filter(|(lane, _)| lanes >> lane & 1 == 1)
+            {
                 let value = if let Some(Wait::Lanes { value, .. }) = thread.wait { value } else { 0 };
                 block.meetings[self.first + lane] = Meeting { lanes, value };
                 thread.wait = Some(Wait::Nothing);

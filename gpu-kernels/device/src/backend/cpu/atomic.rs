@@ -59,7 +59,10 @@ unsafe fn update<T: Number>(at: *mut T, change: impl Fn(u64) -> u64) -> T {
             AtomicU64::from_ptr(at.cast()).try_update(Relaxed, Relaxed, changed)
         } else {
             let changed = |old: u32| changed(old.into()).map(|new| new as u32);
-            AtomicU32::from_ptr(at.cast()).try_update(Relaxed, Relaxed, changed).map(u64::from).map_err(u64::from)
+            AtomicU32::from_ptr(at.cast())
+                .try_update(Relaxed, Relaxed, changed)
+                .map(u64::from)
+                .map_err(u64::from)
         }
     };
     // A thread that changes nothing may be spinning until another does.

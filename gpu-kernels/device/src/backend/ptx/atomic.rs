@@ -17,7 +17,9 @@ macro_rules! scoped {
 
 #[inline(always)]
 pub fn fence(scope: Scope, sequential: bool) {
-    unsafe { if sequential { scoped!(scope, "fence.sc", ";",) } else { scoped!(scope, "fence.acq_rel", ";",) } }
+    unsafe {
+        if sequential { scoped!(scope, "fence.sc", ";",) } else { scoped!(scope, "fence.acq_rel", ";",) }
+    }
 }
 
 /// # Safety
@@ -42,7 +44,9 @@ pub unsafe fn store<T: Number>(to: *mut T, scope: Scope, value: T) {
     if T::WIDE {
         unsafe { scoped!(scope, "st.relaxed", ".b64 [{}], {};", in(reg64) to, in(reg64) value.bits(),) }
     } else {
-        unsafe { scoped!(scope, "st.relaxed", ".b32 [{}], {};", in(reg64) to, in(reg32) value.bits() as u32,) }
+        unsafe {
+            scoped!(scope, "st.relaxed", ".b32 [{}], {};", in(reg64) to, in(reg32) value.bits() as u32,)
+        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! GPUs whose attributes don't mean what an H100's do.
 
-use warpwatch::results::FindingCode;
-
 use super::*;
 
 fn codes(results: &Results) -> Vec<FindingCode> {

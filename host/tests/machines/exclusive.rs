@@ -10,7 +10,9 @@ pub fn machine() -> Machine {
 
 #[test]
 fn an_experiment_gets_its_fresh_process() {
-    let results = machine().results(&["run", "dead-code", "--iterations", "4", "--no-explain"]);
+    // Its kernels compute nothing here, so the exit status says that their outputs are wrong.
+    let output = machine().run(&["run", "dead-code", "--iterations", "4", "--no-explain", "--json", "-"]);
+    let results: Results = serde_json::from_slice(&output.stdout).unwrap();
     assert!(results.device.unwrap().exclusive);
     let careless = results.answers[0].tables.iter().find(|table| table.title.contains("identical copies"));
     assert_eq!(careless.unwrap().rows.len(), 4);

@@ -1,21 +1,30 @@
-//! The commands on machines that aren't at hand, through a scripted driver and scripted tools.
+//! Whole comparisons with no GPU, and machines that aren't at hand, through a scripted driver and scripted tools.
 
+mod bench_files;
+mod callers_arrays;
+mod closures;
 mod counters;
 mod devices;
 mod exclusive;
+mod framework;
+mod functions;
 mod old_driver;
+mod program;
 mod timer;
 mod toolkits;
 
+use std::env;
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
+use program::Program;
 use serde_json::Value;
 use tempfile::TempDir;
 use warpwatch::Results;
+use warpwatch::results::{FindingCode, Verdict};
 
 /// Two kernels of 20 µs.
 const KNOWN: &str = "../benches/timer/known.toml";
@@ -23,7 +32,7 @@ const SPIN: &str = "extern \"C\" __global__ void spin(unsigned cycles) {
     for (unsigned start = clock(); (unsigned)clock() - start < cycles;) {}
 }";
 
-/// A folder with driver.c built in it, and the environment that steers it. It starts with no CUDA tools.
+/// A folder with the scripted driver in it, and the environment that steers it. It starts with no CUDA tools.
 struct Machine {
     folder: TempDir,
     env: Vec<(String, Option<PathBuf>)>,
@@ -31,20 +40,26 @@ struct Machine {
 
 impl Machine {
     fn new() -> Self {
-        Self::built_with(&[])
+        let machine = Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
+        // Cargo builds it beside the tests, as a dev-dependency.
+        let driver = env::current_exe().unwrap().with_file_name("libscripted_driver.so");
+        assert!(driver.exists(), "{} hasn't been built", driver.display());
+        for name in ["libcuda.so.1", "libnvidia-ml.so.1"] {
+            symlink(&driver, machine.file(name)).unwrap();
+        }
+        machine.with("WARPWATCH_CUDA", "")
     }
 
-    fn built_with(flags: &[&str]) -> Self {
-        let machine = Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
-        let driver = machine.file("libcuda.so.1");
-        let mut compiler = assert_cmd::Command::new("cc");
-        compiler
-            .args(["-shared", "-fPIC", "tests/machines/driver.c", "-o"])
-            .arg(&driver)
-            .args(flags)
-            .unwrap();
-        fs::copy(driver, machine.file("libnvidia-ml.so.1")).unwrap();
-        machine.with("WARPWATCH_CUDA", "")
+    /// Its driver lacks this function.
+    fn without(self, symbol: &str) -> Self {
+        let path = self.file("libcuda.so.1");
+        let mut driver = fs::read(&path).unwrap();
+        // The loader's table of names comes first.
+        let at = driver.windows(symbol.len()).position(|bytes| bytes == symbol.as_bytes()).unwrap();
+        driver[at] = b'_';
+        fs::remove_file(&path).unwrap();
+        fs::write(path, driver).unwrap();
+        self
     }
 
     fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -78,9 +93,9 @@ impl Machine {
         self.file("bench.toml").display().to_string()
     }
 
-    fn run(&self, words: &[&str]) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_warpwatch"));
-        command.args(words).env("LD_LIBRARY_PATH", self.folder.path()).env("GPU_LOG", self.file("loaded"));
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env("LD_LIBRARY_PATH", self.folder.path()).env("GPU_LOG", self.file("loaded"));
         command.env("XDG_CACHE_HOME", self.file("cache"));
         for (name, value) in &self.env {
             match value {
@@ -88,7 +103,25 @@ impl Machine {
                 None => command.env_remove(name),
             };
         }
-        command.output().unwrap()
+        command
+    }
+
+    fn run(&self, words: &[&str]) -> Output {
+        self.command(env!("CARGO_BIN_EXE_warpwatch")).args(words).output().unwrap()
+    }
+
+    /// Runs the body of the current test as a program on this machine. The loader reads its search path when a process
+    /// starts, so the test runs itself again.
+    fn hosts(&self, test: impl FnOnce(&mut Program)) {
+        const IS_HOSTED: &str = "WARPWATCH_TEST_IS_HOSTED";
+        if env::var_os(IS_HOSTED).is_some() {
+            return test(&mut Program::start());
+        }
+        let mut again = self.command(env::current_exe().unwrap());
+        again.args(["--include-ignored", "--exact", std::thread::current().name().unwrap()]);
+        let output = again.env(IS_HOSTED, "1").output().unwrap();
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(stdout.contains(" 1 passed"), "{}\n{stdout}{stderr}", output.status);
     }
 
     /// All that a run printed, with its lines joined.
@@ -121,4 +154,30 @@ impl Machine {
 #[track_caller]
 fn assert_has(text: &str, wanted: &str) {
     assert!(text.contains(wanted), "no `{wanted}` in: {text}");
+}
+
+/// Of each candidate against the baseline.
+#[track_caller]
+fn assert_verdicts(results: &Results, expected: &[Verdict]) {
+    let verdicts = Vec::from_iter(results.comparisons[0].pairs.iter().map(|pair| pair.verdict));
+    assert_eq!(verdicts, expected, "{results}");
+}
+
+#[track_caller]
+fn assert_net_us(results: &Results, expected: &[f64]) {
+    let kernels = &results.comparisons[0].kernels;
+    assert_eq!(kernels.len(), expected.len(), "{results}");
+    for (kernel, expected) in kernels.iter().zip(expected) {
+        assert!(
+            kernel.net_us.is_some_and(|net| (net.0 - expected).abs() < 0.1),
+            "not {expected} µs: {results}"
+        );
+    }
+}
+
+/// The message of a finding that there has to be.
+#[track_caller]
+fn finding<'a>(results: &'a Results, kernel: &str, code: FindingCode) -> &'a str {
+    let found = results.comparisons[0].finding(kernel, code);
+    &found.unwrap_or_else(|| panic!("{kernel} has no {code}: {results}")).message
 }

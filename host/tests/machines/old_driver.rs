@@ -30,7 +30,7 @@ fn a_driver_from_before_470_is_refused() {
 
 #[test]
 fn a_missing_symbol_is_reported_as_that() {
-    let said = Machine::built_with(&["-DLACKS_GRAPH_UPLOAD"]).says(&["compare", KNOWN]);
+    let said = Machine::new().without("cuGraphUpload").says(&["compare", KNOWN]);
     assert_has(&said, "this driver has no cuGraphUpload; update it");
 }
 

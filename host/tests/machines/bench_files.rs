@@ -1,0 +1,73 @@
+//! The command, on kernels that compute.
+
+use warpwatch::results::Check;
+
+use super::program::{CYCLES_PER_US, LEN, PTX};
+use super::*;
+
+/// A launch of `scale`, as a bench file has it.
+fn scale(to: &str, len: u32, factor: u32, us: u32) -> String {
+    let args = format!("'x', '{to}', 'u32:{len}', 'u32:1', 'f32:{factor}', 'u32:{}'", us * CYCLES_PER_US);
+    format!("entry = 'scale'\ngrid = 2\nblock = 256\nargs = [{args}]")
+}
+
+/// The exit status and the results, of these kernels against one that doubles `x` into `y` in 20 µs.
+#[track_caller]
+fn compare(kernels: &[(&str, String)], flags: &[&str]) -> (i32, Results) {
+    let machine = Machine::new();
+    let mut text = format!(
+        "[buffers]\nx = {{ type = 'f32', len = {LEN}, fill = 'random' }}\ny = {{ type = 'f32', len = {LEN}, output = true }}\n"
+    );
+    for (name, launch) in [("usual", scale("y", LEN, 2, 20))].iter().chain(kernels) {
+        text += &format!("[[kernel]]\nname = '{name}'\nsource = 'kernels.ptx'\n{launch}\n");
+    }
+    fs::write(machine.file("kernels.ptx"), PTX).unwrap();
+    fs::write(machine.file("bench.toml"), text).unwrap();
+    let bench = machine.file("bench.toml").display().to_string();
+    let output = machine.run(&[&["compare", &bench, "--json", "-"], flags].concat());
+    let results = serde_json::from_slice(&output.stdout);
+    (
+        output.status.code().unwrap(),
+        results.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr))),
+    )
+}
+
+#[test]
+fn known_durations_give_their_verdicts_in_every_state_of_the_cache() {
+    let kernels = [("quick", scale("y", LEN, 2, 10)), ("slow", scale("y", LEN, 2, 21))];
+    for cache in ["cold", "warm", "rotate"] {
+        let (status, results) = compare(&kernels, &["--cache", cache, "--no-explain"]);
+        assert_verdicts(&results, &[Verdict::Faster, Verdict::Slower]);
+        assert_net_us(&results, &[20.0, 10.0, 21.0]);
+        assert_eq!(status, 0);
+    }
+}
+
+#[test]
+fn wrong_kernels_are_invalid_and_spoil_nothing_for_the_next() {
+    let kernels = [
+        ("triples", scale("y", LEN, 3, 10)),
+        ("strays", scale("y", LEN + 1, 2, 10)),
+        ("writes its input", scale("x", LEN, 2, 10)),
+        ("quick", scale("y", LEN, 2, 10)),
+    ];
+    let (status, results) = compare(&kernels, &[]);
+    assert_verdicts(&results, &[Verdict::Invalid, Verdict::Invalid, Verdict::Invalid, Verdict::Faster]);
+    finding(&results, "triples", FindingCode::OutputsDiffer);
+    finding(&results, "strays", FindingCode::OutOfBounds);
+    assert_eq!(status, 1);
+}
+
+#[test]
+fn a_fault_or_a_hang_loses_only_its_own_kernel() {
+    let kernels = [
+        ("faults", scale("y", LEN, 2, 10).replace("'y'", "'u64:8'")),
+        ("hangs", "entry = 'never_ends'\ngrid = 1\nblock = 1\nargs = []".to_owned()),
+        ("quick", scale("y", LEN, 2, 10)),
+    ];
+    let (status, results) = compare(&kernels, &["--timeout", "2s", "--no-explain"]);
+    assert_verdicts(&results, &[Verdict::Invalid, Verdict::Invalid, Verdict::Faster]);
+    assert_has(finding(&results, "faults", FindingCode::Failed), "ILLEGAL_ADDRESS");
+    assert_eq!(results.comparisons[0].kernels[2].check, Check::Failed, "{results}");
+    assert_eq!(status, 3);
+}

@@ -1,0 +1,21 @@
+//! How a test steers the GPU, and how it learns what happened.
+
+use std::fs::File;
+use std::io::Write;
+
+/// The number in an environment variable.
+pub fn setting(name: &str, usual: u64) -> u64 {
+    std::env::var(name).map_or(usual, |text| text.parse().expect("a setting is a number"))
+}
+
+pub fn cuda_version() -> u64 {
+    setting("GPU_CUDA", 13000)
+}
+
+/// Adds a line to the file that `GPU_LOG` names.
+pub fn log(line: &str) {
+    if let Some(path) = std::env::var_os("GPU_LOG") {
+        let mut file = File::options().create(true).append(true).open(path).unwrap();
+        file.write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+}

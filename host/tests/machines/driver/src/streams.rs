@@ -1,0 +1,237 @@
+//! Streams, events and launches. A stream that is capturing adds its work to a graph, and any other runs it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::state::{Code, Gpu, Handle, Result, Table, giving, in_context};
+use crate::work::{Launch, Shape, Work};
+
+pub const LEGACY: Handle = 0;
+const LEGACY_BY_NAME: Handle = 1;
+const PER_THREAD: Handle = 2;
+
+/// How far a stream, or an event, has got in a capture.
+#[derive(Clone)]
+struct Position {
+    graph: Handle,
+    /// What the next node depends on.
+    after: Vec<Handle>,
+}
+
+struct Capture {
+    origin: Handle,
+    is_invalidated: bool,
+}
+
+#[derive(Default)]
+pub struct Streams {
+    made: Table<()>,
+    events: Table<Option<Position>>,
+    /// By stream.
+    capturing: BTreeMap<Handle, Position>,
+    /// By graph.
+    captures: BTreeMap<Handle, Capture>,
+}
+
+impl Streams {
+    fn invalidate(&mut self, code: Code) -> Result {
+        self.captures.values_mut().for_each(|capture| capture.is_invalidated = true);
+        if self.captures.is_empty() { Ok(()) } else { Err(code) }
+    }
+
+    pub fn refuse_while_capturing(&mut self) -> Result {
+        self.invalidate(Code::CaptureUnsupported)
+    }
+
+    /// None for a stream whose work runs.
+    fn position(&mut self, stream: Handle) -> Result<Option<&mut Position>> {
+        match stream {
+            LEGACY | LEGACY_BY_NAME => self.invalidate(Code::CaptureImplicit)?,
+            PER_THREAD => {}
+            _ => *self.made.get(stream)?,
+        }
+        match self.capturing.get_mut(&stream) {
+            Some(position) if self.captures[&position.graph].is_invalidated => Err(Code::CaptureInvalidated),
+            position => Ok(position),
+        }
+    }
+}
+
+impl Gpu {
+    pub fn enqueue(&mut self, work: Work, stream: Handle) -> Result {
+        match self.streams.position(stream)? {
+            Some(Position { graph, after }) => *after = vec![self.graphs.add_node(*graph, work, after)?],
+            None => self.run(&work),
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `args` points at a value for each of the function's parameters.
+    pub unsafe fn kernel(&mut self, function: Handle, shape: Shape, args: *const usize) -> Result<Work> {
+        if shape.grid.contains(&0) || !(1..=1024).contains(&shape.block.iter().product::<u32>()) {
+            return Err(Code::InvalidValue);
+        }
+        let described = self.functions.get(function)?.clone();
+        // SAFETY: passed on from the caller.
+        Ok(Work::Kernel(Arc::new(unsafe { Launch::new(function, described, shape, args) })))
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamCreateWithPriority(stream: &mut Handle) -> u32 {
+    giving(stream, |gpu| Ok(gpu.streams.made.add(())))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamDestroy_v2(stream: Handle) -> u32 {
+    in_context(|gpu| gpu.streams.made.remove(stream))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamSynchronize(stream: Handle) -> u32 {
+    in_context(|gpu| match gpu.streams.position(stream)? {
+        Some(_) => gpu.streams.refuse_while_capturing(),
+        None => Ok(()),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxSynchronize() -> u32 {
+    in_context(|gpu| gpu.streams.refuse_while_capturing())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventCreate(event: &mut Handle) -> u32 {
+    giving(event, |gpu| Ok(gpu.streams.events.add(None)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventDestroy_v2(event: Handle) -> u32 {
+    in_context(|gpu| gpu.streams.events.remove(event).map(drop))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> u32 {
+    in_context(|gpu| {
+        let position = gpu.streams.position(stream)?.cloned();
+        gpu.streams.events.get(event).map(|event| *event = position)
+    })
+}
+
+/// Waiting for a captured event draws a stream into the capture.
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle) -> u32 {
+    in_context(|Gpu { streams, .. }| {
+        streams.position(stream)?;
+        let Some(Position { graph, after }) = streams.events.get(event)?.clone() else { return Ok(()) };
+        if !streams.captures.contains_key(&graph) {
+            return Err(Code::InvalidValue);
+        }
+        let own = &mut streams.capturing.entry(stream).or_insert(Position { graph, after: Vec::new() }).after;
+        own.extend(after);
+        own.sort_unstable();
+        own.dedup();
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamBeginCapture_v2(stream: Handle) -> u32 {
+    in_context(|Gpu { streams, graphs, .. }| {
+        if streams.position(stream)?.is_some() {
+            return Err(Code::IllegalState);
+        }
+        let graph = graphs.create();
+        streams.captures.insert(graph, Capture { origin: stream, is_invalidated: false });
+        streams.capturing.insert(stream, Position { graph, after: Vec::new() });
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamEndCapture(stream: Handle, out: &mut Handle) -> u32 {
+    giving(out, |Gpu { streams, graphs, .. }| {
+        let Position { graph, after } = streams.capturing.get(&stream).ok_or(Code::IllegalState)?.clone();
+        if streams.captures[&graph].origin != stream {
+            return Err(Code::IllegalState);
+        }
+        streams.capturing.retain(|_, position| position.graph != graph);
+        if streams.captures.remove(&graph).is_some_and(|capture| capture.is_invalidated) {
+            Err(Code::CaptureInvalidated)
+        } else if graphs.leading_to(&after)?.len() < graphs.nodes_of(graph)?.len() {
+            Err(Code::CaptureUnjoined)
+        } else {
+            Ok(graph)
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamGetCaptureInfo_v2(
+    stream: Handle,
+    is_active: &mut u32,
+    _id: usize,
+    graph: &mut Handle,
+    after: &mut *const Handle,
+    count: &mut usize,
+) -> u32 {
+    giving(is_active, |gpu| {
+        let Some(position) = gpu.streams.position(stream)? else { return Ok(0) };
+        *graph = position.graph;
+        *after = position.after.as_ptr();
+        *count = position.after.len();
+        Ok(1)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamUpdateCaptureDependencies(
+    stream: Handle,
+    nodes: *const Handle,
+    count: usize,
+    replaces: u32,
+) -> u32 {
+    in_context(|gpu| {
+        let after = &mut gpu.streams.position(stream)?.ok_or(Code::IllegalState)?.after;
+        if replaces != 0 {
+            after.clear();
+        }
+        // SAFETY: the caller gives this many.
+        after.extend(unsafe { crate::graphs::list(nodes, count) });
+        Ok(())
+    })
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+struct Config {
+    shape: Shape,
+    stream: Handle,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuLaunchKernelEx(config: &Config, function: Handle, args: *const usize) -> u32 {
+    in_context(|gpu| {
+        // SAFETY: the caller gives the function's arguments.
+        let kernel = unsafe { gpu.kernel(function, config.shape, args) }?;
+        gpu.enqueue(kernel, config.stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuLaunchKernel(
+    function: Handle,
+    gx: u32,
+    gy: u32,
+    gz: u32,
+    bx: u32,
+    by: u32,
+    bz: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    args: *const usize,
+) -> u32 {
+    let shape = Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes };
+    cuLaunchKernelEx(&Config { shape, stream }, function, args)
+}

@@ -9,10 +9,12 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::base::module::{Image, Module};
+use crate::base::output::folder_of;
 use crate::benchfile::Bench;
 use crate::measure::Settings;
 use crate::results::Fingerprint;
 use crate::session::Session;
+use crate::toolchain::inputs_of_library;
 
 /// What the command was given, beyond its session's settings.
 pub struct Given<'a> {
@@ -26,13 +28,11 @@ pub struct Given<'a> {
 pub fn of(given: &Given, bench: &Bench, session: &Session) -> Fingerprint {
     // A bench file that came through a pipe can't be read again, so it is like no other.
     let text = of_file(given.bench).unwrap_or_else(|_| rand::random());
-    // Inputs are found in no fixed order, and their folder may have another path on another machine.
-    let named_hash = |path: &PathBuf| Some((path.file_name()?.to_owned(), of_file(path).ok()?));
-    let inputs: BTreeSet<_> = given.inputs.iter().filter_map(named_hash).collect();
-    // A host library holds the names of nvcc's temporary files. Its sources are among the inputs.
-    let is_reproducible = |module: &&Arc<Module>| !matches!(module.image, Image::Library(_));
-    let code: BTreeSet<_> =
-        bench.modules.values().filter(is_reproducible).map(|module| module.id.to_string()).collect();
+    let identity = |module: &Arc<Module>| match &module.image {
+        Image::Library(library) => format!("{:?}", inputs_of_library(library)),
+        _ => module.id.to_string(),
+    };
+    let code: BTreeSet<_> = bench.modules.values().map(identity).collect();
     let settings = (
         env!("CARGO_PKG_VERSION"),
         Settings { seed: 0, ..session.settings },
@@ -42,7 +42,19 @@ pub fn of(given: &Given, bench: &Bench, session: &Session) -> Fingerprint {
         session.counters,
         session.arch.to_string(),
     );
-    Fingerprint { bench: hash(&text), inputs: hash(&inputs), code: hash(&code), settings: hash(&settings) }
+    Fingerprint {
+        bench: hash(&text),
+        inputs: of_inputs(given.inputs),
+        code: hash(&code),
+        settings: hash(&settings),
+    }
+}
+
+/// Their folder may have another path on another machine. Their order by path tells two of one name apart.
+fn of_inputs(inputs: &[PathBuf]) -> String {
+    let placed = |path: &PathBuf| Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
+    let paths: BTreeSet<_> = inputs.iter().filter_map(placed).collect();
+    hash(&Vec::from_iter(paths.iter().filter_map(|path| Some((path.file_name()?, of_file(path).ok()?)))))
 }
 
 fn hash(value: &impl serde::Serialize) -> String {
@@ -61,4 +73,26 @@ fn of_file(path: &Path) -> io::Result<u64> {
         reader.consume(len);
     }
     Ok(hasher.digest())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn inputs_may_move_together_but_not_change_places() {
+        let of = |contents: [&str; 2]| {
+            let home = tempfile::tempdir().unwrap();
+            let paths = ["old/k.ptx", "new/k.ptx"].map(|name| home.path().join(name));
+            for (path, text) in paths.iter().zip(contents) {
+                fs::create_dir(folder_of(path)).unwrap();
+                fs::write(path, text).unwrap();
+            }
+            of_inputs(&paths)
+        };
+        assert_eq!(of(["a", "b"]), of(["a", "b"]));
+        assert_ne!(of(["a", "b"]), of(["b", "a"]));
+    }
 }

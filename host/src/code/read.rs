@@ -18,7 +18,7 @@ pub(crate) trait Binutils {
     /// nvdisasm's listing of a cubin, with source lines.
     fn disassemble(&self, cubin: &[u8], origin: &str) -> Result<String, Gap>;
     /// The cubins and PTX modules in a fatbin.
-    fn unpack(&self, fatbin: &[u8]) -> Result<Vec<Image>, String>;
+    fn unpack(&self, fatbin: &[u8]) -> Result<Vec<Image>, Box<dyn std::error::Error>>;
 }
 
 pub(crate) struct Assembled {
@@ -82,7 +82,7 @@ impl Reader<'_> {
             _ if !runs_on(image, self.arch) => Err(self.wrong_arch(std::slice::from_ref(image))),
             Image::Ptx(text) => self.ptx(text),
             Image::Binary(bytes) => self.cubin(bytes, &HashMap::new()),
-            Image::Library(_) => Err(self.error("this is host code".into())),
+            Image::Library(_) => Err(self.error("this is host code")),
         }
     }
 
@@ -177,7 +177,7 @@ impl Reader<'_> {
         ))
     }
 
-    fn error(&self, problem: String) -> Error {
+    fn error(&self, problem: impl std::fmt::Display) -> Error {
         Error::Input(format!("{}: {problem}", self.origin))
     }
 }

@@ -21,7 +21,7 @@ impl Binutils for NoTools {
         Err(Gap::NoTools)
     }
 
-    fn unpack(&self, _: &[u8]) -> Result<Vec<Image>, String> {
+    fn unpack(&self, _: &[u8]) -> Result<Vec<Image>, Box<dyn std::error::Error>> {
         Err("a fatbin needs cuobjdump".into())
     }
 }

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use tempfile::TempDir;
-
 use super::cache::Key;
-use super::tools::run;
-use super::{HOW_TO_GET_TOOLS, Tools, ptx_text, restamped};
+use super::error::{BuildError, ToolError};
+use super::ptx_text::{self, restamped};
+use super::tools::Tools;
+use super::tools::process::{run, scratch};
 use crate::base::arch::Arch;
 use crate::base::module::Image;
 use crate::code::{Assembled, Binutils, Gap};
@@ -17,7 +17,8 @@ impl Binutils for Tools {
     fn assemble(&self, ptx: &str, arch: Arch, origin: &str) -> Result<Assembled, Gap> {
         self.choose_for(arch);
         let ptxas = self.program("ptxas").ok_or(Gap::NoTools)?;
-        run_ptxas(&ptxas, ptx, arch).or_else(|log| {
+        run_ptxas(&ptxas, ptx, arch).or_else(|cause| {
+            let log = cause.to_string();
             // Producers stamp their own version on PTX that seldom needs it.
             let as_older = minor_versions(&log).and_then(|(stated, known)| {
                 let assembled = run_ptxas(&ptxas, &restamped(ptx, known), arch).ok()?;
@@ -32,7 +33,7 @@ impl Binutils for Tools {
     fn disassemble(&self, cubin: &[u8], origin: &str) -> Result<String, Gap> {
         let nvdisasm = self.program("nvdisasm").ok_or(Gap::NoTools)?;
         let [listing] = Key::of_tool(&nvdisasm).with(cubin).get_or(|| {
-            let folder = scratch("in.cubin", cubin).map_err(Gap::Refused)?;
+            let folder = scratch("in.cubin", cubin).map_err(|cause| Gap::Refused(cause.to_string()))?;
             let printed =
                 run(Command::new(&nvdisasm).current_dir(&folder).args(["-c", "-g", "-gp", "in.cubin"]));
             Ok([printed.map_err(|log| Gap::Refused(format!("{origin}: {log}")))?.stdout.into()].into())
@@ -40,20 +41,19 @@ impl Binutils for Tools {
         Ok(String::from_utf8_lossy(&listing).into_owned())
     }
 
-    fn unpack(&self, fatbin: &[u8]) -> Result<Vec<Image>, String> {
+    fn unpack(&self, fatbin: &[u8]) -> Result<Vec<Image>, Box<dyn std::error::Error>> {
         let cuobjdump = self.program("cuobjdump");
-        let cuobjdump = cuobjdump.ok_or_else(|| format!("a fatbin needs cuobjdump: {HOW_TO_GET_TOOLS}"))?;
+        let cuobjdump = cuobjdump.ok_or(BuildError::NoTool { work: "a fatbin", tool: "cuobjdump" })?;
         let folder = scratch("in.fatbin", fatbin)?;
         let arguments = ["--extract-elf", "all", "--extract-ptx", "all", "in.fatbin"];
-        run(Command::new(cuobjdump).current_dir(&folder).args(arguments)).map_err(|log| {
-            format!("this fatbin is damaged or newer than the tools ({log}); build it again")
-        })?;
-        let entries = fs::read_dir(&folder).map_err(|cause| cause.to_string())?;
+        run(Command::new(cuobjdump).current_dir(&folder).args(arguments))
+            .map_err(BuildError::FatbinRefused)?;
+        let entries = fs::read_dir(&folder)?;
         let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
         paths.sort();
         let mut images = Vec::new();
         for path in paths {
-            let bytes = fs::read(&path).map_err(|cause| cause.to_string())?;
+            let bytes = fs::read(&path)?;
             match path.extension().and_then(|extension| extension.to_str()) {
                 Some("cubin") => images.push(Image::Binary(bytes)),
                 Some("ptx") => images.push(Image::Ptx(ptx_text::clean(&bytes))),
@@ -61,9 +61,7 @@ impl Binutils for Tools {
             }
         }
         if images.is_empty() {
-            return Err(
-                "this fatbin holds neither PTX nor a cubin; build it without link-time optimisation".into()
-            );
+            return Err(BuildError::FatbinEmpty.into());
         }
         Ok(images)
     }
@@ -83,24 +81,24 @@ impl Tools {
 }
 
 /// Line information changes no instruction, and ties each to its line of the PTX.
-fn run_ptxas(ptxas: &Path, ptx: &str, arch: Arch) -> Result<Assembled, String> {
-    with_ptxas(ptxas, ptx, arch, &["-v", "-lineinfo"]).or_else(|log| {
+fn run_ptxas(ptxas: &Path, ptx: &str, arch: Arch) -> Result<Assembled, ToolError> {
+    with_ptxas(ptxas, ptx, arch, &["-v", "-lineinfo"]).or_else(|cause| {
         // Code that is meant to be linked to more can still be assembled on its own.
-        if log.contains("Unresolved extern") {
+        if cause.log().contains("Unresolved extern") {
             with_ptxas(ptxas, ptx, arch, &["-v", "-lineinfo", "--compile-only"])
         } else {
-            Err(log)
+            Err(cause)
         }
     })
 }
 
-fn with_ptxas(ptxas: &Path, ptx: &str, arch: Arch, flags: &[&str]) -> Result<Assembled, String> {
+fn with_ptxas(ptxas: &Path, ptx: &str, arch: Arch, flags: &[&str]) -> Result<Assembled, ToolError> {
     let [cubin, log] = Key::of_tool(ptxas).with(format!("{arch} {flags:?}")).with(ptx).get_or(|| {
         let folder = scratch("in.ptx", ptx.as_bytes())?;
         let files = [&format!("-arch={arch}"), "in.ptx", "-o", "out.cubin"];
         let printed = run(Command::new(ptxas).current_dir(&folder).args(flags).args(files))?;
-        let cubin = fs::read(folder.path().join("out.cubin")).map_err(|cause| cause.to_string())?;
-        Ok::<_, String>([cubin, (printed.stderr + &printed.stdout).into()].into())
+        let cubin = fs::read(folder.path().join("out.cubin"))?;
+        Ok::<_, ToolError>([cubin, (printed.stderr + &printed.stdout).into()].into())
     })?;
     Ok(Assembled { cubin, log: String::from_utf8_lossy(&log).into_owned(), caveat: None })
 }
@@ -110,13 +108,6 @@ fn minor_versions(log: &str) -> Option<(&str, &str)> {
     let (stated, rest) = log.split_once("Unsupported .version ")?.1.split_once(';')?;
     let known = rest.split('\'').nth(1)?;
     (stated.split('.').next() == known.split('.').next()).then_some((stated, known))
-}
-
-/// A temporary folder that holds one file.
-pub(super) fn scratch(name: &str, contents: &[u8]) -> Result<TempDir, String> {
-    let folder = TempDir::with_prefix("warpwatch");
-    let filled = folder.and_then(|folder| fs::write(folder.path().join(name), contents).map(|()| folder));
-    filled.map_err(|cause| format!("can't write a temporary file ({cause}); set TMPDIR to a writable folder"))
 }
 
 /// ptxas's first complaint, with the user's name for the file.

@@ -4,13 +4,27 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::error::BuildError;
 use crate::base::output::folder_of;
 use crate::base::units::Bytes;
 
+const MAX_FILE: Bytes = Bytes(512 << 20);
 /// A larger file is data, and names no others.
 const LARGEST_SCANNED: Bytes = Bytes(64 << 20);
+
+pub(super) fn read(source: &Path) -> Result<Vec<u8>, BuildError> {
+    let file = fs::File::open(source).map_err(BuildError::Unreadable)?;
+    if file.metadata().map_err(BuildError::Unreadable)?.len() > MAX_FILE.0 {
+        return Err(BuildError::TooLarge(MAX_FILE));
+    }
+    // A pipe has no length to check beforehand.
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE.0 + 1).read_to_end(&mut bytes).map_err(BuildError::Unreadable)?;
+    if bytes.len() as u64 > MAX_FILE.0 { Err(BuildError::TooLarge(MAX_FILE)) } else { Ok(bytes) }
+}
 
 /// `source`, and all that it names. `settings` are the flags and the values of the defines.
 pub(crate) fn files_read<'a>(
@@ -27,7 +41,7 @@ pub(crate) fn files_read<'a>(
     [vec![source.to_owned()], found].concat()
 }
 
-fn extension(path: &Path) -> String {
+pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
@@ -51,16 +65,12 @@ fn follow(mut pending: Vec<PathBuf>, named_by: impl Fn(&Path, &str) -> Vec<PathB
     found
 }
 
-fn headers<'a>(
+pub(super) fn headers<'a>(
     source: &Path,
     includes: &[PathBuf],
     settings: impl IntoIterator<Item = &'a str>,
 ) -> Vec<PathBuf> {
-    // Any word of a flag may be a folder or a header, as in `-Ifolder` and `--pre-include=a.h,b.h`.
-    let words =
-        settings.into_iter().flat_map(|text| text.split([' ', '=', ',', '"', '<', '>']).chain([text]));
-    let words = words.map(|word| word.strip_prefix("-I").unwrap_or(word)).filter(|word| !word.is_empty());
-    let words: HashSet<&Path> = words.map(Path::new).collect();
+    let words = paths_in(settings);
     let mut folders = vec![folder_of(source)];
     folders.extend(includes.iter().map(PathBuf::as_path));
     folders.extend(words.iter().filter(|word| word.is_dir()));
@@ -70,11 +80,43 @@ fn headers<'a>(
     };
     let preincluded = words.iter().flat_map(|word| places(word, Path::new(".")));
     follow(preincluded.chain([source.to_owned()]).collect(), |file, text| {
-        let text = text.replace("\\\r\n", "").replace("\\\n", "");
         // Not only `#include`: a `#define` may hold the name that one uses.
-        let directives = text.lines().filter_map(|line| Some(line.split_once('#')?.1));
-        let names = directives.flat_map(|line| quoted(line, &['"', '<', '>']));
+        let directives = directives(text);
+        let names = directives.iter().flat_map(|line| header_names(line));
         names.flat_map(|name| places(Path::new(name), folder_of(file))).collect()
+    })
+}
+
+/// Any word of a flag may be a folder or a header, as in `-Ifolder` and `--pre-include=a.h,b.h`.
+pub(super) fn paths_in<'a>(flags: impl IntoIterator<Item = &'a str>) -> HashSet<&'a Path> {
+    let without_option = |word: &'a str| {
+        let options = ["-I", "-L", "-isystem", "-iquote", "-idirafter", "@"];
+        options.iter().find_map(|option| word.strip_prefix(option)).unwrap_or(word)
+    };
+    let words = flags.into_iter().flat_map(|text| text.split([' ', '=', ',', '"', '<', '>']).chain([text]));
+    words
+        .map(without_option)
+        .filter(|word| !word.is_empty() && !word.starts_with('-'))
+        .map(Path::new)
+        .collect()
+}
+
+/// What follows the `#` of each line that has one.
+pub(super) fn directives(text: &str) -> Vec<String> {
+    let text = text.replace("\\\r\n", "").replace("\\\n", "");
+    text.lines().filter_map(|line| Some(line.split_once('#')?.1.trim_start().to_owned())).collect()
+}
+
+pub(super) fn header_names(directive: &str) -> impl Iterator<Item = &str> {
+    quoted(directive, &['"', '<', '>'])
+}
+
+/// Whether it includes a header whose name only a preprocessor can work out.
+pub(super) fn has_computed_include(text: &str) -> bool {
+    directives(text).iter().any(|directive| {
+        let included = directive.strip_prefix("include").map(|rest| rest.trim_start_matches("_next"));
+        let tested = directive.split("__has_include(").skip(1);
+        included.into_iter().chain(tested).any(|name| !name.trim_start().starts_with(['"', '<']))
     })
 }
 

@@ -39,9 +39,11 @@ impl SourceLines {
     }
 }
 
-/// What lies under the folder of `input`. A pipe has no folder.
-pub(super) fn beside(input: &Path) -> Quotable {
-    Quotable::Within(folder_of(input).canonicalize().into_iter().filter(|_| input.is_file()).collect())
+/// What lies under the folder of `input`, which a pipe hasn't, and the headers that were compiled with it.
+pub(super) fn quotable(input: &Path, headers: &[PathBuf]) -> Quotable {
+    let own = [folder_of(input)].into_iter().filter(|_| input.is_file());
+    let places = own.chain(headers.iter().map(PathBuf::as_path));
+    Quotable::Within(places.filter_map(|place| place.canonicalize().ok()).collect())
 }
 
 fn read(path: &Path) -> Option<SourceFile> {

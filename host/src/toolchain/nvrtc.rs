@@ -6,7 +6,9 @@ use std::ptr::{null, null_mut};
 
 use libloading::Library;
 
-use super::BuildOptions;
+use super::error::BuildError;
+use super::options::BuildOptions;
+use super::ptx_text::clean;
 use crate::base::module::Image;
 use crate::ptx::notes::Note;
 
@@ -19,34 +21,37 @@ macro_rules! call {
         match $library.get::<unsafe extern "C" fn($($type),*) -> c_int>($name) {
             Ok(function) => match function($($value),*) {
                 0 => Ok(()),
-                status => Err(format!("{} failed with status {status}", $name)),
+                status => Err(BuildError::NvrtcStatus { function: $name.into(), status }),
             },
-            Err(cause) => Err(format!("this NVRTC is too old: {cause}")),
+            Err(cause) => Err(BuildError::NvrtcTooOld(cause)),
         }
     };
 }
 
 /// Libraries stay loaded, since NVRTC keeps state for the whole process.
-fn open(path: &Path) -> Result<&'static Library, String> {
+fn open(path: &Path) -> Result<&'static Library, BuildError> {
     // SAFETY: the file is NVIDIA's library, whose initialisers have no preconditions.
-    let library =
-        unsafe { Library::new(path) }.map_err(|cause| format!("can't open {}: {cause}", path.display()))?;
+    let library = unsafe { Library::new(path) }
+        .map_err(|cause| BuildError::NvrtcUnloadable { path: path.into(), cause })?;
     Ok(Box::leak(Box::new(library)))
 }
 
 pub(super) fn version(path: &Path) -> Option<String> {
-    let (library, mut major, mut minor) = (open(path).ok()?, 0, 0);
+    let library = open(path).ok()?;
+    let [mut major, mut minor] = [0; 2];
     // SAFETY: the signature is that of nvrtc.h, and both pointers are to live integers.
     unsafe { call!(library, "nvrtcVersion", &mut major => *mut c_int, &mut minor => *mut c_int) }.ok()?;
     Some(format!("{major}.{minor}"))
 }
 
+/// NVRTC looks for a quoted header beside `name` first.
 pub(super) fn compile(
     path: &Path,
+    name: &Path,
     source: &str,
     includes: &[PathBuf],
     options: &BuildOptions,
-) -> Result<Image, String> {
+) -> Result<Image, BuildError> {
     // NVRTC opens this helper by bare name, which works outside the loader's path only if it is open already.
     if let Some(version) = version(path) {
         let _ = open(&path.with_file_name(format!("libnvrtc-builtins.so.{version}")));
@@ -54,18 +59,21 @@ pub(super) fn compile(
     let mut flags = vec![format!("-arch={}", options.arch)];
     flags.extend(options.line_info().map(Into::into));
     flags.extend(includes.iter().map(|folder| format!("--include-path={}", folder.display())));
-    flags.extend(options.flags.iter().filter(|flag| !flag.starts_with("-O")).cloned());
-    let program = Program::new(open(path)?, source)?;
+    let is_for_the_host =
+        |flag: &str| ["-O", "-L", "-l"].iter().any(|start| flag.starts_with(start)) && flag != "-lineinfo";
+    flags.extend(options.flags.iter().filter(|flag| !is_for_the_host(flag)).cloned());
+    let program = Program::new(open(path)?, name, source)?;
     let symbols = program.compile(&flags, &options.instances).map_err(|cause| {
-        let log = program.output("ProgramLog").map(|log| super::ptx_text::clean(&log)).unwrap_or_default();
-        format!("NVRTC can't compile it:\n{}", if log.is_empty() { &cause } else { log.trim_end() })
+        let log = program.output("ProgramLog").map(|log| clean(&log)).unwrap_or_default();
+        let log = if log.is_empty() { cause.to_string() } else { log.trim_end().to_owned() };
+        BuildError::Refused { compiler: "NVRTC", log, advice: String::new() }
     })?;
     if options.needs_cubin() {
         return program.output("CUBIN").map(Image::Binary);
     }
     let notes =
         symbols.iter().zip(&options.instances).map(|(symbol, name)| Note::Instance(name).line(symbol));
-    Ok(Image::Ptx(super::ptx_text::clean(&program.output("PTX")?) + "\n" + &notes.collect::<String>()))
+    Ok(Image::Ptx(clean(&program.output("PTX")?) + "\n" + &notes.collect::<String>()))
 }
 
 /// A live `nvrtcProgram`.
@@ -75,21 +83,24 @@ struct Program {
 }
 
 impl Program {
-    fn new(library: &'static Library, source: &str) -> Result<Self, String> {
-        let (source, mut handle) = (c_string(source)?, null_mut());
+    fn new(library: &'static Library, name: &Path, source: &str) -> Result<Self, BuildError> {
+        let name = c_string(&name.to_string_lossy())?;
+        let source = c_string(source)?;
+        let mut handle = null_mut();
         // SAFETY: the strings are terminated and outlive the call, and no headers are passed.
         unsafe {
             call!(library, "nvrtcCreateProgram", &mut handle => *mut Handle, source.as_ptr() => Text,
-                c"kernel.cu".as_ptr() => Text, 0 => c_int, null() => *const Text, null() => *const Text)?;
+                name.as_ptr() => Text, 0 => c_int, null() => *const Text, null() => *const Text)?;
         }
         Ok(Self { library, handle })
     }
 
     /// Returns the symbol of each instance.
-    fn compile(&self, flags: &[String], instances: &[String]) -> Result<Vec<String>, String> {
+    fn compile(&self, flags: &[String], instances: &[String]) -> Result<Vec<String>, BuildError> {
         let c_strings =
             |list: &[String]| list.iter().map(|each| c_string(each)).collect::<Result<Vec<_>, _>>();
-        let (flags, instances) = (c_strings(flags)?, c_strings(instances)?);
+        let flags = c_strings(flags)?;
+        let instances = c_strings(instances)?;
         let pointers: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
         let Self { library, handle } = *self;
         let mut symbols = Vec::new();
@@ -112,8 +123,9 @@ impl Program {
     }
 
     /// `kind` is `PTX`, `CUBIN` or `ProgramLog`, whose getters share one pair of signatures.
-    fn output(&self, kind: &str) -> Result<Vec<u8>, String> {
-        let (get_size, get) = (format!("nvrtcGet{kind}Size"), format!("nvrtcGet{kind}"));
+    fn output(&self, kind: &str) -> Result<Vec<u8>, BuildError> {
+        let get = format!("nvrtcGet{kind}");
+        let get_size = format!("{get}Size");
         let mut size = 0;
         // SAFETY: the handle is live, and the buffer has the size that NVRTC asked for.
         unsafe {
@@ -132,6 +144,6 @@ impl Drop for Program {
     }
 }
 
-fn c_string(text: &str) -> Result<CString, String> {
-    CString::new(text).map_err(|_| "the source or a flag holds a zero byte; remove it".into())
+fn c_string(text: &str) -> Result<CString, BuildError> {
+    CString::new(text).map_err(|_| BuildError::ZeroByte)
 }

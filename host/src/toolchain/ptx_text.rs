@@ -18,7 +18,9 @@ pub(super) fn modules(path: &Path, text: &str) -> Result<Vec<Module>> {
     let mut found: Vec<(usize, String)> = Vec::new();
     let is_dump = text.lines().any(is_banner);
     let mut inside = !is_dump;
-    found.extend(inside.then(|| (1, String::new())));
+    if inside {
+        found.push((1, String::new()));
+    }
     for (line, number) in text.lines().zip(1..) {
         if is_dump && is_banner(line) {
             inside = false;

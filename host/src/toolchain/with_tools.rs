@@ -1,6 +1,12 @@
 //! Tests of loading that run the real compilers.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use super::*;
+use crate::base::arch::Arch;
+use crate::base::module::{Image, Module};
+use crate::base::units::Bytes;
 use crate::code::{self, ParamKind};
 
 const TEMPLATES: &str = r#"
@@ -49,10 +55,15 @@ fn nvcc_instantiates_templates_under_the_users_spelling() {
 #[test]
 #[ignore = "needs the CUDA tools: cargo xtask setup"]
 fn nvrtc_does_the_same() {
-    let (folder, _, options) = templates();
+    let (folder, path, options) = templates();
     let source = format!("#define SIGN -1\n{TEMPLATES}");
-    let image =
-        nvrtc::compile(&Tools::find().nvrtc().unwrap(), &source, &[folder.path().to_owned()], &options);
+    let image = nvrtc::compile(
+        &Tools::find().nvrtc().unwrap(),
+        &path,
+        &source,
+        &[folder.path().to_owned()],
+        &options,
+    );
     check_templates(&Module::new("fill.cu", image.unwrap()));
 }
 
@@ -82,7 +93,7 @@ fn run_nvcc(arguments: &[&str], source: &str) -> Vec<u8> {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/inspect").join(source);
     let output = tempfile::NamedTempFile::new().unwrap();
     let mut nvcc = std::process::Command::new(Tools::find().program("nvcc").unwrap());
-    tools::run(nvcc.args(arguments).arg(source).arg("-o").arg(output.path())).unwrap();
+    tools::process::run(nvcc.args(arguments).arg(source).arg("-o").arg(output.path())).unwrap();
     fs::read(output).unwrap()
 }
 

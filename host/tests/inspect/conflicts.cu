@@ -50,7 +50,7 @@ KERNEL ways1_matrix_product(const float* a, const float* b, float* c, int n) {
 // Each of these runs its statements on a shared array, and then reads the array in order.
 #define PROBE(name, type, ...)                        \
     KERNEL name(type* data, const int* index, int n) { \
-        __shared__ __align__(16) type s[4096];         \
+        __shared__ __align__(16) type s[2048];         \
         type v = data[X];                              \
         __VA_ARGS__;                                   \
         __syncthreads();                               \

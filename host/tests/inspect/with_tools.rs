@@ -1,6 +1,7 @@
 //! `warpwatch inspect` with the real compilers and binary tools.
 
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::Value;
 
@@ -15,6 +16,7 @@ fn check_degrees(found: &[Value], context: &str) {
     let source = fs::read_to_string(fixture("conflicts.cu")).unwrap();
     assert_eq!(found.len(), source.matches("\nKERNEL ").count() + source.matches("\nPROBE(").count());
     for kernel in found {
+        assert!(kernel["code"]["sass"].is_object(), "{} has no machine code in {context}", kernel["name"]);
         let expected = family(kernel).strip_prefix("ways").map(|ways| ways.parse().unwrap());
         assert_eq!(ways(kernel), expected, "{} in {context}", kernel["name"]);
         assert_eq!(codes(kernel).contains(&"bank-conflict"), expected > Some(1), "{}", kernel["name"]);
@@ -126,4 +128,43 @@ fn a_crate_gets_the_device_library_by_its_name() {
     fs::write(folder.path().join("Cargo.toml"), manifest).unwrap();
     fs::write(folder.path().join("src/lib.rs"), format!("#![no_std]\n{source}")).unwrap();
     assert_eq!(ways(&kernels(true, &[folder.path().to_str().unwrap(), "-k", "gather"])[0]), Some(4));
+}
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_source_is_compiled_again_when_its_search_path_or_its_compiler_leads_elsewhere() {
+    let home = tempfile::tempdir().unwrap();
+    let path = |name: &str| home.path().join(name);
+    let write = |name: &str, text: &str| {
+        fs::create_dir_all(path(name).parent().unwrap()).unwrap();
+        fs::write(path(name), text).unwrap();
+    };
+    let gcc = which::which("gcc").unwrap();
+    let install_gcc = |flags: &str| {
+        write("bin/gcc", &format!("#!/bin/sh\necho >> {:?}\nexec {gcc:?} {flags} \"$@\"\n", path("runs")));
+        fs::set_permissions(path("bin/gcc"), fs::Permissions::from_mode(0o755)).unwrap();
+    };
+    let stores = |value: u32| {
+        let mut command = assert_cmd::cargo::cargo_bin_cmd!("warpwatch");
+        command.arg("inspect").arg(path("src/k.cu")).arg("--ptx").env("XDG_CACHE_HOME", path("cache"));
+        command.env("CPATH", std::env::join_paths([path("early"), path("late")]).unwrap());
+        command.env("PATH", format!("{}:{}", path("bin").display(), std::env::var("PATH").unwrap()));
+        let listing = String::from_utf8(command.assert().success().get_output().stdout.clone()).unwrap();
+        assert!(listing.contains(&format!(", {value}")), "{listing}");
+        fs::read(path("runs")).unwrap().len()
+    };
+    write("src/k.cu", "#include <lib/value.h>\n__global__ void k(int* x) { *x = VALUE + MORE; }");
+    write("v1/lib/value.h", "#define VALUE 1000");
+    write("v2/lib/value.h", "#define VALUE 2000");
+    symlink("v1", path("late")).unwrap();
+    install_gcc("-DMORE=1");
+    assert_eq!(stores(1001), stores(1001), "the second run compiled");
+
+    fs::remove_file(path("late")).unwrap();
+    symlink("v2", path("late")).unwrap();
+    stores(2001);
+    write("early/lib/value.h", "#define VALUE 3000");
+    stores(3001);
+    install_gcc("-DMORE=2");
+    stores(3002);
 }

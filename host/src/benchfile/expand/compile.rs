@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use rayon::iter::Either;
 use rayon::prelude::*;
 
 use crate::base::arch::Arch;
@@ -13,17 +12,11 @@ use crate::benchfile::spec::recipe::Recipe;
 use crate::benchfile::spec::step::{Step, StepSpec};
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Fault, choices, nearest};
 use crate::code::{self, FindError, KernelFacts, ModuleFacts};
-use crate::toolchain::{self, BuildOptions, CALL_SITE, HostLibrary, Tools};
+use crate::toolchain::{self, BuildOptions, CallError, HostLibrary, HostSignature, Tools};
 
 pub(super) struct Compiled {
     units: HashMap<Recipe, Result<Vec<Unit>>>,
-    libraries: HashMap<Recipe, Result<Library>>,
-}
-
-/// A host function, and the PTX of the kernels beside it.
-pub(super) struct Library {
-    pub library: Arc<Module>,
-    pub code: Option<Arc<Module>>,
+    libraries: HashMap<Recipe, Result<HostLibrary, CallError>>,
 }
 
 /// One of a source's modules.
@@ -34,18 +27,28 @@ pub(crate) struct Unit {
 
 impl Compiled {
     pub fn build(recipes: HashSet<&Recipe>, arch: Arch, tools: &Tools) -> Self {
-        let build = |recipe: &Recipe| match &recipe.call {
-            None => Either::Left((recipe.clone(), units(recipe, arch, tools))),
-            Some(signature) => {
-                let built = toolchain::host_library(&recipe.source, &options(recipe, arch), signature, tools);
-                let shared = |HostLibrary { library, code }| Library {
-                    library: Arc::new(library),
-                    code: code.map(Arc::new),
-                };
-                Either::Right((recipe.clone(), built.map(shared)))
+        let mut launched = Vec::new();
+        // A source is compiled once for all its calls.
+        let mut called = HashMap::<Recipe, Vec<&HostSignature>>::new();
+        for recipe in recipes {
+            match &recipe.call {
+                None => launched.push(recipe),
+                Some(call) => called.entry(Recipe { call: None, ..recipe.clone() }).or_default().push(call),
             }
-        };
-        let (units, libraries) = recipes.into_par_iter().partition_map(build);
+        }
+        let (units, libraries) = rayon::join(
+            || launched.into_par_iter().map(|recipe| (recipe.clone(), units(recipe, arch, tools))).collect(),
+            || {
+                let libraries = called.into_par_iter().flat_map_iter(|(recipe, calls)| {
+                    let built =
+                        toolchain::host_libraries(&recipe.source, &options(&recipe, arch), calls, tools);
+                    let with =
+                        move |call: &HostSignature| Recipe { call: Some(call.clone()), ..recipe.clone() };
+                    built.into_iter().map(move |(call, library)| (with(call), library))
+                });
+                libraries.collect()
+            },
+        );
         Self { units, libraries }
     }
 
@@ -70,28 +73,21 @@ impl Compiled {
     }
 
     /// What the compiler says of the call itself is a mistake in the bench file.
-    pub fn library(&self, spec: &StepSpec, step: &Step) -> Checked<&Library> {
-        self.libraries[&step.recipe].as_ref().map_err(|cause| {
-            let log = cause.to_string();
-            let first_error = log.lines().find_map(|line| line.split_once("error: "));
-            let Some((_, problem)) = first_error.filter(|(place, _)| place.starts_with(CALL_SITE)) else {
-                return Diagnostic::at(&spec.recipe.span, log);
-            };
-            let problem = problem.replace("warpwatch_glue::", "");
-            let source = step.recipe.source.display();
-            if problem.contains("is undefined") || problem.contains("has no member") {
-                let message = format!("there is no host function `{}` in {source}", step.entry);
-                Diagnostic::at(&spec.entry_span, message)
-                    .help("spell it as C++ would, with its namespace and any template arguments")
-            } else if problem.contains("must be configured") {
-                Diagnostic::at(&spec.entry_span, format!("`{}` is a kernel", step.entry))
-                    .help("name it with `entry`, and give it a `grid` and a `block`")
-            } else {
-                Diagnostic::at(
-                    &spec.args_span,
-                    format!("`{}` can't be called with these arguments: {problem}", step.entry),
-                )
-                .help(format!(
+    pub fn library(&self, spec: &StepSpec, step: &Step) -> Checked<&HostLibrary> {
+        let source = step.recipe.source.display();
+        let function = &step.entry;
+        self.libraries[&step.recipe].as_ref().map_err(|cause| match cause {
+            CallError::Source(cause) => Diagnostic::at(&spec.recipe.span, cause.to_string()),
+            CallError::NoSuchFunction => Diagnostic::at(
+                &spec.entry_span,
+                format!("there is no host function `{function}` in {source}"),
+            )
+            .help("spell it as C++ would, with its namespace and any template arguments"),
+            CallError::IsKernel => Diagnostic::at(&spec.entry_span, format!("`{function}` is a kernel"))
+                .help("name it with `entry`, and give it a `grid` and a `block`"),
+            CallError::Arguments(problem) => {
+                let message = format!("`{function}` can't be called with these arguments: {problem}");
+                Diagnostic::at(&spec.args_span, message).help(format!(
                     "give one for each of its parameters in {source}, in order, with \"stream\" for a stream"
                 ))
             }

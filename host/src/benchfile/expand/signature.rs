@@ -1,13 +1,15 @@
 //! Checks `args` and `symbols` against what the compiled kernel declares.
 
 use super::warnings::Warnings;
-use crate::base::element::{Element, cpp_type};
+use crate::base::element::{Element, cpp_type, little_endian};
 use crate::base::text::count;
 use crate::benchfile::spec::argument::{Argument, Kind, MAX_ALIGN, WORD};
+use crate::benchfile::spec::scalar::{converts_exactly, decode, integer_range};
 use crate::benchfile::spec::step::Named;
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::code::{KernelFacts, ModuleFacts, Param, ParamKind, Variable};
-use crate::plan::{Buffer, Contents, Symbol, Value};
+use crate::plan::{Buffer, Contents, Part, Symbol, Value};
+use crate::toolchain::NumberType;
 
 /// One value for each of the kernel's parameters. `span` is the whole list's.
 pub(super) fn arguments(
@@ -49,6 +51,54 @@ pub(super) fn arguments(
         Err(shown(Diagnostic::at(&argument.span, message)).help(cure))
     });
     fitted.collect()
+}
+
+/// Refuses a number that would reach `function` as another value. Its parameter has one of these types.
+pub(super) fn check_conversion(argument: &Argument, types: &[NumberType], function: &str) -> Checked<()> {
+    let (Kind::Scalar(from), [Part::Bytes(bytes)]) = (argument.kind, &argument.value.0[..]) else {
+        return Ok(());
+    };
+    let bits = little_endian(bytes);
+    let (real, whole) = decode(from, bits);
+    let changes_it = |to: &&NumberType| match **to {
+        NumberType::Bool => !matches!(whole, Some(0 | 1)),
+        NumberType::Of(to) => !converts_exactly(from, bits, to),
+    };
+    // An overload for its own type is the one that is chosen.
+    let Some(to) = types.iter().find(changes_it).filter(|_| !types.contains(&NumberType::Of(from))) else {
+        return Ok(());
+    };
+    let (name, cure) = match *to {
+        NumberType::Bool => ("bool", "write \"bool:true\" or \"bool:false\"".to_owned()),
+        NumberType::Of(to) if to.is_float() => {
+            (to.name(), format!("to have it rounded, write \"{}:VALUE\"", to.name()))
+        }
+        NumberType::Of(to) => {
+            let (low, high) = integer_range(to).into_inner();
+            (to.name(), format!("give a whole number from {low} to {high}, or change the parameter's type"))
+        }
+    };
+    let value = whole.filter(|_| !from.is_float()).map_or(real.to_string(), |whole| whole.to_string());
+    let message = format!("`{function}` takes this argument as {name}, which can't hold {value}");
+    Err(Diagnostic::at(&argument.span, message).help(cure))
+}
+
+/// A kernel is given an integer's bytes, so one of the right size may still be read as another value.
+pub(super) fn check_signs(args: &[Argument], kernel: &KernelFacts) -> Checked<()> {
+    for (argument, param) in args.iter().zip(&kernel.params) {
+        let is_integer = matches!(argument.kind, Kind::Scalar(element) if !element.is_float());
+        let integer = |letter| Element::named(&format!("{letter}{}", 8 * argument.size)).map(NumberType::Of);
+        let declared =
+            match param.cpp_type.as_deref().filter(|_| is_integer && param.kind == ParamKind::Integer) {
+                // Whether a plain `char` has a sign depends on the host.
+                None | Some("char") => None,
+                Some("bool") => Some(NumberType::Bool),
+                Some(written) if written.contains("unsigned") => integer('u'),
+                Some(_) => integer('i'),
+            };
+        check_conversion(argument, declared.as_slice(), &kernel.name)?;
+    }
+    Ok(())
 }
 
 /// Warns of a buffer of one float type that the kernel takes as another. Integers and vectors may stand for any.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::compile::{Compiled, Library};
+use super::compile::Compiled;
 use super::configurations::{Configuration, Configurations};
 use super::reduced_work::{FullWork, Lighter, NoLighter};
 use super::signature;
@@ -16,7 +16,7 @@ use crate::benchfile::spec::kernel::{Draft, KernelSpec};
 use crate::benchfile::spec::step::{Step, StepSpec};
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic};
 use crate::plan::{Candidate, Comparison, HostCall, Launch, ReducedWork, Reference, build};
-use crate::toolchain::Tools;
+use crate::toolchain::{HostLibrary, Tools};
 
 pub(crate) struct Sweep<'a> {
     pub configurations: &'a Configurations,
@@ -212,16 +212,23 @@ impl<'a> Sweep<'a> {
         compiled: &Compiled,
     ) -> Checked<Checked<Launch>> {
         let Some((limits, shape)) = spec.shape.as_ref().zip(draft.shape) else {
-            return Ok(compiled.library(spec, draft).map(|Library { library, code }| {
-                self.modules.extend(code.iter().chain([library]).map(|module| (module.id, module.clone())));
-                Launch::call(HostCall {
-                    is_callers: false,
-                    library: library.id,
-                    code: code.as_ref().map(|code| code.id),
-                    function: draft.entry.clone(),
-                    args: draft.args.iter().map(|argument| argument.value.clone()).collect(),
-                })
-            }));
+            return Ok(compiled.library(spec, draft).and_then(
+                |HostLibrary { library, code, parameters }| {
+                    for (argument, types) in draft.args.iter().zip(parameters) {
+                        signature::check_conversion(argument, types, &draft.entry)?;
+                    }
+
+                    self.modules
+                        .extend(code.iter().chain([library]).map(|module| (module.id, module.clone())));
+                    Ok(Launch::call(HostCall {
+                        is_callers: false,
+                        library: library.id,
+                        code: code.as_ref().map(|code| code.id),
+                        function: draft.entry.clone(),
+                        args: draft.args.iter().map(|argument| argument.value.clone()).collect(),
+                    }))
+                },
+            ));
         };
         let fitted = compiled
             .find(spec, draft)
@@ -231,6 +238,9 @@ impl<'a> Sweep<'a> {
             Err(refusal) => return Ok(Err(refusal)),
         };
         let args = signature::arguments(&draft.args, &spec.args_span, facts, &comparison.buffers)?;
+        if let Err(refusal) = signature::check_signs(&draft.args, facts) {
+            return Ok(Err(refusal));
+        }
         signature::compare_float_types(&draft.args, facts, &comparison.buffers, &mut self.warnings);
         let variables = draft.symbols.iter().map(|symbol| signature::variable(symbol, &unit.facts));
         let variables: Vec<_> = variables.collect::<Checked<_>>()?;

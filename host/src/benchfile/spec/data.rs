@@ -5,10 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use half::{bf16, f16};
-
 use super::npy::{self, Array, read_header};
-use super::scalar::{holds_float, integer_range, push_float, push_integer};
+use super::scalar::{decode, holds_float, integer_range, push_float, push_integer};
 use crate::base::element::Element;
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::plan::RawData;
@@ -152,21 +150,4 @@ fn convert(path: &Path, array: Array, to: Element, scratch: &Path) -> io::Result
     }
     writer.flush()?;
     Ok(converted)
-}
-
-/// An element's value, and the same exactly if it is whole.
-fn decode(element: Element, bits: u64) -> (f64, Option<i128>) {
-    let real = match element {
-        Element::F16 => f16::from_bits(bits as u16).into(),
-        Element::Bf16 => bf16::from_bits(bits as u16).into(),
-        Element::F8e4m3 | Element::F8e5m2 => element.decode(bits),
-        Element::F32 => f32::from_bits(bits as u32).into(),
-        Element::F64 => f64::from_bits(bits),
-        _ => {
-            let is_negative = i128::from(bits) > *integer_range(element).end();
-            let whole = i128::from(bits) - (i128::from(is_negative) << (8 * element.size()));
-            return (whole as f64, Some(whole));
-        }
-    };
-    (real, (real.fract() == 0.0).then_some(real as i128))
 }

@@ -10,7 +10,7 @@ pub(super) mod kernel;
 mod npy;
 mod params;
 pub(super) mod recipe;
-mod scalar;
+pub(super) mod scalar;
 mod shape;
 mod size;
 pub(super) mod space;

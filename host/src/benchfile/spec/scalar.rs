@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use half::{bf16, f16};
 
-use crate::base::element::Element;
+use crate::base::element::{Element, little_endian};
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
 use crate::benchfile::syntax::number::{Number, Scope, shown};
 
@@ -102,6 +102,35 @@ pub(crate) fn push_integer(element: Element, value: i128, bytes: &mut Vec<u8>) {
     bytes.extend(&value.to_le_bytes()[..element.size()]);
 }
 
+/// An element's value, and the same exactly if it is whole.
+pub(crate) fn decode(element: Element, bits: u64) -> (f64, Option<i128>) {
+    let real = match element {
+        Element::F16 => f16::from_bits(bits as u16).into(),
+        Element::Bf16 => bf16::from_bits(bits as u16).into(),
+        Element::F8e4m3 | Element::F8e5m2 => element.decode(bits),
+        Element::F32 => f32::from_bits(bits as u32).into(),
+        Element::F64 => f64::from_bits(bits),
+        _ => {
+            let is_negative = i128::from(bits) > *integer_range(element).end();
+            let whole = i128::from(bits) - (i128::from(is_negative) << (8 * element.size()));
+            return (whole as f64, Some(whole));
+        }
+    };
+    (real, (real.fract() == 0.0).then_some(real as i128))
+}
+
+/// Whether the `from` with these bits keeps its value as a `to`.
+pub(crate) fn converts_exactly(from: Element, bits: u64, to: Element) -> bool {
+    let (real, whole) = decode(from, bits);
+    if !to.is_float() {
+        return whole.is_some_and(|whole| integer_range(to).contains(&whole));
+    }
+    let mut bytes = Vec::new();
+    push_float(to, real, &mut bytes);
+    let (rounded, rounded_whole) = decode(to, little_endian(&bytes));
+    if from.is_float() { rounded == real || real.is_nan() } else { rounded_whole == whole }
+}
+
 /// `number`, if a float type can hold it.
 pub(crate) fn float_value(element: Element, number: &Number, scope: &Scope, what: &str) -> Checked<f64> {
     let value = number.real(scope, what)?;
@@ -148,7 +177,8 @@ impl Scalar {
     }
 
     pub fn bytes(&self, scope: &Scope) -> Checked<Vec<u8>> {
-        let (element, mut bytes) = (self.element, Vec::new());
+        let element = self.element;
+        let mut bytes = Vec::new();
         let what = format!("this {}", element.name());
         match &self.value {
             Written::NonFinite(value) => push_float(element, *value, &mut bytes),

@@ -3,6 +3,7 @@
 mod arguments;
 mod buffers;
 mod choices;
+mod conversions;
 mod expressions;
 mod init;
 mod limits;

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::Tools;
 use crate::base::arch::Arch;
 use crate::base::module::{Image, Module};
 use crate::code::{self, KernelFacts};
 use crate::ptx::notes::Note;
+use crate::toolchain::tools::Tools;
 
 const KEYWORD: &str = "__shared__";
 

@@ -214,6 +214,40 @@ fn devices_pipes_and_descriptors_are_written_to_and_never_replaced() {
     folder.assert_spares("log", "$W report r.json --csv /dev/full", "/dev/full: can't be written");
 }
 
+#[test]
+fn a_file_that_is_replaced_keeps_its_mode_and_a_new_one_follows_the_umask() {
+    let folder = Folder::new();
+    for mode in ["600", "640", "755"] {
+        let line =
+            format!("umask 022; chmod {mode} log; $W report r.json --csv log > /dev/null; stat -c %a log");
+        assert_eq!(folder.run(&line).trim(), mode);
+        assert!(folder.read("log").starts_with("device,"));
+    }
+    assert_eq!(folder.run("umask 027; $W report r.json --csv new > /dev/null; stat -c %a new").trim(), "640");
+}
+
+#[test]
+fn a_run_with_no_times_replaces_only_what_another_such_run_wrote() {
+    let folder = Folder::new();
+    let bench = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/timer/known.toml");
+    let formats = ["json", "html", "markdown", "csv", "bencher", "nvbench"];
+    let flags = |name: &str| formats.map(|format| format!("--{format} {name}.{format}")).join(" ");
+    folder.run(&format!("$W report r.json {}", flags("timed")));
+    let timed = || formats.map(|format| folder.read(&format!("timed.{format}")));
+    let before = timed();
+    for words in
+        [&format!("compare '{bench}'"), &format!("compare --dry-run '{bench}'"), "run dead-code block-size"]
+    {
+        let output = folder.command(&format!("$W {words} {}", flags("timed"))).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && said.matches("left as it is").count() == formats.len(), "{said}");
+        assert!(timed() == before, "{words}");
+    }
+    for _ in 0..2 {
+        folder.run(&format!("$W compare --dry-run '{bench}' {}", flags("untimed")));
+    }
+}
+
 fn sweep(folder: &Folder, thousands: usize) {
     let list = |count: usize| format!("{:?}", Vec::from_iter(0..count));
     let kernel =

@@ -9,6 +9,7 @@ pub(crate) mod embedding;
 pub(crate) mod error;
 pub(crate) mod executed;
 pub(crate) mod graph;
+pub(crate) mod input;
 pub(crate) mod instruction;
 pub(crate) mod interrupt;
 pub(crate) mod module;

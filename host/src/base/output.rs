@@ -3,16 +3,20 @@
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::{BorrowedFd, RawFd};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, OFlags};
+use rustix::fs::{Access, OFlags, XattrFlags};
 use tempfile::NamedTempFile;
 
 use crate::base::error::{Error, Result};
 
 /// The kernel's own limit.
 const MOST_LINKS: usize = 40;
+/// Where Linux keeps a file's access control list, and the largest that such an attribute can be.
+const ACL: &str = "system.posix_acl_access";
+const LARGEST_ACL: usize = 1 << 16;
+const GROUP_BITS: u32 = 0o070;
 
 /// A destination that was found writable before any work began.
 #[derive(Debug)]
@@ -150,19 +154,42 @@ fn closed(path: &Path, cause: &io::Error) -> Error {
     Error::in_file(path, format!("can't be written ({}); name a file instead", cause.kind()))
 }
 
+/// One that is to replace a file starts private, since whoever opens it early could read it later.
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let mode = if path.exists() { 0o600 } else { 0o666 };
     tempfile::Builder::new()
         .prefix(".warpwatch")
-        .permissions(Permissions::from_mode(0o666))
+        .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder_of(path))
 }
 
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut draft = draft_beside(path)?;
     draft.write_all(contents)?;
+    copy_access(path, draft.as_file());
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     Ok(())
+}
+
+/// Lets those read the draft who could read the file, and nobody else. Where a step is refused, as on a file
+/// system with no owners, the draft stays the more private.
+fn copy_access(path: &Path, draft: &File) {
+    let Ok(old) = path.metadata() else { return };
+    let has_group = fchown(draft, None, Some(old.gid())).is_ok();
+    let mut acl = vec![0; LARGEST_ACL];
+    let has_acl = match rustix::fs::getxattr(path, ACL, &mut acl[..]) {
+        Ok(len) => has_group && rustix::fs::fsetxattr(draft, ACL, &acl[..len], XattrFlags::empty()).is_ok(),
+        // The folder may have given the draft a list that the file didn't have.
+        Err(_) => {
+            rustix::fs::fremovexattr(draft, ACL).ok();
+            true
+        }
+    };
+    let withheld = if has_group && has_acl { 0 } else { GROUP_BITS };
+    draft.set_permissions(Permissions::from_mode(old.mode() & 0o777 & !withheld)).ok();
+    // Only root may give a file away.
+    fchown(draft, Some(old.uid()), None).ok();
 }
 
 fn unwritable(path: &Path, cause: &io::Error) -> Error {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
 use crate::base::output::Output;
-use crate::report::{Origin, bencher, csv, html, markdown, nvbench, saved, terminal, why};
+use crate::report::{bencher, csv, html, markdown, nvbench, saved, terminal, why};
 use crate::results::Results;
 use crate::stats;
 
@@ -64,11 +64,10 @@ impl Results {
     /// If they can't be written as JSON.
     pub fn export(&self, format: Format, view: View) -> Result<Vec<u8>> {
         let shown = || if view.verbose { Cow::Borrowed(self) } else { why::abridged(self) };
-        let origin = if view.saved { Origin::Saved } else { Origin::Measured };
         Ok(match format {
             Format::Text => anstream::adapter::strip_str(&self.styled(view)).to_string().into(),
             Format::Json => json(self)?,
-            Format::Html => html::page(&shown(), origin).into(),
+            Format::Html => html::page(&shown(), view.saved).into(),
             Format::Markdown => markdown::comment(&shown()).into(),
             Format::Csv => csv::table(self),
             Format::Bencher => json(&bencher::metrics(self))?,

@@ -1,8 +1,12 @@
-//! Saves a long run's results as it goes, so that a process that is killed loses only the last of them.
+//! Keeps times from being lost: a long run's, by saving them as it goes, and an earlier run's, by sparing its files.
 
 use std::time::{Duration, Instant};
 
+use crate::base::error::{Error, Result};
+use crate::base::input;
 use crate::base::output::Output;
+use crate::report::saved::MOST_BYTES;
+use crate::report::untimed::is_untimed;
 use crate::results::Results;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
@@ -23,9 +27,26 @@ impl<'a> Autosave<'a> {
     pub fn offer(&mut self, so_far: impl FnOnce() -> Results) {
         let start = Instant::now();
         let Some(file) = self.file.filter(|_| start >= self.due) else { return };
+        let results = Results { interrupted: true, ..so_far() };
         // A failure needn't stop the run. If it lasts, the final save reports it.
-        file.write_json(&Results { interrupted: true, ..so_far() }).ok();
+        ensure_no_times_lost(file, &results).and_then(|()| file.write_json(&results)).ok();
         self.due = Instant::now() + SHORTEST_PAUSE.max(start.elapsed() * PAUSE_PER_SAVE);
+    }
+}
+
+/// Results with no times may replace only a file that has none either.
+pub fn ensure_no_times_lost(output: &Output, results: &Results) -> Result<()> {
+    let has_times = results.device.is_some() && !(results.interrupted && results.comparisons.is_empty());
+    match output {
+        Output::File(path) if !has_times && path.exists() => {
+            if input::read(path, MOST_BYTES).is_ok_and(|file| is_untimed(&file)) {
+                return Ok(());
+            }
+            let problem =
+                "left as it is, since it may hold times and this run has none; remove it, or name another";
+            Err(Error::in_file(path, problem))
+        }
+        _ => Ok(()),
     }
 }
 

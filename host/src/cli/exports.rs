@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::autosave::Autosave;
+use super::autosave::{Autosave, ensure_no_times_lost};
 use crate::base::error::{Error, Result};
 use crate::base::output::{self, Output};
 use crate::base::outputs::Outputs;
@@ -92,7 +92,12 @@ impl Exports {
     /// One that fails doesn't stop the others.
     pub fn deliver(&self, results: &Results, origin: Origin) -> Result<()> {
         let view = View { verbose: self.verbose, saved: origin == Origin::Saved };
-        let write = |export: &&Export| export.output.write(&results.export(export.format, view)?);
+        let write = |export: &&Export| {
+            if origin == Origin::Measured {
+                ensure_no_times_lost(&export.output, results)?;
+            }
+            export.output.write(&results.export(export.format, view)?)
+        };
         // Files go first: a pipe's reader, such as a pager, may never read to the end.
         let (files, piped): (Vec<_>, Vec<_>) =
             self.exports.iter().partition(|export| export.output.is_file());

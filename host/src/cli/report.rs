@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use super::exports::ExportArgs;
 use crate::base::error::{Result, Status};
 use crate::base::outputs::Outputs;
-use crate::experiments;
 use crate::report::{Origin, saved};
 
 /// Show saved results, merge shards, or turn them into another format. Needs no GPU
@@ -21,8 +20,6 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<Status> {
     let exports = args.exports.open(Outputs::default())?;
     exports.spare(&args.files)?;
-    let mut results = saved::open(&args.files)?;
-    experiments::catch_up(&mut results);
-    exports.deliver(&results, Origin::Saved)?;
+    exports.deliver(&saved::open(&args.files)?, Origin::Saved)?;
     Ok(Status::Done)
 }

@@ -33,12 +33,14 @@ pub struct Resumable<'a> {
     fingerprint: Fingerprint,
     /// How many configurations, from the first, came from the file.
     restored: usize,
-    notes: Vec<String>,
+    /// How many the run has in all, if it went on from the file.
+    total: Option<usize>,
+    earlier_cards: Vec<String>,
 }
 
 impl<'a> Resumable<'a> {
     pub fn new(file: &'a Path, shard: Option<[u32; 2]>, fingerprint: Fingerprint) -> Self {
-        Self { file, shard, fingerprint, restored: 0, notes: Vec::new() }
+        Self { file, shard, fingerprint, restored: 0, total: None, earlier_cards: Vec::new() }
     }
 
     /// Gives the session the configurations that the file holds, and returns how many of `plans` those are.
@@ -64,8 +66,8 @@ impl<'a> Resumable<'a> {
         saved.comparisons.truncate(self.restored);
         let total = plans.len();
         say(&format!("going on from {file}, which has {} of the {total} configurations", self.restored));
-        self.notes.push(format!("This run went on from {} saved configurations of {total}.", self.restored));
-        self.notes.extend(about_cards(&saved, session.device.as_ref()));
+        self.total = Some(total);
+        self.earlier_cards = earlier_cards(&saved, session.device.as_ref());
         session.restore(saved);
         Ok(self.restored)
     }
@@ -77,7 +79,12 @@ impl<'a> Resumable<'a> {
         let cut_short = usize::from(interrupt::presses() > 0 && measured > self.restored);
         let fingerprint = self.fingerprint.clone();
         results.checkpoint = Some(Checkpoint { fingerprint, complete: measured - cut_short });
-        results.notes.extend(self.notes.iter().cloned());
+        results.earlier_cards.clone_from(&self.earlier_cards);
+        if let Some(total) = self.total {
+            results
+                .notes
+                .push(format!("This run went on from {} saved configurations of {total}.", self.restored));
+        }
     }
 
     /// None if nothing has been saved.
@@ -125,15 +132,10 @@ fn reusable(saved: &Results, plans: &[Comparison]) -> usize {
     pairs.take_while(|(saved, plan)| saved.params == plan.params && saved.labels == plan.labels).count()
 }
 
-/// Results name one card, so any earlier ones are told in notes, which outlast further resumptions.
-fn about_cards(saved: &Results, device: Option<&Device>) -> Vec<String> {
-    const OPENING: &str = "Some configurations were timed on another card";
-    let earlier = saved.notes.iter().filter(|note| note.starts_with(OPENING)).cloned();
-    let other = saved.device.as_ref().filter(|was| device.is_some_and(|is| is.uuid != was.uuid));
-    let latest = other.map(|card| {
-        format!("{OPENING} ({}). A small gap between configurations may be a gap between cards.", card.uuid)
-    });
-    earlier.chain(latest).collect()
+/// The cards other than this run's that timed the saved results, however often they were resumed.
+fn earlier_cards(saved: &Results, device: Option<&Device>) -> Vec<String> {
+    let all = saved.earlier_cards.iter().chain(saved.device.iter().map(|card| &card.uuid));
+    all.filter(|&uuid| device.is_some_and(|own| own.uuid != *uuid)).cloned().collect()
 }
 
 fn say(what: &str) {
@@ -162,11 +164,11 @@ mod tests {
         assert!(run.difference(&saved, Some(&card("A100", "third"))).unwrap().contains("run on H100"));
         assert!(run.difference(&saved, None).unwrap().contains("has no GPU"));
 
-        assert!(about_cards(&saved, saved.device.as_ref()).is_empty());
-        let notes = about_cards(&saved, Some(&twin));
-        assert!(notes[0].contains("(first)"));
-        let saved_again = Results { notes: notes.clone(), ..saved_on(twin.clone()) };
-        assert_eq!(about_cards(&saved_again, Some(&twin)), notes);
+        assert!(earlier_cards(&saved, saved.device.as_ref()).is_empty());
+        let resumed = Results { earlier_cards: earlier_cards(&saved, Some(&twin)), ..saved_on(twin.clone()) };
+        assert!(resumed.to_string().contains("timed on another card (first)"), "{resumed}");
+        assert_eq!(earlier_cards(&resumed, Some(&twin)), ["first"]);
+        assert_eq!(earlier_cards(&resumed, Some(&card("H100", "third"))), ["first", "second"]);
     }
 
     #[test]

@@ -2,9 +2,7 @@
 
 use crate::base::units::{Bytes, Micros};
 use crate::explain::{self, CandidateProfile, Chip, Evidence, HARMLESS};
-use crate::results::{
-    Cause, Comparison, Device, Finding, FindingCode, Kernel, Level, Pair, Throughput, Verdict,
-};
+use crate::results::{Cause, Comparison, Device, Finding, FindingCode, Kernel, Level, Pair, Throughput};
 
 /// A stated `bytes` may leave out a little, such as a table or a halo.
 const BYTES_TOLERANCE: f64 = 0.1;
@@ -48,7 +46,7 @@ pub(crate) fn add_own(
         });
     }
     match &evidence.profile {
-        Err(why) => note_uncounted(&mut comparison.notes, &kernel.name, why),
+        Err(why) => kernel.not_counted = Some(why.to_string()),
         Ok(profile) if profile.uncounted.is_empty() => {}
         Ok(profile) => comparison.notes.push(format!(
             "The counts of {} leave out {}.",
@@ -57,15 +55,6 @@ pub(crate) fn add_own(
         )),
     }
     super::writes::account_for_rate(comparison, index, device);
-}
-
-/// Kernels with the same reason share a note.
-fn note_uncounted(notes: &mut Vec<String>, kernel: &str, why: &str) {
-    let reason = format!(": not counted, since {why}. Most costs can't be measured without counts.");
-    match notes.iter_mut().find(|note| note.ends_with(&reason)) {
-        Some(note) => note.insert_str(note.len() - reason.len(), &format!(", {kernel}")),
-        None => notes.push(format!("{kernel}{reason}")),
-    }
 }
 
 /// The measured causes, and then, where counts are missing, the differences that can be seen without them.
@@ -83,7 +72,7 @@ pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &CandidateProfile); 2], ch
 /// to differ.
 pub(crate) fn add_to_pair(pair: &mut Pair, causes: Vec<Cause>, was_examined: bool) {
     if !causes.is_empty() || was_examined {
-        pair.reasons = causes.iter().map(|cause| cause.message.clone()).collect();
+        pair.reasons.clear();
         pair.unexplained = Some(explain::unexplained(&causes));
     }
     pair.causes = causes;
@@ -93,12 +82,8 @@ pub(crate) fn add_to_pair(pair: &mut Pair, causes: Vec<Cause>, was_examined: boo
 pub(crate) fn add_differences(comparison: &mut Comparison, sms: u32) {
     let Comparison { pairs, kernels, .. } = comparison;
     for pair in pairs {
-        let named = |name: &String| kernels.iter().find(|kernel| kernel.name == *name);
-        let sides = match pair.verdict {
-            Verdict::Faster => named(&pair.baseline).zip(named(&pair.candidate)),
-            Verdict::Slower => named(&pair.candidate).zip(named(&pair.baseline)),
-            _ => None,
-        };
+        let named = |name: &str| kernels.iter().find(|kernel| kernel.name == name);
+        let sides = pair.faster_and_slower().and_then(|[faster, slower]| named(slower).zip(named(faster)));
         add_to_pair(
             pair,
             sides.map(|(slower, faster)| explain::differences(slower, faster, sms)).unwrap_or_default(),

@@ -2,39 +2,36 @@
 
 use super::{Case, Seen, reasons, writes};
 use crate::check::Flaw;
-use crate::results::{Check, Finding, FindingCode, Pair, Verdict};
+use crate::results::{Check, Condition, ConditionName, Finding, FindingCode, Pair, Verdict};
 
 pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[Finding]) -> Pair {
     let mut pair = Pair {
-        baseline: baseline.subject.name.to_owned(),
-        candidate: candidate.subject.name.to_owned(),
-        ratio: None,
-        interval: None,
         verdict: Verdict::Invalid,
         reasons: [baseline, candidate]
             .into_iter()
             .filter_map(|side| disqualified(case, side, findings))
             .collect(),
-        causes: Vec::new(),
-        unexplained: None,
-        regression: false,
-        code_diff: None,
-        when_rotating: None,
+        ..Pair::new(baseline.subject.name, candidate.subject.name)
     };
     if !pair.reasons.is_empty() {
         return pair;
     }
     pair.verdict = Verdict::Unclear;
     let (Some(timing), Some(a), Some(b)) = (&case.outcome.timing, &baseline.net, &candidate.net) else {
-        pair.reasons.push(Pair::UNTIMED.into());
+        pair.reasons.push("nothing was timed".into());
         return pair;
     };
     let ratio = case.settings.rule(timing.pairs).judge(a, b);
-    (pair.ratio, pair.interval) = ratio.bounded.unzip();
-    pair.verdict = ratio.verdict;
+    pair.conditions.push(Condition {
+        name: ConditionName::Graph,
+        verdict: ratio.verdict,
+        ratio: ratio.bounded.map(|(ratio, _)| ratio),
+        interval: ratio.bounded.map(|(_, interval)| interval),
+        baseline_us: Some(a.time()),
+        candidate_us: Some(b.time()),
+    });
+    pair.decide(None, case.settings.threshold);
     pair.when_rotating = writes::second_opinion(case, [baseline, candidate], &pair);
-    pair.regression =
-        case.settings.threshold.zip(pair.interval).is_some_and(|(threshold, [low, _])| low > threshold);
     pair.reasons = match ratio.verdict {
         Verdict::Faster | Verdict::Slower => reasons::ranked(case, baseline, candidate, findings),
         _ if ratio.bounded.is_none() => {

@@ -267,7 +267,7 @@ mod tests {
         sweep[0].findings.push(Finding::new(FindingCode::LaunchBound, ONE_PASS[0].0, ""));
         let net_us = [10.0, 10.0, 19.0, 38.0, 75.0, 150.0, 300.0];
         let mut heavy = timed(&Vec::from_iter(MANY_ROUNDS.iter().map(|each| each.0).zip(net_us)));
-        blame(&mut heavy.pairs[5], CauseCode::BankConflict, 1.0, "100% of the gap: a bank conflict.");
+        blame(&mut heavy.pairs[5], CauseCode::BankConflict, 1.0, "a bank conflict");
         let text = from_times(&sweep, &heavy, [Micros(5.0); 2]).unwrap().join("\n");
         for expected in [
             "the launch is 75% of the time; it stops dominating at 64×64 blocks",

@@ -1,7 +1,7 @@
 //! Results that no GPU gave, for testing what the answers make of them.
 
 use crate::base::units::Micros;
-use crate::results::{Cause, CauseCode, Check, Comparison, Evidence, Kernel, Pair, Verdict};
+use crate::results::{Cause, CauseCode, Check, Comparison, Evidence, Kernel, Pair, Verdict, Whole};
 
 /// Kernels with these net times, each judged against the first.
 pub(super) fn timed(kernels: &[(&str, f64)]) -> Comparison {
@@ -14,21 +14,13 @@ pub(super) fn timed(kernels: &[(&str, f64)]) -> Comparison {
         ..Kernel::default()
     };
     let pair = |&(candidate, net_us): &(&str, f64)| Pair {
-        baseline: baseline.into(),
-        candidate: candidate.into(),
         ratio: Some(net_us / baseline_us),
-        interval: None,
         verdict: match net_us / baseline_us {
             ..0.99 => Verdict::Faster,
             1.01.. => Verdict::Slower,
             _ => Verdict::Same,
         },
-        reasons: Vec::new(),
-        causes: Vec::new(),
-        unexplained: None,
-        regression: false,
-        code_diff: None,
-        when_rotating: None,
+        ..Pair::new(baseline, candidate)
     };
     Comparison {
         floor_us: Some(Micros(1.5)),
@@ -39,16 +31,9 @@ pub(super) fn timed(kernels: &[(&str, f64)]) -> Comparison {
 }
 
 /// Gives a pair one cause, and leaves the rest unexplained.
-pub(super) fn blame(pair: &mut Pair, code: CauseCode, share: f64, message: &str) {
-    pair.causes = vec![Cause {
-        code,
-        kernel: pair.candidate.clone(),
-        share: Some(share),
-        evidence: Evidence::WhatIf,
-        place: None,
-        launch: None,
-        predicted_us: None,
-        message: message.into(),
-    }];
+pub(super) fn blame(pair: &mut Pair, code: CauseCode, share: f64, name: &str) {
+    let cause =
+        Cause { share: Some(share), evidence: Evidence::WhatIf, ..Cause::new(code, &pair.candidate, name) };
+    pair.causes = vec![cause.worded(Whole::Gap)];
     pair.unexplained = Some(1.0 - share);
 }

@@ -16,7 +16,6 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 pub(crate) use self::picture::{Picture, Size};
-pub(crate) use self::summary::catch_up;
 use crate::base::error::{Error, Result};
 use crate::base::module::{Module, ModuleId};
 use crate::base::progress::Progress;

@@ -1,11 +1,11 @@
-//! Turns costs into causes: their shares, their order and their messages.
+//! Turns costs into causes: their shares and their order.
 
 use super::costs::{self, Contest, Cost};
 use super::evidence::Evidence;
 use super::rates::Rates;
 use super::side::Side;
 use crate::base::units::Micros;
-use crate::results::{self, Cause, Limit, Place};
+use crate::results::{Cause, Limit, Whole};
 
 /// A cause with less than this share is harmless.
 pub(crate) const HARMLESS: f64 = 0.05;
@@ -13,7 +13,6 @@ pub(crate) const HARMLESS: f64 = 0.05;
 const ALL_OF_IT: f64 = 0.9;
 /// With more than this unexplained, differences in counts are named though they have no share.
 const MOSTLY: f64 = 0.5;
-const LONGEST_QUOTE: usize = 100;
 
 /// What the measurements say of the GPU.
 #[derive(Clone, Copy)]
@@ -44,7 +43,7 @@ impl Chip<'_> {
         } else {
             Vec::new()
         };
-        ranked(costs, &kernel.name, kernel.net, whole, "its time")
+        ranked(costs, &kernel.name, kernel.net, whole, Whole::OwnTime)
     }
 
     /// Why one kernel is slower than another, as shares of the `gap` between the candidates that they are part of.
@@ -56,9 +55,9 @@ impl Chip<'_> {
         let leads: Vec<_> = costs
             .iter()
             .filter(|cost| cost.is_lead && rival.is_some())
-            .map(|cost| lead(cost, &slower.name))
+            .map(|cost| lead(cost, &slower.name).worded(Whole::Gap))
             .collect();
-        let mut causes = ranked(costs, &slower.name, slower.net - faster.net, gap, "the gap");
+        let mut causes = ranked(costs, &slower.name, slower.net - faster.net, gap, Whole::Gap);
         // A harmless cost is worth a word only where it could be mistaken for the cause.
         let rivals = self.causes(faster);
         causes.retain(|cause| {
@@ -85,8 +84,8 @@ pub(crate) fn unexplained(causes: &[Cause]) -> f64 {
     (1.0 - causes.iter().filter_map(|cause| cause.share).sum::<f64>()).max(0.0)
 }
 
-/// No cost counts for more than `most`. The shares are of `whole_us`, whose name is `whole`.
-fn ranked(costs: Vec<Cost>, kernel: &str, most: Micros, whole_us: Micros, whole: &str) -> Vec<Cause> {
+/// No cost counts for more than `most`. The shares are of `whole_us`.
+fn ranked(costs: Vec<Cost>, kernel: &str, most: Micros, whole_us: Micros, whole: Whole) -> Vec<Cause> {
     let share = |cost: &Cost| (cost.size.time.0.min(most.0) / whole_us.0).clamp(0.0, 1.0);
     // That a fix was tried and gained nothing is worth keeping. That a limit is far off isn't.
     let is_kept = |cost: &Cost| share(cost) >= HARMLESS || cost.size.predicted.is_some();
@@ -98,21 +97,15 @@ fn ranked(costs: Vec<Cost>, kernel: &str, most: Micros, whole_us: Micros, whole:
     }
     kept.sort_by(|a, b| b.0.total_cmp(&a.0));
     let measured = |(share, cost): (f64, Cost)| {
-        let cure = cost
-            .cure
-            .as_deref()
-            .filter(|_| share >= HARMLESS)
-            .map(|cure| format!(" {cure}"))
-            .unwrap_or_default();
-        let message =
-            format!("{:.0}% of {whole}: {} {}{cure}", 100.0 * share, described(&cost), cost.size.how);
-        Cause {
+        let cause = Cause {
             share: Some(share),
             evidence: cost.size.evidence,
             predicted_us: cost.size.predicted,
-            message,
+            measured: Some(cost.size.how.clone()).filter(|how| !how.is_empty()),
+            cure: cost.cure.clone().filter(|_| share >= HARMLESS),
             ..lead(&cost, kernel)
-        }
+        };
+        cause.worded(whole)
     };
     kept.into_iter().map(measured).collect()
 }
@@ -120,26 +113,8 @@ fn ranked(costs: Vec<Cost>, kernel: &str, most: Micros, whole_us: Micros, whole:
 /// A cause with no share.
 fn lead(cost: &Cost, kernel: &str) -> Cause {
     Cause {
-        code: cost.code,
-        kernel: kernel.to_owned(),
-        share: None,
-        evidence: results::Evidence::Count,
         place: cost.place.clone(),
-        launch: None,
-        predicted_us: None,
-        message: format!("Share not measured: {}", described(cost)),
+        observed: Some(cost.seen.clone()),
+        ..Cause::new(cost.code, kernel, cost.what)
     }
-}
-
-fn described(cost: &Cost) -> String {
-    format!("{}{}. {}", cost.what, cost.place.as_ref().map(at).unwrap_or_default(), cost.seen)
-}
-
-fn at(place: &Place) -> String {
-    let quote = |text: &str| {
-        let text = text.trim_end_matches([';', '{', ' ']);
-        let start: String = text.chars().take(LONGEST_QUOTE).collect();
-        format!(", `{start}{}`", if start.len() < text.len() { "…" } else { "" })
-    };
-    format!(" at {place}{}", place.text.as_deref().map(quote).unwrap_or_default())
 }

@@ -5,7 +5,7 @@ use super::evidence::Evidence;
 use super::tallies::requested_bytes;
 use crate::base::text::count;
 use crate::base::units::{Bytes, Micros};
-use crate::results::{self, Cause, CauseCode, Resource};
+use crate::results::{self, Cause, CauseCode, Resource, Whole};
 
 /// Each launch that is examined costs as much as a kernel does.
 const MOST_EXAMINED: usize = 3;
@@ -116,7 +116,7 @@ impl CandidateProfile {
     pub fn causes(&self, chip: Chip) -> Vec<Cause> {
         let of_launch = |&(launch, _): &(usize, _)| {
             let own = self.evidence(launch).map(|evidence| chip.causes_within(&evidence, self.timetable.net));
-            own.unwrap_or_default().into_iter().map(move |cause| self.placed(cause, launch))
+            own.unwrap_or_default().into_iter().map(move |cause| self.placed(cause, launch, Whole::OwnTime))
         };
         by_share(self.examined.iter().flat_map(of_launch).collect())
     }
@@ -130,7 +130,7 @@ impl CandidateProfile {
                 && (slower.net - faster.net).0 >= HARMLESS * gap.0
             {
                 let found = chip.causes_within_gap(&slower, &faster, gap);
-                causes.extend(found.into_iter().map(|cause| self.placed(cause, own)));
+                causes.extend(found.into_iter().map(|cause| self.placed(cause, own, Whole::Gap)));
             }
         }
         if !pairs.is_empty() && pairs.len() < self.timetable.launches.len() {
@@ -148,19 +148,15 @@ impl CandidateProfile {
     fn extra_launches(&self, extra: &[usize], faster: &Self, chip: Chip) -> Vec<Cause> {
         let timetable = &self.timetable;
         let gap = timetable.net - faster.timetable.net;
-        let cause = |code, time: Micros, evidence, launch: usize, text: String| {
-            let share = (time / gap).clamp(0.0, 1.0);
-            let message = format!("{:.0}% of the gap: {text}", 100.0 * share);
-            Cause {
-                code,
-                kernel: self.name.clone(),
-                share: Some(share),
+        let cause = |code, name, time: Micros, evidence, launch: usize, observed: String| {
+            let cause = Cause {
+                share: Some((time / gap).clamp(0.0, 1.0)),
                 evidence,
-                place: None,
                 launch: Some(launch),
-                predicted_us: None,
-                message,
-            }
+                observed: Some(observed),
+                ..Cause::new(code, &self.name, name)
+            };
+            cause.worded(Whole::Gap)
         };
         let bytes_of = |&launch: &usize| {
             let Some(evidence) = self.evidence(launch).filter(|evidence| evidence.counts().is_some()) else {
@@ -197,13 +193,11 @@ impl CandidateProfile {
         let mut causes = Vec::new();
         if let Some(&first) = moving.first() {
             let bytes = Bytes(moving.iter().filter_map(bytes_of).sum::<f64>() as u64);
-            let text = format!(
-                "more memory traffic. {tally}. Another {bytes} is moved by {}, in {}.",
-                titles(&moving),
-                time_of(&moving)
-            );
+            let text =
+                format!("{tally}. Another {bytes} is moved by {}, in {}.", titles(&moving), time_of(&moving));
             causes.push(cause(
                 CauseCode::MemoryTraffic,
+                "more memory traffic",
                 time_of(&moving),
                 results::Evidence::Limit,
                 first,
@@ -215,10 +209,11 @@ impl CandidateProfile {
         let waiting =
             (between.0 > 0.0 || running.is_none()).then(|| format!("{between} more between launches"));
         let spent = Vec::from_iter(running.into_iter().chain(waiting)).join(", and ");
-        let text = format!("more launches. {tally}. It spends {spent}.");
+        let text = format!("{tally}. It spends {spent}.");
         let first = others.first().unwrap_or(&extra[0]);
         causes.push(cause(
             CauseCode::Launches,
+            "more launches",
             time_of(&others) + between,
             results::Evidence::WhatIf,
             *first,
@@ -228,7 +223,7 @@ impl CandidateProfile {
     }
 
     /// Makes a launch's cause the candidate's.
-    fn placed(&self, cause: Cause, launch: usize) -> Cause {
+    fn placed(&self, cause: Cause, launch: usize, whole: Whole) -> Cause {
         let rest = self.timetable.net - self.timetable.launches[launch].1;
         let cause = Cause {
             kernel: self.name.clone(),
@@ -238,8 +233,8 @@ impl CandidateProfile {
         if self.only().is_some() {
             return cause;
         }
-        let message = cause.message.replacen(": ", &format!(", in {}: ", self.timetable.title(launch)), 1);
-        Cause { launch: Some(launch), message, ..cause }
+        let launch_name = Some(self.timetable.launches[launch].0.clone());
+        Cause { launch: Some(launch), launch_name, ..cause }.worded(whole)
     }
 }
 

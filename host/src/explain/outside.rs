@@ -2,7 +2,7 @@
 
 use crate::base::class::Class;
 use crate::base::text::count;
-use crate::results::{Cause, CauseCode, Evidence, Kernel};
+use crate::results::{Cause, CauseCode, Kernel, Whole};
 
 /// Only differences that are costs of the slower kernel are named, and none has a share.
 pub(crate) fn differences(slower: &Kernel, faster: &Kernel, sms: u32) -> Vec<Cause> {
@@ -17,44 +17,43 @@ pub(crate) fn differences(slower: &Kernel, faster: &Kernel, sms: u32) -> Vec<Cau
     let warps = |kernel: &Kernel| Some(u64::from(kernel.occupancy.as_ref()?.warps_per_sm));
     let fewer_warps = warps(slower).zip(warps(faster)).filter(|&(slower, faster)| 2 * slower <= faster);
     let launches = |kernel: &Kernel| Some(kernel.launches.len().max(1) as u64);
-    let seen = [
-        (CauseCode::Imbalance, more(&idle_sms, 2), "leaves", "SM", " with no block"),
-        (CauseCode::Launches, more(&launches, 1), "runs", "kernel", " one after another"),
-        (CauseCode::BankConflict, more(&ways, 1), "takes", "turn", " in its worst access to shared memory"),
-        (
-            CauseCode::LocalMemory,
-            more(&of_class(Class::Local), 2),
-            "has",
-            "access",
-            " to local memory in its code",
-        ),
-        (
-            CauseCode::Fp64,
-            more(&of_class(Class::Fp64), 2),
-            "has",
-            "double-precision instruction",
-            " in its code",
-        ),
-        (CauseCode::Occupancy, fewer_warps, "has room for", "warp", " on an SM"),
-    ];
-    let cause = |(code, figures, verb, noun, rest): (_, Option<(u64, u64)>, _, _, _)| {
+    let cause = |code, name, figures: Option<(u64, u64)>, [verb, noun, rest]: [&str; 3]| {
         let (own, rival) = figures?;
-        let message = format!(
-            "Share not measured: {} {verb} {}{rest}, against {rival} in {}.",
+        let observed = format!(
+            "{} {verb} {}{rest}, against {rival} in {}.",
             slower.name,
             count(own as u32, noun),
             faster.name
         );
-        Some(Cause {
-            code,
-            kernel: slower.name.clone(),
-            share: None,
-            evidence: Evidence::Count,
-            place: None,
-            launch: None,
-            predicted_us: None,
-            message,
-        })
+        Some(Cause { observed: Some(observed), ..Cause::new(code, &slower.name, name) }.worded(Whole::Gap))
     };
-    seen.into_iter().filter_map(cause).collect()
+    let seen = [
+        cause(CauseCode::Imbalance, "idle SMs", more(&idle_sms, 2), ["leaves", "SM", " with no block"]),
+        cause(
+            CauseCode::Launches,
+            "more launches",
+            more(&launches, 1),
+            ["runs", "kernel", " one after another"],
+        ),
+        cause(
+            CauseCode::BankConflict,
+            "a bank conflict",
+            more(&ways, 1),
+            ["takes", "wavefront", " in its worst access to shared memory"],
+        ),
+        cause(
+            CauseCode::LocalMemory,
+            "local memory",
+            more(&of_class(Class::Local), 2),
+            ["has", "access", " to local memory in its code"],
+        ),
+        cause(
+            CauseCode::Fp64,
+            "double precision",
+            more(&of_class(Class::Fp64), 2),
+            ["has", "double-precision instruction", " in its code"],
+        ),
+        cause(CauseCode::Occupancy, "low occupancy", fewer_warps, ["has room for", "warp", " on an SM"]),
+    ];
+    seen.into_iter().flatten().collect()
 }

@@ -1,23 +1,18 @@
 //! Turns results into text, and opens those that were saved. Nothing here knows CUDA.
 
-pub(crate) mod bencher;
 #[cfg(feature = "cli")]
 mod chart;
-pub(crate) mod csv;
+mod content;
+mod exports;
 #[cfg(feature = "cli")]
 pub(crate) mod html;
-pub(crate) mod markdown;
-pub(crate) mod nvbench;
-mod outline;
 #[cfg(feature = "cli")]
 mod pictures;
-mod remarks;
 pub(crate) mod saved;
-mod standings;
-mod summary_tables;
 pub(crate) mod terminal;
-pub(crate) mod why;
-pub(crate) mod wording;
+
+pub(crate) use content::{why, wording};
+pub(crate) use exports::{bencher, csv, markdown, nvbench, untimed};
 
 /// How the results got here.
 #[derive(Clone, Copy, PartialEq, Eq)]

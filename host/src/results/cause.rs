@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Contender;
+use super::ranking::Contender;
 use crate::base::open_enum::open_enum;
 use crate::base::units::Micros;
 
@@ -34,6 +34,9 @@ impl fmt::Display for Place {
 pub struct Cause {
     /// What kind of cost it is.
     pub code: CauseCode,
+    /// The cost in a few words, such as "a bank conflict".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// The kernel that bears it: of a pair, the slower.
     pub kernel: String,
     /// For a pair, the part of the gap in net time. For a kernel, the part of its own net time. Shares may
@@ -46,11 +49,44 @@ pub struct Cause {
     /// Which of the kernel's `launches` bears it, counted from 0, if it makes several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launch: Option<usize>,
+    /// That launch's kernel, where the cause lies within its code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launch_name: Option<String>,
     /// The kernel's net time without this cost, where a what-if stands for a fix.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predicted_us: Option<Micros>,
-    /// The share, the cause, its evidence and its cure.
+    /// Sentences on the counts behind it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<String>,
+    /// A sentence on how its share was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured: Option<String>,
+    /// What to do about it, if it costs enough to matter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cure: Option<String>,
+    /// All of the above, for people.
     pub message: String,
+}
+
+impl Cause {
+    /// One with no share. Set its other fields, and then give it its message with [`Self::worded`].
+    pub(crate) fn new(code: CauseCode, kernel: &str, name: &str) -> Self {
+        Self {
+            code,
+            name: Some(name.to_owned()),
+            kernel: kernel.to_owned(),
+            share: None,
+            evidence: Evidence::Count,
+            place: None,
+            launch: None,
+            launch_name: None,
+            predicted_us: None,
+            observed: None,
+            measured: None,
+            cure: None,
+            message: String::new(),
+        }
+    }
 }
 
 open_enum! {
@@ -128,7 +164,7 @@ open_enum! {
         Atomics = "atomics",
         /// Warps that wait for DRAM, one batch of loads after another.
         LoadLatency = "load-latency" => "load latency",
-        BlockLaunches = "block-launches" => "the launching of blocks",
+        BlockLaunches = "block-launches" => "block scheduling",
     }
 }
 

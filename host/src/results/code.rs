@@ -155,3 +155,28 @@ impl fmt::Display for Loop {
         f.write_str(&parts.join(", "))
     }
 }
+
+/// A kernel's code. A long listing is cut, and its last line says so.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Listing {
+    /// None for a kernel that came as machine code.
+    pub ptx: Option<String>,
+    /// None where no tool could disassemble it.
+    pub sass: Option<String>,
+    /// The lines of source that the code came from, and those around them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source: Vec<Excerpt>,
+}
+
+/// Lines that follow each other in a source file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Excerpt {
+    /// The file's name, without its folder.
+    pub file: String,
+    /// Counted from 1.
+    pub first_line: u32,
+    /// Each with its indentation.
+    pub lines: Vec<String>,
+}

@@ -1,12 +1,17 @@
 //! One comparison's results.
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Cause, Check, Contender, Device, Finding, FindingCode, Kernel, Labels, Params, Win, describe_with,
-};
-use crate::base::open_enum::open_enum;
+use super::cause::Win;
+use super::condition::{Cache, ConditionName, Verdict};
+use super::device::Device;
+use super::finding::{Finding, FindingCode};
+use super::kernel::{Check, Kernel};
+use super::pair::Pair;
+use super::ranking::Contender;
+use crate::base::params::{Labels, Params, describe_with};
 use crate::base::units::Micros;
 
 /// Kernels that were timed against each other, in one configuration.
@@ -42,7 +47,7 @@ pub struct Comparison {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explain_s: Option<f64>,
     /// What L2 held when each timed launch started.
-    #[serde(default)]
+    #[serde(default = "Cache::unstated")]
     pub cache: Cache,
     /// An empty kernel, timed in the same rounds.
     pub floor_us: Option<Micros>,
@@ -72,20 +77,6 @@ pub struct Comparison {
     pub notes: Vec<String>,
 }
 
-open_enum! {
-    /// What L2 holds when a timed launch starts.
-    #[derive(Default)]
-    pub enum Cache {
-        /// Nothing of the kernel's data: L2 is evicted by reading before every launch
-        #[default]
-        Cold = "cold",
-        /// Whatever the launch before left there
-        Warm = "warm",
-        /// What earlier launches on other copies of the buffers left there, so that each pays for a launch's writes
-        Rotate = "rotate",
-    }
-}
-
 /// The SM clock, read on the GPU between rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -94,65 +85,6 @@ pub struct ClockReading {
     pub round: usize,
     /// The cycles counted over the time that passed.
     pub mhz: f64,
-}
-
-/// A candidate judged against a baseline.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Pair {
-    /// The name of the kernel that is judged against.
-    pub baseline: String,
-    /// The name of the kernel that is judged.
-    pub candidate: String,
-    /// Candidate over baseline, in net time. None if the pair is invalid or wasn't timed, or if the
-    /// baseline can't be told from the floor.
-    pub ratio: Option<f64>,
-    /// Holds the true ratio with at least 95% confidence.
-    pub interval: Option<[f64; 2]>,
-    /// What the candidate is, next to the baseline.
-    pub verdict: Verdict,
-    /// The causes' messages. With no causes, what was seen to differ, or why the pair is invalid or unclear.
-    #[serde(default)]
-    pub reasons: Vec<String>,
-    /// Why the slower kernel is slower, the largest share of the gap first.
-    #[serde(default)]
-    pub causes: Vec<Cause>,
-    /// The part of the gap that no cause accounts for. None if the pair wasn't explained.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unexplained: Option<f64>,
-    /// The whole interval lies past `--fail-if-slower`.
-    #[serde(default)]
-    pub regression: bool,
-    /// How the machine code differs from that of a saved baseline.
-    pub code_diff: Option<String>,
-    /// In a cold run, what the rotating control says instead, where that is another verdict or much another ratio.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub when_rotating: Option<SecondOpinion>,
-}
-
-/// A pair, as a control run judges it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct SecondOpinion {
-    /// Candidate over baseline, in net time.
-    pub ratio: f64,
-    /// Holds the true ratio with at least 95% confidence.
-    pub interval: [f64; 2],
-    /// `unclear` may only mean that the control run is short.
-    pub verdict: Verdict,
-}
-
-open_enum! {
-    /// What the measurements say about a [`Pair`].
-    pub enum Verdict {
-        Faster = "faster",
-        Slower = "slower",
-        /// The whole interval lies within the margin.
-        Same = "same",
-        Unclear = "unclear",
-        /// One side has a finding whose level is a fault.
-        Invalid = "invalid",
-    }
 }
 
 impl Comparison {
@@ -169,6 +101,26 @@ impl Comparison {
     /// That kernel's finding of one kind.
     pub fn finding(&self, kernel: &str, code: FindingCode) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.code == code && finding.kernel.as_deref() == Some(kernel))
+    }
+
+    /// Whether a pair is unclear only because nothing was timed.
+    pub(crate) fn is_untimed(&self, pair: &Pair) -> bool {
+        let is_timed = self.kernel(&pair.candidate).is_some_and(|kernel| kernel.net_us.is_some());
+        pair.verdict == Verdict::Unclear && pair.ratio.is_none() && !is_timed
+    }
+
+    /// The conditions that its pairs were timed under, other than the one that `net_us` is of.
+    pub(crate) fn other_conditions(&self) -> IndexSet<ConditionName> {
+        let main = self.pairs.iter().find_map(|pair| pair.judged_by).unwrap_or(ConditionName::Graph);
+        let all = self.pairs.iter().flat_map(|pair| &pair.conditions).map(|condition| condition.name);
+        all.filter(|&name| name != main).collect()
+    }
+
+    /// One call of a kernel under a condition, if some pair timed it so.
+    pub(crate) fn time_under(&self, kernel: &str, name: ConditionName) -> Option<Micros> {
+        let own = self.pair(kernel).and_then(|pair| pair.condition(name)?.candidate_us);
+        let mut against = self.pairs.iter().filter(|pair| pair.baseline == kernel);
+        own.or_else(|| against.find_map(|pair| pair.condition(name)?.baseline_us))
     }
 
     /// A kernel's net time, unless it failed, gave wrong output or is dead code.
@@ -255,9 +207,17 @@ impl Comparison {
     }
 }
 
-impl Cache {
-    /// The state that a control run sets against this one.
-    pub(crate) fn other(self) -> Self {
-        if self == Self::Warm { Self::Cold } else { Self::Warm }
-    }
+/// The names of the choices, and then of the parameters, whose values differ between these comparisons.
+pub(crate) fn swept<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Vec<&'a str> {
+    let all: Vec<_> = comparisons.into_iter().collect();
+    let Some(&first) = all.first() else { return Vec::new() };
+    let labels = first
+        .labels
+        .iter()
+        .filter(|&(name, word)| all.iter().any(|other| other.labels.get(name) != Some(word)));
+    let params = first
+        .params
+        .iter()
+        .filter(|&(name, value)| all.iter().any(|other| other.params.get(name) != Some(value)));
+    labels.map(|(name, _)| &**name).chain(params.map(|(name, _)| &**name)).collect()
 }

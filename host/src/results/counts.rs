@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Place;
+use super::cause::Place;
 use crate::base::units::Bytes;
 
 /// The counts of a whole launch, scaled up if only some blocks were counted.

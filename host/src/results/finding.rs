@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cache, CauseCode, Place};
+use super::cause::{CauseCode, Place};
+use super::condition::Cache;
 use crate::base::open_enum::open_enum;
 
 /// One observation about a kernel or a comparison.
@@ -32,7 +33,7 @@ impl Finding {
     /// Its level today. Older results call every finding a warning, or the first launch's cost.
     pub(crate) fn shown_level(&self) -> Level {
         match self.code {
-            code if code <= FindingCode::DeadCode => Level::Fault,
+            FindingCode::Failed | FindingCode::OutputsDiffer | FindingCode::DeadCode => Level::Fault,
             FindingCode::ColdStart => Level::Note,
             _ => self.level,
         }

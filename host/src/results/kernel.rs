@@ -4,7 +4,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, CodeSummary, Counts, Limit, Occupancy};
+use super::cause::{Cause, Limit};
+use super::code::CodeSummary;
+use super::counts::Counts;
+use super::device::Peak;
+use super::occupancy::Occupancy;
 use crate::base::open_enum::open_enum;
 use crate::base::units::{Bytes, Dim3, Micros};
 
@@ -83,6 +87,9 @@ pub struct Kernel {
     /// What a launch does, counted by probes in its PTX.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<Box<Counts>>,
+    /// Why an explained kernel has no `counts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_counted: Option<String>,
     /// One raw time for each round, in the order taken.
     pub samples_us: Vec<Micros>,
 }
@@ -155,7 +162,7 @@ pub struct Throughput {
     pub share_of_peak: Option<f64>,
     /// Which peak a share of arithmetic is of. Where an older file has a share without this, it is of FP32.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub peak: Option<super::Peak>,
+    pub peak: Option<Peak>,
 }
 
 /// Nsight Compute's figures, from a separate launch.
@@ -196,5 +203,22 @@ impl FirstLaunch {
     /// Everything that the first use cost.
     pub fn total(&self) -> Micros {
         self.compile_us + self.load_us + self.launch_us
+    }
+}
+
+impl Throughput {
+    /// Whether it beat what this GPU was measured to do at best.
+    pub(crate) fn is_above_peak(self) -> bool {
+        self.share_of_peak.is_some_and(|share| share > 1.0)
+    }
+
+    pub(crate) fn share_in_words(self) -> Option<String> {
+        let of = match self.peak {
+            None => "",
+            Some(Peak::Fp32) => " of FP32",
+            Some(Peak::TensorTf32 | Peak::Tensor16 | Peak::Tensor8) => " of the tensor peak",
+            Some(_) => " of another peak",
+        };
+        Some(format!("{:.0}%{of}", self.share_of_peak? * 100.0))
     }
 }

@@ -4,10 +4,13 @@ use indexmap::IndexMap;
 
 use super::entries::{Entry, contenders};
 use super::{ERROR_RATE, critical_value};
-use crate::results::{Comparison, Kernel, Ranking, swept};
+use crate::base::units::Micros;
+use crate::results::{Comparison, ConditionName, Contender, Kernel, Ranking, Reversal, swept};
 
 /// Configurations are timed one after another rather than interleaved, so drift between them doesn't cancel.
 const DRIFT_SHARE: f64 = 0.005;
+/// The same for eager and sustained times, which follow the host's load and the card's temperature too.
+const LOOP_DRIFT_SHARE: f64 = 0.05;
 
 /// One ranking for each problem that has several configurations, or more than two kernels.
 /// Different models of GPU never compete.
@@ -40,6 +43,12 @@ fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
     };
     let swept = swept(group.iter().copied());
     let contender = |entry: &Entry| entry.comparison.contender(entry.kernel, &entry.follows(&swept));
+    let reversal = |condition| {
+        let (fastest, net_us, best_us) = faster_under(condition, &field, margin)?;
+        Some(Reversal { condition, fastest: Contender { net_us, ..contender(fastest) }, best_us })
+    };
+    // Whoever named a judge has said which loop counts.
+    let is_judged = home.pairs.iter().any(|pair| pair.judged_by.is_some());
     Some(Ranking {
         name: home.name.clone(),
         device: home.model().map(str::to_owned),
@@ -48,13 +57,35 @@ fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
         contenders: field.len(),
         best: contender(&field[0]),
         tied: field[1..].iter().filter(tied).map(contender).collect(),
+        reversals: home.other_conditions().into_iter().filter(|_| !is_judged).filter_map(reversal).collect(),
     })
+}
+
+/// The fastest of those that surely beat the field's first under a condition, with its time and the first's.
+fn faster_under<'f, 'a>(
+    condition: ConditionName,
+    field: &'f [Entry<'a>],
+    margin: f64,
+) -> Option<(&'f Entry<'a>, Micros, Micros)> {
+    // A candidate's interval holds its baseline's error too.
+    let timed = |Entry { comparison, kernel, .. }: &Entry| {
+        let time = comparison.time_under(&kernel.name, condition)?;
+        let judged = comparison.pair(&kernel.name).and_then(|pair| pair.condition(condition));
+        let range = judged.and_then(|it| Some((it.baseline_us?, it.interval?)));
+        Some((time, range.map_or([time; 2], |(baseline, ends)| ends.map(|ratio| baseline * ratio))))
+    };
+    let (best, [best_low, _]) = timed(&field[0])?;
+    let beats = |rival: &'f Entry<'a>| {
+        let (time, [_, high]) = timed(rival)?;
+        let drift = if std::ptr::eq(rival.comparison, field[0].comparison) { 0.0 } else { LOOP_DRIFT_SHARE };
+        (high * (1.0 + drift) < best_low && time * (1.0 + margin) < best).then_some((rival, time, best))
+    };
+    field[1..].iter().filter_map(beats).min_by(|a, b| a.1.0.total_cmp(&b.1.0))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::units::Micros;
     use crate::results::Check;
 
     fn configuration(n: f64, block: f64, net: f64, check: Check) -> Comparison {

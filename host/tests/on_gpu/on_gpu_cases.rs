@@ -61,7 +61,7 @@ fn a_bank_conflict_is_the_first_reason() {
             && flips.finding("flip_padded", BankConflict).is_none()
     );
     assert_eq!(flips.pairs[0].verdict, Verdict::Faster);
-    assert!(flips.pairs[0].reasons[0].contains("bank conflict"), "{:?}", flips.pairs[0].reasons);
+    assert!(flips.pairs[0].causes[0].message.contains("bank conflict"), "{:?}", flips.pairs[0]);
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn is_blamed_past_its_decoy(code: CauseCode, line: Option<&str>) {
     assert!(causes[0].share > Some(0.5), "{causes:#?}");
     let text = causes[0].place.as_ref().and_then(|place| place.text.as_deref());
     assert!(line.is_none_or(|line| text.is_some_and(|text| text.contains(line))), "{text:?}");
-    assert!(causes.iter().map(|cause| &cause.message).eq(&comparison.pairs[0].reasons));
+    assert!(comparison.pairs[0].reasons.is_empty());
     let mut conflicts =
         comparison.findings.iter().filter(|finding| finding.code == FindingCode::BankConflict);
     assert!(code == CauseCode::BankConflict || conflicts.all(|finding| finding.level == Level::Note));

@@ -60,7 +60,7 @@ fn counters_confirm_a_bank_conflict() {
             .unwrap()
     };
     assert!(conflicts(0) > 10.0 * conflicts(1));
-    assert!(flips.pairs[0].reasons[0].contains("a bank conflict"), "{:?}", flips.pairs[0].reasons);
+    assert!(flips.pairs[0].causes[0].message.contains("bank conflict"), "{:?}", flips.pairs[0]);
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn flawed_kernels_are_never_exported_as_valid_times() {
     let metrics = parsed(made_up::flawed(), "bencher");
     assert_eq!(metrics.as_object().unwrap().keys().collect::<Vec<_>>(), ["flawed/sound"]);
 
-    let flaws = ["wrong output", "dead code", "failed", "refused"];
+    let flaws = ["outputs differ", "dead code", "failed", "refused"];
     let document = parsed(made_up::flawed(), "nvbench");
     let states = document["benchmarks"][0]["states"].as_array().unwrap();
     assert_eq!((states.len(), &states[0]["is_skipped"]), (5, &json!(false)));

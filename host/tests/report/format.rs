@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::later_words::from_later;
-use crate::{Folder, export, made_up};
+use crate::{Folder, conditions, export, made_up};
 
 const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/results.schema.json");
 
@@ -42,7 +42,7 @@ fn real_and_merged_results_meet_the_schema() {
     let mut schemas = boon::Schemas::new();
     let schema = boon::Compiler::new().compile(SCHEMA, &mut schemas).unwrap();
     let merged = Folder::with(&[fixture(), made_up::flawed()]).json("1.json 2.json --json -");
-    for results in [fixture(), merged, made_up::untimed(), from_later("later")] {
+    for results in [fixture(), merged, made_up::untimed(), from_later("later"), conditions::depends()] {
         schemas.validate(&results, schema).unwrap_or_else(|problem| panic!("{problem:#}"));
     }
     let mut wrong = fixture();

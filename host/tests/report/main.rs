@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod causes;
+mod conditions;
 mod exports;
 mod format;
 mod later_words;

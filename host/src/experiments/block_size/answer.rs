@@ -111,8 +111,8 @@ mod tests {
     #[test]
     fn only_measured_causes_are_named_and_the_rest_is_unexplained() {
         let mut whole = sizes([300.0, 350.0, 340.0]);
-        blame(&mut whole.pairs[0], CauseCode::Occupancy, 0.3, "30% of the gap: too few resident warps.");
-        blame(&mut whole.pairs[1], CauseCode::Barrier, 0.02, "2% of the gap: waiting at barriers.");
+        blame(&mut whole.pairs[0], CauseCode::Occupancy, 0.3, "too few resident warps");
+        blame(&mut whole.pairs[1], CauseCode::Barrier, 0.02, "waiting at barriers");
         let text = answer(&whole).join("\n");
         for expected in [
             "They do: blocks of 192, 256 and 384 take 300.0 µs, 350.0 µs and 340.0 µs.",

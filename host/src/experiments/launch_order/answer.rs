@@ -80,7 +80,7 @@ mod tests {
 
     fn with_first_calls(second_us: f64, first_us: f64, listed_first_us: f64) -> Vec<String> {
         let mut careful = timed(&[(GLOBAL, 60.0), (TEXTURE, 180.0), (STRIPS, 40.0)]);
-        blame(&mut careful.pairs[0], CauseCode::Instructions, 0.95, "95% of the gap: texture fetches.");
+        blame(&mut careful.pairs[0], CauseCode::Instructions, 0.95, "texture fetches");
         let reversed = timed(&[(TEXTURE, listed_first_us), (GLOBAL, 60.0)]);
         let waited = [second_us, first_us].map(|first_call| HostClockRun {
             launches: [first_call, 200.0, 200.0].map(Micros).into(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 use plotters::coord::types::RangedCoordf64;
 
-use super::WIDTH;
+use super::canvas::WIDTH;
 
 /// plotters' search for ticks needs a range that is finite and not vanishingly narrow.
 const LARGEST: f64 = 1e18;

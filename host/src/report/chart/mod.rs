@@ -1,49 +1,13 @@
 //! Two kinds of chart, drawn as SVG by plotters. They know nothing of results.
 
 mod axis;
+mod canvas;
 mod ink;
 mod plot;
 mod rows;
 
-use std::error::Error;
-
 pub(super) use axis::{Axis, Unit};
+pub(super) use canvas::Svg;
 pub(super) use ink::{Ink, stylesheet};
 pub(super) use plot::{Mark, Plot, Series};
-use plotters::coord::Shift;
-use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
 pub(super) use rows::{Row, Rows, Shape};
-
-/// plotters places things on whole units, so a chart is drawn at about twice the size that a phone shows.
-const WIDTH: u32 = 800;
-const FONT_SIZE: u32 = 33;
-
-type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn = Result<(), Box<dyn Error>>;
-
-/// Markup whose text plotters has escaped. Only this module makes one.
-pub(super) struct Svg(String);
-
-impl maud::Render for Svg {
-    fn render_to(&self, page: &mut String) {
-        page.push_str(&self.0);
-    }
-}
-
-fn draw(height: u32, paint: impl FnOnce(&Canvas) -> Drawn) -> Svg {
-    let mut svg = String::new();
-    let canvas = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
-    paint(&canvas).expect("drawing into a string does no I/O");
-    drop(canvas);
-    // The page escapes every control character that is left.
-    Svg(svg.replace('\n', ""))
-}
-
-fn font(ink: Ink) -> TextStyle<'static> {
-    TextStyle { color: ink.colour().to_backend_color(), ..("sans-serif", FONT_SIZE).into() }
-}
-
-fn anchored(ink: Ink, side: HPos) -> TextStyle<'static> {
-    font(ink).pos(Pos::new(side, VPos::Center))
-}

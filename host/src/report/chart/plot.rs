@@ -4,7 +4,9 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::{Axis, Ink, Svg, WIDTH, anchored, draw, font};
+use super::axis::Axis;
+use super::canvas::{Svg, WIDTH, anchored, draw, font};
+use super::ink::Ink;
 use crate::base::text::{inert, shortened};
 
 /// Room for a tick's label, and for half of one.

@@ -3,7 +3,9 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::{Axis, Canvas, Drawn, Ink, Svg, WIDTH, anchored, draw, font};
+use super::axis::Axis;
+use super::canvas::{Canvas, Drawn, Svg, WIDTH, anchored, draw, font};
+use super::ink::Ink;
 use crate::base::text::{inert, shortened};
 
 const LINE_HEIGHT: i32 = 34;

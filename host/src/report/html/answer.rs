@@ -1,11 +1,11 @@
 //! What a section comes to, in the sentences that lead it and that stand for it on the first screen.
 
 use super::parts::MOST_ROWS;
-use crate::report::outline::Group;
-use crate::report::standings::Standing;
-use crate::report::summary_tables::tallies;
-use crate::report::why;
-use crate::report::wording::claim;
+use crate::report::content::outline::Group;
+use crate::report::content::standings::Standing;
+use crate::report::content::summary_tables::tallies;
+use crate::report::content::why;
+use crate::report::content::wording::claim;
 use crate::results::{Comparison, Verdict};
 
 /// What a bench comes to, beyond its pairs' own verdicts.
@@ -36,7 +36,8 @@ pub(super) fn gist(group: &Group, standings: &[Standing]) -> Vec<String> {
     let verdict = alarm.or(pairs().next().filter(|_| conclusion.is_none())).map(|(comparison, pair)| {
         let fault = pair.reasons.first().filter(|_| pair.verdict == Verdict::Invalid);
         let why = pair.causes.first().map(|cause| cause.gist()).or(fault.cloned());
-        let why = why.map(|why| format!(": {}", why.trim_end_matches('.'))).unwrap_or_default();
+        let joint = if pair.named_conditions().is_empty() { ":" } else { ". On the GPU," };
+        let why = why.map(|why| format!("{joint} {why}")).unwrap_or_default();
         format!("{}{}{why}.", claim(comparison, pair), at(group, comparison))
     });
     let bound = group.last().kernels.first().filter(|_| verdict.is_none() && standings.is_empty());

@@ -9,8 +9,8 @@ use super::parts::{Fold, MOST_ROWS};
 use super::source::{Source, line_address};
 use crate::base::text::count;
 use crate::base::units::Bytes;
-use crate::report::standings::beaten;
-use crate::report::wording::{labelled, some_of, title};
+use crate::report::content::standings::beaten;
+use crate::report::content::wording::{labelled, some_of, title};
 use crate::results::{Cause, CodeSummary, Comparison, Instructions, Kernel, Place, Results};
 
 /// For all the listings on a page.
@@ -107,7 +107,7 @@ impl<'a> Code<'a> {
                 bearer,
                 &cause.kernel,
                 cause.place.as_ref(),
-                share.unwrap_or_default() + cause.name(),
+                share.unwrap_or_default() + &cause.label(),
             );
         }
     }

@@ -7,9 +7,9 @@ use super::code::Code;
 use super::parts::{MOST_ROWS, prose};
 use crate::base::units::Micros;
 use crate::report::chart::Ink;
-use crate::report::standings::beaten;
-use crate::report::why;
-use crate::results::{Cause, Comparison, Pair};
+use crate::report::content::standings::beaten;
+use crate::report::content::why;
+use crate::results::{Cause, Comparison, ConditionName, Pair};
 
 /// Shares that add up to more than this are said to overlap.
 const WHOLE: f64 = 1.05;
@@ -19,6 +19,8 @@ pub(super) struct Gap<'a> {
     index: usize,
     pub claim: String,
     size: Option<Micros>,
+    /// The verdict speaks of other conditions too, of which the causes say nothing.
+    is_one_of_several: bool,
     causes: &'a [Cause],
     unexplained: Option<f64>,
 }
@@ -27,9 +29,20 @@ impl<'a> Gap<'a> {
     /// None if the pair wasn't explained.
     pub fn of_pair(comparison: &Comparison, index: usize, pair: &'a Pair) -> Option<Self> {
         let net = |name| comparison.kernel(name)?.net_us;
-        let size = pair.faster_and_slower().and_then(|[faster, slower]| Some(net(slower)? - net(faster)?));
-        let gap =
-            Self { index, claim: pair.claim(), size, causes: &pair.causes, unexplained: pair.unexplained };
+        let size = pair.faster_and_slower().and_then(|[faster, slower]| {
+            match pair.condition(ConditionName::Graph) {
+                Some(graph) => Some(Micros((graph.candidate_us? - graph.baseline_us?).0.abs())),
+                None => Some(net(slower)? - net(faster)?),
+            }
+        });
+        let gap = Self {
+            index,
+            claim: pair.gpu_claim(),
+            size,
+            is_one_of_several: !pair.named_conditions().is_empty(),
+            causes: &pair.causes,
+            unexplained: pair.unexplained,
+        };
         (!pair.causes.is_empty() || pair.unexplained.is_some()).then_some(gap)
     }
 
@@ -38,8 +51,9 @@ impl<'a> Gap<'a> {
         let win = comparison.win.as_ref()?;
         Some(Self {
             index: comparison.pairs.len(),
-            claim: why::win(comparison)?.claim.trim_end_matches('.').into(),
+            claim: why::win_claim(comparison)?,
             size: Some(win.baseline.net_us - comparison.kernel(&win.kernel)?.net_us?),
+            is_one_of_several: false,
             causes: &win.causes,
             unexplained: win.unexplained,
         })
@@ -62,14 +76,14 @@ impl<'a> Gap<'a> {
                     @if let Some(share) = rest { i.rest style=(width(share)) {} }
                 }
                 ul.legend {
-                    @if let Some(size) = self.size { li.muted { "A gap of " (size) ":" } }
+                    @if let Some(size) = self.size { li.muted { "A gap of " (size) @if self.is_one_of_several { " on the GPU" } ":" } }
                     @for (nth, cause) in causes() {
                         li {
                             i class={ "cell " (ink(nth)) } {}
                             a href={ "#" (home.cause(self.index, nth)) } {
                                 @match cause.share {
-                                    Some(share) => { (format!("{:.0}%: ", percent(share))) (cause.name()) }
-                                    None => { (cause.name()) ", share not measured" }
+                                    Some(share) => { (format!("{:.0}%: ", percent(share))) (cause.label()) }
+                                    None => { (cause.label()) ", share not measured" }
                                 }
                             }
                         }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::code::Code;
 use super::gaps::cause;
 use super::parts::MOST_ROWS;
-use crate::report::why;
+use crate::report::content::why;
 use crate::results::Comparison;
 
 const MOST_LIMITS: usize = 4;

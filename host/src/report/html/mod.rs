@@ -14,11 +14,12 @@ mod verdicts;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::outline::{models, topics};
-use super::wording::{notices, provenance};
-use super::{Origin, chart};
+use super::chart;
+use super::exports::untimed;
 use crate::base::text::{inert, shortened, with_units_bound};
 use crate::base::units::figures;
+use crate::report::content::outline::topics;
+use crate::report::content::wording::{models, notices, provenance};
 use crate::results::{Device, Results};
 use parts::{permalink, prose};
 use topic::{Section, Writer};
@@ -26,7 +27,7 @@ use topic::{Section, Writer};
 const MOST_TOPICS: usize = 100;
 const LONGEST_TAB: usize = 28;
 
-pub(crate) fn page(results: &Results, origin: Origin) -> String {
+pub(crate) fn page(results: &Results, is_saved: bool) -> String {
     let topics = topics(results);
     let mut writer = Writer::new(results);
     let sections: Vec<_> = topics.iter().take(MOST_TOPICS).map(|topic| writer.section(topic)).collect();
@@ -48,7 +49,7 @@ pub(crate) fn page(results: &Results, origin: Origin) -> String {
             h1 { (title) }
             p.muted {
                 (provenance(results))
-                @if origin == Origin::Saved { " This page shows saved results." }
+                @if is_saved { " This page shows saved results." }
             }
             @for notice in &notices { p.notice { (prose(notice)) } }
         }
@@ -72,7 +73,7 @@ pub(crate) fn page(results: &Results, origin: Origin) -> String {
             body { (PreEscaped(with_units_bound(&inert(&body.0)))) }
         }
     };
-    page.into_string() + "\n"
+    page.into_string() + "\n" + if results.device.is_none() { untimed::MARK } else { "" }
 }
 
 fn part_address(section: &Section, part: &str) -> String {

@@ -3,10 +3,10 @@
 use maud::{Markup, PreEscaped, html};
 
 use crate::report::chart::Mark;
+use crate::report::content::remarks::Remark;
+use crate::report::content::summary_tables::{self, RANK};
+use crate::report::content::wording::pieces;
 use crate::report::pictures::Picture;
-use crate::report::remarks::Remark;
-use crate::report::summary_tables::{self, RANK};
-use crate::report::wording::pieces;
 use crate::results::Table;
 
 /// For any one list or table.

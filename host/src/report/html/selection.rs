@@ -1,7 +1,7 @@
 //! What stands open on the page, and what has room on it at all.
 
 use super::parts::Exhibit;
-use crate::report::outline::Group;
+use crate::report::content::outline::Group;
 use crate::report::pictures::Kind;
 use crate::results::Comparison;
 

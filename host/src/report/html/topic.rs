@@ -14,12 +14,12 @@ use super::selection::{MOST_DETAILED, detailed, leading};
 use super::verdicts::{in_a_title, of_sweep_in_a_title, verdicts, win};
 use crate::base::text::count;
 use crate::base::units::Bytes;
-use crate::report::outline::{Group, Topic};
+use crate::report::content::outline::{Group, Topic};
+use crate::report::content::remarks::{self as found, Remark};
+use crate::report::content::standings::{Standing, standings, tell_of, within_experiment};
+use crate::report::content::summary_tables;
+use crate::report::content::wording::{method, short_and_long, subject, title};
 use crate::report::pictures::{Picture, of_comparison, of_sweep};
-use crate::report::remarks::{self as found, Remark};
-use crate::report::standings::{Standing, standings, tell_of, within_experiment};
-use crate::report::summary_tables;
-use crate::report::wording::{method, short_and_long, subject, title};
 use crate::results::{Answer, Comparison, Level, Ranking, Results};
 
 const MOST_CONCLUSIONS: usize = 4;

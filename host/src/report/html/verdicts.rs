@@ -6,10 +6,10 @@ use super::address::Placed;
 use super::gaps::Gap;
 use super::parts::{fold, list, preformatted, prose};
 use crate::base::text::shortened;
-use crate::report::standings::Standing;
-use crate::report::summary_tables::tallies;
-use crate::report::why;
-use crate::report::wording::{brief, claim, flaw, is_control, outcome};
+use crate::report::content::standings::Standing;
+use crate::report::content::summary_tables::tallies;
+use crate::report::content::why;
+use crate::report::content::wording::{PairLabel, Unranked, brief, claim, is_control};
 use crate::results::{Comparison, Pair};
 
 const MOST_IN_A_TITLE: usize = 6;
@@ -19,22 +19,22 @@ const LONGEST_NAME: usize = 33;
 pub(super) fn verdicts(home: &Placed) -> Markup {
     let comparison = home.comparison;
     let verdict = |&(index, pair): &(usize, &Pair)| {
-        let word = outcome(comparison, pair);
-        let sentence = pair.to_string();
-        let figures = sentence.strip_prefix(&pair.claim()).filter(|_| !is_control(comparison, pair));
-        let reasons = why::reasons(pair);
+        let word = PairLabel::of(comparison, pair);
+        let reasons = why::reasons(comparison, pair);
         html! {
             li {
                 span class={ "tag " (word) } { (word) }
                 div {
                     p.claim {
                         (claim(comparison, pair))
-                        span.muted { (figures.unwrap_or_default()) }
+                        span.muted { @if !is_control(comparison, pair) { (pair.small_print()) } }
                     }
                     @if let Some(gap) = Gap::of_pair(comparison, index, pair) {
+                        @if let Some(advice) = pair.when_it_pays() { p { (advice) } }
                         (gap.bar(home))
-                    } @else if !reasons.is_empty() {
-                        ul.reasons { @for reason in reasons { li { (prose(&reason)) } } }
+                    } @else {
+                        @if let Some(preamble) = why::preamble(pair) { p { (preamble) } }
+                        @if !reasons.is_empty() { ul.reasons { @for reason in reasons { li { (prose(&reason)) } } } }
                     }
                     @if let Some(diff) = &pair.code_diff {
                         (fold("What changed in the machine code", html! { pre { (preformatted(diff.lines())) } }))
@@ -72,11 +72,11 @@ pub(super) fn in_a_title(comparison: &Comparison) -> Markup {
     html! {
         @if let Some(first) = one_baseline { span { "against " (short(&first.baseline)) ":" } " " }
         @for pair in pairs.iter().take(MOST_IN_A_TITLE) {
-            span { (short(&pair.candidate)) " " b class={ "tag " (outcome(comparison, pair)) } { (brief(comparison, pair)) } } " "
+            span { (short(&pair.candidate)) " " b class={ "tag " (PairLabel::of(comparison, pair)) } { (brief(comparison, pair)) } } " "
         }
         @if pairs.len() > MOST_IN_A_TITLE { span { "and " (pairs.len() - MOST_IN_A_TITLE) " more" } }
         @for kernel in comparison.kernels.iter().take(MOST_IN_A_TITLE).filter(|_| pairs.is_empty()) {
-            @let state = flaw(comparison, kernel).map(str::to_owned).or(kernel.net_us.map(|net| net.to_string()));
+            @let state = Unranked::of(comparison, kernel).map(|why| why.to_string()).or(kernel.net_us.map(|net| net.to_string()));
             span { (short(&kernel.name)) " " b { (state.as_deref().unwrap_or("untimed")) } } " "
         }
     }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use super::{Key, Kind, Picture};
+use super::picture::{Key, Kind, Picture};
 use crate::report::chart::{Axis, Ink, Mark, Plot, Series, Unit};
-use crate::report::wording::some_of;
+use crate::report::content::wording::some_of;
 use crate::results::Comparison;
 
 const BANKS: u32 = 32;

@@ -1,79 +1,16 @@
 //! Chooses pictures by what the results hold, so that anyone's kernels get those that the experiments get.
 
 mod banks;
+mod picture;
 mod ratios;
 mod samples;
 mod slice;
 mod sweep;
 mod throughput;
 
-use super::chart::{Ink, Mark, Svg};
-use super::wording::{self, flaw};
-use crate::results::{Check, Comparison, Kernel, Results};
+use crate::results::{Comparison, Results};
+pub(super) use picture::{Kind, Picture};
 pub(super) use sweep::of_sweep;
-
-/// The most rows that one chart has. The tables hold the rest.
-const MOST_ROWS: usize = 12;
-
-/// What a picture shows, in the order in which a reader wants them.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
-    Fastest,
-    Scaling,
-    Occupancy,
-    Parameter,
-    Ratios,
-    Banks,
-    Launches,
-    Throughput,
-    Distribution,
-}
-
-pub(super) struct Picture {
-    pub kind: Kind,
-    /// Among pictures of one kind, the one with the most to show leads.
-    pub interest: f64,
-    pub title: String,
-    /// How to read it.
-    pub caption: String,
-    pub legend: Vec<Key>,
-    pub panels: Vec<Svg>,
-}
-
-/// One entry of a legend.
-pub(super) struct Key {
-    pub name: String,
-    pub ink: Ink,
-    pub mark: Mark,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fastest => "fastest",
-            Self::Scaling => "scaling",
-            Self::Occupancy => "occupancy",
-            Self::Parameter => "parameter",
-            Self::Ratios => "ratios",
-            Self::Banks => "banks",
-            Self::Launches => "launches",
-            Self::Throughput => "throughput",
-            Self::Distribution => "distribution",
-        }
-    }
-}
-
-impl Picture {
-    fn new(kind: Kind, title: impl Into<String>, caption: impl Into<String>, panels: Vec<Svg>) -> Self {
-        Self { kind, interest: 0.0, title: title.into(), caption: caption.into(), legend: Vec::new(), panels }
-    }
-}
-
-impl Key {
-    fn new(name: impl Into<String>, ink: Ink, mark: Mark) -> Self {
-        Self { name: name.into(), ink, mark }
-    }
-}
 
 /// Every picture that one comparison has the data for.
 pub(super) fn of_comparison(results: &Results, comparison: &Comparison) -> Vec<Picture> {
@@ -83,24 +20,4 @@ pub(super) fn of_comparison(results: &Results, comparison: &Comparison) -> Vec<P
     pictures.extend(throughput::against_peaks(comparison, device.and_then(|device| device.peaks)));
     pictures.extend([samples::distribution(comparison), samples::launches(comparison)]);
     pictures.into_iter().flatten().collect()
-}
-
-/// The kernels whose time is worth drawing, each with its colour. Dead code is: its time is the evidence.
-fn drawable(comparison: &Comparison) -> impl Iterator<Item = (Ink, &Kernel)> {
-    let coloured = comparison.kernels.iter().enumerate().map(|(nth, kernel)| (Ink::Series(nth), kernel));
-    coloured.filter(|(_, kernel)| {
-        matches!(kernel.check, Check::Ok | Check::Unchecked) && kernel.time_us.is_some()
-    })
-}
-
-/// A kernel's name, which says so if it is dead code or a control.
-fn labelled(comparison: &Comparison, kernel: &Kernel) -> String {
-    flaw(comparison, kernel).map_or(wording::labelled(kernel), |flaw| format!("{} ({flaw})", kernel.name))
-}
-
-/// Cuts a list to what a chart has room for, and gives the sentence that says so.
-fn keep_first<T>(items: &mut Vec<T>, most: usize) -> String {
-    let count = items.len();
-    items.truncate(most);
-    if count > most { format!(" The first {most} of {count} are drawn.") } else { String::new() }
 }

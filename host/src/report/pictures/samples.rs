@@ -1,6 +1,6 @@
 //! The samples themselves: how they spread, and how they went over the run.
 
-use super::{Key, Kind, MOST_ROWS, Picture, drawable, keep_first, labelled};
+use super::picture::{Key, Kind, MOST_ROWS, Picture, drawable, keep_first, labelled};
 use crate::base::units::Micros;
 use crate::report::chart::{Axis, Ink, Mark, Plot, Row, Rows, Series, Shape, Unit};
 use crate::results::{Comparison, FindingCode, Kernel};

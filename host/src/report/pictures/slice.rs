@@ -2,9 +2,9 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Key, Kind, Picture, drawable, keep_first, labelled};
+use super::picture::{Key, Kind, Picture, drawable, keep_first, labelled};
 use crate::report::chart::{Axis, Ink, Mark, Plot, Series, Unit};
-use crate::report::standings::{Standing, rank_of};
+use crate::report::content::standings::{Standing, rank_of};
 use crate::results::{Comparison, Kernel};
 
 const MOST_POINTS: usize = 500;

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::picture::{Kind, Picture};
 use super::slice::Slice;
-use super::{Kind, Picture};
 use crate::report::chart::{Axis, Ink, Row, Rows, Shape, Unit};
-use crate::report::standings::{Standing, rank_of};
+use crate::report::content::standings::{Standing, rank_of};
 use crate::results::{Comparison, Kernel, swept};
 use crate::stats::entries::{Entry, contenders};
 
@@ -66,7 +66,7 @@ fn fastest(field: &[Entry], params: &[&str], standings: &[Standing]) -> Option<P
         };
         let time = kernel.net_us.unwrap_or_default();
         let (figure, ink) = match rank_of(standings, comparison, kernel) {
-            Some(rank) => (format!("{}, {time}", rank.word()), Ink::Good),
+            Some(rank) => (format!("{rank}, {time}"), Ink::Good),
             None => (time.to_string(), Ink::Muted),
         };
         Row { label, figure, ink, shape: Shape::Bar(net(kernel)) }

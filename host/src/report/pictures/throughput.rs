@@ -1,6 +1,6 @@
 //! Throughput, against the peak that was measured on the same GPU.
 
-use super::{Kind, MOST_ROWS, Picture, drawable, keep_first};
+use super::picture::{Kind, MOST_ROWS, Picture, drawable, keep_first};
 use crate::base::units::figures;
 use crate::report::chart::{Axis, Row, Rows, Shape, Unit};
 use crate::results::{Comparison, Kernel, Peak, Peaks, Throughput};

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Saved, shards};
-use crate::report::wording::some_of;
+use super::read::Saved;
+use super::shards;
+use crate::report::content::wording::some_of;
 use crate::results::{Comparison, Device, FORMAT, Listing, Results, describe_with};
 use crate::stats;
 
@@ -24,8 +25,12 @@ pub(super) fn merge(mut files: Vec<Saved>) -> Results {
     let mut placed = Vec::new();
     for (file_index, Saved { name, mut results }) in files.into_iter().enumerate() {
         if file_index == 0 {
-            (merged.device, merged.seed) = (results.device.take(), results.seed);
+            merged.device = results.device.take();
+            merged.seed = results.seed;
+            merged.judge = results.judge;
         }
+        merged.judge = merged.judge.filter(|_| merged.judge == results.judge);
+        merged.earlier_cards.append(&mut results.earlier_cards);
         merged.margin = merged.margin.max(results.margin);
         merged.interrupted |= results.interrupted;
         take_listings(&mut merged.listings, &mut results, file_index);
@@ -60,7 +65,9 @@ fn leave_out_untimed(files: &mut Vec<Saved>, notes: &mut Vec<String>) {
     if files.iter().any(|file| file.results.device.is_some()) {
         let untimed: Vec<_> = files.extract_if(.., |file| file.results.device.is_none()).collect();
         let names = some_of(untimed.iter().map(|file| &file.name), ", ");
-        notes.extend((!untimed.is_empty()).then(|| format!("Left out, since there was no GPU: {names}.")));
+        if !untimed.is_empty() {
+            notes.push(format!("Left out, since there was no GPU: {names}."));
+        }
     }
 }
 
@@ -162,6 +169,7 @@ fn about_settings(files: &[Saved]) -> Vec<String> {
     settings.insert("driver", devices(files).filter_map(|device| device.driver.clone()).collect());
     for Saved { results, .. } in files {
         settings.entry("margin").or_default().insert(results.margin.to_string());
+        settings.entry("judge").or_default().insert(results.judge.map_or("none".into(), |it| it.to_string()));
         for (tool, version) in &results.versions {
             settings.entry(tool).or_default().insert(version.clone());
         }

@@ -6,20 +6,13 @@ mod shards;
 
 use std::path::PathBuf;
 
+pub(crate) use self::read::MOST_BYTES;
+use self::read::Saved;
 use crate::base::error::{Error, Result};
-use crate::base::units::Bytes;
+use crate::base::text::inert;
 use crate::results::Results;
 
-/// For all the files of one report together. docs/reports.md lists the limits.
-const MOST_BYTES: Bytes = Bytes(1 << 30);
 const MOST_FILES: usize = 10_000;
-
-/// One file's results.
-struct Saved {
-    /// What notes call the file.
-    name: String,
-    results: Results,
-}
 
 pub(crate) fn open(paths: &[PathBuf]) -> Result<Results> {
     if paths.len() > MOST_FILES {
@@ -28,7 +21,10 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Results> {
     let mut room = MOST_BYTES;
     let mut files = Vec::new();
     for path in paths {
-        files.push(Saved { name: path.display().to_string(), results: read::read(path, &mut room)? });
+        files.push(
+            read::read(path, &mut room)
+                .map_err(|problem| Error::in_file(path, inert(&problem.to_string())))?,
+        );
     }
     Ok(match <[Saved; 1]>::try_from(files) {
         Ok([only]) => only.results,

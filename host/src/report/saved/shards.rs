@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::Saved;
-use crate::report::wording::some_of;
+use super::read::Saved;
+use crate::report::content::wording::some_of;
 
 /// A note for each sweep that lacks a shard.
 pub(super) fn missing(files: &[Saved]) -> Vec<String> {

@@ -1,15 +1,14 @@
 //! One comparison or one sweep, in a terminal.
 
-use super::Detail;
-use super::look;
+use super::look::{self, Detail};
 use super::rows::rows;
 use crate::base::text::{count, heading, inert, paragraph};
-use crate::report::outline::Group;
-use crate::report::remarks::{self, Remark};
-use crate::report::standings::{Standing, standings};
-use crate::report::summary_tables;
-use crate::report::why::{self, Account};
-use crate::report::wording::{flaw, method, title};
+use crate::report::content::outline::Group;
+use crate::report::content::remarks::{self, Remark};
+use crate::report::content::standings::{Standing, of_sweep, standings, untold_win};
+use crate::report::content::summary_tables;
+use crate::report::content::why::{self, Account};
+use crate::report::content::wording::{Unranked, method, title};
 use crate::results::{Cause, Comparison, Finding, Kernel, Level, Pair, Ranking, Table, Verdict};
 
 const MOST_ROWS: usize = 40;
@@ -41,8 +40,8 @@ pub(super) fn timed(group: &Group, rankings: &[&Ranking], detail: Detail) -> Str
 pub(super) fn untimed(group: &Group, detail: Detail) -> String {
     let all = &group.comparisons;
     let flaws: Vec<_> =
-        all.iter().flat_map(|&each| each.kernels.iter().map(move |it| flaw(each, it))).collect();
-    let refused = flaws.iter().filter(|&&flaw| flaw == Some("refused")).count();
+        all.iter().flat_map(|&each| each.kernels.iter().map(move |it| Unranked::of(each, it))).collect();
+    let refused = flaws.iter().filter(|&&flaw| flaw == Some(Unranked::Refused)).count();
     let sound = flaws.iter().filter(|flaw| flaw.is_none()).count();
     let kernels = count(group.first().kernels.len() as u32, "kernel");
     let plan = format!("{kernels} in {}", count(all.len() as u32, "configuration"));
@@ -68,7 +67,7 @@ fn configuration(
     standings: &[Standing],
     detail: Detail,
 ) -> String {
-    let mut page: String = why::untold_win(comparison, standings).iter().map(account).collect();
+    let mut page: String = untold_win(comparison, standings).iter().map(account).collect();
     page.extend(comparison.pairs.iter().map(|pair| verdict(comparison, pair, detail)));
     // Under a verdict, the table says enough of each kernel's limit. Nor do a sound kernel's costs come between a
     // verdict and the fault behind it.
@@ -99,7 +98,7 @@ fn is_main_cause(finding: &Finding, pairs: &[Pair], told: &[&Kernel]) -> bool {
 
 fn sweep(group: &Group, standings: &[Standing], detail: Detail) -> String {
     let all = &group.comparisons;
-    let mut page: String = why::of_sweep(all, standings).iter().map(account).collect();
+    let mut page: String = of_sweep(all, standings).iter().map(account).collect();
     page.extend(summary_tables::tallies(all).iter().take(MOST_ROWS).map(|tally| paragraph("", tally)));
     let most = if detail == Detail::Plain && standings.len() == 1 { MOST_PLAIN_ROWS } else { MOST_ROWS };
     page + &figures(&summary_tables::times(all, standings, most), remarks::remarks(all), all, detail)
@@ -107,23 +106,19 @@ fn sweep(group: &Group, standings: &[Standing], detail: Detail) -> String {
 
 fn verdict(comparison: &Comparison, pair: &Pair, detail: Detail) -> String {
     let mut page = look::verdict(comparison, pair);
+    page.extend(why::preamble(pair).map(|preamble| paragraph("  ", &preamble)));
     let reasons = match &pair.causes[..] {
         [main, lesser @ ..] if detail == Detail::Plain => {
-            let rest: Vec<_> = lesser.iter().map(briefly).chain(why::remainder(pair.unexplained)).collect();
+            let rest: Vec<_> =
+                lesser.iter().map(Cause::briefly).chain(why::remainder(pair.unexplained)).collect();
             [main.message.clone(), rest.join(" ")].into_iter().filter(|text| !text.is_empty()).collect()
         }
-        _ => why::reasons(pair),
+        _ => why::reasons(comparison, pair),
     };
     page.extend(reasons.iter().map(|reason| look::reason(reason)));
     let diff = pair.code_diff.iter().flat_map(|diff| diff.lines());
     page.extend(diff.map(|line| format!("    {}\n", inert(line))));
     page
-}
-
-fn briefly(cause: &Cause) -> String {
-    let share = cause.share.map_or("Share not measured".into(), |share| format!("{:.0}%", 100.0 * share));
-    let at = cause.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-    format!("{share}: {}{at}.", cause.name())
 }
 
 fn account(account: &Account) -> String {
@@ -137,7 +132,9 @@ fn figures(table: &Table, found: Vec<Remark>, group: &[&Comparison], detail: Det
     let (faults, rest): (Vec<_>, Vec<_>) = found.iter().partition(|remark| remark.level == Level::Fault);
     let mut page: String = faults.into_iter().map(look::remark).collect();
     page += "\n";
-    page.extend((!table.title.is_empty()).then(|| paragraph("", &table.title)));
+    if !table.title.is_empty() {
+        page += &paragraph("", &table.title);
+    }
     page += &rows(table);
     page += "\n";
     page.extend(rest.into_iter().map(look::remark));

@@ -3,15 +3,22 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::base::text::paragraph;
-use crate::report::remarks::Remark;
-use crate::report::wording::outcome;
-use crate::results::{Comparison, Level, Pair};
+use crate::report::content::remarks::{Remark, RemarkLabel};
+use crate::report::content::wording::{PairLabel, sentence};
+use crate::results::{Comparison, Level, Pair, Verdict};
 
 const GOOD: Style = AnsiColor::Green.on_default().bold();
 const BAD: Style = AnsiColor::Red.on_default().bold();
 const DOUBT: Style = AnsiColor::Yellow.on_default();
 const CAUSE: Style = AnsiColor::Cyan.on_default();
 const ASIDE: Style = Style::new().dimmed();
+
+/// How much is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Detail {
+    Plain,
+    Verbose,
+}
 
 /// A paragraph that hangs under `lead`, in which that and the `label` are styled.
 fn labelled(lead: &str, label: &str, style: Style, text: &str) -> String {
@@ -20,13 +27,14 @@ fn labelled(lead: &str, label: &str, style: Style, text: &str) -> String {
 }
 
 pub(super) fn verdict(comparison: &Comparison, pair: &Pair) -> String {
-    if pair.is_untimed() {
-        return paragraph("", &format!("{pair}."));
+    if comparison.is_untimed(pair) {
+        return paragraph("", &format!("{}.", sentence(comparison, pair)));
     }
-    let word = outcome(comparison, pair);
-    let style = match word.as_str() {
-        "faster" => GOOD,
-        "slower" | "regression" | "invalid" => BAD,
+    let word = PairLabel::of(comparison, pair);
+    let style = match word {
+        PairLabel::Verdict(Verdict::Faster) => GOOD,
+        PairLabel::Verdict(Verdict::Slower | Verdict::Invalid) | PairLabel::Regression => BAD,
+        PairLabel::Verdict(Verdict::Depends) => DOUBT.bold(),
         _ => Style::new().bold(),
     };
     labelled("", &format!("{word}:"), style, &format!(" {pair}."))
@@ -42,7 +50,7 @@ pub(super) fn notice(text: &str) -> String {
 
 pub(super) fn remark(remark: &Remark) -> String {
     let (lead, kind, style) = match remark.level {
-        Level::Fault if remark.label == "regression" => ("✗ ", "", BAD),
+        Level::Fault if remark.label == RemarkLabel::Regression => ("✗ ", "", BAD),
         Level::Fault => ("✗ ", "fault ", BAD),
         Level::Note => ("· ", "note ", ASIDE),
         _ => ("! ", "warning ", DOUBT),

@@ -6,17 +6,12 @@ mod rows;
 
 use std::fmt;
 
-use super::outline::{Group, Topic, topics};
-use super::wording::{notices, provenance, short_and_long, subject};
-use super::{remarks, why};
 use crate::base::text::{count, heading, paragraph, table};
+use crate::report::content::outline::{Group, Topic, topics};
+use crate::report::content::wording::{notices, provenance, short_and_long, subject};
+use crate::report::content::{remarks, why};
 use crate::results::{Answer, Check, Results};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Detail {
-    Plain,
-    Verbose,
-}
+use look::Detail;
 
 /// The report, with terminal styles.
 pub(crate) fn styled(results: &Results) -> String {

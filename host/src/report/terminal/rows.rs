@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use comfy_table::{CellAlignment, presets};
 
 use crate::base::text::{WIDTH, inert, shortened};
-use crate::report::summary_tables::{DISPENSABLE, is_numeric};
+use crate::report::content::summary_tables::{DISPENSABLE, is_numeric};
 use crate::results::Table;
 
 /// Any shorter, and a name can't be recognised.

@@ -6,9 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
-use super::outline::{Group, groups, models};
-use super::wording::exported_flaw;
 use crate::base::text::inert;
+use crate::report::content::outline::{Group, groups};
+use crate::report::content::wording::{Unranked, models};
 use crate::results::{Comparison, Device, Kernel, Results};
 
 const KERNEL_AXIS: &str = "Kernel";
@@ -74,8 +74,8 @@ fn benchmark(index: usize, name: &str, group: &Group, device: usize) -> Value {
                 values.entry(axis).or_default().insert(value.clone());
                 json!({ "name": inert(axis), "type": types[axis], "value": value })
             });
-            let skipped =
-                exported_flaw(comparison, kernel).or(kernel.time_us.is_none().then_some("not timed"));
+            let skipped = Unranked::of(comparison, kernel).map(|why| why.to_string());
+            let skipped = skipped.or(kernel.time_us.is_none().then(|| "not timed".into()));
             states.push(json!({
                 "name": format!("Device={device}{label}"),
                 "device": device,
@@ -132,5 +132,15 @@ fn summaries(comparison: &Comparison, kernel: &Kernel) -> Vec<Value> {
     };
     let known = figures.into_iter().filter(|(_, _, value)| value.is_finite());
     let known = known.map(|(tag, hint, value)| summary(tag, hint, "float64", format!("{value:e}")));
-    known.chain([summary("sample_size", "sample_size", "int64", seconds.len().to_string())]).collect()
+    let others = comparison.other_conditions().into_iter().filter_map(|condition| {
+        let time = comparison.time_under(&kernel.name, condition)?;
+        let mut own =
+            summary(&format!("time/{condition}"), "duration", "float64", format!("{:e}", time.0 / 1e6));
+        own["tag"] = json!(format!("warpwatch/time/{condition}"));
+        Some(own)
+    });
+    known
+        .chain([summary("sample_size", "sample_size", "int64", seconds.len().to_string())])
+        .chain(others)
+        .collect()
 }

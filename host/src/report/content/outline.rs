@@ -1,6 +1,6 @@
 //! Sorts results into what a report has a section for.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::wording::{on, title};
 use crate::results::{Answer, Cache, Comparison, Ranking, Results, swept};
@@ -89,11 +89,4 @@ pub(crate) fn topics(results: &Results) -> Vec<Topic<'_>> {
         }
     }
     experiments.into_values().map(|(answer, own)| Topic::Experiment(answer, own)).chain(benches).collect()
-}
-
-/// Each model of GPU, once.
-pub(crate) fn models(results: &Results) -> Vec<&str> {
-    let first = results.device.iter().map(|device| device.name.as_str());
-    let all: IndexSet<_> = first.chain(results.comparisons.iter().filter_map(Comparison::model)).collect();
-    all.into_iter().collect()
 }

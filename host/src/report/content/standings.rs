@@ -1,9 +1,14 @@
 //! Who won a sweep or a field of kernels, by how much, and why.
 
+use std::fmt;
+
 use super::outline::Group;
-use super::why::{Account, of_win};
+use super::why::{self, Account, of_win};
 use super::wording::{named, on, some_of};
-use crate::results::{Cause, Comparison, Contender, Kernel, Pair, Ranking, Win, describe_with, gain, swept};
+use crate::results::{
+    Cause, Comparison, ConditionName, Contender, Kernel, Pair, Ranking, Reversal, Win, describe_with, gain,
+    swept,
+};
 use crate::stats::entries::contenders;
 use crate::stats::rank;
 
@@ -17,15 +22,21 @@ pub(crate) struct Standing<'a> {
     rival: Option<(&'static str, Contender)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rank {
     Best,
     Tied,
+    /// Under this condition alone.
+    BestUnder(ConditionName),
 }
 
-impl Rank {
-    pub fn word(self) -> &'static str {
-        if self == Self::Best { "best" } else { "tied" }
+impl fmt::Display for Rank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Best => f.write_str("best"),
+            Self::Tied => f.write_str("tied"),
+            Self::BestUnder(condition) => write!(f, "best ({condition})"),
+        }
     }
 }
 
@@ -53,12 +64,52 @@ pub(crate) fn within_experiment<'a>(group: &Group<'a>, margin: f64) -> Vec<Stand
 pub(crate) fn rank_of(standings: &[Standing], comparison: &Comparison, kernel: &Kernel) -> Option<Rank> {
     let Standing { ranking, .. } = standings.iter().find(|each| each.home.has_problem_of(comparison))?;
     let is_it = |contender| comparison.competes(kernel) && is(contender, comparison, kernel);
-    if is_it(&ranking.best) { Some(Rank::Best) } else { ranking.tied.iter().any(is_it).then_some(Rank::Tied) }
+    if is_it(&ranking.best) {
+        return Some(if ranking.reversals.is_empty() {
+            Rank::Best
+        } else {
+            Rank::BestUnder(ConditionName::Graph)
+        });
+    }
+    match ranking.reversals.iter().find(|reversal| is_it(&reversal.fastest)) {
+        Some(reversal) => Some(Rank::BestUnder(reversal.condition)),
+        None => ranking.tied.iter().any(is_it).then_some(Rank::Tied),
+    }
 }
 
 /// Whether a standing has already told of a comparison's `win`.
 pub(crate) fn tell_of(standings: &[Standing], comparison: &Comparison) -> bool {
     standings.iter().any(|each| std::ptr::eq(each.home, comparison) && each.win().is_some())
+}
+
+/// A comparison's win, unless a standing has told of it.
+pub(crate) fn untold_win(comparison: &Comparison, standings: &[Standing]) -> Option<Account> {
+    why::win(comparison).filter(|_| !tell_of(standings, comparison))
+}
+
+/// What was explained in a sweep that is too long to show each configuration.
+pub(crate) fn of_sweep(group: &[&Comparison], standings: &[Standing]) -> Vec<Account> {
+    let mut accounts = Vec::new();
+    for comparison in group.iter().filter(|each| each.explain_s.is_some()) {
+        let at = comparison.setting_among(&swept(group.iter().copied()));
+        accounts.extend(untold_win(comparison, standings));
+        // A regression has a remark of its own.
+        let pairs = comparison.pairs.iter().filter(|pair| pair.unexplained.is_some() && !pair.regression);
+        accounts.extend(pairs.map(|pair| Account {
+            claim: match why::preamble(pair) {
+                Some(preamble) => format!("With {at}, {}. {preamble}", pair.claim()),
+                None => format!("With {at}, {}.", pair.claim()),
+            },
+            reasons: why::reasons(comparison, pair),
+        }));
+        // Among many kernels, a limit alone isn't worth a line.
+        let own = why::kernels(comparison)
+            .into_iter()
+            .filter(|own| comparison.pairs.is_empty() || !own.reasons.is_empty());
+        accounts
+            .extend(own.map(|account| Account { claim: format!("With {at}, {}", account.claim), ..account }));
+    }
+    accounts
 }
 
 /// The configuration that a comparison's `win` is over.
@@ -108,12 +159,21 @@ impl<'a> Standing<'a> {
         let over = self.rival.as_ref().and_then(|(role, rival)| {
             Some(format!(", {} than {role}, {}", gain(best.net_us / rival.net_us)?, named(rival)))
         });
-        format!(
-            "Best of {contenders}{at}{}: {}{}.",
-            on(device.as_deref()),
-            named(best),
-            over.unwrap_or_default()
-        )
+        let of_field = format!("of {contenders}{at}{}", on(device.as_deref()));
+        let winner = named(best) + &over.unwrap_or_default();
+        if self.ranking.reversals.is_empty() {
+            return format!("Best {of_field}: {winner}.");
+        }
+        let reversal = |Reversal { condition, fastest, best_us }: &Reversal| {
+            format!(
+                " The fastest {} is {}, and {} takes {best_us}.",
+                condition.setting(),
+                named(fastest),
+                best.kernel
+            )
+        };
+        let reversals: String = self.ranking.reversals.iter().map(reversal).collect();
+        format!("The best {of_field} depends on the loop. The fastest on the GPU is {winner}.{reversals}")
     }
 
     /// The causes of the very gap that [`Self::claim`] speaks of, where that is between two configurations.
@@ -134,9 +194,12 @@ impl<'a> Standing<'a> {
     }
 
     pub fn ties(&self) -> String {
-        match &self.ranking.tied[..] {
-            [] => "Every other is slower.".into(),
-            tied => format!("Tied with it: {}.", some_of(tied.iter().map(named), "; ")),
+        let tied = some_of(self.ranking.tied.iter().map(named), "; ");
+        match (self.ranking.tied.is_empty(), self.ranking.reversals.is_empty()) {
+            (true, true) => "Every other is slower.".into(),
+            (true, false) => "On the GPU, every other is slower.".into(),
+            (false, true) => format!("Tied with it: {tied}."),
+            (false, false) => format!("Tied with {} on the GPU: {tied}.", self.ranking.best.kernel),
         }
     }
 

@@ -2,10 +2,12 @@
 
 use indexmap::IndexSet;
 
-use super::wording::exported_flaw;
 use crate::base::text::inert;
 use crate::base::units::Micros;
-use crate::results::{Comparison, Kernel, Results};
+use crate::report::content::wording::Unranked;
+use crate::results::{Comparison, ConditionName, Kernel, Results};
+
+const CONDITION_COLUMNS: [&str; 5] = ["us", "ratio", "ratio_low", "ratio_high", "verdict"];
 
 pub(crate) fn table(results: &Results) -> Vec<u8> {
     const IN_MEMORY: &str = "rows of one length can always be written to memory";
@@ -15,18 +17,43 @@ pub(crate) fn table(results: &Results) -> Vec<u8> {
     let names = columns(results, &Comparison::default(), &Kernel::default()).map(|(name, _)| name.to_owned());
     let param_names = params.iter().map(|name| text(&format!("param:{name}")));
     let choice_names = choices.iter().map(|name| text(&format!("label:{name}")));
-    writer.write_record(names.into_iter().chain(param_names).chain(choice_names)).expect(IN_MEMORY);
+    let conditions = conditions(results);
+    let condition_names =
+        conditions.iter().flat_map(|name| CONDITION_COLUMNS.map(|it| text(&format!("{name}:{it}"))));
+    let names = names.into_iter().chain(condition_names).chain(param_names).chain(choice_names);
+    writer.write_record(names).expect(IN_MEMORY);
     for comparison in &results.comparisons {
         let numbers = params.iter().map(|&name| number(comparison.params.get(name).copied()));
         let words = choices.iter().map(|&name| comparison.labels.get(name).map(|word| text(word)));
         let values: Vec<_> = numbers.chain(words).collect();
         for kernel in &comparison.kernels {
-            let cells = columns(results, comparison, kernel).map(|(_, cell)| cell.unwrap_or_default());
+            let own = columns(results, comparison, kernel).map(|(_, cell)| cell);
+            let timed = conditions.iter().flat_map(|&name| under(comparison, kernel, name));
+            let cells: Vec<_> = own.into_iter().chain(timed).map(Option::unwrap_or_default).collect();
             let values = values.iter().map(|value| value.as_deref().unwrap_or_default());
             writer.write_record(cells.iter().map(String::as_str).chain(values)).expect(IN_MEMORY);
         }
     }
     writer.into_inner().expect(IN_MEMORY)
+}
+
+/// None where the graph is all that was timed, since the other columns say the same.
+fn conditions(results: &Results) -> IndexSet<ConditionName> {
+    let pairs = results.comparisons.iter().flat_map(|each| &each.pairs);
+    let all: IndexSet<_> = pairs.flat_map(|pair| &pair.conditions).map(|each| each.name).collect();
+    if all.iter().all(|&name| name == ConditionName::Graph) { IndexSet::new() } else { all }
+}
+
+fn under(comparison: &Comparison, kernel: &Kernel, name: ConditionName) -> [Option<String>; 5] {
+    let condition = comparison.pair(&kernel.name).and_then(|pair| pair.condition(name));
+    let interval = condition.and_then(|it| it.interval);
+    [
+        number(comparison.time_under(&kernel.name, name).map(|time| time.0)),
+        number(condition.and_then(|it| it.ratio)),
+        number(interval.map(|[low, _]| low)),
+        number(interval.map(|[_, high]| high)),
+        condition.map(|it| it.verdict.to_string()),
+    ]
 }
 
 fn columns(
@@ -48,7 +75,7 @@ fn columns(
         ("comparison", Some(text(&comparison.name))),
         ("kernel", Some(text(&kernel.name))),
         ("check", Some(kernel.check.to_string())),
-        ("invalid", exported_flaw(comparison, kernel).map(str::to_owned)),
+        ("invalid", Unranked::of(comparison, kernel).map(|why| why.to_string())),
         ("time_us", time(kernel.time_us)),
         ("net_us", time(kernel.net_us)),
         ("net_error_us", time(kernel.net_error_us)),

@@ -1,8 +1,9 @@
 //! The sentences and names that every kind of report shares.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
-use super::outline::models;
+use indexmap::IndexSet;
+
 use crate::base::text::count;
 use crate::base::units::Bytes;
 use crate::results::{
@@ -23,14 +24,39 @@ pub(crate) fn provenance(results: &Results) -> String {
 
 /// What a reader must know before trusting any figure.
 pub(crate) fn notices(results: &Results) -> Vec<String> {
-    let shard = results.shard.filter(|&[_, parts]| parts > 1).map(|[part, parts]| {
-        format!(
+    let mut notices = Vec::new();
+    if results.interrupted {
+        notices.push("The run was interrupted. This is what had been measured.".to_owned());
+    }
+    if let Some([part, parts]) = results.shard.filter(|&[_, parts]| parts > 1) {
+        notices.push(format!(
             "This is shard {part} of {parts} alone. Give every shard to `warpwatch report` to rank them all."
+        ));
+    }
+    notices.extend(about_judge(results));
+    if !results.earlier_cards.is_empty() {
+        notices.push(format!(
+            "Some configurations were timed on another card ({}). A small gap between configurations may be a gap \
+             between cards.",
+            some_of(&results.earlier_cards, ", ")
+        ));
+    }
+    notices.extend(results.notes.iter().cloned());
+    notices
+}
+
+/// That the judge didn't decide every verdict.
+fn about_judge(results: &Results) -> Option<String> {
+    let judge = results.judge?;
+    let pairs = results.comparisons.iter().flat_map(|each| &each.pairs);
+    let unjudged = pairs.filter(|pair| !pair.conditions.is_empty() && pair.judged_by.is_none()).count();
+    (unjudged > 0).then(|| {
+        format!(
+            "The judge is `{judge}`, but nothing was timed {} for {}, whose verdict follows what was timed.",
+            judge.setting(),
+            count(unjudged as u32, "pair")
         )
-    });
-    let interrupted = "The run was interrupted. This is what had been measured.";
-    let interrupted = results.interrupted.then(|| interrupted.to_owned());
-    interrupted.into_iter().chain(shard).chain(results.notes.iter().cloned()).collect()
+    })
 }
 
 /// The first few items, and how many more there are.
@@ -38,7 +64,9 @@ pub(crate) fn some_of(items: impl IntoIterator<Item = impl Display>, separator: 
     const MOST_NAMED: usize = 8;
     let mut items = items.into_iter();
     let mut named: Vec<_> = items.by_ref().take(MOST_NAMED).map(|item| item.to_string()).collect();
-    named.extend(Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("and {rest} more")));
+    if let rest @ 1.. = items.count() {
+        named.push(format!("and {rest} more"));
+    }
     named.join(separator)
 }
 
@@ -106,49 +134,113 @@ pub(crate) fn claim(comparison: &Comparison, pair: &Pair) -> String {
     let Pair { candidate, baseline, .. } = pair;
     match part_of_the_time(comparison, pair) {
         Some(part) => format!("{candidate} does only part of the work, and takes {part} of {baseline}"),
+        None if comparison.is_untimed(pair) => format!("{candidate} would be timed against {baseline}"),
         None => pair.claim(),
     }
 }
 
+/// A pair's verdict with its intervals, and no full stop.
+pub(crate) fn sentence(comparison: &Comparison, pair: &Pair) -> String {
+    if comparison.is_untimed(pair) { claim(comparison, pair) } else { pair.to_string() }
+}
+
 /// The same in a few words.
 pub(crate) fn brief(comparison: &Comparison, pair: &Pair) -> String {
-    part_of_the_time(comparison, pair).map_or_else(|| pair.brief(), |part| format!("control, {part}"))
+    match part_of_the_time(comparison, pair) {
+        Some(part) => format!("control, {part}"),
+        None if comparison.is_untimed(pair) => "untimed".into(),
+        None => pair.brief(),
+    }
 }
 
 fn part_of_the_time(comparison: &Comparison, pair: &Pair) -> Option<String> {
     Some(format!("{:.0}% of the time", 100.0 * pair.ratio.filter(|_| is_control(comparison, pair))?))
 }
 
-/// A pair's verdict in a word.
-pub(crate) fn outcome(comparison: &Comparison, pair: &Pair) -> String {
-    match pair.verdict {
-        _ if pair.regression => "regression".into(),
-        _ if pair.is_untimed() => "untimed".into(),
-        _ if is_control(comparison, pair) => "control".into(),
-        verdict => verdict.to_string(),
-    }
+/// What a pair is labelled as.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum PairLabel {
+    Regression,
+    Untimed,
+    Control,
+    Verdict(Verdict),
 }
 
-/// Why a kernel's time says nothing of its speed, if that is so. Of two that differ, neither is called wrong.
-pub(crate) fn flaw(comparison: &Comparison, kernel: &Kernel) -> Option<&'static str> {
-    let own = comparison.findings.iter().filter(|finding| finding.kernel.as_ref() == Some(&kernel.name));
-    match own.filter(|finding| finding.level == Level::Fault).map(|finding| finding.code).next_back() {
-        _ if kernel.check != Check::Mismatch => exported_flaw(comparison, kernel),
-        Some(code) if code > FindingCode::DeadCode => Some(code.word()),
-        _ => Some("outputs differ"),
-    }
-}
-
-/// As [`flaw`], in the words that programs read, which never change.
-pub(crate) fn exported_flaw(comparison: &Comparison, kernel: &Kernel) -> Option<&'static str> {
-    match kernel.check {
-        Check::Failed if kernel.refused => Some("refused"),
-        Check::Failed => Some("failed"),
-        Check::Mismatch => Some("wrong output"),
-        Check::Ok | Check::Unchecked => {
-            comparison.finding(&kernel.name, FindingCode::DeadCode).map(|_| "dead code")
+impl PairLabel {
+    pub fn of(comparison: &Comparison, pair: &Pair) -> Self {
+        match pair.verdict {
+            _ if pair.regression => Self::Regression,
+            _ if comparison.is_untimed(pair) => Self::Untimed,
+            _ if is_control(comparison, pair) => Self::Control,
+            verdict => Self::Verdict(verdict),
         }
-        _ => Some("unknown check"),
+    }
+
+    /// To follow "it is".
+    pub fn predicate(self) -> String {
+        match self {
+            Self::Regression | Self::Control => format!("a {self}"),
+            Self::Verdict(Verdict::Same) => "the same".into(),
+            Self::Verdict(Verdict::Depends) => "faster or slower, depending on the loop,".into(),
+            _ => self.to_string(),
+        }
+    }
+}
+
+impl Display for PairLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Regression => f.write_str("regression"),
+            Self::Untimed => f.write_str("untimed"),
+            Self::Control => f.write_str("control"),
+            Self::Verdict(verdict) => verdict.fmt(f),
+        }
+    }
+}
+
+/// Why a kernel's time says nothing of its speed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Unranked {
+    Refused,
+    Failed,
+    DeadCode,
+    /// Of two that differ, neither is called wrong.
+    OutputsDiffer,
+    Fault(FindingCode),
+    UnknownCheck,
+}
+
+impl Unranked {
+    pub fn of(comparison: &Comparison, kernel: &Kernel) -> Option<Self> {
+        match kernel.check {
+            Check::Ok | Check::Unchecked => {
+                comparison.finding(&kernel.name, FindingCode::DeadCode).map(|_| Self::DeadCode)
+            }
+            Check::Failed if kernel.refused => Some(Self::Refused),
+            Check::Failed => Some(Self::Failed),
+            Check::Mismatch => {
+                let own = comparison.findings.iter().filter(|it| it.kernel.as_ref() == Some(&kernel.name));
+                let mut faults = own.filter(|it| it.level == Level::Fault).map(|it| it.code);
+                let is_specific = |code: &FindingCode| {
+                    !matches!(code, FindingCode::Failed | FindingCode::OutputsDiffer | FindingCode::DeadCode)
+                };
+                Some(faults.rfind(is_specific).map_or(Self::OutputsDiffer, Self::Fault))
+            }
+            Check::Unrecognised(_) => Some(Self::UnknownCheck),
+        }
+    }
+}
+
+impl Display for Unranked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused => f.write_str("refused"),
+            Self::Failed => f.write_str("failed"),
+            Self::DeadCode => f.write_str("dead code"),
+            Self::OutputsDiffer => f.write_str("outputs differ"),
+            Self::Fault(code) => code.fmt(f),
+            Self::UnknownCheck => f.write_str("unknown check"),
+        }
     }
 }
 
@@ -159,7 +251,10 @@ pub(crate) fn method(comparison: &Comparison) -> Option<String> {
     let extras = comparison.kernels.iter().filter_map(|kernel| Some(kernel.first_launch?.extra()));
     let most = extras.filter(|extra| extra.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
     let first = most.map(|most| format!(" First launch: up to {most} more.")).unwrap_or_default();
-    Some(format!("Net is the time less a floor of {floor}. {rounds}, {} cache.{first}", comparison.cache))
+    Some(format!(
+        "net = time − {floor} of launch overhead (an empty kernel). {rounds}, {} cache.{first}",
+        comparison.cache
+    ))
 }
 
 /// Nsight Compute's figures, on a line.
@@ -175,4 +270,11 @@ pub(crate) fn counters(seen: &Counters) -> String {
         (!stalls.is_empty()).then(|| format!("stall cycles an instruction: {}", stalls.join(", "))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// Each model of GPU, once.
+pub(crate) fn models(results: &Results) -> Vec<&str> {
+    let first = results.device.iter().map(|device| device.name.as_str());
+    let all: IndexSet<_> = first.chain(results.comparisons.iter().filter_map(Comparison::model)).collect();
+    all.into_iter().collect()
 }

@@ -1,6 +1,7 @@
 //! Findings and regressions, each said once, with the kernels and configurations that it is true of.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -10,7 +11,7 @@ use crate::results::{Comparison, Finding, FindingCode, Level, Place, Throughput,
 
 /// A finding or a regression, ready to show.
 pub(crate) struct Remark {
-    pub label: String,
+    pub label: RemarkLabel,
     pub level: Level,
     pub kernels: Vec<String>,
     /// The configurations that the message is true of. It is empty if that is all of them.
@@ -21,10 +22,28 @@ pub(crate) struct Remark {
     pub is_of_explained: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum RemarkLabel {
+    Regression,
+    /// A launch that a limit forbids, in a sweep whose rest can run.
+    Refused,
+    Finding(FindingCode),
+}
+
+impl fmt::Display for RemarkLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Regression => f.write_str("regression"),
+            Self::Refused => f.write_str("refused"),
+            Self::Finding(code) => code.fmt(f),
+        }
+    }
+}
+
 impl Remark {
     fn new(finding: &Finding, setting: String) -> Self {
         Self {
-            label: finding.code.to_string(),
+            label: RemarkLabel::Finding(finding.code),
             level: finding.shown_level(),
             kernels: Vec::from_iter(finding.kernel.clone()),
             setting,
@@ -71,7 +90,7 @@ pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
         // A sweep may well reach past what can launch, and that changes no exit status.
         let kernel = finding.kernel.as_deref().and_then(|name| own[0].kernel(name));
         if group.len() > 1 && finding.code == FindingCode::Failed && kernel.is_some_and(|it| it.refused) {
-            return Remark { label: "refused".into(), level: Level::Warning, ..remark };
+            return Remark { label: RemarkLabel::Refused, level: Level::Warning, ..remark };
         }
         remark
     });
@@ -82,13 +101,14 @@ pub(crate) fn remarks(group: &[&Comparison]) -> Vec<Remark> {
 fn regressions(group: &[&Comparison], swept: &[&str]) -> Vec<Remark> {
     let pairs = group.iter().flat_map(|each| each.pairs.iter().map(move |pair| (each, pair)));
     let remarks = pairs.filter(|(_, pair)| pair.regression).map(|(comparison, pair)| Remark {
-        label: "regression".into(),
+        label: RemarkLabel::Regression,
         level: Level::Fault,
         kernels: Vec::new(),
         setting: comparison.setting_among(swept),
         message: format!(
-            "{pair}. {}",
-            why::reasons(pair).join(if pair.causes.is_empty() { "; " } else { " " })
+            "{pair}. {}{}",
+            why::preamble(pair).map(|preamble| preamble + " ").unwrap_or_default(),
+            why::reasons(comparison, pair).join(if pair.causes.is_empty() { "; " } else { " " })
         ),
         place: None,
         is_of_explained: false,
@@ -100,10 +120,10 @@ fn regressions(group: &[&Comparison], swept: &[&str]) -> Vec<Remark> {
 fn joined(remarks: impl Iterator<Item = Remark>) -> Vec<Remark> {
     let mut all = IndexMap::<_, Remark>::new();
     for remark in remarks {
-        let key = (remark.label.clone(), remark.level, remark.setting.clone(), remark.message.clone());
+        let key = (remark.label, remark.level, remark.setting.clone(), remark.message.clone());
         match all.get_mut(&key) {
             Some(earlier) => earlier.kernels.extend(remark.kernels),
-            None => drop(all.insert(key, remark)),
+            None => _ = all.insert(key, remark),
         }
     }
     all.into_values().collect()
@@ -179,7 +199,7 @@ pub(crate) fn by_kind(remarks: Vec<Remark>) -> Vec<(Remark, Vec<Remark>)> {
     let mut kinds = IndexMap::<_, Vec<Remark>>::new();
     for (index, remark) in remarks.into_iter().enumerate() {
         let apart = (remark.level == Level::Fault).then_some(index);
-        kinds.entry((remark.label.clone(), apart)).or_default().push(remark);
+        kinds.entry((remark.label, apart)).or_default().push(remark);
     }
     let split =
         |mut all: Vec<Remark>| (all.remove(all.iter().position(|it| it.is_of_explained).unwrap_or(0)), all);

@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::outline::{groups, models};
 use crate::base::text::inert;
 use crate::base::units::Micros;
+use crate::report::content::outline::groups;
+use crate::report::content::wording::models;
 use crate::results::Results;
 
 pub(crate) fn metrics(results: &Results) -> IndexMap<String, Value> {
@@ -17,16 +18,26 @@ pub(crate) fn metrics(results: &Results) -> IndexMap<String, Value> {
             let setting = comparison.setting();
             for kernel in &comparison.kernels {
                 let mut name = format!("{}/{}", group.key(with_model), kernel.name);
-                name.extend((!setting.is_empty()).then(|| format!("/{setting}")));
+                if !setting.is_empty() {
+                    name += &format!("/{setting}");
+                }
                 let count = *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-                name.extend((count > 1).then(|| format!(" #{count}")));
+                if count > 1 {
+                    name += &format!(" #{count}");
+                }
                 let Some(net) = comparison.ranked_time(kernel) else { continue };
                 let mut latency = json!({ "value": nanoseconds(net) });
                 if let Some(error) = kernel.net_error_us {
                     latency["lower_value"] = json!(nanoseconds(net - error * 2.0));
                     latency["upper_value"] = json!(nanoseconds(net + error * 2.0));
                 }
-                metrics.insert(inert(&name), json!({ "latency": latency }));
+                let mut measures = json!({ "latency": latency });
+                for condition in comparison.other_conditions() {
+                    if let Some(time) = comparison.time_under(&kernel.name, condition) {
+                        measures[format!("{condition}-latency")] = json!({ "value": nanoseconds(time) });
+                    }
+                }
+                metrics.insert(inert(&name), measures);
             }
         }
     }

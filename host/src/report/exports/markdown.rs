@@ -1,12 +1,15 @@
 //! GitHub's Markdown, short enough for a comment on a pull request.
 
-use super::outline::{Group, Topic, topics};
-use super::remarks::{self, Remark};
-use super::standings::{Standing, standings};
-use super::summary_tables;
-use super::why::{self, Account};
-use super::wording::{method, notices, outcome, pieces, provenance, short_and_long, subject, title};
+use super::untimed;
 use crate::base::text::inert;
+use crate::report::content::outline::{Group, Topic, topics};
+use crate::report::content::remarks::{self, Remark};
+use crate::report::content::standings::{Standing, of_sweep, standings, untold_win};
+use crate::report::content::summary_tables;
+use crate::report::content::why::{self, Account};
+use crate::report::content::wording::{
+    PairLabel, method, notices, pieces, provenance, sentence, short_and_long, subject, title,
+};
 use crate::results::{Answer, Comparison, Ranking, Results, Table};
 
 /// GitHub refuses a comment of more than 65,536 characters.
@@ -15,6 +18,11 @@ const MOST_ROWS: usize = 40;
 const MOST_DIFF_LINES: usize = 80;
 
 pub(crate) fn comment(results: &Results) -> String {
+    let comment = blocks_that_fit(results);
+    if results.device.is_none() { format!("{comment}\n{}", untimed::MARK) } else { comment }
+}
+
+fn blocks_that_fit(results: &Results) -> String {
     let mut blocks = vec![text(&provenance(results))];
     blocks.extend(notices(results).iter().map(|notice| format!("> {}", prose(notice))));
     for topic in topics(results) {
@@ -50,19 +58,26 @@ fn bench(group: &Group, rankings: &[&Ranking]) -> Vec<String> {
         blocks.extend(
             summary_tables::tallies(&group.comparisons).iter().take(MOST_ROWS).map(|tally| text(tally)),
         );
-        blocks.extend(why::of_sweep(&group.comparisons, &standings).iter().flat_map(account));
+        blocks.extend(of_sweep(&group.comparisons, &standings).iter().flat_map(account));
         blocks.extend(evidence(&group.comparisons, &standings, &remarks::remarks(&group.comparisons)));
         return blocks;
     }
     for (index, &comparison) in group.comparisons.iter().enumerate() {
-        blocks.extend((group.comparisons.len() > 1).then(|| format!("#### {}", text(&title(comparison)))));
+        if group.comparisons.len() > 1 {
+            blocks.push(format!("#### {}", text(&title(comparison))));
+        }
         for pair in &comparison.pairs {
-            blocks.push(format!("**{}**: {}.", text(&outcome(comparison, pair)), text(&pair.to_string())));
-            blocks.push(list(&why::reasons(pair)));
+            blocks.push(format!(
+                "**{}**: {}.",
+                PairLabel::of(comparison, pair),
+                text(&sentence(comparison, pair))
+            ));
+            blocks.extend(why::preamble(pair).map(|preamble| text(&preamble)));
+            blocks.push(list(&why::reasons(comparison, pair)));
             blocks.extend(pair.code_diff.as_deref().map(diff));
         }
         blocks.extend(
-            why::untold_win(comparison, &standings).iter().chain(&why::kernels(comparison)).flat_map(account),
+            untold_win(comparison, &standings).iter().chain(&why::kernels(comparison)).flat_map(account),
         );
         blocks.extend(evidence(
             &[comparison],
@@ -94,10 +109,12 @@ fn remarks(remarks: &[Remark]) -> String {
             subject if subject.is_empty() => subject,
             subject => format!(" ({})", text(&subject)),
         };
-        format!("- {} **{}**{subject}: {}\n", remark.level, text(&remark.label), prose(&remark.message))
+        format!("- {} **{}**{subject}: {}\n", remark.level, remark.label, prose(&remark.message))
     };
     let mut list: String = remarks.iter().take(MOST_ROWS).map(item).collect();
-    list.extend((remarks.len() > MOST_ROWS).then(|| format!("- and {} more\n", remarks.len() - MOST_ROWS)));
+    if remarks.len() > MOST_ROWS {
+        list += &format!("- and {} more\n", remarks.len() - MOST_ROWS);
+    }
     list
 }
 

@@ -3,12 +3,15 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::standings::{Standing, rank_of};
-use super::wording::{brief, counters, flaw, labelled, outcome, some_of};
+use super::wording::{PairLabel, Unranked, brief, counters, labelled, some_of};
 use crate::base::units::{Micros, figures};
-use crate::results::{Check, Comparison, Kernel, Launch, Resource, Table, Throughput, swept};
+use crate::results::{Check, Comparison, ConditionName, Kernel, Launch, Resource, Table, Throughput, swept};
 use crate::stats::entries::{Entry, entries};
 
 const TIME: &str = "time";
+const EAGER: &str = "eager";
+const SUSTAINED: &str = "sustained";
+const GRAPH: &str = "graph";
 const BATCH: &str = "in a batch";
 const HOST: &str = "host";
 const WARPS: &str = "warps";
@@ -17,7 +20,8 @@ const ARITHMETIC: &str = "GFLOP/s (of peak)";
 const LIMIT: &str = "nearest limit";
 const REGISTERS: &str = "registers";
 /// The columns that a narrow table can do without, the least telling first.
-pub(crate) const DISPENSABLE: [&str; 8] = [TIME, REGISTERS, WARPS, HOST, BATCH, BANDWIDTH, LIMIT, ARITHMETIC];
+pub(crate) const DISPENSABLE: [&str; 11] =
+    [TIME, REGISTERS, WARPS, HOST, BATCH, BANDWIDTH, LIMIT, ARITHMETIC, SUSTAINED, EAGER, GRAPH];
 const KERNEL: &str = "kernel";
 pub(crate) const RANK: &str = "rank";
 
@@ -28,17 +32,12 @@ type Cells = Vec<(&'static str, Option<String>)>;
 pub(crate) fn tallies(group: &[&Comparison]) -> Vec<String> {
     let mut verdicts = IndexMap::<_, IndexMap<_, usize>>::new();
     let pairs = group.iter().flat_map(|each| each.pairs.iter().map(move |pair| (each, pair)));
-    for (comparison, pair) in pairs.filter(|(_, pair)| !pair.is_untimed()) {
+    for (comparison, pair) in pairs.filter(|(each, pair)| !each.is_untimed(pair)) {
         let counts = verdicts.entry((&pair.candidate, &pair.baseline)).or_default();
-        let verdict = match outcome(comparison, pair) {
-            word if word == "same" => "the same".into(),
-            word if word == "regression" || word == "control" => format!("a {word}"),
-            word => word,
-        };
-        *counts.entry(verdict).or_default() += 1;
+        *counts.entry(PairLabel::of(comparison, pair)).or_default() += 1;
     }
-    let sentence = |((candidate, baseline), counts): (_, IndexMap<_, _>)| {
-        let counts = counts.iter().map(|(verdict, count)| format!("{verdict} in {count}"));
+    let sentence = |((candidate, baseline), counts): (_, IndexMap<PairLabel, _>)| {
+        let counts = counts.iter().map(|(label, count)| format!("{} in {count}", label.predicate()));
         format!(
             "Against {baseline}, {candidate} is {} of {} configurations.",
             some_of(counts, ", "),
@@ -59,7 +58,24 @@ pub(crate) fn notes(group: &[&Comparison]) -> IndexSet<String> {
     listed
         .chain(counted)
         .chain(group.iter().flat_map(|comparison| comparison.notes.iter().cloned()))
+        .chain(group.iter().flat_map(|comparison| uncounted(comparison)))
         .collect()
+}
+
+/// Kernels with the same reason share a note.
+fn uncounted(comparison: &Comparison) -> impl Iterator<Item = String> {
+    let mut by_reason = IndexMap::<_, Vec<_>>::new();
+    for kernel in &comparison.kernels {
+        if let Some(why) = &kernel.not_counted {
+            by_reason.entry(why).or_default().push(&kernel.name);
+        }
+    }
+    by_reason.into_iter().map(|(why, kernels)| {
+        format!(
+            "{}: not counted, since {why}. Most costs can't be measured without counts.",
+            some_of(kernels, ", ")
+        )
+    })
 }
 
 /// A sequence's launches, each with its own time.
@@ -67,13 +83,9 @@ fn launches(kernel: &Kernel) -> Option<String> {
     const MOST_LISTED: usize = 8;
     let timed = |launch: &Launch| Some(format!("{} {}", launch.short_name(), launch.net_us?));
     let mut listed: Vec<_> = kernel.launches.iter().take(MOST_LISTED).map(timed).collect::<Option<_>>()?;
-    listed.extend(
-        kernel
-            .launches
-            .get(MOST_LISTED..)
-            .filter(|rest| !rest.is_empty())
-            .map(|rest| format!("and {} more", rest.len())),
-    );
+    if kernel.launches.len() > MOST_LISTED {
+        listed.push(format!("and {} more", kernel.launches.len() - MOST_LISTED));
+    }
     (!listed.is_empty()).then(|| format!("launches ({}): {}", kernel.name, listed.join(", ")))
 }
 
@@ -91,7 +103,7 @@ pub(crate) fn planned(group: &[&Comparison], most: usize) -> Table {
             ("threads", kernel.block.map(|block| block.to_string())),
             (REGISTERS, registers.map(|count| count.to_string())),
             (WARPS, warps(kernel)),
-            ("check", flaw(comparison, kernel).map(str::to_owned)),
+            ("check", Unranked::of(comparison, kernel).map(|why| why.to_string())),
         ]
     })
 }
@@ -103,7 +115,7 @@ fn tabulate(group: &[&Comparison], most: usize, cells: impl Fn(&Comparison, &Ker
         let pair = comparison.pair(&kernel.name);
         let baseline = pair.and_then(|pair| comparison.kernel(&pair.baseline));
         (
-            flaw(comparison, kernel),
+            Unranked::of(comparison, kernel),
             baseline.map(|baseline| &baseline.launch_key),
             pair.map(|pair| pair.regression),
         )
@@ -149,12 +161,17 @@ fn measured(comparison: &Comparison, kernel: &Kernel, standings: &[Standing], in
         Some(figures(rate?.giga_per_s) + &share)
     };
     let verdict = comparison.pair(&kernel.name).filter(|_| in_sweep).map(|pair| brief(comparison, pair));
+    let others = comparison.other_conditions();
+    let under = |name| time(comparison.time_under(&kernel.name, name).filter(|_| others.contains(&name)));
     let limit = kernel.limits.first().filter(|_| !in_sweep);
-    let flaw = flaw(comparison, kernel).filter(|_| kernel.check != Check::Mismatch);
+    let flaw = Unranked::of(comparison, kernel).filter(|_| kernel.check != Check::Mismatch);
     vec![
-        (RANK, rank_of(standings, comparison, kernel).map(|rank| rank.word().into())),
+        (RANK, rank_of(standings, comparison, kernel).map(|rank| rank.to_string())),
         (TIME, time(kernel.time_us)),
         ("net", time(kernel.net_us)),
+        (GRAPH, under(ConditionName::Graph)),
+        (EAGER, under(ConditionName::Eager)),
+        (SUSTAINED, under(ConditionName::Sustained)),
         ("verdict", verdict),
         (BATCH, time(kernel.batch_net_us).filter(|_| !in_sweep)),
         (HOST, time(kernel.host_us).filter(|_| !in_sweep)),
@@ -162,7 +179,7 @@ fn measured(comparison: &Comparison, kernel: &Kernel, standings: &[Standing], in
         (ARITHMETIC, rate(kernel.arithmetic)),
         (LIMIT, limit.map(|limit| format!("{} {:.0}%", short_name(limit.resource), 100.0 * limit.share))),
         (WARPS, warps(kernel)),
-        ("check", Some(flaw.map_or(kernel.check.to_string(), str::to_owned))),
+        ("check", Some(flaw.map_or(kernel.check.to_string(), |why| why.to_string()))),
     ]
 }
 

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::standings::{Standing, tell_of};
 use super::wording::named;
-use crate::results::{Cause, Comparison, Finding, Kernel, Level, Pair, Results, Verdict, Win, gain, swept};
+use crate::results::{
+    Cause, Comparison, ConditionName, Finding, Kernel, Level, Pair, Results, Verdict, Win, gain,
+};
 
 /// A cause or a remainder with less than this share is left to `-v`.
 const MINOR: f64 = 0.1;
@@ -38,9 +39,12 @@ pub(crate) fn abridged(results: &Results) -> Cow<'_, Results> {
         findings.retain(|finding| !(is_note(finding) || has_lost && finding.code.measured_by().is_some()));
         for pair in pairs.iter_mut().filter(|pair| !pair.causes.is_empty()) {
             keep_major(&mut pair.causes);
-            pair.reasons = pair.causes.iter().map(|cause| cause.message.clone()).collect();
+            // Some files repeat every cause there, the minor ones too.
+            pair.reasons.clear();
         }
-        win.iter_mut().for_each(|win| keep_major(&mut win.causes));
+        if let Some(win) = win {
+            keep_major(&mut win.causes);
+        }
         for kernel in kernels {
             keep_major(&mut kernel.causes);
             if pairs.iter().any(|pair| {
@@ -58,9 +62,24 @@ fn keep_major(causes: &mut Vec<Cause>) {
     causes.truncate(MOST_CAUSES);
 }
 
-/// A pair's reasons, and then what they leave unexplained.
-pub(crate) fn reasons(pair: &Pair) -> Vec<String> {
-    pair.reasons.iter().filter(|_| !pair.is_untimed()).cloned().chain(remainder(pair.unexplained)).collect()
+/// A pair's causes, or else its other reasons, and then what they leave unexplained.
+pub(crate) fn reasons(comparison: &Comparison, pair: &Pair) -> Vec<String> {
+    let mut reasons: Vec<_> = pair.causes.iter().map(|cause| cause.message.clone()).collect();
+    if reasons.is_empty() && !comparison.is_untimed(pair) {
+        reasons.clone_from(&pair.reasons);
+    }
+    reasons.extend(remainder(pair.unexplained));
+    reasons
+}
+
+/// What stands between a verdict that names its conditions and its reasons, which are about the GPU's time alone.
+pub(crate) fn preamble(pair: &Pair) -> Option<String> {
+    let mut sentences = Vec::from_iter(pair.when_it_pays());
+    let has_reasons = !pair.causes.is_empty() || !pair.reasons.is_empty() || pair.unexplained.is_some();
+    if has_reasons && pair.named_conditions().iter().any(|each| each.name != ConditionName::Graph) {
+        sentences.push("On the GPU:".into());
+    }
+    (!sentences.is_empty()).then(|| sentences.join(" "))
 }
 
 /// A pair's major causes and its remainder, as one paragraph. None if it wasn't explained.
@@ -105,48 +124,23 @@ pub(crate) fn bound(kernel: &Kernel) -> Option<String> {
 
 /// Why a sweep's best configuration beats its first.
 pub(crate) fn win(comparison: &Comparison) -> Option<Account> {
+    Some(Account { claim: win_claim(comparison)? + ".", reasons: of_win(comparison.win.as_ref()?) })
+}
+
+/// That it does, as a clause.
+pub(crate) fn win_claim(comparison: &Comparison) -> Option<String> {
     let win = comparison.win.as_ref()?;
     let net_us = comparison.kernel(&win.kernel)?.net_us?;
     let differing = win.baseline.labels.keys().chain(win.baseline.params.keys());
     let params = comparison.setting_among(&differing.map(String::as_str).collect::<Vec<_>>());
-    let claim = format!(
-        "{} with {params} ({net_us}) is {} than {}.",
+    Some(format!(
+        "{} with {params} ({net_us}) is {} than {}",
         win.kernel,
         gain(net_us / win.baseline.net_us).unwrap_or("faster".into()),
         named(&win.baseline)
-    );
-    Some(Account { claim, reasons: of_win(win) })
+    ))
 }
 
 pub(crate) fn of_win(win: &Win) -> Vec<String> {
     win.causes.iter().map(|cause| cause.message.clone()).chain(remainder(win.unexplained)).collect()
-}
-
-/// A comparison's win, unless a standing has told of it.
-pub(crate) fn untold_win(comparison: &Comparison, standings: &[Standing]) -> Option<Account> {
-    win(comparison).filter(|_| !tell_of(standings, comparison))
-}
-
-/// What was explained in a sweep that is too long to show each configuration.
-pub(crate) fn of_sweep(group: &[&Comparison], standings: &[Standing]) -> Vec<Account> {
-    let mut accounts = Vec::new();
-    for comparison in group.iter().filter(|each| each.explain_s.is_some()) {
-        let at = comparison.setting_among(&swept(group.iter().copied()));
-        accounts.extend(untold_win(comparison, standings));
-        // A regression has a remark of its own.
-        let pairs = comparison.pairs.iter().filter(|pair| pair.unexplained.is_some() && !pair.regression);
-        accounts.extend(
-            pairs.map(|pair| Account {
-                claim: format!("With {at}, {}.", pair.claim()),
-                reasons: reasons(pair),
-            }),
-        );
-        // Among many kernels, a limit alone isn't worth a line.
-        let own = kernels(comparison)
-            .into_iter()
-            .filter(|own| comparison.pairs.is_empty() || !own.reasons.is_empty());
-        accounts
-            .extend(own.map(|account| Account { claim: format!("With {at}, {}", account.claim), ..account }));
-    }
-    accounts
 }

@@ -1,0 +1,8 @@
+//! What every kind of report says, before it is laid out.
+
+pub(crate) mod outline;
+pub(crate) mod remarks;
+pub(crate) mod standings;
+pub(crate) mod summary_tables;
+pub(crate) mod why;
+pub(crate) mod wording;

@@ -1,0 +1,7 @@
+//! Sentences made from the results' fields. They stand here, and not in `report`, since saved results hold some.
+
+mod cause;
+mod verdict;
+
+pub(crate) use cause::Whole;
+pub(crate) use verdict::gain;

@@ -120,6 +120,10 @@ open_enum! {
         Imbalance = "imbalance",
         /// It pays for more launches or blocks.
         Launches = "launches",
+        /// It does one thing after another where its rival does both at once.
+        Overlap = "overlap",
+        /// It runs at a lower clock, since it draws more power.
+        Clock = "clock",
     }
 }
 

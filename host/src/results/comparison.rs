@@ -49,6 +49,9 @@ pub struct Comparison {
     /// What L2 held when each timed launch started.
     #[serde(default = "Cache::unstated")]
     pub cache: Cache,
+    /// The condition that its kernels' `net_us` is of, where that isn't `graph`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub net_of: Option<ConditionName>,
     /// An empty kernel, timed in the same rounds.
     pub floor_us: Option<Micros>,
     /// The empty kernel's time in each round.
@@ -109,18 +112,22 @@ impl Comparison {
         pair.verdict == Verdict::Unclear && pair.ratio.is_none() && !is_timed
     }
 
-    /// The conditions that its pairs were timed under, other than the one that `net_us` is of.
+    /// The conditions that it was timed under, other than the one that `net_us` is of.
     pub(crate) fn other_conditions(&self) -> IndexSet<ConditionName> {
-        let main = self.pairs.iter().find_map(|pair| pair.judged_by).unwrap_or(ConditionName::Graph);
-        let all = self.pairs.iter().flat_map(|pair| &pair.conditions).map(|condition| condition.name);
-        all.filter(|&name| name != main).collect()
+        let of_pairs = self.pairs.iter().flat_map(|pair| &pair.conditions).map(|condition| condition.name);
+        let of_kernels = self.kernels.iter().flat_map(Kernel::other_times).map(|(name, _)| name);
+        of_pairs
+            .chain(of_kernels)
+            .filter(|&name| name != self.net_of.unwrap_or(ConditionName::Graph))
+            .collect()
     }
 
-    /// One call of a kernel under a condition, if some pair timed it so.
+    /// One call of a kernel under a condition, if it was timed so.
     pub(crate) fn time_under(&self, kernel: &str, name: ConditionName) -> Option<Micros> {
         let own = self.pair(kernel).and_then(|pair| pair.condition(name)?.candidate_us);
         let mut against = self.pairs.iter().filter(|pair| pair.baseline == kernel);
-        own.or_else(|| against.find_map(|pair| pair.condition(name)?.baseline_us))
+        let alone = || Some(self.kernel(kernel)?.other_times().find(|&(each, _)| each == name)?.1);
+        own.or_else(|| against.find_map(|pair| pair.condition(name)?.baseline_us)).or_else(alone)
     }
 
     /// A kernel's net time, unless it failed, gave wrong output or is dead code.

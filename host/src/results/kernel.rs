@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cause::{Cause, Limit};
 use super::code::CodeSummary;
+use super::condition::ConditionName;
 use super::counts::Counts;
 use super::device::Peak;
 use super::occupancy::Occupancy;
@@ -25,6 +26,21 @@ pub struct Kernel {
     pub net_us: Option<Micros>,
     /// The standard error of `net_us` within this run.
     pub net_error_us: Option<Micros>,
+    /// Its net time as a graph, where the comparison's `net_of` names another condition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub graph_net_us: Option<Micros>,
+    /// One call in an eager loop, with the host's time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eager_us: Option<Micros>,
+    /// One call alone, once its clock has settled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sustained_us: Option<Micros>,
+    /// The SM clock inside the kernel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock_mhz: Option<f64>,
+    /// Its net time with the overlap between its launches taken out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serialised_net_us: Option<Micros>,
     /// What the host spends on one launch outside a graph, which is all that a timer with no wait shows. A closure
     /// that is timed as a graph isn't called again for it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -179,6 +195,18 @@ pub struct Counters {
     pub dram_written_bytes: Option<Bytes>,
     /// The cycles that a warp waits for each instruction that it issues, by reason, the longest first.
     pub stall_cycles: IndexMap<String, f64>,
+}
+
+impl Kernel {
+    /// Its times under conditions other than the one that `net_us` is of, where they were measured.
+    pub(super) fn other_times(&self) -> impl Iterator<Item = (ConditionName, Micros)> {
+        let all = [
+            (ConditionName::Graph, self.graph_net_us),
+            (ConditionName::Eager, self.eager_us),
+            (ConditionName::Sustained, self.sustained_us),
+        ];
+        all.into_iter().filter_map(|(name, time)| Some((name, time?)))
+    }
 }
 
 impl Launch {

@@ -251,10 +251,11 @@ pub(crate) fn method(comparison: &Comparison) -> Option<String> {
     let extras = comparison.kernels.iter().filter_map(|kernel| Some(kernel.first_launch?.extra()));
     let most = extras.filter(|extra| extra.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
     let first = most.map(|most| format!(" First launch: up to {most} more.")).unwrap_or_default();
-    Some(format!(
-        "net = time − {floor} of launch overhead (an empty kernel). {rounds}, {} cache.{first}",
-        comparison.cache
-    ))
+    let net = match comparison.net_of {
+        Some(condition) => format!("net is one call {}.", condition.setting()),
+        None => format!("net = time − {floor} of launch overhead (an empty kernel)."),
+    };
+    Some(format!("{net} {rounds}, {} cache.{first}", comparison.cache))
 }
 
 /// Nsight Compute's figures, on a line.

@@ -37,11 +37,14 @@ pub(crate) fn table(results: &Results) -> Vec<u8> {
     writer.into_inner().expect(IN_MEMORY)
 }
 
-/// None where the graph is all that was timed, since the other columns say the same.
+/// None where only one was timed, since the other columns say the same.
 fn conditions(results: &Results) -> IndexSet<ConditionName> {
-    let pairs = results.comparisons.iter().flat_map(|each| &each.pairs);
-    let all: IndexSet<_> = pairs.flat_map(|pair| &pair.conditions).map(|each| each.name).collect();
-    if all.iter().all(|&name| name == ConditionName::Graph) { IndexSet::new() } else { all }
+    let others: IndexSet<_> = results.comparisons.iter().flat_map(Comparison::other_conditions).collect();
+    if others.is_empty() {
+        return others;
+    }
+    let mains = results.comparisons.iter().map(|each| each.net_of.unwrap_or(ConditionName::Graph));
+    mains.chain(others).collect()
 }
 
 fn under(comparison: &Comparison, kernel: &Kernel, name: ConditionName) -> [Option<String>; 5] {

@@ -26,9 +26,14 @@ template <int BYTES> struct struct_of_bytes {
     }
 };
 
+// A handle, such as a stream, points to a class that has no size.
+template <class T, class = void> constexpr size_t size_of = 0;
+template <class T> constexpr size_t size_of<T, decltype(void(sizeof(T)))> = sizeof(T);
+
 // A class, such as float4, may be a vector of the elements. Two 16-bit floats are never each other.
 template <class From, class To> constexpr bool stands_for() {
     if constexpr (std::is_void<To>::value || std::is_same<From, To>::value) return true;
+    else if constexpr (size_of<To> == 0) return false;
     else if constexpr (std::is_class<To>::value) return sizeof(To) > sizeof(From) || std::is_integral<From>::value;
     else return std::is_integral<From>::value && std::is_integral<To>::value && sizeof(From) == sizeof(To);
 }
@@ -62,9 +67,8 @@ template <int TYPE> struct only {
     template <class T, std::enable_if_t<number_type<std::remove_cv_t<T>> == TYPE, int> = 0> operator T() const;
 };
 template <class T> T& variable();
-template <class... T> struct list {
-    using loosely = list<decltype(loose(variable<T>()))...>;
-};
+template <class... T> struct list {};
+template <class... T> list<decltype(loose(variable<T>()))...> loosely(list<T...>);
 
 // One bit for each type that fits between the other arguments.
 template <class Probe, class Before, class After, int TYPE = 0> struct fitting {
@@ -79,7 +83,7 @@ template <class Probe, class Before, class After> struct fitting<Probe, Before, 
 // No bit is set if the type is deduced from the argument, or is no number.
 template <class Probe, class Before, class After> struct parameter {
     using strict = fitting<Probe, Before, After>;
-    using lax = fitting<Probe, typename Before::loosely, typename After::loosely>;
+    using lax = fitting<Probe, decltype(loosely(Before())), decltype(loosely(After()))>;
     static constexpr unsigned types = strict::plain ? strict::plain : strict::braced ? strict::braced : lax::plain ? lax::plain : lax::braced;
 };
 }

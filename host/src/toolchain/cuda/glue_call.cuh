@@ -8,10 +8,10 @@ template <class... Args> void warpwatch_try(long, Args... args) { $FUNCTION(warp
 
 struct warpwatch_probe {
     // Nothing is deduced from braces, so no template of the user's is instantiated with the stand-in.
-    template <class... B, class Tried, class... A>
+    template <class... B, class Tried, class... A,
+              class = decltype($FUNCTION(warpwatch_glue::variable<B>()..., {}, warpwatch_glue::variable<A>()...))>
     static auto warpwatch_plain(warpwatch_glue::list<B...>, Tried tried, warpwatch_glue::list<A...>)
-        -> decltype(void($FUNCTION(warpwatch_glue::variable<B>()..., {}, warpwatch_glue::variable<A>()...)),
-                    void($FUNCTION(warpwatch_glue::variable<B>()..., tried, warpwatch_glue::variable<A>()...)), std::true_type());
+        -> decltype(void($FUNCTION(warpwatch_glue::variable<B>()..., tried, warpwatch_glue::variable<A>()...)), std::true_type());
     static std::false_type warpwatch_plain(...);
     // This also reaches a constructor's parameter, as of a dim3.
     template <class... B, class Tried, class... A>

@@ -57,7 +57,7 @@ mod stats;
 mod toolchain;
 
 pub use base::embedding::embed;
-pub use base::error::{Error, Result};
+pub use base::error::{Error, GpuError, Result};
 pub use base::units::{Bytes, Dim3, Micros};
 #[cfg(feature = "cli")]
 pub use bench::exports;

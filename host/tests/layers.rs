@@ -1,4 +1,4 @@
-//! A module of `host/src` imports only from the layers above its own, which also rules out circles.
+//! A module of `host/src` imports only from the layers above its own, and inside a module no import runs in a circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -124,26 +124,98 @@ fn a_bench_file_goes_from_syntax_to_spec_to_expansion() {
     }
 }
 
-#[test]
-fn the_files_of_a_bench_file_part_and_of_the_gate_form_no_circle() {
-    let files = files();
-    let parts = BENCHFILE.map(|part| Path::new("benchfile").join(part));
-    for folder in parts.iter().map(PathBuf::as_path).chain([Path::new("gate")]) {
-        let is_part = |file: &Path| !file.ends_with("mod.rs") && !file.ends_with("tests.rs");
-        let own = files.iter().filter(|(file, _)| file.parent() == Some(folder) && is_part(file));
-        let mut waiting: BTreeMap<&str, Vec<&str>> = own
-            .map(|(file, code)| {
-                (file.file_stem().unwrap().to_str().unwrap(), imported(code, "super::").collect())
-            })
-            .collect();
-        // A file is placed once all that it imports has been. A name of mod.rs never is, since that imports them all.
-        let mut placed = BTreeSet::new();
-        while let Some((&name, _)) =
-            waiting.iter().find(|(_, needs)| needs.iter().all(|need| placed.contains(need)))
-        {
-            waiting.remove(name);
-            placed.insert(name);
+type ModulePath = Vec<String>;
+
+fn module_path(file: &Path) -> ModulePath {
+    let parts = file.with_extension("");
+    parts.iter().map(|part| part.to_str().unwrap().to_owned()).filter(|part| part != "mod").collect()
+}
+
+/// Every path that a `use` tree such as `a::{b, c::{d, e}}` names.
+fn expand(tree: &str) -> Vec<String> {
+    let Some(open) = tree.rfind('{') else {
+        return tree.split(',').map(|path| path.split(" as ").next().unwrap().trim().to_owned()).collect();
+    };
+    let close = open + tree[open..].find('}').unwrap();
+    let start = tree[..open].rfind(['{', ',']).map_or(0, |at| at + 1);
+    let names = tree[open + 1..close].split(',').map(str::trim).filter(|name| !name.is_empty());
+    let paths = Vec::from_iter(names.map(|name| format!("{}{name}", tree[start..open].trim())));
+    expand(&format!("{}{}{}", &tree[..start], paths.join(","), &tree[close + 1..]))
+}
+
+/// What a file imports, from the crate's root. Other crates' paths come out as the file's own children.
+fn imports(file: &Path, code: &str) -> Vec<ModulePath> {
+    let code = code.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let trees = code.match_indices("use ").filter(|(at, _)| *at == 0 || code[..*at].ends_with([' ', '\n']));
+    let paths = trees.flat_map(|(at, _)| {
+        expand(code[at + 4..].split(';').next().filter(|tree| !tree.contains('"')).unwrap_or(""))
+    });
+    let resolve = |path: String| {
+        let mut resolved = module_path(file);
+        for part in path.split("::") {
+            match part {
+                "crate" => resolved.clear(),
+                "super" => drop(resolved.pop()),
+                "self" => {}
+                name => resolved.push(name.to_owned()),
+            }
         }
-        assert!(waiting.is_empty(), "a circle in {}: {waiting:?}", folder.display());
+        resolved
+    };
+    paths.map(resolve).collect()
+}
+
+/// The files and folders that import each other in a circle, within one folder. What that folder's `mod.rs` defines
+/// itself is the vocabulary of them all, and what it passes on counts as its author's.
+fn circles(files: &BTreeMap<PathBuf, String>) -> BTreeSet<String> {
+    let is_test = |file: &Path| module_path(file).iter().any(|part| part == "tests");
+    let files = Vec::from_iter(files.iter().filter(|(file, _)| !is_test(file)));
+    let imported: BTreeMap<_, _> =
+        files.iter().map(|(file, code)| (module_path(file), imports(file, code))).collect();
+    let mut needs = BTreeMap::<&[String], BTreeSet<ModulePath>>::new();
+    for (own, paths) in &imported {
+        for path in paths {
+            let depth = own.iter().zip(path).take_while(|(a, b)| a == b).count();
+            let (Some(name), true) = (path.get(depth), depth > 0 && depth < own.len()) else { continue };
+            let folder = &own[..depth];
+            let passed_on = imported
+                .get(folder)
+                .into_iter()
+                .flatten()
+                .find(|each| each.starts_with(folder) && each.last() == Some(name));
+            let sibling = passed_on.unwrap_or(path)[..=depth].to_vec();
+            if imported.contains_key(&sibling) && sibling != own[..=depth] {
+                needs.entry(&own[..=depth]).or_default().insert(sibling);
+            }
+        }
     }
+    let reaches_itself = |start: &[String]| {
+        let mut seen = BTreeSet::new();
+        let mut next = Vec::from_iter(&needs[start]);
+        while let Some(each) = next.pop() {
+            if seen.insert(each) {
+                next.extend(needs.get(&each[..]).into_iter().flatten());
+            }
+        }
+        seen.contains(&start.to_vec())
+    };
+    needs.keys().filter(|each| reaches_itself(each)).map(|each| each.join("::")).collect()
+}
+
+#[test]
+fn imports_run_one_way_inside_a_module_too() {
+    assert_eq!(circles(&files()), BTreeSet::new());
+}
+
+#[test]
+fn a_circle_is_found_through_folders_and_through_names_that_are_passed_on() {
+    let files = [
+        ("m/mod.rs", "pub use a::A;\nstruct Shared;"),
+        ("m/a.rs", "use super::{Shared, deep::{x::X, Y}};"),
+        ("m/deep/mod.rs", ""),
+        ("m/deep/x.rs", "use crate::m::A;"),
+        ("m/b.rs", "use super::{A, Shared};"),
+    ];
+    let files = files.map(|(file, code)| (file.into(), code.to_owned())).into();
+    assert_eq!(Vec::from_iter(circles(&files)), ["m::a", "m::deep"]);
 }

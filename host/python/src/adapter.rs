@@ -23,7 +23,7 @@ impl Escape {
         Python::attach(|py| {
             act(py).map_err(|exception| {
                 if exception.is_instance_of::<Failure>(py) {
-                    return Error::Gpu(exception.value(py).to_string());
+                    return Error::Gpu(exception.value(py).to_string().into());
                 }
                 self.0.borrow_mut().get_or_insert(exception);
                 Error::Interrupted

@@ -15,7 +15,7 @@ use crate::measure::Settings;
 use crate::plan::Tolerance;
 pub use crate::plan::{Array, Callable, Code};
 use crate::results::{Cache, Labels, Params, Results};
-use crate::session::callables::{Callables, Entry, Lent, Role};
+use crate::session::callables::{self, Callables, Entry, Lent, Role};
 
 /// Far more than can be told apart in one comparison.
 const MOST_CALLABLES: usize = 256;
@@ -177,7 +177,7 @@ impl Contest {
         callables.takes_any = options.any_floats;
         callables.explains = options.explain;
         callables.settings = options.settings();
-        gpu.in_session(|session| session.compare_callables(callables))
+        gpu.in_session(|session| callables::compare(session, callables))
     }
 }
 
@@ -205,13 +205,13 @@ pub fn time(
 ) -> Result<Times> {
     options.validate()?;
     let (timing, unrecordable) = gpu.in_session(|session| {
-        session.time_callable(Box::new(callable), options.settings(), Some(Box::new(is_interrupted)))
+        callables::time(session, Box::new(callable), options.settings(), Some(Box::new(is_interrupted)))
     })?;
     let floor = timing.series(&timing.floor).time;
     let samples = &timing.kernels[0].samples;
     Ok(Times {
         typical: timing.series(samples).time - floor,
         samples: samples.iter().map(|&sample| sample - floor).collect(),
-        unrecordable,
+        unrecordable: unrecordable.map(|why| why.to_string()),
     })
 }

@@ -1,8 +1,5 @@
 //! A GPU that stays ready between comparisons.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use cust::context::Context;
 
 use crate::base::error::Result;
@@ -29,13 +26,8 @@ use crate::session::Session;
 pub struct Gpu {
     device: Device,
     /// None only while it is being dropped, which has to happen within its context.
-    inner: Option<Inner>,
+    session: Option<Session>,
     context: KeptContext,
-}
-
-struct Inner {
-    gpu: Rc<RefCell<gpu::Gpu>>,
-    session: Session,
 }
 
 impl Gpu {
@@ -61,9 +53,7 @@ impl Gpu {
             gpu.warm_up().map(|()| gpu)
         })?;
         let device = gpu.device.clone();
-        let gpu = Rc::new(RefCell::new(gpu));
-        let session = Session::in_this_process(gpu.clone());
-        Ok(Self { device, inner: Some(Inner { gpu, session }), context })
+        Ok(Self { device, session: Some(Session::in_this_process(gpu)), context })
     }
 
     /// What GPU this is.
@@ -71,22 +61,14 @@ impl Gpu {
         &self.device
     }
 
-    pub(super) fn enter<T>(&mut self, act: impl FnOnce(&mut gpu::Gpu) -> Result<T>) -> Result<T> {
-        self.with_inner(|inner| act(&mut inner.gpu.borrow_mut()))
-    }
-
     pub(super) fn in_session<T>(&mut self, act: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        self.with_inner(|inner| act(&mut inner.session))
-    }
-
-    fn with_inner<T>(&mut self, act: impl FnOnce(&mut Inner) -> Result<T>) -> Result<T> {
-        let inner = self.inner.as_mut().expect("the GPU is held until the handle is dropped");
-        gpu::own_calls(|| self.context.enter(|| act(inner)))
+        let session = self.session.as_mut().expect("the GPU is held until the handle is dropped");
+        gpu::own_calls(|| self.context.enter(|| act(session)))
     }
 }
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        gpu::own_calls(|| self.context.enter(|| Ok(self.inner.take().map(drop))).ok());
+        gpu::own_calls(|| self.context.enter(|| Ok(self.session.take().map(drop))).ok());
     }
 }

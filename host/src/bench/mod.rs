@@ -6,6 +6,8 @@ pub mod exports;
 mod handle;
 
 use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cust::error::CudaResult;
@@ -15,11 +17,12 @@ pub use handle::Gpu;
 
 use crate::base::element::Element;
 use crate::base::error::{Error, Result};
-use crate::gpu::{self, Closure, Region};
-use crate::measure::Settings;
-use crate::plan::{Buffer, Candidate, Comparison, Fill, Tolerance, build};
+use crate::base::module::{Image, Module, Quotable};
+use crate::gpu::{self, Region};
+use crate::plan::{Buffer, Fill, Tolerance};
 use crate::results::{Cache, Results};
-use crate::session::compare_here;
+use crate::session::Session;
+use crate::session::closures::{self, Closures, Entry};
 
 /// Compares launch closures on the current cust context.
 ///
@@ -29,10 +32,10 @@ use crate::session::compare_here;
 /// again for every sample. See the crate's documentation for an example.
 #[must_use = "nothing is measured until `run` is called"]
 pub struct Bench<'a> {
-    comparison: Comparison<Closure<'a>>,
-    settings: Settings,
-    /// Where each of the comparison's buffers is.
-    regions: Vec<Region>,
+    closures: Closures<'a>,
+    /// The kernels that the last `ptx` was for.
+    ptx_for: Range<usize>,
+    is_ptx_misplaced: bool,
 }
 
 /// An element type whose buffers can be checked.
@@ -49,8 +52,9 @@ scalars!(u8: U8, i8: I8, u16: U16, i16: I16, u32: U32, i32: I32, u64: U64, i64: 
 impl<'a> Bench<'a> {
     /// A comparison with a cold cache, a margin of 1% and at most a second of sampling.
     pub fn new(name: impl Into<String>) -> Self {
-        let comparison = Comparison { name: name.into(), ..Comparison::default() };
-        Self { comparison, settings: Settings::default(), regions: Vec::new() }
+        let mut closures = Closures::default();
+        closures.problem.name = name.into();
+        Self { closures, ptx_for: 0..0, is_ptx_misplaced: false }
     }
 
     /// Adds a kernel. The first is the baseline.
@@ -59,11 +63,27 @@ impl<'a> Bench<'a> {
         name: impl Into<String>,
         launch: impl FnMut(&Stream) -> CudaResult<()> + 'a,
     ) -> Self {
-        let name = name.into();
-        let against = (!self.comparison.kernels.is_empty()).then_some(0);
-        self.comparison
-            .kernels
-            .push(Candidate { against, ..build::kernel(&name, Closure::new(&name, launch)) });
+        self.closures.entries.push(Entry {
+            name: name.into(),
+            launch: Box::new(launch),
+            modules: Vec::new(),
+        });
+        self
+    }
+
+    /// The PTX that the kernels added since the last `ptx` were loaded from, which gets them checked for races and
+    /// gives them measured causes. Call it again at once for each further module of theirs.
+    pub fn ptx(mut self, text: &str) -> Self {
+        let entries = &mut self.closures.entries;
+        if self.ptx_for.end < entries.len() {
+            self.ptx_for = self.ptx_for.end..entries.len();
+        }
+        let image = Image::Ptx(text.trim_end_matches('\0').to_owned());
+        let module = Arc::new(Module::new("the closure's PTX", image).quoting(Quotable::Anything));
+        self.is_ptx_misplaced |= entries.is_empty();
+        for entry in &mut entries[self.ptx_for.clone()] {
+            entry.modules.push(module.clone());
+        }
         self
     }
 
@@ -90,7 +110,7 @@ impl<'a> Bench<'a> {
         output: bool,
         fill: Option<Fill>,
     ) -> Self {
-        let buffers = &mut self.comparison.buffers;
+        let buffers = &mut self.closures.problem.buffers;
         let number = buffers.iter().filter(|other| other.output == output).count() + 1;
         let name = format!("{} {number}", if output { "output" } else { "input" });
         buffers.push(Buffer {
@@ -101,67 +121,69 @@ impl<'a> Bench<'a> {
             output,
             expected: None,
         });
-        self.regions.push(gpu::region_of(buffer));
+        self.closures.regions.push(Region::of_slice(buffer));
         self
     }
 
     /// Says that the kernels are safe on any finite floats in the buffers named so far, so that they are also compared
     /// on negative and large ones. That isn't done unasked, since a crash would cost the caller its context.
     pub fn any_floats(mut self) -> Self {
-        let filled = self.comparison.buffers.iter_mut().filter_map(|buffer| buffer.fill.as_mut());
+        let filled = self.closures.problem.buffers.iter_mut().filter_map(|buffer| buffer.fill.as_mut());
         filled.for_each(|fill| *fill = Fill::Existing { takes_any: true });
         self
     }
 
     /// An element passes when `|got - baseline| <= atol + rtol * |baseline|`.
     pub fn tolerance(mut self, rtol: f64, atol: f64) -> Self {
-        self.comparison.tolerance = Tolerance { rtol: Some(rtol), atol: Some(atol) };
+        self.closures.problem.tolerance = Tolerance { rtol: Some(rtol), atol: Some(atol) };
         self
     }
 
     /// The bytes that one launch moves, for throughput.
     pub fn bytes(mut self, bytes: u64) -> Self {
-        self.comparison.bytes = Some(bytes as f64);
+        self.closures.problem.bytes = Some(bytes as f64);
         self
     }
 
     /// The operations that one launch does, for throughput.
     pub fn flops(mut self, flops: u64) -> Self {
-        self.comparison.flops = Some(flops as f64);
+        self.closures.problem.flops = Some(flops as f64);
         self
     }
 
     /// What L2 holds when a timed launch starts.
     pub fn cache(mut self, cache: Cache) -> Self {
-        self.settings.cache = cache;
+        self.closures.settings.cache = cache;
         self
     }
 
     /// The share by which two times may differ and still be called the same, such as 0.01.
     pub fn margin(mut self, margin: f64) -> Self {
-        self.settings.margin = margin;
+        self.closures.settings.margin = margin;
         self
     }
 
     /// Sampling stops here even if the verdict isn't settled.
     pub fn max_time(mut self, max_time: Duration) -> Self {
-        self.settings.max_time = max_time.min(Duration::from_secs(u32::MAX.into()));
+        self.closures.settings.max_time = max_time.min(Duration::from_secs(u32::MAX.into()));
         self
     }
 
     /// Repeats the order of an earlier run's launches.
     pub fn seed(mut self, seed: u32) -> Self {
-        self.settings.seed = seed;
+        self.closures.settings.seed = seed;
         self
     }
 
-    /// Checks and times the kernels, in this process.
+    /// Checks, times and explains the kernels, in this process.
     ///
     /// # Errors
     /// If no context is current, a closure can't be recorded, or a kernel faults.
     pub fn run(self) -> Result<Results> {
         self.validate()?;
-        gpu::own_calls(|| self.compare(&mut gpu::Gpu::on_current_context()?))
+        gpu::own_calls(|| {
+            closures::compare(&mut Session::in_this_process(gpu::Gpu::on_current_context()?), self.closures)
+        })
     }
 
     /// As [`run`](Self::run), on a GPU that is kept ready from one comparison to the next.
@@ -170,15 +192,16 @@ impl<'a> Bench<'a> {
     /// If a closure can't be recorded, or a kernel faults.
     pub fn run_on(self, gpu: &mut Gpu) -> Result<Results> {
         self.validate()?;
-        gpu.enter(|gpu| self.compare(gpu))
-    }
-
-    fn compare(&self, gpu: &mut gpu::Gpu) -> Result<Results> {
-        compare_here(gpu, &self.comparison, &self.regions, self.settings)
+        gpu.in_session(|session| closures::compare(session, self.closures))
     }
 
     fn validate(&self) -> Result<()> {
-        let Comparison { kernels, buffers, .. } = &self.comparison;
+        let Closures { entries: kernels, problem, regions, .. } = &self.closures;
+        if self.is_ptx_misplaced {
+            return Err(Error::Input(
+                "`ptx` comes before any kernel; put it after the kernels that it is for".into(),
+            ));
+        }
         let names: HashSet<_> = kernels.iter().map(|kernel| &kernel.name).collect();
         if names.is_empty() || names.len() < kernels.len() {
             return Err(Error::Input(
@@ -186,7 +209,7 @@ impl<'a> Bench<'a> {
             ));
         }
         let of_kind =
-            |output| buffers.iter().zip(&self.regions).filter(move |(buffer, _)| buffer.output == output);
+            |output| problem.buffers.iter().zip(regions).filter(move |(buffer, _)| buffer.output == output);
         for (input, read) in of_kind(false) {
             if let Some((output, _)) = of_kind(true).find(|(_, written)| written.overlaps(*read)) {
                 return Err(Error::Input(format!(

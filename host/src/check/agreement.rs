@@ -7,7 +7,7 @@ use super::tolerance::ToleranceMode;
 use super::{Against, Checking, Difference, Flaw, InputSet, Memory, Operand, OutputCheck, Sample, Weakness};
 use crate::base::element::Element;
 use crate::base::error::Result;
-use crate::plan::{Tolerance, Work};
+use crate::plan::Tolerance;
 
 /// On wider inputs, a value that sits on a threshold may tip either way in one element of this many.
 const TIPPING: u64 = 1000;
@@ -20,7 +20,7 @@ const EXACT_DRAWS: u64 = 4;
 /// A candidate, and the first of its outputs that fails.
 type Mismatch = (usize, OutputCheck);
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     /// `group` has passed on the stated inputs, and isn't empty.
     pub(super) fn try_inputs(&mut self, set: InputSet, group: &[usize]) -> Result<Vec<(usize, Flaw)>> {
         let is_fresh = matches!(set, InputSet::Reseeded | InputSet::Moved);

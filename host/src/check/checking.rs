@@ -8,13 +8,13 @@ use super::{Against, Checker, Memory, Operand, OutputCheck, Way};
 use crate::base::element::little_endian;
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::plan::{Comparison, Work};
+use crate::plan::Comparison;
 
 /// One comparison, being checked.
-pub(crate) struct Checking<'a, M: Memory, W> {
+pub(crate) struct Checking<'a, M: Memory> {
     pub(super) checker: &'a mut Checker<M::Snapshot>,
     pub(super) memory: &'a mut M,
-    pub(super) plan: &'a Comparison<W>,
+    pub(super) plan: &'a Comparison,
     /// How the buffers differ from what the plan states.
     strokes: Vec<InputPatch>,
 }
@@ -30,8 +30,8 @@ pub(crate) enum Poison {
 /// A candidate's outputs, each with its buffer.
 pub(super) type Kept<S> = Vec<(usize, S)>;
 
-impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
-    pub fn new(checker: &'a mut Checker<M::Snapshot>, memory: &'a mut M, plan: &'a Comparison<W>) -> Self {
+impl<'a, M: Memory> Checking<'a, M> {
+    pub fn new(checker: &'a mut Checker<M::Snapshot>, memory: &'a mut M, plan: &'a Comparison) -> Self {
         Self { checker, memory, plan, strokes: Vec::new() }
     }
 
@@ -78,7 +78,7 @@ impl<'a, M: Memory, W: Work> Checking<'a, M, W> {
         refilled.and_then(|()| self.paint(is_changed)).map(|()| value)
     }
 
-    fn buffers_of(strokes: &[InputPatch]) -> impl Iterator<Item = usize> + use<M, W> {
+    fn buffers_of(strokes: &[InputPatch]) -> impl Iterator<Item = usize> + use<M> {
         strokes.iter().map(|stroke| stroke.buffer).collect::<std::collections::BTreeSet<_>>().into_iter()
     }
 

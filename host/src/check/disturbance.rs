@@ -9,7 +9,6 @@ use super::tolerance::ToleranceMode;
 use super::{Checking, Flaw, Given, Memory, OutputCheck, Poison, Side, Unwritten, Way};
 use crate::base::element::Element;
 use crate::base::error::Result;
-use crate::plan::Work;
 
 /// As floats these make NaN, and a huge number for the maxima that pass over NaN.
 const LOUD_BYTES: [u8; 2] = [0xff, 0x7b];
@@ -51,7 +50,7 @@ impl Disturbance {
     }
 }
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     pub(super) fn try_disturbance(
         &mut self,
         disturbance: Disturbance,

@@ -3,7 +3,6 @@
 use super::{Checking, Flaw, Memory, Side};
 use crate::base::element::Element;
 use crate::base::error::Result;
-use crate::plan::Work;
 
 pub(super) const SIDES: [Side; 2] = [Side::Before, Side::After];
 
@@ -17,7 +16,7 @@ pub(super) fn calm(memory: &mut impl Memory, buffer: usize, element: Element) ->
     SIDES.into_iter().try_for_each(|side| memory.fill_guard(buffer, side, &calm_element(buffer, element)))
 }
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     /// The guards that have been written since the last call. They are mended.
     pub(super) fn written_guards(&mut self) -> Result<Vec<Flaw>> {
         let mut flaws = Vec::new();

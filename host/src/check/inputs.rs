@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Checking, Given, Memory, Operand, Operands};
 use crate::base::element::Element;
 use crate::base::error::Result;
-use crate::plan::{Buffer, Comparison, Fill, Work};
+use crate::plan::{Buffer, Comparison, Fill};
 
 /// The elements at each end that keep a size, while the rest all but vanish.
 const WINDOW: u64 = 4;
@@ -51,12 +51,12 @@ pub(super) struct InputPatch {
 }
 
 impl InputPatch {
-    pub fn all_of<W>(plan: &Comparison<W>, buffer: usize, recipe: Recipe) -> Self {
+    pub fn all_of(plan: &Comparison, buffer: usize, recipe: Recipe) -> Self {
         Self { buffer, elements: 0..plan.buffers[buffer].len, recipe }
     }
 }
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     /// The buffers that can be changed for all of `group` alike.
     fn variable_buffers(&self, group: &[usize]) -> Vec<usize> {
         let is_variable = |&buffer: &usize| {

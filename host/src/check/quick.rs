@@ -9,7 +9,7 @@ use super::tolerance::ToleranceMode;
 use super::{Against, Checking, Flaw, Held, Memory, Operand, OutputCheck, Poison, Way, Weakness};
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::plan::{Reference, Work};
+use crate::plan::Reference;
 
 /// A sample can be slow by chance, but not this many in a row.
 const SLOW_LAUNCHES: usize = 4;
@@ -44,7 +44,7 @@ pub(crate) struct Checks {
     pub buffers: BufferChecks,
 }
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     /// Launches each of the `running` candidates, and checks its outputs.
     pub fn before_timing(&mut self, running: &[usize]) -> Result<Checks> {
         for buffer in &mut self.checker.buffers {

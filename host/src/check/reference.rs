@@ -2,7 +2,6 @@
 
 use super::{CandidateChecks, Checking, Held, Memory, differs_only_from};
 use crate::base::error::Result;
-use crate::plan::Work;
 
 /// Each challenge to the reference launches every candidate again.
 const MOST_CHALLENGES: usize = 3;
@@ -36,7 +35,7 @@ impl<S> Round<S> {
     }
 }
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     pub(super) fn settled_round(&mut self, running: &[usize]) -> Result<Round<M::Snapshot>> {
         let mut round = self.round(running)?;
         self.allow_for_rounding(running, &mut round)?;

@@ -8,7 +8,7 @@ use super::tolerance::{FEW, ToleranceMode};
 use super::{Checking, Memory, OutputCheck};
 use crate::base::element::Element;
 use crate::base::error::Result;
-use crate::plan::{Tolerance, Work};
+use crate::plan::Tolerance;
 
 const MOST_CANDIDATES: usize = 3;
 const LAUNCHES: usize = 6;
@@ -29,7 +29,7 @@ const TAIL: u64 = 10;
 const PART_OF_MOVE: f64 = 0.5;
 const TAILS_REACH: f64 = 20.0;
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     /// Whether the default tolerance could come to accept a difference, once rounding has been measured.
     pub(super) fn may_be_rounding(&self, output: &OutputCheck) -> bool {
         let Some(spec) = self.plan.buffers.iter().find(|spec| spec.name == output.buffer) else {

@@ -7,7 +7,6 @@ use super::tolerance::ToleranceMode;
 use super::{Checking, Flaw, InputSet, Memory, Poison, Unwritten, Way};
 use crate::base::error::Result;
 use crate::base::units::{Micros, TELLING_PAUSE};
-use crate::plan::Work;
 
 /// A suspicion has to come back on this many sets of new inputs.
 pub(super) const TRIES: u64 = 4;
@@ -18,7 +17,7 @@ pub(super) fn takes_longer(launch: Micros, than: Micros) -> bool {
     launch.0 > 1.5 * than.0 + 5.0
 }
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     /// `group` holds the candidate, and those that may leave something behind for it.
     pub(super) fn try_state(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
         if self.remembers(candidate, group)? {

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Checking, Conflict, Disturbance, Flaw, InputSet, Memory, Stray, Unwritten, Weakness};
 use crate::base::error::Result;
-use crate::plan::Work;
 use crate::results::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -213,7 +212,7 @@ fn watch(verifier: &mut impl Verifier, launch: usize, standing: &mut CheckState)
     Ok(())
 }
 
-impl<M: Memory, W: Work> Checking<'_, M, W> {
+impl<M: Memory> Checking<'_, M> {
     /// Leaves the inputs as they are stated.
     pub fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Vec<(usize, Flaw)>> {
         self.checker.forget_outputs();

@@ -11,14 +11,14 @@ use super::shard;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result, Status};
 use crate::base::outputs::Outputs;
-use crate::base::text::{inert, paragraph};
+use crate::base::text::paragraph;
 use crate::benchfile::{self, Bench, BenchFile};
 use crate::gate::{Denied, Gate};
 use crate::measure::Settings;
 use crate::report::Origin;
 use crate::report::wording::some_of;
 use crate::results::{FindingCode, Results};
-use crate::session::Session;
+use crate::session::{Hooks, Session};
 
 /// The profiler takes seconds for each configuration.
 const MOST_PROFILED: usize = 100;
@@ -85,18 +85,18 @@ pub fn run(args: Args) -> Result<Status> {
     gate.denied = Denied(args.deny.clone());
 
     let mut session = args.measure.session();
-    session.counters = args.counters;
+    session.options.counters = args.counters;
     // A missing GPU is reported only once the input has been found good.
     let absent = if args.dry_run { None } else { measuring::begin_connecting(&mut session)? };
     if args.dry_run {
-        session.arch =
+        session.code.arch =
             args.arch.or_else(|| crate::gpu::present_arch(args.measure.device())).unwrap_or_default();
     }
     let bench = compile(file, &args, &mut session)?;
     gate.denied.ensure_decidable(&bench.comparisons, &session, args.dry_run)?;
     let plans = gate.prepare(&bench, &mut session)?;
-    session.use_machine_code();
-    session.wait_for_context()?;
+    session.code.use_machine_code();
+    session.gpu.wait_for_context()?;
 
     let given = Given { bench: &args.bench, inputs: &inputs, overrides: &args.set, seed: args.measure.seed };
     let mut resumable = exports.json_file().map(|file| {
@@ -109,7 +109,7 @@ pub fn run(args: Args) -> Result<Status> {
         (None, _) => 0,
     };
 
-    let hint = session.tools.missing_hint();
+    let hint = session.code.tools.missing_hint();
     let labelled = |mut results: Results| {
         results.shard = args.shard.map(Into::into);
         results.notes.extend(hint.clone());
@@ -121,23 +121,15 @@ pub fn run(args: Args) -> Result<Status> {
     let progress = measuring::progress(plans.len());
     progress.set_position(restored as u64);
     let mut autosave = exports.autosave();
-    let ran = plans[restored..].iter().enumerate().try_for_each(|(done, plan)| {
-        if done > 0 {
+    let hooks = Hooks {
+        amend: Box::new(|plan, code, measured| gate.annotate(plan, code, measured)),
+        checkpoint: Box::new(|session| {
+            progress.set_position(session.timed() as u64);
             autosave.offer(|| labelled(session.results_so_far()));
-        }
-        progress.set_message(inert(&format!("{} {}", plan.name, plan.setting())));
-        gate.measure(plan, &mut session)?;
-        progress.inc(1);
-        Ok(())
-    });
-    let ran = ran.and_then(|()| {
-        autosave.offer(|| labelled(session.results_so_far()));
-        session.verify(&plans, &progress, &|plan, session| gate.measure(plan, session))
-    });
-    if ran.is_ok() {
-        autosave.offer(|| labelled(session.results_so_far()));
-        session.explain(&plans, &progress);
-    }
+        }),
+        ..Hooks::new(&progress)
+    };
+    let ran = session.compare(&plans, hooks);
     drop(progress);
 
     let results = labelled(session.finish());
@@ -204,7 +196,7 @@ fn tell_denied(gate: &Gate, results: &Results) {
 }
 
 fn compile(file: BenchFile, args: &Args, session: &mut Session) -> Result<Bench> {
-    let bench = file.expand(session.arch, &session.tools)?;
+    let bench = file.expand(session.code.arch, &session.code.tools)?;
     if args.counters && bench.comparisons.len() > MOST_PROFILED {
         let problem =
             format!("--counters takes at most {MOST_PROFILED} configurations; narrow the sweep with --set");
@@ -213,9 +205,9 @@ fn compile(file: BenchFile, args: &Args, session: &mut Session) -> Result<Bench>
     for warning in &bench.warnings {
         anstream::eprint!("{}", paragraph("warning: ", warning));
     }
-    session.add(bench.modules.values().cloned());
+    session.code.add(bench.modules.values().cloned());
     // In a sweep, code that only some configurations use fails with those alone.
-    match session.rejected_code() {
+    match session.code.rejected() {
         Some(problem) if bench.comparisons.len() == 1 || args.dry_run => {
             Err(Error::Input(problem.to_owned()))
         }

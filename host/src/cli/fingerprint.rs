@@ -35,12 +35,12 @@ pub fn of(given: &Given, bench: &Bench, session: &Session) -> Fingerprint {
     let code: BTreeSet<_> = bench.modules.values().map(identity).collect();
     let settings = (
         env!("CARGO_PKG_VERSION"),
-        Settings { seed: 0, ..session.settings },
+        Settings { seed: 0, ..session.options.settings },
         given.seed,
         given.overrides,
-        session.timeout(),
-        session.counters,
-        session.arch.to_string(),
+        session.gpu.timeout(),
+        session.options.counters,
+        session.code.arch.to_string(),
     );
     Fingerprint {
         bench: hash(&text),

@@ -62,7 +62,7 @@ impl MeasureArgs {
     pub fn session(&self) -> Session {
         let spawn = Spawn { device: self.device(), timeout: self.timeout, ..Spawn::default() };
         let mut session = Session::new(spawn, self.over(Settings::default()), Tools::find());
-        session.explains = !self.no_explain;
+        session.options.explains = !self.no_explain;
         session
     }
 }
@@ -70,7 +70,7 @@ impl MeasureArgs {
 /// Connects to the GPU. Returns why there is none, if so.
 pub fn connect(session: &mut Session) -> Result<Option<Error>> {
     let absent = begin_connecting(session)?;
-    session.wait_for_context().map(|()| absent)
+    session.gpu.wait_for_context().map(|()| absent)
 }
 
 /// The same, for a caller that has work to do while the GPU's context is made.

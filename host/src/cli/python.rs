@@ -18,7 +18,7 @@ use crate::base::progress::Progress;
 use crate::gpu::Step;
 use crate::measure::Settings;
 use crate::results::Results;
-use crate::session::supervision::{Doing, Lessons, Orders, Report, SOCKET_VARIABLE};
+use crate::session::supervision::{KnownFailures, Report, RunConfig, Running, SOCKET_VARIABLE};
 use crate::session::worker::{receive, send};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -44,7 +44,7 @@ enum Ending {
     Left,
     Failed {
         step: Step,
-        doing: Option<Doing>,
+        running: Option<Running>,
         reason: String,
     },
 }
@@ -52,7 +52,7 @@ enum Ending {
 /// A comparison, by its place among those that the file makes.
 #[derive(Default)]
 struct Known {
-    lessons: Lessons,
+    known: KnownFailures,
     results: Option<Results>,
 }
 
@@ -121,9 +121,9 @@ impl Script<'_> {
                     self.progress.advance();
                 }
                 Ending::Left => {}
-                Ending::Failed { step, doing, reason } => {
-                    let has_learnt = known[place].lessons.learn(step, doing, reason.clone());
-                    return if has_learnt { Ok(false) } else { Err(Error::Gpu(reason)) };
+                Ending::Failed { step, running, reason } => {
+                    let has_learnt = known[place].known.learn(step, running, reason.clone());
+                    return if has_learnt { Ok(false) } else { Err(Error::gpu(reason)) };
                 }
             }
         }
@@ -131,27 +131,27 @@ impl Script<'_> {
     }
 
     fn follow(&self, connection: UnixStream, known: &Known, program: &mut Program) -> Result<Ending> {
-        let incoming = connection.try_clone().map_err(|cause| Error::Gpu(cause.to_string()))?;
+        let incoming = connection.try_clone().map_err(Error::gpu)?;
         let (sender, reports) = mpsc::channel();
         std::thread::spawn(move || receive(incoming).try_for_each(|report| sender.send(report)).ok());
         let mut step = Step::Preparing;
-        let mut doing = None;
+        let mut running = None;
         let mut since = Instant::now();
         let reason = loop {
             match reports.recv_timeout(POLL) {
                 _ if interrupt::presses() > 0 => return Err(Error::Interrupted),
                 Ok(Report::Begin(own)) => {
-                    let orders = Orders {
+                    let config = RunConfig {
                         settings: (self.settings)(own),
                         explains: self.explains,
-                        lessons: known.lessons.clone(),
+                        known: known.known.clone(),
                         finished: known.results.clone(),
                     };
-                    send(&connection, &orders).ok();
+                    send(&connection, &config).ok();
                 }
                 Ok(Report::Step(next, by)) => {
-                    (step, doing, since) = (next, by, Instant::now());
-                    if let (Step::FirstCall(_), Some(Doing { candidate, .. })) = (step, &doing) {
+                    (step, running, since) = (next, by, Instant::now());
+                    if let (Step::FirstCall(_), Some(Running { candidate, .. })) = (step, &running) {
                         self.progress.announce(candidate);
                     }
                 }
@@ -176,7 +176,7 @@ impl Script<'_> {
                 );
             }
         };
-        Ok(Ending::Failed { step, doing, reason })
+        Ok(Ending::Failed { step, running, reason })
     }
 }
 

@@ -46,7 +46,7 @@ impl<'a> Resumable<'a> {
     /// Gives the session the configurations that the file holds, and returns how many of `plans` those are.
     pub fn restore(&mut self, reason: Reason, plans: &[Comparison], session: &mut Session) -> Result<usize> {
         let file = self.file.display();
-        let mut saved = match self.open(session.device.as_ref()) {
+        let mut saved = match self.open(session.gpu.device.as_ref()) {
             Ok(Some(saved)) => saved,
             Ok(None) => {
                 say(&format!("{file} holds nothing yet, so the run starts afresh"));
@@ -67,7 +67,7 @@ impl<'a> Resumable<'a> {
         let total = plans.len();
         say(&format!("going on from {file}, which has {} of the {total} configurations", self.restored));
         self.total = Some(total);
-        self.earlier_cards = earlier_cards(&saved, session.device.as_ref());
+        self.earlier_cards = earlier_cards(&saved, session.gpu.device.as_ref());
         session.restore(saved);
         Ok(self.restored)
     }

@@ -74,7 +74,7 @@ pub fn run(args: Args) -> Result<Status> {
     };
     let mut session = args.measure.session();
     let absent = measuring::connect(&mut session)?;
-    let hint = session.tools.missing_hint();
+    let hint = session.code.tools.missing_hint();
 
     let progress = measuring::progress(chosen.len());
     let mut answers = Vec::new();

@@ -127,7 +127,7 @@ impl Memory for Cpu<'_> {
 
     fn launch(&mut self, candidate: usize, _: Way) -> Result<Micros> {
         let Comparison { buffers, kernels, .. } = self.comparison;
-        let launch = &kernels[candidate].launch;
+        let launch = kernels[candidate].work.only_launch().expect("an experiment's candidate is one launch");
         let kernel = kernels::built_in(&launch.entry)
             .ok_or_else(|| Error::NoGpu(format!("{} runs only on a GPU", launch.entry)))?;
         for (live, pristine) in self.live.iter_mut().zip(&self.pristine) {

@@ -35,8 +35,7 @@ pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<(FindingCode, String)> {
         f64::from(resident.warps_per_sm) < LOW_OCCUPANCY * f64::from(resident.max_warps)
     };
     // How a library launches its kernels is not the user's to change.
-    let is_own =
-        seen.subject.facts.is_some() || seen.subject.launch.is_none_or(|launch| launch.host_call().is_none());
+    let is_own = seen.subject.facts.is_some() || seen.subject.work.chooses_its_launches();
     let all = [
         (
             FindingCode::Occupancy,

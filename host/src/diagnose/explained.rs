@@ -78,20 +78,6 @@ pub(crate) fn add_to_pair(pair: &mut Pair, causes: Vec<Cause>, was_examined: boo
     pair.causes = causes;
 }
 
-/// For candidates that can't be rewritten or launched again, such as a library's closures.
-pub(crate) fn add_differences(comparison: &mut Comparison, sms: u32) {
-    let Comparison { pairs, kernels, .. } = comparison;
-    for pair in pairs {
-        let named = |name: &str| kernels.iter().find(|kernel| kernel.name == name);
-        let sides = pair.faster_and_slower().and_then(|[faster, slower]| named(slower).zip(named(faster)));
-        add_to_pair(
-            pair,
-            sides.map(|(slower, faster)| explain::differences(slower, faster, sms)).unwrap_or_default(),
-            false,
-        );
-    }
-}
-
 /// A cost that was measured to be harmless is no warning.
 pub(crate) fn weigh_findings(comparison: &mut Comparison) {
     let Comparison { findings, kernels, pairs, .. } = comparison;

@@ -6,6 +6,7 @@ mod difference;
 pub(crate) mod explained;
 mod flaws;
 mod launch_key;
+mod notes;
 mod outcome;
 mod outputs;
 mod pairs;
@@ -28,11 +29,11 @@ use crate::measure::{KernelTiming, Settings};
 use crate::plan;
 use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, LessWork, Results};
 use crate::stats::{self, Net};
+pub(crate) use notes::Note;
 pub(crate) use outcome::{KernelOutcome, Outcome};
 
 /// All that is known about one comparison.
 pub(crate) struct Case<'a> {
-    /// Its candidates are read from `subjects`.
     pub comparison: &'a plan::Comparison,
     pub subjects: &'a [Subject<'a>],
     pub outcome: &'a Outcome,
@@ -52,8 +53,8 @@ pub(crate) struct Subject<'a> {
     pub footprint: Option<Bytes>,
     /// The lower value of the `work` parameter, if there was a control run with it.
     pub reduced_work: Option<f64>,
-    /// A closure has neither of these.
-    pub launch: Option<&'a plan::Launch>,
+    pub work: &'a plan::Work,
+    /// Of its main launch.
     pub facts: Option<&'a KernelFacts>,
     /// The same for each of its launches.
     pub facts_by_launch: Vec<Option<&'a KernelFacts>>,
@@ -61,14 +62,14 @@ pub(crate) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     /// With nothing known of their code.
-    pub fn all_of<W: plan::Work>(comparison: &'a plan::Comparison<W>) -> Vec<Self> {
-        let subject = |kernel: &'a plan::Candidate<W>| Self {
+    pub fn all_of(comparison: &'a plan::Comparison) -> Vec<Self> {
+        let subject = |kernel: &'a plan::Candidate| Self {
             name: &kernel.name,
             against: kernel.against,
             other_output: kernel.reference == plan::Reference::Nothing && comparison.experiment.is_none(),
-            footprint: comparison.footprint(&kernel.launch),
-            reduced_work: kernel.reduced_work.as_ref().map(|reduced| reduced.work),
-            launch: None,
+            footprint: comparison.footprint(&kernel.work),
+            reduced_work: kernel.reduced_work.as_ref().map(|reduced| reduced.amount),
+            work: &kernel.work,
             facts: None,
             facts_by_launch: Vec::new(),
         };
@@ -160,7 +161,7 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         net_error_us: net.as_ref().map(Net::error),
         host_us: timing.and_then(|timing| timing.host),
         check: case.outcome.check(index, weakness::of(case, index).is_some()),
-        refused: outcome.failure.as_ref().is_some_and(|failure| failure.refused),
+        refused: outcome.failure.as_ref().is_some_and(plan::Failure::is_refusal),
         other_output: subject.other_output,
         launch_key: launch_key::of(case.comparison, subject),
         largest_error: outputs::largest_error(outcome),

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::notes::Note;
 use crate::check::{Against, BufferChecks, CheckState, Flaw, OutputCheck, differs_only_from};
 use crate::measure::Timing;
-use crate::plan::{Candidate, Comparison, LaunchShape, Reference};
+use crate::plan::{Candidate, Comparison, Failure, LaunchShape, Reference, Unrecordable};
 use crate::results::{Check, Counters, FirstLaunch};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -13,8 +14,7 @@ pub(crate) struct Outcome {
     pub kernels: Vec<KernelOutcome>,
     pub timing: Option<Timing>,
     pub buffers: BufferChecks,
-    /// What went wrong along the way without costing a kernel.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,28 +30,19 @@ pub(crate) struct KernelOutcome {
     pub first_launch: Option<FirstLaunch>,
     /// The kernels that it launches, in order.
     pub launches: Vec<LaunchShape>,
-    /// Why no graph could hold it, as a clause.
-    pub unrecordable: Option<String>,
+    pub unrecordable: Option<Unrecordable>,
     pub counters: Option<Counters>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Failure {
-    pub reason: String,
-    /// The configuration breaks a limit, so nothing was launched.
-    pub refused: bool,
-}
-
-impl Failure {
-    /// Probes can say where. They would only hang again on a kernel that hung.
-    fn is_bad_address(&self) -> bool {
-        self.reason.contains("ILLEGAL_ADDRESS")
-    }
-}
-
 impl KernelOutcome {
-    pub fn failed(reason: impl Into<String>, refused: bool) -> Self {
-        Self { failure: Some(Failure { reason: reason.into(), refused }), ..Self::default() }
+    pub fn failed(failure: Failure) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+
+    /// Probes can say where. They would only hang again on a kernel that hung.
+    fn met_a_bad_address(&self) -> bool {
+        const ILLEGAL_ADDRESS: u32 = 700;
+        matches!(&self.failure, Some(Failure::Failed(error)) if error.driver_code() == Some(ILLEGAL_ADDRESS))
     }
 
     /// The launch with the most threads, which stands for a sequence.
@@ -92,25 +83,25 @@ impl Outcome {
     }
 
     /// How each candidate goes into the trials.
-    pub fn standings<W>(&self, plan: &Comparison<W>) -> Vec<CheckState> {
-        let standing = |(kernel, planned): (&KernelOutcome, &Candidate<W>)| CheckState {
+    pub fn check_states(&self, plan: &Comparison) -> Vec<CheckState> {
+        let state = |(kernel, planned): (&KernelOutcome, &Candidate)| CheckState {
             runs: kernel.failure.is_none(),
-            crashed: kernel.failure.as_ref().is_some_and(Failure::is_bad_address),
+            crashed: kernel.met_a_bad_address(),
             passed: !kernel.outputs.is_empty() && kernel.outputs.iter().all(|output| output.wrong == 0),
             is_whole: kernel.outputs.iter().all(|output| output.unwritten == 0),
             varies: kernel.varies,
             is_comparable: planned.reference == Reference::Shared,
             flaws: kernel.flaws.clone(),
         };
-        self.kernels.iter().zip(&plan.kernels).map(standing).collect()
+        self.kernels.iter().zip(&plan.kernels).map(state).collect()
     }
 
     /// A difference from a kernel that turns out to have a fault of its own says nothing.
-    pub fn take_flaws(&mut self, standings: Vec<CheckState>) {
+    pub fn take_flaws(&mut self, states: Vec<CheckState>) {
         let is_discredited: Vec<_> =
-            standings.iter().map(|each| each.flaws.iter().any(Flaw::is_own_fault)).collect();
-        for (kernel, standing) in self.kernels.iter_mut().zip(standings) {
-            kernel.flaws = standing.flaws;
+            states.iter().map(|each| each.flaws.iter().any(Flaw::is_own_fault)).collect();
+        for (kernel, state) in self.kernels.iter_mut().zip(states) {
+            kernel.flaws = state.flaws;
             kernel.outputs.retain(|output| {
                 !(output.is_only_different()
                     && matches!(output.against, Against::Kernel(other) if is_discredited[other]))

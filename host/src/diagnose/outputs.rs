@@ -3,12 +3,19 @@
 use super::outcome::{KernelOutcome, Outcome};
 use super::{Case, Seen, difference};
 use crate::check::{Against, Flaw};
+use crate::plan::Failure;
 use crate::results::{Finding, FindingCode};
 
 pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<Finding> {
     let finding = |code, message| Finding::new(code, seen.subject.name, message);
-    let failure =
-        seen.outcome.failure.iter().map(|failure| finding(FindingCode::Failed, failure.reason.clone()));
+    let failure = seen.outcome.failure.iter().map(|failure| {
+        let code = if *failure == Failure::LaunchesNothing {
+            FindingCode::UnrecordedWork
+        } else {
+            FindingCode::Failed
+        };
+        finding(code, failure.to_string())
+    });
     let wrong = seen.outcome.outputs.iter().filter(|output| output.wrong > 0);
     // Where the cause is known, guesses at a cure would mislead.
     let describe = if seen.outcome.flaws.iter().any(Flaw::is_own_fault) {
@@ -56,7 +63,7 @@ pub(super) fn zero_inputs(outcome: &Outcome) -> impl Iterator<Item = Finding> {
 }
 
 pub(super) fn notes(case: &Case) -> Vec<String> {
-    let mut notes = case.outcome.notes.clone();
+    let mut notes: Vec<_> = case.outcome.notes.iter().map(ToString::to_string).collect();
     notes.extend(case.subjects.iter().zip(&case.outcome.kernels).filter_map(|(subject, kernel)| {
         Some(format!(
             "{} can't be recorded as a graph, since {}. So every kernel here was timed outside a graph, and host time \

@@ -3,7 +3,6 @@
 use super::pairs::{has, same_code};
 use super::{Case, Seen};
 use crate::code::{self, Difference};
-use crate::plan::PartOf;
 use crate::results::{Finding, FindingCode};
 
 const MOST_REASONS: usize = 5;
@@ -72,8 +71,7 @@ fn in_launch(a: &Seen, b: &Seen, findings: &[Finding]) -> Vec<Difference> {
         let text = format!("grid and block: {} of {} → {} of {}", a.grid, a.block, b.grid, b.block);
         add(0.2 + 0.4 * gap(a.grid.count() as f64, b.grid.count() as f64), None, text);
     }
-    if let Some((a, b)) = a.subject.launch.zip(b.subject.launch)
-        && [a, b].iter().all(|launch| launch.part_of == PartOf::Nothing)
+    if let Some((a, b)) = a.subject.work.only_launch().zip(b.subject.work.only_launch())
         && (&a.args, &a.symbols) != (&b.args, &b.symbols)
     {
         add(0.3, None, "the kernels are given different arguments".into());

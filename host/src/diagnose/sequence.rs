@@ -9,14 +9,13 @@ use crate::measure::KernelTiming;
 use crate::plan::LaunchShape;
 use crate::results::{Finding, FindingCode, Launch};
 
-/// Only a sequence, or a host function, lists its launches.
+/// Only a sequence, or a function that may call a library, lists its launches.
 pub(super) fn listed(
     case: &Case,
     subject: &Subject,
     outcome: &KernelOutcome,
     timing: Option<&KernelTiming>,
 ) -> Vec<Launch> {
-    let is_call = subject.launch.is_some_and(|launch| launch.host_call().is_some());
     let net_us = |at: usize| {
         let (all, own) = case.outcome.timing.as_ref().zip(timing)?;
         let whole = || all.series(&own.samples).time - all.series(&all.floor).time;
@@ -30,7 +29,7 @@ pub(super) fn listed(
         occupancy: chip::occupancy(case.arch, launch, subject.facts_by_launch.get(at).copied().flatten()),
         net_us: net_us(at),
     };
-    if outcome.launches.len() > 1 || is_call {
+    if outcome.launches.len() > 1 || !subject.work.chooses_its_launches() {
         outcome.launches.iter().enumerate().map(listed).collect()
     } else {
         Vec::new()

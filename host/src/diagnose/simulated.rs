@@ -13,7 +13,7 @@ use crate::results::{Cache, FindingCode, Verdict};
 fn diagnosed(script: Script, settings: Settings, max_sm_clock_mhz: f64) -> Comparison {
     let kernel = |name| {
         let launch = build::launch(ModuleId::default(), name, Dim3::x(1), Dim3::x(32), vec![address("y")]);
-        let reduced_work = Some(ReducedWork { work: 1.0, launch: launch.clone() });
+        let reduced_work = Some(ReducedWork { amount: 1.0, work: launch.clone().into() });
         plan::Candidate { reduced_work, ..build::kernel(name, launch) }
     };
     let plan = plan::Comparison {

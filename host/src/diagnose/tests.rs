@@ -44,7 +44,7 @@ impl Scene {
             ..Timing::default()
         };
         let residency = Some(Residency { registers: 32, static_shared: 0, blocks_per_sm: 8 });
-        let launches = vec![plan::LaunchShape { residency, ..plan.kernels[0].launch.shape() }];
+        let launches = vec![plan::LaunchShape { residency, ..plan.kernels[0].work.listed()[0].shape() }];
         let kernels = vec![KernelOutcome { launches, ..KernelOutcome::default() }; 2];
         Self { plan, outcome: Outcome { kernels, timing: Some(timing), ..Outcome::default() } }
     }
@@ -179,7 +179,7 @@ fn only_a_time_that_stays_put_is_not_scaling() {
     (scene.plan.work, scene.plan.params) = (Some("rounds".into()), [("rounds".into(), 2000.0)].into());
     for (kernel, net) in [(0, 30.0), (1, 59.0)] {
         scene.plan.kernels[kernel].reduced_work =
-            Some(ReducedWork { work: 500.0, launch: scene.plan.kernels[kernel].launch.clone() });
+            Some(ReducedWork { amount: 500.0, work: scene.plan.kernels[kernel].work.clone() });
         scene.timing().kernels[kernel].reduced_work = Some(Micros(net));
     }
     assert!(scene.only(FindingCode::WorkNotScaling).starts_with("It takes 59.00 µs with rounds = 500"));

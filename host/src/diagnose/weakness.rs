@@ -16,9 +16,7 @@ pub(super) fn of<'a>(case: &Case<'a>, kernel: usize) -> Option<(Weakness, &'a st
         outcome.outputs.first().filter(|_| outcome.is_sound() && case.comparison.experiment.is_none())?;
     // A host function sets its own.
     let is_set = |symbol: &&String| {
-        subject.launch.is_some_and(|launch| {
-            launch.host_call().is_some() || launch.all_symbols().any(|set| set.name == **symbol)
-        })
+        subject.work.has_host_code() || subject.work.symbols().any(|set| set.name == **symbol)
     };
     let has_expected = outcome.outputs.iter().any(|output| output.against == Against::Expected);
     let unset = subject
@@ -31,7 +29,7 @@ pub(super) fn of<'a>(case: &Case<'a>, kernel: usize) -> Option<(Weakness, &'a st
         .flaws
         .iter()
         .find_map(|flaw| if let Flaw::Weak(weakness) = flaw { Some(weakness.clone()) } else { None });
-    let is_twin = |other: &super::Subject| subject.launch.is_some() && other.launch == subject.launch;
+    let is_twin = |other: &super::Subject| other.work == subject.work;
     let only_itself = case.subjects.len() > 1 && !has_expected && case.subjects.iter().all(is_twin);
     let weakness = (unset.filter(|_| !has_expected).map(|symbol| Weakness::UnsetConstant(demangle(symbol))))
         .or(first.weakness.clone().filter(|_| outcome.outputs.iter().all(|output| output.weakness.is_some())))

@@ -80,7 +80,7 @@ pub(crate) fn calibrate(
     copy_gb_per_s: f64,
     progress: &dyn Progress,
 ) -> Result<Calibration> {
-    let module = session.add_unread(builtin::timing());
+    let module = session.code.add_unread(builtin::timing());
     let mut calibrator = Calibrator { session, progress, module, mhz };
     let known = KNOWN_US.iter().map(|&duration| calibrator.known(Micros(duration))).collect::<Result<_>>()?;
     let mut against_itself = Vec::new();
@@ -136,11 +136,11 @@ impl Calibrator<'_> {
 
     /// The results, and the baseline's raw and net time.
     fn examine(&mut self, comparison: &Comparison) -> Result<(results::Comparison, Micros, Micros)> {
-        self.session.settings.seed = self.session.settings.seed.wrapping_add(1);
+        self.session.options.settings.seed = self.session.options.settings.seed.wrapping_add(1);
         let seen = self.session.examine(comparison)?;
         self.progress.advance();
         let why =
-            || Error::Gpu(seen.findings.first().map(|finding| finding.message.clone()).unwrap_or_default());
+            || Error::gpu(seen.findings.first().map(|finding| finding.message.clone()).unwrap_or_default());
         let (time, net) = seen.kernels[0].time_us.zip(seen.kernels[0].net_us).ok_or_else(why)?;
         Ok((seen, time, net))
     }

@@ -42,8 +42,8 @@ impl Report {
     pub fn before_connecting(session: &Session, ordinal: u32) -> Self {
         Self {
             format: FORMAT,
-            tools: session.tools.versions(),
-            missing_tools: session.tools.missing_hint(),
+            tools: session.code.tools.versions(),
+            missing_tools: session.code.tools.missing_hint(),
             other_users: gpu::other_users(ordinal),
             ..Self::default()
         }
@@ -51,13 +51,18 @@ impl Report {
 
     pub fn examine(&mut self, session: &mut Session) -> Result<()> {
         // Which toolkit is used depends on the GPU.
-        self.tools = session.tools.versions();
-        self.toolkit_mismatch = session.tools.mismatch();
-        session.measure_peaks();
-        session.measure_tensor_peaks();
-        self.device = session.device.clone();
-        let empty =
-            build::launch(session.add_unread(builtin::timing()), "empty", Dim3::x(1), Dim3::x(1), Vec::new());
+        self.tools = session.code.tools.versions();
+        self.toolkit_mismatch = session.code.tools.mismatch();
+        session.gpu.measure_peaks();
+        session.gpu.measure_tensor_peaks();
+        self.device = session.gpu.device.clone();
+        let empty = build::launch(
+            session.code.add_unread(builtin::timing()),
+            "empty",
+            Dim3::x(1),
+            Dim3::x(1),
+            Vec::new(),
+        );
         let seen =
             session.examine(&build::comparison("floor", Vec::new(), [build::kernel("empty", empty)]))?;
         self.floor_us = seen.floor_us;
@@ -70,9 +75,8 @@ impl Report {
 
     pub fn calibrate(&mut self, session: &mut Session, progress: &dyn Progress) -> Result<()> {
         let basis = self.sm_clock_mhz.zip(self.device.as_ref().and_then(|device| device.peaks));
-        let (mhz, peaks) = basis.ok_or(Error::Gpu(
-            "calibrating needs the clock and the peaks, which couldn't be measured".into(),
-        ))?;
+        let (mhz, peaks) = basis
+            .ok_or(Error::gpu("calibrating needs the clock and the peaks, which couldn't be measured"))?;
         let calibration = calibrate::calibrate(session, mhz, peaks.copy_gb_per_s, progress)?;
         self.targets = calibration.targets();
         self.calibration = Some(calibration);

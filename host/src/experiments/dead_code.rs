@@ -37,7 +37,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     counts.dedup();
     let shape = Shape {
         module: lab.load(builtin::dead_code()),
-        blocks: lab.session.device.as_ref().map_or(1, |device| device.sms),
+        blocks: lab.session.gpu.device.as_ref().map_or(1, |device| device.sms),
     };
     let mut sweep = Vec::new();
     for &n in &counts {
@@ -119,7 +119,7 @@ impl Shape {
         };
         Candidate {
             reference,
-            reduced_work: Some(ReducedWork { work: (n / 4).into(), launch: launch(n / 4) }),
+            reduced_work: Some(ReducedWork { amount: (n / 4).into(), work: launch(n / 4).into() }),
             ..build::kernel(name, launch(n))
         }
     }

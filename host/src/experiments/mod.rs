@@ -23,7 +23,7 @@ use crate::base::units::Micros;
 use crate::plan::{Comparison, RawData};
 use crate::report::why;
 use crate::results::{self, Answer, Check, Pair, Table};
-use crate::session::Session;
+use crate::session::{Hooks, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Experiment {
@@ -143,12 +143,12 @@ struct Lab<'a> {
 
 impl Lab<'_> {
     fn has_gpu(&self) -> bool {
-        self.session.device.is_some()
+        self.session.gpu.device.is_some()
     }
 
     fn load(&mut self, module: Module) -> ModuleId {
         let id = module.id;
-        self.session.add([Arc::new(module)]);
+        self.session.code.add([Arc::new(module)]);
         id
     }
 
@@ -171,25 +171,25 @@ impl Lab<'_> {
         comparison: &Comparison,
         amend: impl FnOnce(&mut results::Comparison),
     ) -> Result<results::Comparison> {
-        self.progress.announce(&format!("{}: {}", self.experiment, comparison.name));
-        let measured = self.session.measure(&self.labelled(comparison))?;
-        amend(measured);
-        self.measured.push(measured.clone());
-        Ok(measured.clone())
+        self.compare(comparison, false, amend)
     }
 
     /// Also finds its causes.
     fn explain(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
-        let measured = self.measure(comparison)?;
-        let explained = self.session.explain(&[self.labelled(comparison)], self.progress);
-        let explained = explained.last().cloned().unwrap_or(measured);
-        self.measured.pop();
-        self.measured.push(explained.clone());
-        Ok(explained)
+        self.compare(comparison, true, |_| ())
     }
 
-    fn labelled(&self, comparison: &Comparison) -> Comparison {
-        Comparison { experiment: Some(self.experiment.to_string()), ..comparison.clone() }
+    fn compare(
+        &mut self,
+        comparison: &Comparison,
+        wants_causes: bool,
+        amend: impl FnOnce(&mut results::Comparison),
+    ) -> Result<results::Comparison> {
+        let plan = Comparison { experiment: Some(self.experiment.to_string()), ..comparison.clone() };
+        self.session.compare(&[plan], Hooks { wants_causes, ..Hooks::new(self.progress) })?;
+        let measured = self.session.latest().expect("it has just been measured");
+        amend(measured);
+        Ok(self.measured.push_mut(measured.clone()).clone())
     }
 
     /// Adds a table to the evidence, without the columns and rows that have nothing in them.

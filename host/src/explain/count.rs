@@ -46,7 +46,7 @@ impl Counting {
     }
 
     pub fn run(&self, lab: &mut dyn Lab, kernel: &ProfiledLaunch) -> Result<Profile, NotCounted> {
-        let probed = lab.probe(kernel.plan, kernel.launch, &self.rewritten)?;
+        let probed = lab.probe(kernel, kernel.launch, &self.rewritten)?;
         if way_out::was_taken(&probed.words) {
             return Err(NotCounted::Stopped);
         }

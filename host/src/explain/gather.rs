@@ -13,7 +13,7 @@ use crate::instrument::Loops;
 use crate::instrument::timeline::{self, Timeline};
 use crate::instrument::way_out::{self, Pace};
 use crate::instrument::what_if::WhatIf;
-use crate::plan::{Buffer, Launch, PartOf, build};
+use crate::plan::{Buffer, Candidate, Launch, build};
 use crate::results::{Cache, Device};
 
 /// A counted launch can take 100 times as long, and each what-if runs four times.
@@ -65,7 +65,7 @@ pub(crate) fn gather(
     lab.prepare(&probed.collect::<Vec<_>>());
     for ((each, _, index), recount) in doubtful.into_iter().zip(recounts) {
         let stands = recount.zip(each.placebo.as_ref()).is_some_and(|(recount, placebo)| {
-            recount.stands(lab, kernels[each.kernel].plan, each.trial, [placebo, &each.variant])
+            recount.stands(lab, &kernels[each.kernel], each.trial, [placebo, &each.variant])
         });
         evidence[each.kernel].trials[index].strayed = !stands;
     }
@@ -90,10 +90,11 @@ fn probe(lab: &mut dyn Lab, kernels: &[ProfiledLaunch], device: &Device, cache: 
     let run = |(kernel, probes): (&ProfiledLaunch, Result<(Counting, _), NotCounted>)| {
         let launch = kernel.launch;
         let timeline = probes.as_ref().ok().and_then(|(_, probe)| {
-            let words = lab.probe(kernel.plan, launch, probe).ok()?.words;
+            let words = lab.probe(kernel, launch, probe).ok()?.words;
             Timeline::read(&words).filter(|_| !way_out::was_taken(&words))
         });
-        let fits_cache = kernel.plan.footprint(launch).is_some_and(|size| size <= device.l2_bytes);
+        let fits_cache =
+            kernel.plan.footprint(&kernel.candidate.work).is_some_and(|size| size <= device.l2_bytes);
         Evidence {
             name: kernel.name.to_owned(),
             net: kernel.net,
@@ -191,7 +192,7 @@ fn crowded(kernel: &ProfiledLaunch, warps: u32, device: &Device) -> Option<[Laun
     (blocks < own.blocks_per_sm
         && has_blocks_to_keep_out
         && !may_hang
-        && original.host_call().is_none()
+        && !kernel.candidate.work.has_host_code()
         && !original.cooperative)
         .then(|| [own.blocks_per_sm, blocks].map(with_room_for))
 }
@@ -202,22 +203,35 @@ fn time<'a>(
     kernels: &[ProfiledLaunch],
     arranged: &'a [Arranged],
 ) -> Vec<(&'a Arranged, Tried)> {
-    let mut launches: Vec<Launch> = Vec::new();
+    // An empty grid is timed by itself, and anything else among the rest of its candidate.
+    let placed = |each: &Arranged, launch: &Launch| {
+        let kernel = &kernels[each.kernel];
+        if each.trial == Variant::EmptyGrid && *launch == each.variant {
+            (build::kernel("an empty grid", launch.clone()), Micros(0.0))
+        } else {
+            (kernel.with(launch), kernel.rest)
+        }
+    };
+    let mut candidates: Vec<Candidate> = Vec::new();
     let mut scratch: Vec<Buffer> = Vec::new();
     for each in arranged {
         for launch in [kernels[each.kernel].launch, &each.variant].into_iter().chain(&each.placebo) {
-            launches.extend((!launches.contains(launch)).then(|| launch.clone()));
+            let (candidate, _) = placed(each, launch);
+            if !candidates.contains(&candidate) {
+                candidates.push(candidate);
+            }
         }
         for buffer in each.rewrite.iter().flat_map(|rewrite| &rewrite.variant.scratch) {
-            scratch.extend((!scratch.contains(buffer)).then(|| buffer.clone()));
+            if !scratch.contains(buffer) {
+                scratch.push(buffer.clone());
+            }
         }
     }
-    let times = lab.time(kernels[arranged[0].kernel].plan, &launches, &scratch).unwrap_or_default();
+    let times = lab.time(kernels[arranged[0].kernel].plan, &candidates, &scratch).unwrap_or_default();
     let tried = |each: &'a Arranged| {
         let time_of = |launch: &Launch| {
-            let whole = times.get(launches.iter().position(|timed| timed == launch)?)?.clone().ok()?;
-            let own =
-                if launch.part_of == PartOf::Nothing { whole } else { whole - kernels[each.kernel].rest };
+            let (candidate, rest) = placed(each, launch);
+            let own = (*times.get(candidates.iter().position(|timed| *timed == candidate)?)?)? - rest;
             // A launch that took its way out had looped for at least this long.
             (own < Pace::Kept.time_limit(kernels[each.kernel].net)).then_some(own)
         };

@@ -1,32 +1,33 @@
 //! What explaining needs of a GPU and a compiler.
 
+use super::ProfiledLaunch;
 use crate::base::error::Result;
 use crate::base::module::{Module, ModuleId};
 use crate::base::units::Micros;
 use crate::instrument::Rewritten;
-use crate::plan::{Buffer, Comparison, Launch};
+use crate::plan::{Buffer, Candidate, Comparison, Launch};
 
 /// Runs kernels on a copy of a comparison's buffers. One that faults or hangs loses only its own result.
 pub(crate) trait Lab {
     /// Assembles kernels, all at once, ahead of their use. Each is given with its symbol.
     fn prepare(&mut self, kernels: &[(&str, &Rewritten)]);
 
-    /// Makes a launch once as it is and once as `rewritten`, which should compute the same.
-    fn probe(&mut self, plan: &Comparison, plain: &Launch, rewritten: &Rewritten) -> Result<Probed>;
+    /// Runs a kernel's candidate once with the `plain` launch and once as `rewritten`, which should compute the same.
+    fn probe(&mut self, kernel: &ProfiledLaunch, plain: &Launch, rewritten: &Rewritten) -> Result<Probed>;
 
     /// The launch of a rewritten kernel in place of `original`.
     fn launch_of(&mut self, original: &Launch, rewritten: &Rewritten) -> Launch;
 
-    /// The net time of each launch, interleaved with the others, or why it has none. Outputs aren't checked.
+    /// The net time of each candidate that ran, interleaved with the others. Outputs aren't checked.
     fn time(
         &mut self,
         plan: &Comparison,
-        launches: &[Launch],
+        candidates: &[Candidate],
         scratch: &[Buffer],
-    ) -> Result<Vec<Result<Micros, String>>>;
+    ) -> Result<Vec<Option<Micros>>>;
 
     /// The same for a comparison of built-in kernels, on buffers of its own.
-    fn time_built_in(&mut self, comparison: &Comparison) -> Result<Vec<Result<Micros, String>>>;
+    fn time_built_in(&mut self, comparison: &Comparison) -> Result<Vec<Option<Micros>>>;
 
     /// Makes a built-in module ready to launch.
     fn load(&mut self, module: Module) -> ModuleId;

@@ -31,12 +31,15 @@ pub(crate) use tallies::{counts, requested_bytes};
 use crate::base::units::Micros;
 use crate::code::KernelFacts;
 use crate::instrument::Subject;
-use crate::plan::{Comparison, Launch};
+use crate::plan::{Candidate, Comparison, Launch};
 use crate::results::Occupancy;
 
 /// A launch to explain.
 pub(crate) struct ProfiledLaunch<'a> {
     pub plan: &'a Comparison,
+    pub candidate: &'a Candidate,
+    /// Among the candidate's launches.
+    pub index: usize,
     pub launch: &'a Launch,
     pub name: &'a str,
     pub occupancy: Option<&'a Occupancy>,
@@ -50,7 +53,18 @@ pub(crate) struct ProfiledLaunch<'a> {
     pub subject: Option<Subject<'a>>,
 }
 
-/// Two contestants whose difference is to be explained, by their indices.
+impl ProfiledLaunch<'_> {
+    /// Its whole candidate, with `launch` in its place.
+    pub fn with(&self, launch: &Launch) -> Candidate {
+        if launch == self.launch {
+            self.candidate.plain()
+        } else {
+            self.candidate.rewritten(self.index, launch.clone())
+        }
+    }
+}
+
+/// Two launches whose difference is to be explained, by their indices.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct PairToExplain {
     pub slower: usize,

@@ -54,7 +54,7 @@ impl Rates {
 
     /// `module` is the built-in one of this name.
     pub fn measure(lab: &mut dyn Lab, module: ModuleId, device: &Device) -> Result<Self> {
-        let peaks = device.peaks.ok_or(Error::Gpu("there was no memory to measure DRAM's rate".into()))?;
+        let peaks = device.peaks.ok_or(Error::gpu("there was no memory to measure DRAM's rate"))?;
         let blocks = device.sms * BLOCKS_ON_AN_SM;
         let threads = f64::from(blocks * THREADS);
         let warp_operations = |rounds: u32| threads / 32.0 * f64::from(rounds * PER_ROUND);
@@ -92,7 +92,9 @@ impl Rates {
         let times = lab.time_built_in(&comparison)?;
         let time = |name: &str| {
             let index = comparison.kernels.iter().position(|kernel| kernel.name == name);
-            times[index.expect("it is listed above")].clone().map(|time| time.0).map_err(Error::Gpu)
+            times[index.expect("it is listed above")]
+                .map(|time| time.0)
+                .ok_or(Error::gpu("a built-in kernel failed"))
         };
         let rate = |(pipe, entry, rounds)| Ok((pipe, warp_operations(rounds) / time(entry)?));
         let pipes: BTreeMap<_, _> = pipes.into_iter().map(rate).collect::<Result<_>>()?;

@@ -11,7 +11,7 @@ use super::profile::Space;
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
 use crate::instrument::what_if::WhatIf;
 use crate::instrument::{Rewritten, Subject, way_out};
-use crate::plan::{Comparison, Launch};
+use crate::plan::Launch;
 use crate::ptx;
 
 /// Other data of the same kind moves a count by less than this.
@@ -36,12 +36,12 @@ impl Recount {
     pub fn stands(
         &self,
         lab: &mut dyn Lab,
-        plan: &Comparison,
+        kernel: &ProfiledLaunch,
         trial: Variant,
         launches: [&Launch; 2],
     ) -> bool {
         let counted = launches.map(|launch| {
-            let words = lab.probe(plan, launch, &self.probed).ok()?.words;
+            let words = lab.probe(kernel, launch, &self.probed).ok()?.words;
             self.layout.read(&words).filter(|_| !way_out::was_taken(&words))
         });
         matches!(&counted, [Some(placebo), Some(variant)] if does_the_same(trial, placebo, variant))

@@ -68,7 +68,7 @@ pub(super) fn rewrites(
         .and_then(|facts| code::registers_for_another_block(facts.arch, facts.resources()?, &shape));
     trials.extend(cap.map(|registers| (Variant::Capped { registers }, what_if::capped(subject, registers))));
     // In the caller's own process, a what-if that faults would take the program with it.
-    let is_safe = |what_if: &WhatIf| !subject.launch.is_callers() || !what_if.may_change_work();
+    let is_safe = |what_if: &WhatIf| subject.work.survives_fault() || !what_if.may_change_work();
     trials.into_iter().filter_map(|(trial, what_if)| Some((trial, what_if.filter(is_safe)?))).collect()
 }
 

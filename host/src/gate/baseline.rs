@@ -3,7 +3,7 @@
 use crate::base::module::Modules;
 use crate::base::params::{Labels, Params};
 use crate::benchfile::Bench;
-use crate::plan::{Comparison, Launch};
+use crate::plan::{Comparison, Work};
 
 /// Follows a stored kernel's name in the results.
 pub(super) const SUFFIX: &str = " (baseline)";
@@ -25,15 +25,15 @@ pub(super) struct Configuration {
 #[derive(Debug, PartialEq)]
 pub(super) struct StoredKernel {
     pub name: String,
-    pub launch: Launch,
+    pub work: Work,
 }
 
 impl Baseline {
     pub fn of(bench: &Bench) -> Self {
         let configuration = |plan: &Comparison| {
-            let running = plan.kernels.iter().filter(|kernel| kernel.refused.is_none());
-            let kernels = running
-                .map(|kernel| StoredKernel { name: kernel.name.clone(), launch: kernel.launch.clone() });
+            let running = plan.kernels.iter().filter(|kernel| kernel.runs());
+            let kernels =
+                running.map(|kernel| StoredKernel { name: kernel.name.clone(), work: kernel.work.clone() });
             Configuration {
                 params: plan.params.clone(),
                 labels: plan.labels.clone(),

@@ -5,7 +5,7 @@ use crate::base::text::first_lines;
 use crate::code;
 use crate::plan::{Candidate, Comparison};
 use crate::results::{self, Verdict};
-use crate::session::Session;
+use crate::session::CodeStore;
 
 const MOST_DIFF_LINES: usize = 60;
 
@@ -16,9 +16,11 @@ pub(super) struct Change {
     pub diff: Option<String>,
 }
 
-pub(super) fn of(plan: &Comparison, session: &Session) -> Vec<Change> {
-    let listings =
-        |kernel: &Candidate| session.facts(&kernel.launch).map(|facts| facts.listings()).unwrap_or_default();
+pub(super) fn of(plan: &Comparison, store: &CodeStore) -> Vec<Change> {
+    let listings = |kernel: &Candidate| {
+        let facts = kernel.work.main_launch(&[]).and_then(|launch| store.facts(&launch));
+        facts.map(|facts| facts.listings()).unwrap_or_default()
+    };
     let diff = |old: &Candidate, new: &Candidate| {
         let (old_ptx, old_sass) = listings(old);
         let (new_ptx, new_sass) = listings(new);

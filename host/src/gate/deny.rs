@@ -17,7 +17,7 @@ impl Denied {
     pub fn ensure_decidable(&self, plans: &[Comparison], session: &Session, is_dry_run: bool) -> Result<()> {
         let undecided = |code, why| Err(Error::Input(format!("--deny {code} can't be decided {why}")));
         for &code in &self.0 {
-            if code == FindingCode::WrongBytes && !session.explains {
+            if code == FindingCode::WrongBytes && !session.options.explains {
                 return undecided(code, "with --no-explain; leave one of them out".to_owned());
             }
             if !CODE_FINDINGS.contains(&code) {
@@ -26,18 +26,16 @@ impl Denied {
                 }
                 continue;
             }
-            for kernel in
-                plans.iter().flat_map(|plan| &plan.kernels).filter(|kernel| kernel.refused.is_none())
-            {
+            for kernel in plans.iter().flat_map(|plan| &plan.kernels).filter(|kernel| kernel.runs()) {
                 let lacks = |launch: &Launch| {
                     session
+                        .code
                         .facts(launch)
                         .map_or(Some("its code"), |facts| facts.undecided(code, Some(&Shape::of(launch))))
                 };
                 // A host function may launch a library's kernels.
-                let of_call = kernel.launch.host_call().map(|_| "knowing what it launches");
-                if let Some(lacking) = of_call.or_else(|| kernel.launch.listed().into_iter().find_map(lacks))
-                {
+                let of_call = kernel.work.has_host_code().then_some("knowing what it launches");
+                if let Some(lacking) = of_call.or_else(|| kernel.work.listed().iter().find_map(lacks)) {
                     return undecided(
                         code,
                         format!("for {} without {lacking}; see `warpwatch doctor`", kernel.name),

@@ -162,11 +162,11 @@ impl TryFrom<Stored> for Baseline {
 
 impl Kernel {
     fn frozen(
-        baseline::StoredKernel { name, launch }: &baseline::StoredKernel,
+        baseline::StoredKernel { name, work }: &baseline::StoredKernel,
         id_of: impl Fn(ModuleId) -> u64,
     ) -> Self {
         let name = name.clone();
-        if let Some(plan::HostCall { library, code, function, args, .. }) = launch.host_call().cloned() {
+        if let plan::Work::HostCall(plan::HostCall { library, code, function, args }) = work.clone() {
             let call = Call {
                 function,
                 code: code.map(&id_of),
@@ -174,13 +174,16 @@ impl Kernel {
             };
             return Self {
                 name,
-                launch: Launch::frozen(launch, id_of(library)),
+                launch: Launch::frozen(
+                    &plan::build::launch(library, "", Dim3::x(1), Dim3::x(1), Vec::new()),
+                    id_of(library),
+                ),
                 later_launches: Vec::new(),
                 call: Some(call),
             };
         }
         let mut later_launches: Vec<_> =
-            launch.listed().into_iter().map(|each| Launch::frozen(each, id_of(each.module))).collect();
+            work.listed().iter().map(|each| Launch::frozen(each, id_of(each.module))).collect();
         Self { name, launch: later_launches.remove(0), later_launches, call: None }
     }
 
@@ -188,9 +191,8 @@ impl Kernel {
         let Self { name, launch, later_launches, call } = self;
         let module =
             |id: u64| ids.get(&id).copied().ok_or_else(|| format!("the code of `{name}` is missing"));
-        let launch = match call {
-            Some(Call { function, code, args }) => plan::Launch::call(plan::HostCall {
-                is_callers: false,
+        let work = match call {
+            Some(Call { function, code, args }) => plan::Work::HostCall(plan::HostCall {
                 library: module(launch.module)?,
                 code: code.map(module).transpose()?,
                 function,
@@ -201,10 +203,10 @@ impl Kernel {
                     .into_iter()
                     .chain(later_launches)
                     .map(|each| module(each.module).map(|id| each.thawed(id)));
-                plan::Launch::sequence(all.collect::<Result<_, _>>()?).expect("there is a first launch")
+                plan::Work::Launches(all.collect::<Result<_, _>>()?)
             }
         };
-        Ok(baseline::StoredKernel { name, launch })
+        Ok(baseline::StoredKernel { name, work })
     }
 }
 
@@ -235,18 +237,8 @@ impl Image {
 impl Launch {
     fn frozen(launch: &plan::Launch, module: u64) -> Self {
         // Every field is named, so that a new one can't be left out of baselines unnoticed.
-        let plan::Launch {
-            module: _,
-            entry,
-            grid,
-            block,
-            shared_bytes,
-            args,
-            symbols,
-            cluster,
-            cooperative,
-            part_of: _,
-        } = launch.clone();
+        let plan::Launch { module: _, entry, grid, block, shared_bytes, args, symbols, cluster, cooperative } =
+            launch.clone();
         let value = Part::all_frozen;
         let symbol = |plan::Symbol { name, contents }| {
             let contents = match contents {
@@ -292,7 +284,6 @@ impl Launch {
             symbols,
             cluster: cluster.map(Dim3),
             cooperative,
-            part_of: plan::PartOf::Nothing,
         }
     }
 }

@@ -21,8 +21,8 @@ use crate::base::output::Output;
 use crate::base::text::inert;
 use crate::benchfile::Bench;
 use crate::plan::Comparison;
-use crate::results::Results;
-use crate::session::Session;
+use crate::results::{self, Results};
+use crate::session::{CodeStore, Session};
 
 /// What a run is judged against, and where its own baseline goes. With neither, it changes nothing.
 pub(crate) struct Gate {
@@ -41,22 +41,23 @@ impl Gate {
 
     /// The comparisons to measure: today's, each with its stored kernels, whose code the session is given.
     pub fn prepare<'a>(&self, bench: &'a Bench, session: &mut Session) -> Result<Cow<'a, [Comparison]>> {
-        session.settings.threshold = self.allowance.map(|share| 1.0 + share);
+        session.options.settings.threshold = self.allowance.map(|share| 1.0 + share);
         let Some((path, baseline)) = &self.baseline else { return Ok(Cow::Borrowed(&bench.comparisons)) };
-        session.is_gated = true;
+        session.options.is_gated = true;
         let mut plans = bench.comparisons.clone();
-        let mut signatures = signature::Signatures::new(&baseline.modules, session.arch, &session.tools);
+        let mut signatures =
+            signature::Signatures::new(&baseline.modules, session.code.arch, &session.code.tools);
         pairing::interleave(baseline, &mut plans, |launch, buffers| signatures.check(launch, buffers))
             .map_err(|problem| Error::in_file(path, inert(&problem)))?;
-        session.add_stored(signatures.modules_used());
+        session.code.add(signatures.modules_used());
         Ok(Cow::Owned(plans))
     }
 
-    /// Measures one of the prepared comparisons, and says how each kernel's code has changed.
-    pub fn measure(&self, plan: &Comparison, session: &mut Session) -> Result<()> {
-        let changes = if self.baseline.is_some() { code_changes::of(plan, session) } else { Vec::new() };
-        code_changes::annotate(session.measure(plan)?, changes);
-        Ok(())
+    /// Says how the code of each of a prepared comparison's kernels has changed.
+    pub fn annotate(&self, plan: &Comparison, code: &CodeStore, measured: &mut results::Comparison) {
+        if self.baseline.is_some() {
+            code_changes::annotate(measured, code_changes::of(plan, code));
+        }
     }
 
     /// A stored kernel is no contender, so a gated run ranks nothing.

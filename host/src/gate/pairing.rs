@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::baseline::{Baseline, Configuration, SUFFIX, StoredKernel, buffers_of};
 use crate::base::params::{Labels, Params};
-use crate::plan::{Buffer, Candidate, Comparison, Launch, build};
+use crate::plan::{Buffer, Candidate, Comparison, Work, build};
 
 /// Puts the stored kernels ahead of today's in each comparison, and pairs each with its namesake.
 /// `check` sees every stored launch that is to run, with the buffers that it will run on.
 pub(super) fn interleave(
     baseline: &Baseline,
     plans: &mut [Comparison],
-    mut check: impl FnMut(&Launch, &[Buffer]) -> Result<(), String>,
+    mut check: impl FnMut(&Work, &[Buffer]) -> Result<(), String>,
 ) -> Result<(), String> {
     let by_params: HashMap<_, _> = baseline
         .configurations
@@ -26,16 +26,14 @@ pub(super) fn interleave(
     for plan in plans {
         let stored = only.or_else(|| by_params.get(&key(&plan.params, &plan.labels)).copied());
         let old = stored.map(|stored| namesakes(stored, plan)).transpose()?.unwrap_or_default();
-        for StoredKernel { name, launch } in &old {
-            check(launch, &plan.buffers).map_err(|problem| {
+        for StoredKernel { name, work } in &old {
+            check(work, &plan.buffers).map_err(|problem| {
                 format!("the stored `{name}` can't be launched: {problem}; save a new baseline")
             })?;
         }
         paired |= !old.is_empty();
-        let mut revived: Vec<Candidate> = old
-            .iter()
-            .map(|old| build::kernel(&format!("{}{SUFFIX}", old.name), old.launch.clone()))
-            .collect();
+        let mut revived: Vec<Candidate> =
+            old.iter().map(|old| build::kernel(&format!("{}{SUFFIX}", old.name), old.work.clone())).collect();
         for new in &mut plan.kernels {
             new.against = old.iter().position(|old| old.name == new.name);
             // A kernel that is meant to give other output gave it then too.

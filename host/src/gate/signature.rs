@@ -9,7 +9,7 @@ use crate::base::arch::Arch;
 use crate::base::module::{Module, ModuleId, Modules};
 use crate::base::text::count;
 use crate::code::{self, KernelFacts, ModuleFacts};
-use crate::plan::{Buffer, Contents, Launch, Part, Symbol, Texture, Value};
+use crate::plan::{Buffer, Contents, Launch, Part, Symbol, Texture, Value, Work};
 use crate::toolchain::Tools;
 
 /// The size of an address, and of a texture's handle.
@@ -36,12 +36,12 @@ impl<'a> Signatures<'a> {
     }
 
     /// A host function's arguments were checked when it was compiled, and only their buffers can have gone.
-    pub fn check(&mut self, launch: &Launch, buffers: &[Buffer]) -> Result<(), String> {
-        if let Some(call) = launch.host_call() {
+    pub fn check(&mut self, work: &Work, buffers: &[Buffer]) -> Result<(), String> {
+        if let Work::HostCall(call) = work {
             self.unread.extend(call.code.into_iter().chain([call.library]));
             call.args.iter().try_for_each(|value| size_of_value(value, buffers).map(drop))?;
         }
-        launch.listed().into_iter().try_for_each(|each| self.check_one(each, buffers))
+        work.listed().iter().try_for_each(|each| self.check_one(each, buffers))
     }
 
     fn check_one(&mut self, launch: &Launch, buffers: &[Buffer]) -> Result<(), String> {

@@ -94,7 +94,10 @@ fn every_variant_keeps_its_spelling() {
         Symbol { name: "b".into(), contents: Contents::Buffer("x".into()) },
     ];
     let launch = build::launch(module.id, "k", Dim3([1, 2, 3]), Dim3([4, 5, 6]), args);
-    assert_eq!(baseline.configurations[0].kernels[0].launch, Launch { shared_bytes: 7, symbols, ..launch });
+    assert_eq!(
+        baseline.configurations[0].kernels[0].work,
+        Launch { shared_bytes: 7, symbols, ..launch }.into()
+    );
 }
 
 #[test]

@@ -1,21 +1,18 @@
 //! One GPU, with what is kept from one comparison to the next.
 
-use std::ptr::null_mut;
+use std::rc::Rc;
 
-use cust::context::{Context as PrimaryContext, CurrentContext};
-use cust::sys;
+use cust::context::CurrentContext;
 
-use super::adoption::Adoption;
-use super::buffers::Buffers;
-use super::driver::Context;
-use super::guest::Guest;
-use super::helper_kernels::HelperKernels;
+use super::buffers::{Buffers, CallerMemory};
+use super::driver::{Context, device};
+use super::helpers::HelperKernels;
+use super::launch::assemble;
 use super::loaded::LoadedComparison;
-use super::loan::Loan;
 use super::memory::Region;
-use super::modules::LoadedModules;
-use super::stopwatch::Observer;
-use super::{device, host_clock, peaks, program, tensor_peaks};
+use super::observer::Observer;
+use super::record::{Capture, Closure, ExternalCandidate, Launcher, LoadedModules, Recordings};
+use super::timing::{host_clock, peaks, tensor_peaks};
 use crate::base::error::Result;
 use crate::base::module::{Image, Module, ModuleId};
 use crate::measure::{HostClockRun, Wait};
@@ -28,66 +25,6 @@ pub(crate) struct Gpu {
     /// Made on first use, so that a run by the host's clock finds the process untouched.
     helpers: Option<HelperKernels>,
     modules: LoadedModules,
-}
-
-/// Keeps a device's primary context alive.
-pub(crate) struct KeptContext(PrimaryContext);
-
-impl KeptContext {
-    /// Also makes it current.
-    pub fn open(ordinal: u32) -> Result<Self> {
-        let handle = device::find(ordinal)?;
-        // A GPU that is too old is refused before it is given a context.
-        device::check_age(handle)?;
-        PrimaryContext::new(handle).map(Self).context("making a context")
-    }
-
-    /// Leaves the current context as it is.
-    pub fn beside_current(ordinal: u32) -> Result<Self> {
-        device::find(ordinal)?;
-        let mut current = null_mut();
-        // SAFETY: the context that was current, or none, is made so again.
-        unsafe {
-            sys::cuCtxGetCurrent(&mut current).context("finding the current context")?;
-            let opened = Self::open(ordinal);
-            sys::cuCtxSetCurrent(current).context("switching to a context").and(opened)
-        }
-    }
-
-    /// Leaves the current context as it is.
-    pub fn of(context: &PrimaryContext) -> Result<Self> {
-        within(context.as_raw(), || {
-            CurrentContext::get_device()
-                .and_then(PrimaryContext::new)
-                .map(Self)
-                .context("keeping the context")
-        })
-    }
-
-    /// Makes it current for `act` alone.
-    pub fn enter<T>(&self, act: impl FnOnce() -> Result<T>) -> Result<T> {
-        within(self.0.as_raw(), act)
-    }
-}
-
-/// Fails once a kernel has faulted, after which only a new process can use the GPU.
-pub(crate) fn ensure_usable() -> Result<()> {
-    CurrentContext::synchronize().context("running")
-}
-
-/// `context` is live.
-pub(super) fn within<T>(context: sys::CUcontext, act: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Leave;
-    impl Drop for Leave {
-        fn drop(&mut self) {
-            // SAFETY: this undoes the push below.
-            unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
-        }
-    }
-    // SAFETY: the context is live.
-    unsafe { sys::cuCtxPushCurrent_v2(context) }.context("switching to a context")?;
-    let _leave = Leave;
-    act()
 }
 
 impl Gpu {
@@ -123,7 +60,7 @@ impl Gpu {
     }
 
     pub fn assemble(&self, module: ModuleId) -> Result<Image> {
-        program::assemble(self.modules.module(module)?)
+        assemble(self.modules.module(module)?)
     }
 
     pub fn time_by_host_clock(
@@ -156,28 +93,35 @@ impl Gpu {
     }
 
     /// Copies the caller's memory as it is once the work that is queued has ended.
-    pub fn adoption<'a>(
+    pub fn capture<'a>(
         &'a mut self,
-        loan: &'a mut Loan,
+        memory: &'a mut CallerMemory,
         regions: &[Region],
         observer: &'a dyn Observer,
-    ) -> Result<Adoption<'a>> {
+    ) -> Result<Capture<'a>> {
         CurrentContext::synchronize().context("waiting for earlier work")?;
         let helpers = ready(&mut self.helpers, &self.device)?;
-        regions.iter().try_for_each(|&region| loan.add(region, helpers))?;
-        Ok(Adoption { as_given: loan.checksums(helpers)?, helpers, loan, observer, floats: None })
+        regions.iter().try_for_each(|&region| memory.add(region, helpers))?;
+        Ok(Capture { as_given: memory.checksums(helpers)?, helpers, memory, observer, floats: None })
     }
 
-    /// Gives the name under which a plan calls it.
-    pub fn add_guest(&mut self, guest: Guest) -> ModuleId {
-        let id = ModuleId::unique();
-        self.modules.guests.insert(id, guest.into());
-        id
+    pub fn record_closure<'a>(&mut self, name: &str, launch: Launcher<'a>) -> Result<Closure<'a>> {
+        Closure::record(name, launch, &ready(&mut self.helpers, &self.device)?.recording)
     }
 
-    /// Sets the caller's memory back, and lets go of the guests and of all code that was added.
-    pub fn end_loan(&mut self, loan: Loan) -> Result<()> {
-        let restored = loan.restore(ready(&mut self.helpers, &self.device)?);
+    /// Gives the index by which a plan calls it.
+    pub fn add_external(&mut self, function: ExternalCandidate) -> usize {
+        self.modules.add_external(function)
+    }
+
+    /// Gives the index by which a plan calls it, for as long as the caller keeps it.
+    pub fn add_closure(&mut self, closure: &Rc<Closure>) -> usize {
+        self.modules.add_closure(closure)
+    }
+
+    /// Sets the caller's memory back, and lets go of the caller's functions and of all code that was added.
+    pub fn release(&mut self, memory: CallerMemory) -> Result<()> {
+        let restored = memory.restore(ready(&mut self.helpers, &self.device)?);
         self.modules = LoadedModules::default();
         restored
     }
@@ -197,7 +141,7 @@ impl Gpu {
             modules,
             buffers,
             observer,
-            candidates: Vec::new(),
+            recordings: Recordings::default(),
             shared_fill: None.into(),
         })
     }

@@ -10,19 +10,17 @@ use gpu_kernels::support::{Recipe, Tally};
 
 use super::buffers::{Buffers, LiveBuffer};
 use super::driver::{self, Context};
-use super::graph::Graph;
-use super::helper_kernels::HelperKernels;
+use super::helpers::{HelperKernels, Tuning};
+use super::launch::Graph;
 use super::memory::{Memory, Region};
-use super::modules::LoadedModules;
-use super::record::{HostTime, NotRecorded, Record, Recorder, Recording};
-use super::rotation::Rotation;
-use super::stopwatch::{Observer, Step, Stopwatch, Targets};
-use super::tuning::Tuning;
+use super::observer::{Observer, Step};
+use super::record::{HostTime, LoadedModules, RecordedCandidate, Recorder, Recording, Recordings, on_copies};
+use super::timing::{Rotation, Stopwatch, Targets};
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::check::{self, Checksum, Given, Operand, Operands, Side, Way};
-use crate::measure::{CONTENTION_PROBE, Target, Timer};
-use crate::plan::{Candidate, RawData};
+use crate::measure::{CONTENTION_PROBE, Target, Timer, Traffic};
+use crate::plan::{Candidate, Failure, RawData};
 use crate::results::{Cache, Device};
 
 pub(crate) struct LoadedComparison<'a> {
@@ -31,47 +29,33 @@ pub(crate) struct LoadedComparison<'a> {
     pub(super) modules: &'a mut LoadedModules,
     pub(super) buffers: &'a mut Buffers,
     pub(super) observer: &'a dyn Observer,
-    /// None for a candidate that is out of the running.
-    pub(super) candidates: Vec<Option<LoadedCandidate<'a>>>,
+    pub(super) recordings: Recordings,
     /// The byte that the next launch by itself is to find all over shared memory.
     pub(super) shared_fill: Cell<Option<u8>>,
 }
 
-pub(crate) struct LoadedCandidate<'a> {
-    pub full: Recording<'a>,
-    pub reduced_work: Option<Recording<'a>>,
-}
-
-impl<'a> LoadedComparison<'a> {
+impl LoadedComparison<'_> {
     /// Adds the next candidate. One that can't be recorded keeps its index.
-    pub fn record<W: Record>(&mut self, candidate: &'a Candidate<W>) -> Result<&Recording<'a>, NotRecorded> {
-        let index = self.candidates.len();
-        let place = self.candidates.push_mut(None);
-        if let Some(limit) = &candidate.refused {
-            return Err(NotRecorded::Refused(limit.clone()));
-        }
-        let mut recorder = Recorder {
-            device: self.device,
-            helpers: self.helpers,
-            modules: self.modules,
-            buffers: self.buffers,
-            observer: self.observer,
-            target: Target::Kernel(index),
-        };
-        let full = candidate.launch.record(&mut recorder)?;
-        recorder.target = Target::ReducedWork(index);
-        let reduced_work =
-            candidate.reduced_work.as_ref().and_then(|less| less.launch.record(&mut recorder).ok());
-        Ok(&place.insert(LoadedCandidate { full, reduced_work }).full)
+    pub fn record(&mut self, candidate: &Candidate) -> Result<&Recording, Failure> {
+        let Self { device, helpers, observer, .. } = *self;
+        let index = self.recordings.0.len();
+        let place = self.recordings.0.push_mut(None);
+        let mut recorder =
+            Recorder { device, helpers, modules: self.modules, buffers: self.buffers, observer };
+        Ok(&place.insert(recorder.candidate(candidate, index)?).full)
     }
 
-    pub fn candidate(&self, index: usize) -> Option<&LoadedCandidate<'a>> {
-        self.candidates[index].as_ref()
+    pub fn recording(&self, target: Target) -> Option<&Recording> {
+        self.recordings.get(target)
+    }
+
+    pub fn traffic(&self, recording: &Recording) -> Traffic {
+        recording.traffic(self.buffers)
     }
 
     /// Whether it can run twice with nothing set back in between.
-    pub fn is_repeatable(&self, candidate: &LoadedCandidate) -> bool {
-        !self.buffers.need_restoring() && candidate.full.variables.is_empty()
+    pub fn is_repeatable(&self, recording: &Recording) -> bool {
+        !self.buffers.need_restoring() && recording.variables.is_empty()
     }
 
     /// Whether any of its buffers is the caller's own, and so has no guards.
@@ -171,12 +155,44 @@ impl<'a> LoadedComparison<'a> {
         self.helpers.wait()
     }
 
-    pub(super) fn recording(&self, target: Target) -> Option<&Recording<'a>> {
-        match target {
-            Target::Floor => None,
-            Target::Kernel(index) => Some(&self.candidate(index)?.full),
-            Target::ReducedWork(index) => self.candidate(index)?.reduced_work.as_ref(),
+    /// Runs `act` on copies of a caller's buffers, which can have guards where the originals can't. None if there is no
+    /// room. A buffer that is part of something larger stays where it is, since the kernels may have a right to its
+    /// neighbours. A candidate that can't be moved is left out.
+    pub fn on_guarded_copies<T>(
+        &mut self,
+        act: impl FnOnce(&mut LoadedComparison) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Self { device, helpers, observer, .. } = *self;
+        let stream = &helpers.stream;
+        self.buffers.restore(stream)?;
+        let copies = self.buffers.all.iter().map(|buffer| buffer.guarded_if_whole(stream));
+        let Ok(mut copies) = Buffers::of(copies) else { return Ok(None) };
+        let mut recordings = Recordings::default();
+        for candidate in &self.recordings.0 {
+            let moved = candidate.as_ref().map(|each| on_copies(&each.full, self.buffers, &copies, stream));
+            let moved = moved.transpose()?.flatten();
+            recordings.0.push(moved.map(|full| RecordedCandidate { full, reduced_work: None }));
         }
+        let mut spares = Vec::new();
+        for buffer in &self.buffers.all {
+            if let Some(spare) = buffer.spare_copy().map(|copy| copy.inside()) {
+                spares.push((buffer.live, spare, helpers.checksum(spare)?));
+            }
+        }
+        let acted = act(&mut LoadedComparison {
+            device,
+            helpers,
+            modules: self.modules,
+            buffers: &mut copies,
+            observer,
+            recordings,
+            shared_fill: None.into(),
+        });
+        // The caller's inputs are set back from these, so one that a launch has written after all is mended.
+        let mended = spares.into_iter().try_for_each(|(original, spare, before)| {
+            if helpers.checksum(spare)? == before { Ok(()) } else { spare.copy_from(original, stream) }
+        });
+        acted.and_then(|value| mended.map(|()| Some(value)))
     }
 }
 
@@ -197,9 +213,7 @@ impl Targets for LoadedComparison<'_> {
     }
 
     fn are_outside_graphs(&self) -> bool {
-        let mut recordings =
-            self.candidates.iter().flatten().flat_map(|each| each.reduced_work.iter().chain([&each.full]));
-        recordings.any(|recording| recording.unrecordable.is_some())
+        self.recordings.are_outside_graphs()
     }
 
     fn launch(&self, target: Target, stream: &Stream) -> Result<()> {
@@ -209,33 +223,33 @@ impl Targets for LoadedComparison<'_> {
 
     fn time_host(&self, kernel: usize, launches: usize) -> Result<Vec<Micros>> {
         let target = Target::Kernel(kernel);
-        let known = self.candidate(kernel).filter(|each| !matches!(each.full.host_time, HostTime::Unknown));
-        let Some(candidate) = known else { return Ok(Vec::new()) };
+        let known = self.recording(target).filter(|each| !matches!(each.host_time, HostTime::Unknown));
+        let Some(recording) = known else { return Ok(Vec::new()) };
         let stream = &self.helpers.stream;
         // A function may have streams of its own.
         let wait = || CurrentContext::synchronize().context("running");
         let launch = |_| {
             self.observer.step(Step::Launching(target));
-            if !self.is_repeatable(candidate) {
+            if !self.is_repeatable(recording) {
                 wait()?;
                 self.reset(target, stream)?;
                 wait()?;
             }
             let start = Instant::now();
-            (candidate.full.direct)(stream)?;
+            (recording.direct)(stream)?;
             let whole = start.elapsed();
-            Ok(if let HostTime::Part(own) = &candidate.full.host_time { own.get() } else { whole }.into())
+            Ok(if let HostTime::Part(own) = &recording.host_time { own.get() } else { whole }.into())
         };
         let times = (0..launches).map(launch).collect::<Result<_>>()?;
         wait().map(|()| times)
     }
 
     fn rotation(&self) -> Result<Rotation> {
-        Rotation::of(self)
+        Rotation::of(self.device, self.helpers, self.buffers, &self.recordings)
     }
 
     fn sequence(&self, kernel: usize) -> Option<(&Graph, usize)> {
-        let Recording { graph, launches, .. } = &self.candidate(kernel)?.full;
+        let Recording { graph, launches, .. } = self.recording(Target::Kernel(kernel))?;
         Some((graph.as_deref()?, launches.len()))
     }
 }
@@ -308,7 +322,7 @@ impl check::Memory for LoadedComparison<'_> {
     }
 
     fn given(&self, candidate: usize, buffer: usize) -> Given {
-        self.candidate(candidate).map_or(Given::Not, |candidate| candidate.full.given[buffer])
+        self.recording(Target::Kernel(candidate)).map_or(Given::Not, |recording| recording.given[buffer])
     }
 
     fn read_guard(&mut self, buffer: usize, side: Side) -> Result<Vec<u8>> {

@@ -1,51 +1,25 @@
 //! Everything that touches the GPU: the only module that calls the driver, and the home of host-side `unsafe`.
+//!
+//! Each folder builds on those before it: `driver`, `memory`, `launch`, `helpers`, `buffers`, `record` and `timing`.
 
-mod adoption;
-mod arrays;
-mod between_ticks;
 mod buffers;
-mod call;
-mod closure;
-mod context_switch;
-mod device;
 mod driver;
-mod graph;
-mod guarded;
-mod guest;
 mod handle;
-mod helper_kernels;
-mod host_call;
-mod host_clock;
-mod itemise;
-mod kept_lines;
+mod helpers;
+mod launch;
 mod loaded;
-mod loan;
-mod mapped;
 mod memory;
-mod modules;
-mod nodes;
-mod nvml;
-mod peaks;
-mod program;
+mod observer;
 mod record;
-mod relocation;
-mod rotation;
-mod stopwatch;
-mod tensor_peaks;
 #[cfg(test)]
 mod tests;
-mod texture;
-mod tuning;
+mod timing;
 
-pub(crate) use adoption::Adopted;
-pub(crate) use buffers::Buffers;
-pub(crate) use closure::{Closure, region_of};
-pub(crate) use device::{described, other_users, present_arch};
-pub(crate) use driver::own_calls;
-pub(crate) use guest::Guest;
-pub(crate) use handle::{Gpu, KeptContext, ensure_usable};
+pub(crate) use buffers::{Buffers, CallerBuffer, CallerMemory};
+pub(crate) use driver::device::{described, other_users, present_arch};
+pub(crate) use driver::{KeptContext, ensure_usable, own_calls};
+pub(crate) use handle::Gpu;
 pub(crate) use loaded::LoadedComparison;
-pub(crate) use loan::{Borrowed, Loan};
 pub(crate) use memory::{Memory as DeviceMemory, Region};
-pub(crate) use record::{NotRecorded, Record};
-pub(crate) use stopwatch::{Observer, Step};
+pub(crate) use observer::{Observer, Step};
+pub(crate) use record::{ExternalCandidate, Launcher, Observed};

@@ -6,9 +6,9 @@ mod tangent;
 use cust::context::Context;
 use cust::stream::{Stream, StreamFlags};
 
-use super::device;
+use super::driver::device;
+use super::launch::Program;
 use super::memory::Memory;
-use super::program::Program;
 use crate::base::builtin;
 use crate::base::module::{Image, Module};
 use crate::base::units::Dim3;

@@ -16,7 +16,7 @@ pub(crate) use loops::Loops;
 use crate::base::element::Element;
 use crate::base::instruction::{Code, Dialect, Flow};
 use crate::base::units::Micros;
-use crate::plan::{Buffer, Contents, Launch, Part, PartOf, Symbol, Value};
+use crate::plan::{Buffer, Contents, Launch, Part, Symbol, Value, Work};
 use crate::ptx::{Edits, Ptx, declaration};
 
 /// A kernel to rewrite, and the launch that it is rewritten for.
@@ -24,6 +24,8 @@ use crate::ptx::{Edits, Ptx, declaration};
 pub(crate) struct Subject<'a> {
     pub text: &'a str,
     pub ptx: &'a Ptx,
+    /// All that the launch's candidate does.
+    pub work: &'a Work,
     pub launch: &'a Launch,
     pub buffers: &'a [Buffer],
     /// What the launch takes as it is, or more.
@@ -35,7 +37,8 @@ pub(crate) struct Subject<'a> {
 #[cfg(test)]
 impl<'a> Subject<'a> {
     pub fn of_test(text: &'a str, ptx: &'a Ptx, launch: &'a Launch, buffers: &'a [Buffer]) -> Self {
-        Self { text, ptx, launch, buffers, net: Micros(10.0), registers: None }
+        let work = Box::leak(Box::new(launch.clone().into()));
+        Self { text, ptx, work, launch, buffers, net: Micros(10.0), registers: None }
     }
 }
 
@@ -94,7 +97,7 @@ impl Subject<'_> {
                 && self.launch.symbols.iter().all(|symbol| symbol.name != variable.name)
         };
         self.ptx.functions.contains_key(&self.launch.entry)
-            && (self.launch.part_of == PartOf::Nothing
+            && (self.work.only_launch().is_some()
                 || !self.ptx.variables_of(&self.code()).iter().any(is_shared))
     }
 

@@ -1,16 +1,16 @@
 //! Shorthand for writing comparisons in Rust.
 
-use super::{Buffer, Candidate, Comparison, Edge, Fill, Launch, Part, PartOf, Reference, Texture, Value};
+use super::{Buffer, Candidate, Comparison, Edge, Fill, Launch, Part, Texture, Value, Work};
 use crate::base::element::Element;
 use crate::base::module::ModuleId;
 use crate::base::units::Dim3;
 
 /// Every kernel is judged against the first.
-pub(crate) fn comparison<W>(
+pub(crate) fn comparison(
     name: &str,
     buffers: Vec<Buffer>,
-    kernels: impl IntoIterator<Item = Candidate<W>>,
-) -> Comparison<W> {
+    kernels: impl IntoIterator<Item = Candidate>,
+) -> Comparison {
     let judged = |(index, kernel)| Candidate { against: (index > 0).then_some(0), ..kernel };
     Comparison {
         name: name.into(),
@@ -20,15 +20,8 @@ pub(crate) fn comparison<W>(
     }
 }
 
-pub(crate) fn kernel<W>(name: &str, launch: W) -> Candidate<W> {
-    Candidate {
-        name: name.into(),
-        launch,
-        reduced_work: None,
-        reference: Reference::Shared,
-        against: None,
-        refused: None,
-    }
+pub(crate) fn kernel(name: &str, work: impl Into<Work>) -> Candidate {
+    Candidate { name: name.into(), work: work.into(), ..Candidate::default() }
 }
 
 pub(crate) fn launch(module: ModuleId, entry: &str, grid: Dim3, block: Dim3, args: Vec<Value>) -> Launch {
@@ -42,14 +35,16 @@ pub(crate) fn launch(module: ModuleId, entry: &str, grid: Dim3, block: Dim3, arg
         symbols: Vec::new(),
         cluster: None,
         cooperative: false,
-        part_of: PartOf::Nothing,
     }
 }
 
 /// The same comparison, with every kernel taken from another module.
 pub(crate) fn with_module(comparison: &Comparison, module: ModuleId) -> Comparison {
     let mut moved = comparison.clone();
-    moved.kernels.iter_mut().for_each(|kernel| kernel.launch.module = module);
+    for kernel in &mut moved.kernels {
+        let launches = kernel.work.listed().iter().map(|launch| Launch { module, ..launch.clone() });
+        kernel.work = Work::Launches(launches.collect());
+    }
     moved
 }
 

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PartOf, Work};
 use crate::base::module::ModuleId;
 use crate::base::units::{Bytes, Dim3};
 
@@ -22,7 +21,6 @@ pub(crate) struct Launch {
     pub cluster: Option<Dim3>,
     /// All its blocks are resident at once, so that they can wait for each other.
     pub cooperative: bool,
-    pub part_of: PartOf,
 }
 
 impl Launch {
@@ -50,40 +48,6 @@ impl Launch {
                  {blocks_per_sm} each; use a smaller grid"
             )
         })
-    }
-
-    /// Whether a variable or a two-dimensional texture holds a copy of this buffer.
-    pub fn copies(&self, buffer: &str) -> bool {
-        let is_copy = |part: &Part| matches!(part, Part::Texture(texture) if texture.buffer == buffer && texture.height.is_some());
-        self.parts().any(is_copy) || self.is_in_a_variable(buffer)
-    }
-
-    /// Of the whole candidate's arguments and variables.
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        let stored = self.all_symbols().filter_map(|symbol| match &symbol.contents {
-            Contents::Value(value) => Some(value),
-            Contents::Buffer(_) => None,
-        });
-        let args = self.listed().into_iter().flat_map(|each| &each.args);
-        args.chain(self.host_call().into_iter().flat_map(|call| &call.args))
-            .chain(stored)
-            .flat_map(|value| &value.0)
-    }
-
-    pub fn all_symbols(&self) -> impl Iterator<Item = &Symbol> {
-        self.listed().into_iter().flat_map(|each| &each.symbols)
-    }
-
-    fn is_in_a_variable(&self, buffer: &str) -> bool {
-        self.all_symbols().any(|symbol| matches!(&symbol.contents, Contents::Buffer(name) if name == buffer))
-    }
-}
-
-impl Work for Launch {
-    const NAMES_EVERY_BUFFER: bool = true;
-
-    fn uses(&self, buffer: &str) -> bool {
-        self.parts().any(|part| part.buffer() == Some(buffer)) || self.is_in_a_variable(buffer)
     }
 }
 
@@ -170,7 +134,7 @@ pub(crate) struct LaunchShape {
     pub shared_bytes: u32,
     /// None with no GPU to ask.
     pub residency: Option<Residency>,
-    /// Only a host function's are read back.
+    /// Read back only from the graph of work that has host code.
     pub args: Vec<Value>,
     /// Its PTX, where that isn't the candidate's own module.
     pub code: Option<ModuleId>,

@@ -1,73 +1,134 @@
-//! Runs a comparison in the caller's own process, on the caller's own buffers.
+//! Answers a session's requests in this process, where the caller's functions and arrays are.
 
-use std::time::Instant;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
-use super::launching;
-use super::pipeline::{self, Goal, Purpose};
-use super::workspace::Workspace;
-use crate::base::error::Result;
-use crate::check::{self, Attempt, Checker, Checking, Trial, Verifier};
-use crate::diagnose::{Case, Subject, diagnose, explained};
-use crate::gpu::{DeviceMemory, Gpu, LoadedComparison, Record, Region};
-use crate::measure::Settings;
-use crate::plan::{Comparison, Work};
-use crate::results::{self, Results};
+use serde::de::DeserializeOwned;
 
-/// `regions` says where each of the comparison's buffers is.
-pub(crate) fn compare_here<W: Record>(
-    gpu: &mut Gpu,
-    comparison: &Comparison<W>,
-    regions: &[Region],
-    settings: Settings,
-) -> Result<Results> {
-    if comparison.states_work() && gpu.device.peaks.is_none() {
-        gpu.device.peaks = gpu.peaks().ok();
+use super::executor::{self, Request, RequestFailure, Workspaces};
+use super::supervision::{Running, Supervisor};
+use crate::base::error::{Error, Result};
+use crate::base::module::Module;
+use crate::gpu::{CallerMemory, Gpu, Observer, Step, ensure_usable};
+use crate::measure::Target;
+use crate::plan::Candidate;
+
+pub(super) struct InProcess {
+    pub gpu: Gpu,
+    pub workspaces: Workspaces,
+    pub faults: FaultTracker,
+}
+
+/// Follows what the GPU is doing, and keeps what has ended the comparison.
+#[derive(Default)]
+pub(crate) struct FaultTracker {
+    /// Asked often, from the thread that compares.
+    pub is_interrupted: Option<Box<dyn Fn() -> bool>>,
+    pub supervisor: Option<Rc<Supervisor>>,
+    /// What each candidate of the request in hand is.
+    pub candidates: Vec<Running>,
+    step: Cell<Option<Step>>,
+    ended_by: RefCell<Option<Error>>,
+}
+
+impl FaultTracker {
+    pub fn new(is_interrupted: Option<Box<dyn Fn() -> bool>>, supervisor: Option<Rc<Supervisor>>) -> Self {
+        Self { is_interrupted, supervisor, ..Self::default() }
     }
-    if comparison.flops.is_some() && gpu.device.lacks_tensor_peaks() {
-        let measured = gpu.tensor_peaks().unwrap_or_default();
-        gpu.device.set_tensor_peaks(measured);
+
+    pub fn ensure_going(&self) -> Result<()> {
+        self.interrupted();
+        self.ended_by.borrow().clone().map_or(Ok(()), Err)
     }
-    let mut workspace = Workspace::new(gpu.borrow(&comparison.buffers, regions)?);
-    let mut check_s = None;
-    let goal = Goal::new(Purpose::Time, settings);
-    let outcome =
-        pipeline::run_then(gpu, &mut workspace, comparison, goal, &(), |checker, loaded, outcome| {
-            let start = Instant::now();
-            let mut standings = outcome.standings(comparison);
-            // With no outputs named, there is nothing for a trial to look at.
-            if comparison.buffers.iter().any(|buffer| buffer.output) {
-                check::verify(&mut Recorded { checker, loaded, comparison }, &mut standings)?;
-                // The caller finds a true output afterwards.
-                let last = standings.iter().rposition(|standing| standing.passed);
-                last.into_iter().try_for_each(|last| Checking::new(checker, loaded, comparison).run(last))?;
+
+    /// Follows anything that ran on the GPU.
+    pub fn end_step<T>(&self, result: &Result<T>) {
+        if let Err(error) = result {
+            self.learn(error);
+        }
+        self.step(Step::Preparing);
+    }
+
+    /// Ctrl-C ends the comparison, and so does a fault, which no process can come back from.
+    fn learn(&self, error: &Error) {
+        if matches!(error, Error::Interrupted) {
+            self.ended_by.borrow_mut().get_or_insert(Error::Interrupted);
+        } else if let Err(fault) = ensure_usable() {
+            if let Some(supervisor) = &self.supervisor {
+                supervisor.give_up(&fault);
             }
-            outcome.take_flaws(standings);
-            check_s = Some(start.elapsed().as_secs_f64());
-            Ok(())
-        })?;
-    let case = Case {
-        comparison: &comparison.without_candidates(),
-        subjects: &Subject::all_of(comparison),
-        outcome: &outcome,
-        device: Some(&gpu.device),
-        arch: gpu.device.arch(),
-        settings: &settings,
-        is_gated: false,
-    };
-    let mut measured = results::Comparison { check_s, ..diagnose(&case) };
-    explained::add_differences(&mut measured, gpu.device.sms);
-    Ok(Results::of(Some(gpu.device.clone()), &settings, vec![measured]))
+            let culprit =
+                self.step.get().and_then(|step| self.running(step)).map(|running| running.candidate);
+            let culprit = culprit.as_deref().unwrap_or("a kernel");
+            self.ended_by.borrow_mut().get_or_insert(fault.reworded(|problem| format!("{culprit} crashed: {problem}")).with_cure(
+                "this process can't use the GPU again. To lose only the kernel at fault, run it with `warpwatch compare`",
+            ));
+        }
+    }
+
+    fn running(&self, step: Step) -> Option<Running> {
+        let (Step::Launching(Target::Kernel(at)) | Step::FirstCall(Target::Kernel(at))) = step else {
+            return None;
+        };
+        self.candidates.get(at).cloned()
+    }
 }
 
-struct Recorded<'a, 'b, W> {
-    checker: &'a mut Checker<DeviceMemory>,
-    loaded: &'a mut LoadedComparison<'b>,
-    comparison: &'a Comparison<W>,
+impl Observer for FaultTracker {
+    fn step(&self, step: Step) {
+        self.step.set(Some(step));
+        if let Some(supervisor) = &self.supervisor {
+            supervisor.announce(step, self.running(step));
+        }
+    }
+
+    fn interrupted(&self) -> bool {
+        if self.is_interrupted.as_ref().is_some_and(|ask| ask()) {
+            self.ended_by.borrow_mut().get_or_insert(Error::Interrupted);
+        }
+        self.ended_by.borrow().is_some()
+    }
 }
 
-impl<W: Work> Verifier for Recorded<'_, '_, W> {
-    fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {
-        launching::attempt_loaded(self.checker, self.loaded, self.comparison, trial, candidates)
-            .map(Attempt::Found)
+impl InProcess {
+    pub fn new(gpu: Gpu) -> Self {
+        Self { gpu, workspaces: Workspaces::Own(None), faults: FaultTracker::default() }
+    }
+
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        mut request: Request,
+        modules: Vec<&Module>,
+    ) -> Result<T, RequestFailure> {
+        self.faults.ensure_going().map_err(RequestFailure::unsent)?;
+        for module in modules {
+            self.gpu.add_if_new(module);
+        }
+        if let Request::Run { goal, .. } = &mut request {
+            goal.one_at_a_time |= self.faults.supervisor.as_ref().is_some_and(|each| each.is_careful);
+        }
+        let running = |kernel: &Candidate| Running {
+            candidate: kernel.name.clone(),
+            is_rewritten: kernel.rewrite.is_some(),
+        };
+        self.faults.candidates =
+            request.comparison().iter().flat_map(|each| &each.kernels).map(running).collect();
+        let answer =
+            executor::answer(&mut self.gpu, &mut self.workspaces, request, &self.faults).and_then(|value| {
+                serde_json::from_value(value)
+                    .map_err(|cause| Error::gpu(format!("an answer can't be read: {cause}")))
+            });
+        let step = self.faults.step.get().unwrap_or(Step::Preparing);
+        self.faults.end_step(&answer);
+        answer.map_err(|error| RequestFailure::during(step, error))
+    }
+
+    /// Ends a comparison, however it went: the caller's memory is set back, and the caller's functions are let go.
+    pub fn release<T>(&mut self, memory: CallerMemory, compared: Result<T>) -> Result<T> {
+        self.faults.end_step(&compared);
+        self.workspaces = Workspaces::Own(None);
+        let restored = self.gpu.release(memory);
+        let value = std::mem::take(&mut self.faults).ensure_going().and(compared)?;
+        restored.map(|()| value)
     }
 }

@@ -1,210 +1,269 @@
-//! The stages that every comparison goes through, wherever its candidates came from: record, check and time.
+//! The order of the stages, which every way in goes through.
 
-use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
 
-use super::workspace::Workspace;
+use indexmap::IndexMap;
+
+use super::code::CodeStore;
+use super::connection::Connection;
+use super::executor::Request;
+use super::stages::{self, Measured, Options, Resources};
+use super::worker::Spawn;
 use crate::base::error::{Error, Result};
-use crate::base::params::describe_with;
-use crate::check::{Checker, Checking, Checks, Poison, Way};
-use crate::cpu::Cpu;
-use crate::diagnose::{KernelOutcome, Outcome};
-use crate::gpu::{Buffers, DeviceMemory, Gpu, LoadedComparison, NotRecorded, Observer, Record};
-use crate::measure::{self, Settings, Target, TimedCandidate, Timing};
-use crate::plan::{Buffer, Candidate, Comparison};
-use crate::results::{Cache, FirstLaunch};
+use crate::base::interrupt;
+use crate::base::module::{Module, ModuleId};
+use crate::base::progress::Progress;
+use crate::diagnose::Note;
+use crate::gpu::Gpu;
+use crate::measure::{HostClockRun, Settings, Wait};
+use crate::plan::Comparison;
+use crate::results::{self, Listing, Results};
+use crate::toolchain::Tools;
 
-/// What follows the checks.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Goal {
-    pub purpose: Purpose,
-    pub settings: Settings,
-    /// Slower, but names the kernel behind any failure.
-    pub one_at_a_time: bool,
+/// Each takes tens of kilobytes in the results.
+const MOST_LISTINGS: usize = 64;
+
+pub(crate) struct Session {
+    pub options: Options,
+    pub code: CodeStore,
+    pub gpu: Connection,
+    measured: Vec<Measured>,
+    /// What an earlier run measured of the plans that are compared next.
+    restored: Vec<results::Comparison>,
+    listings: IndexMap<String, Listing>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Purpose {
-    Time,
-    /// A few rounds with no control runs, of kernels whose outputs mean nothing.
-    Screen,
-    /// One launch of each candidate, for a profiler that is attached.
-    Profile,
+type Amend<'a> = dyn Fn(&Comparison, &CodeStore, &mut results::Comparison) + 'a;
+
+/// How a way in follows its comparisons, and adds to them.
+pub(crate) struct Hooks<'a> {
+    pub progress: &'a dyn Progress,
+    /// False for comparisons that only serve as controls.
+    pub wants_causes: bool,
+    /// Gets each comparison once it has been timed.
+    pub amend: Box<Amend<'a>>,
+    /// Called between two steps, while nothing is being timed.
+    pub checkpoint: Box<dyn FnMut(&Session) + 'a>,
 }
 
-impl Goal {
-    pub fn new(purpose: Purpose, settings: Settings) -> Self {
-        Self { purpose, settings, one_at_a_time: false }
+impl<'a> Hooks<'a> {
+    pub fn new(progress: &'a dyn Progress) -> Self {
+        Self { progress, wants_causes: true, amend: Box::new(|_, _, _| ()), checkpoint: Box::new(|_| ()) }
     }
 }
 
-pub(super) fn run<W: Record>(
-    gpu: &mut Gpu,
-    workspace: &mut Workspace,
-    comparison: &Comparison<W>,
-    goal: Goal,
-    observer: &dyn Observer,
-) -> Result<Outcome> {
-    run_then(gpu, workspace, comparison, goal, observer, |_, _, _| Ok(()))
-}
-
-/// `then` gets the candidates while they are still recorded.
-pub(super) fn run_then<W: Record>(
-    gpu: &mut Gpu,
-    workspace: &mut Workspace,
-    comparison: &Comparison<W>,
-    goal: Goal,
-    observer: &dyn Observer,
-    then: impl FnOnce(&mut Checker<DeviceMemory>, &mut LoadedComparison, &mut Outcome) -> Result<()>,
-) -> Result<Outcome> {
-    let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
-    let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
-    let problem = describe_with(&comparison.problem_labels, &comparison.problem);
-    if workspace.problem != problem || comparison.experiment.is_some() {
-        checker.forget_outputs();
-        workspace.problem = problem;
+impl Session {
+    /// One that has no GPU until it connects.
+    pub fn new(spawn: Spawn, settings: Settings, tools: Tools) -> Self {
+        Self::on(Connection::to_worker(spawn), settings, tools)
     }
 
-    let mut outcome = record(checker, &mut loaded, comparison)?;
-    let running: Vec<_> =
-        (0..outcome.kernels.len()).filter(|&index| outcome.kernels[index].failure.is_none()).collect();
-    let mut checks = Checking::new(checker, &mut loaded, comparison).before_timing(&running)?;
-    add_checks(&mut outcome, &checks);
-    let timed = timed_candidates(&loaded, comparison, &outcome);
-    let mut launch_on_poison = |loaded: &mut LoadedComparison, target| {
-        Checking::new(checker, loaded, comparison).poison(Poison::Second)?;
-        loaded.launch_alone(target, Way::Direct).map(drop)
-    };
-    let Goal { purpose, settings, one_at_a_time } = goal;
-    match purpose {
-        _ if timed.is_empty() => {}
-        Purpose::Time => {
-            // A first launch by itself, so that a failure with reduced work is blamed on that alone.
-            for candidate in timed.iter().filter(|candidate| candidate.has_reduced_work) {
-                launch_on_poison(&mut loaded, Target::ReducedWork(candidate.kernel))?;
+    /// One that keeps its tools and the GPU's measured rates from one comparison to the next.
+    pub fn in_this_process(gpu: Gpu) -> Self {
+        let arch = gpu.device.arch();
+        let mut session = Self::on(Connection::in_process(gpu), Settings::default(), Tools::find());
+        session.code.arch = arch;
+        session
+    }
+
+    fn on(gpu: Connection, settings: Settings, tools: Tools) -> Self {
+        Self {
+            options: Options { settings, counters: false, explains: true, is_gated: false },
+            code: CodeStore::new(tools),
+            gpu,
+            measured: Vec::new(),
+            restored: Vec::new(),
+            listings: IndexMap::new(),
+        }
+    }
+
+    /// Learns what the GPU is. Its context is made meanwhile, until [`Connection::wait_for_context`].
+    pub fn connect(&mut self) -> Result<()> {
+        interrupt::catch();
+        let device = self.gpu.open()?;
+        self.code.tools.aim_at_device(device);
+        self.code.arch = device.arch();
+        Ok(())
+    }
+
+    /// Times, verifies and explains the configurations of one problem or sweep. Their results are kept, also those
+    /// that there were when an error ended it.
+    pub fn compare(&mut self, plans: &[Comparison], mut hooks: Hooks) -> Result<()> {
+        let first = self.measured.len();
+        self.measured.extend(self.restored.drain(..).map(|results| Measured { results, outcome: None }));
+        for plan in &plans[self.measured.len() - first..] {
+            let measured = self.time(plan, &hooks)?;
+            self.measured.push(measured);
+            (hooks.checkpoint)(self);
+        }
+        if self.gpu.device.is_none() {
+            return Ok(());
+        }
+        self.verify(plans, first, &hooks)?;
+        (hooks.checkpoint)(self);
+        if self.options.explains && hooks.wants_causes {
+            let (mut resources, measured) = self.split(first);
+            stages::explain(&mut resources, plans, measured, hooks.progress);
+        }
+        Ok(())
+    }
+
+    fn time(&mut self, plan: &Comparison, hooks: &Hooks) -> Result<Measured> {
+        hooks.progress.announce(&format!("timing {} {}", plan.name, plan.setting()));
+        let (mut results, outcome) = stages::time(&mut self.split(0).0, plan)?;
+        for ((kernel, planned), seen) in results.kernels.iter_mut().zip(&plan.kernels).zip(&outcome.kernels) {
+            let Some(launch) = planned.work.main_launch(&seen.launches) else { continue };
+            let key = format!("{}@{}", launch.entry, launch.module);
+            if !self.listings.contains_key(&key) && self.listings.len() < MOST_LISTINGS {
+                self.listings.extend(self.code.listing(&launch).map(|listing| (key.clone(), listing)));
             }
-            let timing = measure::measure(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?;
-            let mut checking = Checking::new(checker, &mut loaded, comparison);
-            checking.tidy()?;
-            for timed in timing.kernels.iter().filter(|timed| outcome.kernels[timed.kernel].is_sound()) {
-                let sampled = (settings.cache != Cache::Warm).then(|| timing.series(&timed.samples).time);
-                let seen = checks.candidates[timed.kernel].as_mut();
-                seen.into_iter().try_for_each(|seen| checking.after_timing(timed.kernel, sampled, seen))?;
+            kernel.listing = Some(key).filter(|key| self.listings.contains_key(key));
+        }
+        (hooks.amend)(plan, &self.code, &mut results);
+        Ok(Measured { results, outcome: Some(outcome) })
+    }
+
+    /// All of a few configurations, and of many the winners, until those stand.
+    fn verify(&mut self, plans: &[Comparison], first: usize, hooks: &Hooks) -> Result<()> {
+        let mut verified = std::collections::HashSet::new();
+        loop {
+            let due = stages::due(&self.measured[first..], &verified, self.options.settings.margin);
+            if due.is_empty() {
+                break;
             }
-            add_checks(&mut outcome, &checks);
-            outcome.timing = Some(timing);
+            for at in due {
+                self.ensure_outcome(&plans[at], first + at, hooks)?;
+                hooks.progress.announce(&format!("checking {} {}", plans[at].name, plans[at].setting()));
+                let (mut resources, measured) = self.split(first);
+                stages::verify(&mut resources, plans, measured, at)?;
+                verified.insert(at);
+            }
         }
-        Purpose::Screen => {
-            outcome.timing = Some(measure::screen(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?);
+        if verified.len() < plans.len() {
+            let note =
+                Note::QuickChecksOnly { verified: verified.len(), others: plans.len() - verified.len() };
+            self.measured[first].results.notes.push(note.to_string());
         }
-        Purpose::Profile => loaded.profiled(|loaded| {
-            timed.iter().try_for_each(|candidate| launch_on_poison(loaded, Target::Kernel(candidate.kernel)))
-        })?,
+        Ok(())
     }
-    then(checker, &mut loaded, &mut outcome)?;
-    loaded.restore_inputs()?;
-    Ok(outcome)
-}
 
-/// One candidate that has no buffers, with no checks.
-pub(super) fn time_unchecked(
-    gpu: &mut Gpu,
-    candidate: &Candidate,
-    settings: &Settings,
-    observer: &dyn Observer,
-) -> Result<Timing> {
-    let mut buffers = Buffers::allocate(&[])?;
-    let mut loaded = gpu.load(&mut buffers, observer)?;
-    loaded.record(candidate).map_err(|failure| match failure {
-        NotRecorded::Refused(limit) => Error::Input(limit),
-        NotRecorded::Failed(cause) | NotRecorded::Unfit(cause) => cause,
-    })?;
-    measure::measure(&mut loaded.stopwatch(false)?, &[TimedCandidate::default()], settings)
-}
-
-pub(super) fn filled<'a>(
-    checker: &'a mut Option<Checker<DeviceMemory>>,
-    loaded: &mut LoadedComparison,
-    specs: &[Buffer],
-) -> Result<&'a mut Checker<DeviceMemory>> {
-    Ok(match checker {
-        Some(checker) => checker,
-        None => checker.insert(Checker::new(loaded, specs)?),
-    })
-}
-
-/// The checks alone, for an experiment's kernels on a machine with no GPU.
-pub(super) fn run_on_cpu(comparison: &Comparison) -> Result<Outcome> {
-    let mut cpu = Cpu::new(comparison);
-    let mut checker = Checker::new(&mut cpu, &comparison.buffers)?;
-    let checks = Checking::new(&mut checker, &mut cpu, comparison)
-        .before_timing(&Vec::from_iter(comparison.running()))?;
-    let kernels = vec![KernelOutcome::default(); comparison.kernels.len()];
-    let mut outcome = Outcome { kernels, ..Outcome::default() };
-    add_checks(&mut outcome, &checks);
-    Ok(outcome)
-}
-
-pub(super) fn record<'a, W: Record>(
-    checker: &mut Checker<DeviceMemory>,
-    loaded: &mut LoadedComparison<'a>,
-    comparison: &'a Comparison<W>,
-) -> Result<Outcome> {
-    let mut outcome = Outcome::default();
-    for candidate in &comparison.kernels {
-        outcome.kernels.push(match loaded.record(candidate) {
-            Ok(recording) => KernelOutcome {
-                first_launch: recording.first_use,
-                launches: recording.launches.clone(),
-                unrecordable: recording.unrecordable.clone(),
-                ..KernelOutcome::default()
-            },
-            Err(NotRecorded::Refused(limit)) => KernelOutcome::failed(limit, true),
-            Err(NotRecorded::Failed(cause)) => KernelOutcome::failed(cause.to_string(), false),
-            Err(NotRecorded::Unfit(cause)) => return Err(cause),
-        });
-        if candidate.launch.runs_when_recorded() {
-            Checking::new(checker, loaded, comparison).tidy()?;
+    /// Times a restored comparison again, in place of its saved copy.
+    fn ensure_outcome(&mut self, plan: &Comparison, at: usize, hooks: &Hooks) -> Result<()> {
+        if self.measured[at].outcome.is_none() {
+            let fresh = self.time(plan, hooks)?;
+            // The saved copy is better than one that was cut short.
+            if interrupt::presses() > 0 {
+                return Err(Error::Interrupted);
+            }
+            self.measured[at] = fresh;
         }
+        Ok(())
     }
-    Ok(outcome)
+
+    fn split(&mut self, first: usize) -> (Resources<'_>, &mut [Measured]) {
+        let Self { options, code, gpu, measured, .. } = self;
+        (Resources { options, code, gpu }, &mut measured[first..])
+    }
+
+    /// Times a comparison of warpwatch's own, and keeps nothing.
+    pub fn examine(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
+        Ok(stages::time(&mut self.split(0).0, comparison)?.0)
+    }
+
+    /// Times kernels by the host's clock, in a fresh process with these environment variables.
+    pub fn time_by_host_clock(
+        &mut self,
+        comparison: &Comparison,
+        launches: usize,
+        wait: Wait,
+        env: &[(&'static str, OsString)],
+    ) -> Result<Vec<HostClockRun>> {
+        if interrupt::presses() > 0 {
+            return Err(Error::Interrupted);
+        }
+        let mut worker = self.gpu.start_apart(|spawn| spawn.env = env.to_vec())?;
+        worker.supply(self.code.modules(comparison.modules()))?;
+        Ok(worker.ask(&Request::HostClock { comparison: comparison.clone(), launches, wait })?)
+    }
+
+    /// The same module as machine code, as nvcc would have left it in a program.
+    pub fn assemble(&mut self, module: ModuleId) -> Result<ModuleId> {
+        let module = self.code.add_unread(self.code.module(module).without_lines());
+        let timeout = self.gpu.timeout();
+        let image = self.split(0).0.ask(Request::Assemble(module), timeout)?;
+        Ok(self.code.add_unread(Module::new("machine code", image)))
+    }
+
+    /// Takes saved comparisons as the first of those that are compared next, and goes on with their seed.
+    pub fn restore(&mut self, saved: Results) {
+        self.options.settings.seed = saved.seed;
+        self.listings.extend(saved.listings);
+        // Which one wins is decided anew.
+        self.restored =
+            saved.comparisons.into_iter().map(|each| results::Comparison { win: None, ..each }).collect();
+    }
+
+    /// How many comparisons have been timed.
+    pub fn timed(&self) -> usize {
+        self.measured.len()
+    }
+
+    /// The results of the last of them.
+    pub fn latest(&mut self) -> Option<&mut results::Comparison> {
+        self.measured.last_mut().map(|each| &mut each.results)
+    }
+
+    /// A copy of what has been measured, for a run that goes on.
+    pub fn results_so_far(&self) -> Results {
+        let comparisons = self.measured.iter().map(|each| each.results.clone()).collect();
+        self.results_of(comparisons, self.listings.clone())
+    }
+
+    pub fn finish(mut self) -> Results {
+        Results { interrupted: interrupt::presses() > 0, ..self.take_results() }
+    }
+
+    /// Leaves the session with nothing but what it knows of the tools and the GPU.
+    pub(super) fn take_results(&mut self) -> Results {
+        let comparisons = self.measured.drain(..).map(|each| each.results).collect();
+        let listings = std::mem::take(&mut self.listings);
+        self.code.clear();
+        let mut results = self.results_of(comparisons, listings);
+        results.notes.extend(self.code.tools.mismatch());
+        results
+    }
+
+    fn results_of(
+        &self,
+        comparisons: Vec<results::Comparison>,
+        listings: IndexMap<String, Listing>,
+    ) -> Results {
+        let mut results = Results::of(self.gpu.device.clone(), &self.options.settings, comparisons);
+        results.versions.extend(self.code.tools.versions().into_iter().map(|tool| (tool.name, tool.version)));
+        Results { listings, ..results }
+    }
 }
 
-fn add_checks(outcome: &mut Outcome, checks: &Checks) {
-    outcome.buffers = checks.buffers.clone();
-    for (kernel, checks) in outcome.kernels.iter_mut().zip(&checks.candidates) {
-        let Some(checks) = checks else { continue };
-        kernel.outputs = checks.outputs.clone();
-        kernel.flaws = checks.flaws.clone();
-        kernel.varies = checks.varies;
-        kernel.changed_inputs = checks.changed_inputs.clone();
-        kernel.first_launch = kernel.first_launch.map(|loading| FirstLaunch {
-            launch_us: checks.first_launch,
-            later_us: checks.second_launch,
-            ..loading
-        });
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn timed_candidates<W: Record>(
-    loaded: &LoadedComparison,
-    comparison: &Comparison<W>,
-    outcome: &Outcome,
-) -> Vec<TimedCandidate> {
-    let is_sound = |kernel: usize| outcome.kernels[kernel].is_sound();
-    let bus_gb_per_s = loaded.device.bus_gb_per_s().unwrap_or_default();
-    let timed = |kernel: usize| {
-        let recorded = loaded.candidate(kernel)?;
-        let planned = &comparison.kernels[kernel];
-        let footprint = comparison.footprint(&planned.launch);
-        Some(TimedCandidate {
-            kernel,
-            against: planned.against.filter(|&baseline| is_sound(baseline) && is_sound(kernel)),
-            has_reduced_work: recorded.reduced_work.is_some(),
-            fits_cache: footprint.is_none_or(|size| size.0 > 0 && size <= loaded.device.l2_bytes),
-            repeatable: loaded.is_repeatable(recorded),
-            cached_writes: loaded.traffic(&recorded.full).cached_writes(loaded.device.l2_bytes, bus_gb_per_s),
-            wants_host_time: true,
-        })
-    };
-    (0..comparison.kernels.len()).filter_map(timed).collect()
+    #[test]
+    fn a_restored_comparison_is_kept_and_is_timed_again_only_for_its_checks() {
+        let saved = results::Comparison { name: "saved".into(), ..Default::default() };
+        let plans = vec![Comparison { name: "fresh".into(), ..Default::default() }; 3];
+        let mut session = Session::new(Spawn::default(), Settings::default(), Tools::find());
+        session.restore(Results { comparisons: vec![saved; 2], seed: 7, ..Results::default() });
+        session.compare(&plans, Hooks::new(&())).unwrap();
+
+        let timed = std::cell::Cell::new(0);
+        let hooks = Hooks { amend: Box::new(|_, _, _| timed.set(timed.get() + 1)), ..Hooks::new(&()) };
+        for at in [1, 1, 2] {
+            session.ensure_outcome(&plans[at], at, &hooks).unwrap();
+        }
+        let results = session.finish();
+        let names: Vec<_> = results.comparisons.iter().map(|each| &each.name).collect();
+        assert_eq!(names, ["saved", "fresh", "fresh"]);
+        assert_eq!((results.seed, timed.get()), (7, 1));
+    }
 }

@@ -19,7 +19,7 @@ use crate::results::Results;
 pub(crate) const SOCKET_VARIABLE: &str = "WARPWATCH_SUPERVISOR";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Doing {
+pub(crate) struct Running {
     pub candidate: String,
     /// It runs with probes, or as a what-if.
     pub is_rewritten: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Doing {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Report {
     Begin(Settings),
-    Step(Step, Option<Doing>),
+    Step(Step, Option<Running>),
     /// The GPU can't be used again, for this reason.
     Lost(String),
     Done(Box<Results>),
@@ -37,17 +37,17 @@ pub(crate) enum Report {
 
 /// The command's answer to `Begin`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Orders {
+pub(crate) struct RunConfig {
     pub settings: Settings,
     pub explains: bool,
-    pub lessons: Lessons,
+    pub known: KnownFailures,
     /// From an earlier run of the program.
     pub finished: Option<Results>,
 }
 
 /// What earlier attempts at one comparison have shown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Lessons {
+pub(crate) struct KnownFailures {
     /// Each with its reason.
     pub left_out: IndexMap<String, String>,
     /// Candidates that failed only when they were rewritten.
@@ -56,14 +56,14 @@ pub(crate) struct Lessons {
     pub one_at_a_time: bool,
 }
 
-impl Lessons {
+impl KnownFailures {
     /// False if there is nothing to learn, so that another attempt would end the same way.
-    pub fn learn(&mut self, step: Step, doing: Option<Doing>, reason: String) -> bool {
-        match (doing, step) {
-            (Some(Doing { candidate, is_rewritten: true }), _) => {
+    pub fn learn(&mut self, step: Step, running: Option<Running>, reason: String) -> bool {
+        match (running, step) {
+            (Some(Running { candidate, is_rewritten: true }), _) => {
                 self.not_rewritten.insert(candidate, reason).is_none()
             }
-            (Some(Doing { candidate, .. }), _) => self.left_out.insert(candidate, reason).is_none(),
+            (Some(Running { candidate, .. }), _) => self.left_out.insert(candidate, reason).is_none(),
             (None, Step::Sampling(_)) => !std::mem::replace(&mut self.one_at_a_time, true),
             (None, _) => false,
         }
@@ -79,23 +79,23 @@ pub(crate) struct Supervisor {
 
 impl Supervisor {
     /// None unless the command started this program.
-    pub fn find(settings: Settings) -> Result<Option<(Rc<Self>, Orders)>> {
+    pub fn find(settings: Settings) -> Result<Option<(Rc<Self>, RunConfig)>> {
         let Some(path) = std::env::var_os(SOCKET_VARIABLE) else { return Ok(None) };
         let unreachable = |cause| {
             Error::Input(format!("the command that {SOCKET_VARIABLE} names can't be reached: {cause}"))
         };
         let socket = UnixStream::connect(path).map_err(unreachable)?;
         send(&socket, &Report::Begin(settings)).map_err(unreachable)?;
-        let orders = receive::<Orders>(socket.try_clone().map_err(unreachable)?).next();
-        let orders = orders.ok_or_else(|| {
+        let config = receive::<RunConfig>(socket.try_clone().map_err(unreachable)?).next();
+        let config = config.ok_or_else(|| {
             Error::Input("the warpwatch command and the Python package are of different versions".into())
         })?;
-        let is_careful = orders.lessons.one_at_a_time;
-        Ok(Some((Rc::new(Self { socket, is_careful }), orders)))
+        let is_careful = config.known.one_at_a_time;
+        Ok(Some((Rc::new(Self { socket, is_careful }), config)))
     }
 
-    pub fn announce(&self, step: Step, doing: Option<Doing>) {
-        self.tell(&Report::Step(step, doing));
+    pub fn announce(&self, step: Step, running: Option<Running>) {
+        self.tell(&Report::Step(step, running));
     }
 
     /// The command ends this process when it hears it.
@@ -122,21 +122,19 @@ mod tests {
 
     #[test]
     fn each_failure_teaches_something_once() {
-        let doing = |is_rewritten| Some(Doing { candidate: "b".into(), is_rewritten });
-        let mut lessons = Lessons::default();
-        for (step, doing) in [
+        let running = |is_rewritten| Some(Running { candidate: "b".into(), is_rewritten });
+        let mut known = KnownFailures::default();
+        for (step, running) in [
             (Step::Sampling(Duration::ZERO), None),
-            (Step::Preparing, doing(true)),
-            (Step::Preparing, doing(false)),
+            (Step::Preparing, running(true)),
+            (Step::Preparing, running(false)),
         ] {
-            assert!(lessons.learn(step, doing.clone(), "fault".into()));
-            assert!(!lessons.learn(step, doing, "fault".into()));
+            assert!(known.learn(step, running.clone(), "fault".into()));
+            assert!(!known.learn(step, running, "fault".into()));
         }
         assert!(
-            lessons.one_at_a_time
-                && lessons.left_out.contains_key("b")
-                && lessons.not_rewritten.contains_key("b")
+            known.one_at_a_time && known.left_out.contains_key("b") && known.not_rewritten.contains_key("b")
         );
-        assert!(!lessons.learn(Step::Preparing, None, "fault".into()));
+        assert!(!known.learn(Step::Preparing, None, "fault".into()));
     }
 }

@@ -14,9 +14,9 @@ const LOOP_DRIFT_SHARE: f64 = 0.05;
 
 /// One ranking for each problem that has several configurations, or more than two kernels.
 /// Different models of GPU never compete.
-pub(crate) fn rank(comparisons: &[Comparison], margin: f64) -> Vec<Ranking> {
+pub(crate) fn rank<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>, margin: f64) -> Vec<Ranking> {
     let mut problems = IndexMap::<_, Vec<&Comparison>>::new();
-    for comparison in comparisons.iter().filter(|comparison| comparison.experiment.is_none()) {
+    for comparison in comparisons.into_iter().filter(|comparison| comparison.experiment.is_none()) {
         let key = (&comparison.name, comparison.problem_setting(), comparison.cache);
         problems.entry((comparison.model(), key)).or_default().push(comparison);
     }

@@ -8,14 +8,13 @@ use super::reduced_work::{FullWork, Lighter, NoLighter};
 use super::signature;
 use super::warnings::Warnings;
 use crate::base::arch::Arch;
-use crate::base::module::{ModuleId, Modules};
+use crate::base::module::Modules;
 use crate::base::params::{Params, describe_with};
-use crate::base::units::Dim3;
 use crate::benchfile::spec::Spec;
 use crate::benchfile::spec::kernel::{Draft, KernelSpec};
 use crate::benchfile::spec::step::{Step, StepSpec};
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic};
-use crate::plan::{Candidate, Comparison, HostCall, Launch, ReducedWork, Reference, build};
+use crate::plan::{Candidate, Comparison, Failure, HostCall, Launch, ReducedWork, Reference, Work, build};
 use crate::toolchain::{HostLibrary, Tools};
 
 pub(crate) struct Sweep<'a> {
@@ -164,24 +163,22 @@ impl<'a> Sweep<'a> {
         for (index, (spec, attempt)) in file.kernels.iter().zip(&mut drafted.attempts).enumerate() {
             let mut kernel = Candidate {
                 name: spec.name.clone(),
-                launch: never_launched(),
-                reduced_work: None,
                 reference: if spec.is_checked { Reference::Shared } else { Reference::Nothing },
                 against: file.baseline_of(index),
-                refused: None,
+                ..Candidate::default()
             };
-            let launch = match &attempt.draft {
-                Ok(draft) => self.launch(spec, draft, &drafted.comparison, compiled)?,
+            let work = match &attempt.draft {
+                Ok(draft) => self.work(spec, draft, &drafted.comparison, compiled)?,
                 Err(refusal) => Err(refusal.clone()),
             };
-            match launch {
-                Ok(launch) => {
+            match work {
+                Ok(work) => {
                     kernel.reduced_work =
-                        self.reduced_work(spec, attempt, &launch, &drafted.comparison, compiled);
-                    kernel.launch = launch;
+                        self.reduced_work(spec, attempt, &work, &drafted.comparison, compiled);
+                    kernel.work = work;
                 }
                 Err(refusal) => {
-                    kernel.refused = Some(refusal.reason());
+                    kernel.left_out = Some(Failure::Refused(refusal.reason()));
                     attempt.draft = Err(refusal);
                 }
             }
@@ -191,17 +188,21 @@ impl<'a> Sweep<'a> {
     }
 
     /// The outer error is a mistake in the file. The inner one refuses this configuration alone.
-    fn launch(
+    fn work(
         &mut self,
         spec: &KernelSpec,
         draft: &Draft,
         comparison: &Comparison,
         compiled: &Compiled,
-    ) -> Checked<Checked<Launch>> {
+    ) -> Checked<Checked<Work>> {
         let steps =
             spec.steps.iter().zip(draft).map(|(spec, step)| self.step(spec, step, comparison, compiled));
-        let launches: Checked<Vec<_>> = steps.collect::<Checked<Vec<_>>>()?.into_iter().collect();
-        Ok(launches.map(|launches| Launch::sequence(launches).expect("a kernel has a step")))
+        let steps: Checked<Vec<_>> = steps.collect::<Checked<Vec<_>>>()?.into_iter().collect();
+        // A `call` is its kernel's only step.
+        Ok(steps.map(|steps| match &steps[..] {
+            [only] => only.clone(),
+            _ => Work::Launches(steps.iter().flat_map(Work::listed).cloned().collect()),
+        }))
     }
 
     fn step(
@@ -210,7 +211,7 @@ impl<'a> Sweep<'a> {
         draft: &Step,
         comparison: &Comparison,
         compiled: &Compiled,
-    ) -> Checked<Checked<Launch>> {
+    ) -> Checked<Checked<Work>> {
         let Some((limits, shape)) = spec.shape.as_ref().zip(draft.shape) else {
             return Ok(compiled.library(spec, draft).and_then(
                 |HostLibrary { library, code, parameters }| {
@@ -220,8 +221,7 @@ impl<'a> Sweep<'a> {
 
                     self.modules
                         .extend(code.iter().chain([library]).map(|module| (module.id, module.clone())));
-                    Ok(Launch::call(HostCall {
-                        is_callers: false,
+                    Ok(Work::HostCall(HostCall {
                         library: library.id,
                         code: code.as_ref().map(|code| code.id),
                         function: draft.entry.clone(),
@@ -250,13 +250,13 @@ impl<'a> Sweep<'a> {
         });
         Ok(symbols.collect::<Checked<_>>().map(|symbols| {
             self.modules.insert(unit.module.id, unit.module.clone());
-            Launch {
+            Work::from(Launch {
                 shared_bytes: shape.shared_bytes,
                 symbols,
                 cluster: shape.cluster,
                 cooperative: shape.cooperative,
                 ..build::launch(unit.module.id, &facts.symbol, shape.grid, shape.block, args)
-            }
+            })
         }))
     }
 
@@ -264,13 +264,13 @@ impl<'a> Sweep<'a> {
         &mut self,
         spec: &KernelSpec,
         attempt: &Attempt,
-        heavier: &Launch,
+        heavier: &Work,
         comparison: &Comparison,
         compiled: &Compiled,
     ) -> Option<ReducedWork> {
         let why = match attempt.reduced_work.as_ref()? {
-            Ok((work, draft)) => match self.launch(spec, draft, comparison, compiled) {
-                Ok(Ok(launch)) if launch != *heavier => return Some(ReducedWork { work: *work, launch }),
+            Ok((amount, draft)) => match self.work(spec, draft, comparison, compiled) {
+                Ok(Ok(work)) if work != *heavier => return Some(ReducedWork { amount: *amount, work }),
                 Ok(Ok(_)) => NoLighter::Unchanged,
                 _ => NoLighter::NoValue,
             },
@@ -279,9 +279,4 @@ impl<'a> Sweep<'a> {
         self.warnings.no_lighter(&self.configurations.specs[0], spec, why);
         None
     }
-}
-
-/// What a refused kernel has for a launch. It names no module.
-fn never_launched() -> Launch {
-    build::launch(ModuleId::default(), "", Dim3::x(1), Dim3::x(1), Vec::new())
 }

@@ -53,8 +53,8 @@ fn a_word_is_a_type_or_an_entry_but_never_a_kernels_name() {
     let bench = loaded(&choosing("t = ['u32', 'i32']\nk = 'scale'", &edits));
     let second = &bench.comparisons[1];
     assert_eq!((second.buffers[0].element, &*second.kernels[0].name), (Element::I32, "{k}"));
-    assert_eq!(second.kernels[0].launch.entry, "scale");
-    assert_eq!(second.kernels[0].launch.args[2], bytes(2i32.to_le_bytes()));
+    assert_eq!(second.kernels[0].work.listed()[0].entry, "scale");
+    assert_eq!(second.kernels[0].work.listed()[0].args[2], bytes(2i32.to_le_bytes()));
 }
 
 #[test]

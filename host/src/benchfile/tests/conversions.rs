@@ -56,7 +56,7 @@ fn with_tools_a_call_is_refused_for_the_values_that_its_parameter_cannot_hold() 
     );
     let sweep = folder.load(&text("[-5, 2147483647, 2147483648]")).comparisons;
     assert_eq!(
-        Vec::from_iter(sweep.iter().map(|each| each.kernels[0].refused.is_some())),
+        Vec::from_iter(sweep.iter().map(|each| each.kernels[0].left_out.is_some())),
         [false, false, true]
     );
 }

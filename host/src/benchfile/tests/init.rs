@@ -47,7 +47,7 @@ fn every_kind_of_signature_loads_as_written() {
     let bench = started_with_every_kernel(&Folder::new(), "kernels.ptx");
     let kernels = &bench.comparisons[0].kernels;
     assert_eq!(kernels.len(), 7);
-    let triton = &kernels.iter().find(|kernel| kernel.name == "triton").unwrap().launch;
+    let triton = &kernels.iter().find(|kernel| kernel.name == "triton").unwrap().work.listed()[0];
     assert_eq!((triton.block, &triton.args[2..]), (Dim3::x(128), &[bytes([0; 8]), bytes([0; 8])][..]));
 }
 
@@ -59,7 +59,10 @@ fn loads_and_stores_show_the_inputs_and_outputs() {
         [("input", Element::F32, true, false), ("output", Element::F32, false, true)]
     );
     let comparison = &bench.comparisons[0];
-    assert_eq!(comparison.kernels[0].launch.args[2], bytes((comparison.buffers[0].len as u32).to_le_bytes()));
+    assert_eq!(
+        comparison.kernels[0].work.listed()[0].args[2],
+        bytes((comparison.buffers[0].len as u32).to_le_bytes())
+    );
     assert_eq!(bench.warnings, [""; 0]);
 }
 
@@ -76,15 +79,15 @@ fn twins_share_buffers_named_as_in_the_source_with_tools() {
     let bench = started(&Folder::new(), "kernels.cu", &["scale", "scale_by_four"]);
     assert_eq!(buffers(&bench), [("in", Element::F32, true, false), ("out", Element::F32, false, true)]);
     let [plain, by_four] = &bench.comparisons[0].kernels[..] else { panic!("{bench:?}") };
-    assert_eq!(plain.launch.args, by_four.launch.args);
-    assert_eq!(plain.launch.grid.count(), 4 * by_four.launch.grid.count());
+    assert_eq!(plain.work.listed()[0].args, by_four.work.listed()[0].args);
+    assert_eq!(plain.work.listed()[0].grid.count(), 4 * by_four.work.listed()[0].grid.count());
 }
 
 #[test]
 #[ignore = "needs the CUDA tools: cargo xtask setup"]
 fn textures_structs_and_templates_are_guessed_with_tools() {
     let folder = Folder::new();
-    let blur = started(&folder, "kernels.cu", &["blur"]).comparisons[0].kernels[0].launch.clone();
+    let blur = started(&folder, "kernels.cu", &["blur"]).comparisons[0].kernels[0].work.listed()[0].clone();
     assert!(matches!(&blur.args[0].0[..], [Part::Texture(texture)] if texture.height == Some(1024)));
     assert_eq!(blur.symbols.len(), 2);
     assert_eq!(
@@ -93,7 +96,7 @@ fn textures_structs_and_templates_are_guessed_with_tools() {
     );
 
     let reduce = started(&folder, "kernels.cu", &["reduce<128>"]).comparisons.remove(0);
-    assert_eq!(reduce.kernels[0].launch.block, Dim3::x(128));
+    assert_eq!(reduce.kernels[0].work.listed()[0].block, Dim3::x(128));
     assert_eq!(reduce.buffers[1].fill, Some(Fill::Ramp { start: 0.0, step: 0.0 }));
 }
 
@@ -121,7 +124,8 @@ fn awkward_cpp_loads_as_written_with_tools() {
     let folder = Folder::new();
     folder.write("awkward.cu", fs::read(fixtures().join("benchfile/awkward.cu")).unwrap());
     let comparison = started_with_every_kernel(&folder, "awkward.cu").comparisons.remove(0);
-    let launch = |name| &comparison.kernels.iter().find(|kernel| kernel.name == name).unwrap().launch;
+    let launch =
+        |name| &comparison.kernels.iter().find(|kernel| kernel.name == name).unwrap().work.listed()[0];
     assert_eq!(comparison.kernels.len(), 8);
     assert_eq!((launch("matmul").grid, launch("matmul").block), (Dim3::xy(64, 64), Dim3::xy(16, 16)));
     assert!(launch("sums::partial").shared_bytes >= 4 * 256);

@@ -177,7 +177,7 @@ proptest! {
             tokens[*place.get(&places)] = piece;
         }
         match Folder::new().load_with(&tokens.concat(), &options()) {
-            Ok(bench) => prop_assert!(bench.comparisons.iter().any(|it| it.kernels[0].refused.is_none())),
+            Ok(bench) => prop_assert!(bench.comparisons.iter().any(|it| it.kernels[0].runs())),
             Err(Error::Input(message)) => prop_assert!(!edits.is_empty() && message.contains("bench.toml:"), "{message}"),
             Err(other) => prop_assert!(false, "{other}"),
         }

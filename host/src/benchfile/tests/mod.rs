@@ -21,7 +21,7 @@ use tempfile::TempDir;
 use super::{Bench, BenchFile, Options};
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
-use crate::plan::{Launch, Part, Value};
+use crate::plan::{Launch, Part, Value, Work};
 use crate::toolchain::Tools;
 
 /// A valid file, which most tests edit.
@@ -127,7 +127,12 @@ fn refused(text: &str, phrases: &[&str]) {
 
 #[track_caller]
 fn launch(text: &str) -> Launch {
-    loaded(text).comparisons[0].kernels[0].launch.clone()
+    work(text).listed()[0].clone()
+}
+
+#[track_caller]
+fn work(text: &str) -> Work {
+    loaded(text).comparisons[0].kernels[0].work.clone()
 }
 
 fn bytes(bytes: impl Into<Vec<u8>>) -> Value {

@@ -19,8 +19,8 @@ fn launches_inherit_their_source_and_keep_their_order() {
         step(1, "'x', 'y'"),
         step(3, "'x + 256', { buffer = 'y', offset = 'n / 4' }")
     );
-    let whole = launch(&edited(&[(ONE_LAUNCH, &list)]));
-    let [first, second] = whole.listed()[..] else { panic!("{whole:?}") };
+    let whole = work(&edited(&[(ONE_LAUNCH, &list)]));
+    let [first, second] = whole.listed() else { panic!("{whole:?}") };
     assert_eq!([first, second].map(|each| each.grid.count()), [1, 3]);
     let inside = |buffer: &str| Value(vec![Part::Inside { buffer: buffer.into(), offset: 1024 }]);
     assert_eq!(second.args[..2], [inside("x"), inside("y")]);
@@ -59,8 +59,8 @@ fn with_tools_a_kernel_that_lacks_what_it_needs_is_refused_by_name() {
 #[ignore = "needs the CUDA tools: cargo xtask setup"]
 fn with_tools_the_compiler_checks_a_calls_arguments() {
     let calling = |function: &str, args: &str| of_hosts(&format!("call = '{function}'\nargs = [{args}]"));
-    let call =
-        launch(&calling("lib::sized<n / 4>", "'x', 'y', 'u32:n', 'stream'")).host_call().cloned().unwrap();
+    let work = work(&calling("lib::sized<n / 4>", "'x', 'y', 'u32:n', 'stream'"));
+    let Work::HostCall(call) = work else { panic!("{work:?}") };
     assert_eq!((&*call.function, call.args.len(), call.code.is_some()), ("lib::sized<256>", 3, true));
     loaded(&calling("vectors", "'x', 'y + 4', 'i32:n'"));
     refused(

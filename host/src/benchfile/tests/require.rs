@@ -41,7 +41,7 @@ fn what_is_left_out_is_never_read() {
 #[test]
 fn less_work_meets_the_conditions_too() {
     let bench = loaded(&format!("work = 'n'\n{}", requiring("'n % 512 == 0'")));
-    assert_eq!(bench.comparisons[0].kernels[0].reduced_work.as_ref().unwrap().work, 512.0);
+    assert_eq!(bench.comparisons[0].kernels[0].reduced_work.as_ref().unwrap().amount, 512.0);
 }
 
 #[test]

@@ -15,7 +15,10 @@ fn refusals(bench: &Bench) -> Vec<&str> {
     bench
         .comparisons
         .iter()
-        .map(|comparison| comparison.kernels[0].refused.as_deref().unwrap_or(""))
+        .map(|comparison| match &comparison.kernels[0].left_out {
+            Some(crate::plan::Failure::Refused(limit)) => limit.as_str(),
+            _ => "",
+        })
         .collect()
 }
 
@@ -27,9 +30,9 @@ fn a_plain_file_is_one_comparison() {
     assert_eq!((&*comparison.name, comparison.bytes), ("bench", Some(8192.0)));
     assert_eq!(comparison.tolerance, Tolerance { rtol: Some(1e-3), atol: None });
     let kernels: Vec<_> =
-        comparison.kernels.iter().map(|it| (&*it.name, it.against, it.launch.grid)).collect();
+        comparison.kernels.iter().map(|it| (&*it.name, it.against, it.work.listed()[0].grid)).collect();
     assert_eq!(kernels, [("scale", None, Dim3::x(4)), ("b", Some(0), Dim3::xy(2, 4))]);
-    assert_eq!(bench.modules.keys().collect::<Vec<_>>(), [&comparison.kernels[1].launch.module]);
+    assert_eq!(bench.modules.keys().collect::<Vec<_>>(), [&comparison.kernels[1].work.listed()[0].module]);
 }
 
 #[test]
@@ -37,7 +40,7 @@ fn lists_are_swept_in_file_order() {
     let bench = loaded(&over_blocks("side = [32, 64]\nn = 'side^2'\nblock = [128, 256, 512]"));
     assert_eq!(values(&bench, "n"), [1024.0, 1024.0, 1024.0, 4096.0, 4096.0, 4096.0]);
     assert_eq!(values(&bench, "block"), [128.0, 256.0, 512.0, 128.0, 256.0, 512.0]);
-    assert_eq!(bench.comparisons[4].kernels[0].launch.grid, Dim3::x(16));
+    assert_eq!(bench.comparisons[4].kernels[0].work.listed()[0].grid, Dim3::x(16));
     assert_eq!(bench.comparisons[4].problem.iter().collect::<Vec<_>>(), [(&"side".to_owned(), &64.0)]);
 }
 
@@ -103,8 +106,11 @@ fn work_is_lowered_to_a_value_that_keeps_counts_whole() {
     for (blocks, lowered) in [(8, 2), (6, 3), (7, 3), (1009, 504)] {
         let bench = loaded(&format!("work = 'n'\n{}", edited(&[("1024", &(256 * blocks).to_string())])));
         let reduced_work = bench.comparisons[0].kernels[0].reduced_work.as_ref().unwrap();
-        assert_eq!((reduced_work.work, reduced_work.launch.grid), ((256 * lowered).into(), Dim3::x(lowered)));
-        assert_eq!(reduced_work.launch.args[2], bytes((256 * lowered).to_le_bytes()));
+        assert_eq!(
+            (reduced_work.amount, reduced_work.work.listed()[0].grid),
+            ((256 * lowered).into(), Dim3::x(lowered))
+        );
+        assert_eq!(reduced_work.work.listed()[0].args[2], bytes((256 * lowered).to_le_bytes()));
     }
 }
 
@@ -114,7 +120,7 @@ fn derived_params_and_slices_follow_the_work() {
         calling("rustc_slice", "[{ slice = 'y' }, 'u32:1']").replace("n = 1024", "n = 'side^2'\nside = 64");
     let bench = loaded(&format!("work = 'side'\n{text}"));
     let reduced_work = bench.comparisons[0].kernels[0].reduced_work.as_ref().unwrap();
-    assert_eq!(reduced_work.launch.args[0].0[1], Part::Bytes(256u64.to_le_bytes().into()));
+    assert_eq!(reduced_work.work.listed()[0].args[0].0[1], Part::Bytes(256u64.to_le_bytes().into()));
     assert_eq!(bench.comparisons[0].buffers[1].len, 4096);
 }
 

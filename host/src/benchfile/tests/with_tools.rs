@@ -51,8 +51,14 @@ fn an_instance_that_does_not_compile_is_refused_alone() {
     let (folder, text) = (Folder::new(), reduction("n = 1024\nb = [16, 64, 128]", "entry = 'reduce<b>'"));
     let bench = folder.load(&text);
     let kernels: Vec<_> = bench.comparisons.iter().map(|comparison| &comparison.kernels[0]).collect();
-    assert!(kernels[0].refused.as_ref().unwrap().contains("a block must hold a warp"), "{kernels:?}");
-    assert!(kernels[1].launch.entry.contains("Li64E") && kernels[2].launch.entry.contains("Li128E"));
+    assert!(
+        kernels[0].left_out.as_ref().unwrap().to_string().contains("a block must hold a warp"),
+        "{kernels:?}"
+    );
+    assert!(
+        kernels[1].work.listed()[0].entry.contains("Li64E")
+            && kernels[2].work.listed()[0].entry.contains("Li128E")
+    );
 
     let shard = folder.load_with(&text, &Options { shard: Some((2, 2)), ..options() }).unwrap();
     assert_eq!(shard.modules.len(), 1);
@@ -74,8 +80,11 @@ fn defines_includes_and_flags_reach_the_compiler() {
     let bench = folder
         .load(&(top.to_owned() + &reduction("n = 1024\nw = 8", keys).replace("kernels.cu", "checked.cu")));
     let kernel = &bench.comparisons[0].kernels[0];
-    let reduced_work = &kernel.reduced_work.as_ref().unwrap().launch;
-    assert!(reduced_work.module != kernel.launch.module && bench.modules.contains_key(&reduced_work.module));
+    let reduced_work = &kernel.reduced_work.as_ref().unwrap().work.listed()[0];
+    assert!(
+        reduced_work.module != kernel.work.listed()[0].module
+            && bench.modules.contains_key(&reduced_work.module)
+    );
 }
 
 #[test]

@@ -10,8 +10,9 @@ use gpu_kernels::support::{Recipe, Tally, compare_output, fill_elements};
 
 use super::*;
 use crate::base::element::Element;
-use crate::base::units::Micros;
-use crate::plan::{Comparison, Fill, RawData, Reference, Work, build};
+use crate::base::module::ModuleId;
+use crate::base::units::{Dim3, Micros};
+use crate::plan::{Comparison, Fill, RawData, Reference, build};
 
 const X: usize = 0;
 const Y: usize = 1;
@@ -41,16 +42,10 @@ impl Function {
     }
 }
 
-impl Work for Function {
-    const NAMES_EVERY_BUFFER: bool = true;
-
-    fn uses(&self, _: &str) -> bool {
-        true
-    }
-}
-
 struct Plain {
-    plan: Comparison<Function>,
+    plan: Comparison,
+    /// One for each of the plan's candidates.
+    functions: Vec<Function>,
     device: Device,
     restored: [Option<Vec<u32>>; 2],
     is_overwritten: [bool; 2],
@@ -60,13 +55,13 @@ impl Plain {
     /// Each buffer has a word for every element, so narrower ones use only its start.
     fn of(buffers: [Buffer; 2], kernels: impl IntoIterator<Item = Function>) -> Self {
         let words = buffers.each_ref().map(|buffer| vec![0; buffer.len as usize + 2 * GUARD]);
-        let plan = build::comparison(
-            "plain",
-            buffers.into(),
-            kernels.into_iter().map(|each| build::kernel("k", each)),
-        );
+        let functions = Vec::from_iter(kernels);
+        let args = Vec::from_iter(buffers.iter().map(|buffer| build::address(&buffer.name)));
+        let launch = build::launch(ModuleId::default(), "k", Dim3::x(1), Dim3::x(1), args);
+        let plan =
+            build::comparison("plain", buffers.into(), vec![build::kernel("k", launch); functions.len()]);
         let device = Device { buffers: words, ..Device::default() };
-        Self { plan, device, restored: Default::default(), is_overwritten: [false; 2] }
+        Self { plan, functions, device, restored: Default::default(), is_overwritten: [false; 2] }
     }
 
     fn inside(&self, buffer: usize) -> Range<usize> {
@@ -183,7 +178,7 @@ impl Memory for Plain {
             }
         }
         self.device.micros = 100.0;
-        (self.plan.kernels[candidate].launch.0)(&mut self.device);
+        (self.functions[candidate].0)(&mut self.device);
         self.device.launches += 1;
         Ok(Micros(self.device.micros))
     }

@@ -111,7 +111,7 @@ fn a_configuration_is_held_to_the_first_of_its_problem() {
     let mut memory = Plain::new(&[DOUBLES]);
     let mut checker = memory.checker();
     assert!(!memory.checked_by(&mut checker).buffers.differs_from_earlier);
-    memory.plan.kernels[0].launch = TRIPLES.on_device();
+    memory.functions[0] = TRIPLES.on_device();
     assert!(memory.checked_by(&mut checker).buffers.differs_from_earlier);
     checker.forget_outputs();
     assert!(!memory.checked_by(&mut checker).buffers.differs_from_earlier);

@@ -67,7 +67,7 @@ fn sums(fill: Fill, kernels: impl IntoIterator<Item = Function>) -> Plain {
     )
 }
 
-struct InPlace<'a>(Checking<'a, Plain, Function>);
+struct InPlace<'a>(Checking<'a, Plain>);
 
 impl Verifier for InPlace<'_> {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {

@@ -60,7 +60,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     ]);
     if lab.has_gpu() {
         let whole = problem.comparison("careless", BLOCKS.map(|block| problem.kernel(WHOLE, block)));
-        let machine_code = lab.session.assemble(whole.kernels[0].launch.module)?;
+        let machine_code = lab.session.assemble(whole.kernels[0].work.modules()[0])?;
         let careless = lab.session.time_by_host_clock(
             &build::with_module(&whole, machine_code),
             1,
@@ -78,7 +78,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     }
     let title = format!("The same work, with {} bytes of shared memory a thread", problem.shared_per_thread);
     lab.table(&title, &["variant", "192 threads", "256 threads", "384 threads", "in the code"], rows);
-    let title = format!("The whole kernel by block size, on {}", lab.session.arch);
+    let title = format!("The whole kernel by block size, on {}", lab.session.code.arch);
     lab.table(
         &title,
         &["block", "blocks on an SM", "warps", "limited by", "net time"],

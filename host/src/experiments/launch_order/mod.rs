@@ -63,7 +63,7 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes, own: Option<&Picture>) -> Result
     let reversed = lab.measure(&orders[1])?;
 
     lab.progress.announce("launch-order: fresh processes");
-    let ptx = lab.session.add_unread(builtin::launch_order().without_lines());
+    let ptx = lab.session.code.add_unread(builtin::launch_order().without_lines());
     let machine_code = lab.session.assemble(ptx)?;
     let waited = careless(lab, &orders, machine_code)?;
     let loading = loading(lab, &orders[1], ptx, machine_code)?;
@@ -152,7 +152,7 @@ struct Loading {
 }
 
 fn loading(lab: &mut Lab, order: &Comparison, ptx: ModuleId, machine_code: ModuleId) -> Result<Loading> {
-    let crowded = lab.session.add_unread(crowded(&builtin::launch_order()));
+    let crowded = lab.session.code.add_unread(crowded(&builtin::launch_order()));
     let crowded = lab.session.assemble(crowded)?;
     let cache = OsString::from(lab.scratch.path().join("compute-cache"));
     let mut rows = Vec::new();

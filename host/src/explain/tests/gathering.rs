@@ -10,7 +10,7 @@ use crate::explain::strays::does_the_same;
 use crate::explain::{Evidence, Lab, Probed, ProfiledLaunch, differences, gather};
 use crate::instrument::counters::{Counted, CountedSite};
 use crate::instrument::{Rewritten, Subject};
-use crate::plan::{Buffer, Comparison, Launch, build};
+use crate::plan::{Buffer, Candidate, Comparison, Launch, build};
 use crate::results::{Cache, CauseCode, Device, Kernel};
 
 const PTX: &str = ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry k()\n{\nret;\n}\n";
@@ -23,7 +23,7 @@ struct Scripted {
 impl Lab for Scripted {
     fn prepare(&mut self, _: &[(&str, &Rewritten)]) {}
 
-    fn probe(&mut self, _: &Comparison, _: &Launch, _: &Rewritten) -> Result<Probed> {
+    fn probe(&mut self, _: &ProfiledLaunch, _: &Launch, _: &Rewritten) -> Result<Probed> {
         (self.probed)()
     }
 
@@ -34,13 +34,13 @@ impl Lab for Scripted {
     fn time(
         &mut self,
         _: &Comparison,
-        launches: &[Launch],
+        candidates: &[Candidate],
         _: &[Buffer],
-    ) -> Result<Vec<Result<Micros, String>>> {
-        Ok(vec![Ok(Micros(10.0)); launches.len()])
+    ) -> Result<Vec<Option<Micros>>> {
+        Ok(vec![Some(Micros(10.0)); candidates.len()])
     }
 
-    fn time_built_in(&mut self, _: &Comparison) -> Result<Vec<Result<Micros, String>>> {
+    fn time_built_in(&mut self, _: &Comparison) -> Result<Vec<Option<Micros>>> {
         Err(Error::Interrupted)
     }
 
@@ -60,6 +60,8 @@ fn gathered(net: Micros, probed: fn() -> Result<Probed>) -> Evidence {
     let subject = Some(Subject::of_test(PTX, ptx, &launch, &[]));
     let kernel = ProfiledLaunch {
         plan,
+        candidate: &plan.kernels[0],
+        index: 0,
         launch: &launch,
         name: "k",
         occupancy: None,

@@ -2,7 +2,7 @@
 
 use super::layout::Layout;
 use crate::instrument::{Rewritten, Subject, numbers};
-use crate::plan::{Buffer, Part, Texture, Work};
+use crate::plan::{Buffer, Part, Texture};
 
 pub(super) const COUNTERS: &str = "warpwatch_counters";
 const BLOCK_WORK: &str = "warpwatch_block_work";
@@ -18,12 +18,12 @@ pub(super) struct Tables {
 
 /// The buffers that the kernel is given.
 pub(super) fn buffers<'a>(subject: Subject<'a>) -> impl Iterator<Item = &'a Buffer> {
-    subject.buffers.iter().filter(move |buffer| subject.launch.uses(&buffer.name))
+    subject.buffers.iter().filter(move |buffer| subject.work.uses(&buffer.name))
 }
 
 /// The launch's textures, with the bytes in a texel of each.
 pub(super) fn textures(subject: Subject<'_>) -> Vec<(&Texture, u32)> {
-    let sized = subject.launch.parts().filter_map(|part| {
+    let sized = subject.work.parts().filter_map(|part| {
         let Part::Texture(texture) = part else { return None };
         let buffer = subject.buffers.iter().find(|buffer| buffer.name == texture.buffer)?;
         Some((texture, texture.channels * buffer.element.size() as u32))

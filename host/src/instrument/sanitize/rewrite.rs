@@ -144,7 +144,7 @@ impl Rewriter<'_> {
         }
         probes.push(format!("selp.b32 %ww_bytes, {bytes}, 0, %ww_active"));
         // Beside a caller's array lie other arrays, and no guard.
-        if !is_bounded && space != Some(Space::Shared) && !self.subject.launch.is_callers() {
+        if !is_bounded && space != Some(Space::Shared) && self.subject.work.has_guards() {
             probes.push(format!("call warpwatch_near, (%ww_address, %ww_bytes, {site})"));
         }
         if is_followed {

@@ -6,7 +6,7 @@ use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::base::text::count;
 use crate::check::Given;
-use crate::gpu::Borrowed;
+use crate::gpu::CallerBuffer;
 use crate::plan::{Array, Buffer, Fill, overlap};
 
 /// What an array is to the comparison. Where arrays overlap, the last of these holds.
@@ -50,7 +50,7 @@ pub(super) struct Seen {
 }
 
 pub(super) struct Layout {
-    pub buffers: Vec<(Buffer, Option<Borrowed>)>,
+    pub buffers: Vec<(Buffer, Option<CallerBuffer>)>,
     /// For each candidate that was seen, its place or why it has none.
     pub places: Vec<Option<Result<Place, String>>>,
 }
@@ -118,7 +118,7 @@ pub(super) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn layout(&self) -> Result<Layout> {
-        let mut buffers: Vec<(Buffer, Option<Borrowed>)> = Vec::new();
+        let mut buffers: Vec<(Buffer, Option<CallerBuffer>)> = Vec::new();
         for (at, part) in self.parts.iter().enumerate() {
             if part.role == Role::Reached && !self.matters(at)? {
                 continue;
@@ -133,7 +133,7 @@ impl Planner<'_> {
                 output: part.role == Role::Output,
                 expected: None,
             };
-            buffers.push((buffer, Some(Borrowed { part: at, is_whole: part.is_whole })));
+            buffers.push((buffer, Some(CallerBuffer { part: at, is_whole: part.is_whole })));
         }
         let first_result = buffers.len();
         let reference = self.running().map(|(_, seen)| seen).find(|seen| seen.is_checked);
@@ -153,8 +153,8 @@ impl Planner<'_> {
         }
         let place = |(candidate, seen): (usize, &Option<Seen>)| {
             let seen = seen.as_ref()?;
-            let given = |(_, borrowed): &(Buffer, Option<Borrowed>)| match borrowed {
-                Some(Borrowed { part, .. }) if !self.is_given(candidate, seen, *part) => Given::Not,
+            let given = |(_, borrowed): &(Buffer, Option<CallerBuffer>)| match borrowed {
+                Some(CallerBuffer { part, .. }) if !self.is_given(candidate, seen, *part) => Given::Not,
                 _ => Given::Itself,
             };
             let results = self.names_of_results(seen, reference, &buffers[first_result..]);
@@ -218,7 +218,7 @@ impl Planner<'_> {
         &self,
         seen: &Seen,
         reference: Option<&Seen>,
-        buffers: &[(Buffer, Option<Borrowed>)],
+        buffers: &[(Buffer, Option<CallerBuffer>)],
     ) -> Result<Vec<Option<String>>, String> {
         let Some(reference) = reference.filter(|_| seen.is_checked) else {
             return Ok(Vec::new());
@@ -253,7 +253,7 @@ impl Planner<'_> {
 }
 
 /// The name, with a number if another buffer has it.
-fn unused(name: &str, buffers: &[(Buffer, Option<Borrowed>)]) -> String {
+fn unused(name: &str, buffers: &[(Buffer, Option<CallerBuffer>)]) -> String {
     let mut names = std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name} ({number})")));
     names.find(|name| buffers.iter().all(|(buffer, _)| buffer.name != *name)).unwrap_or_default()
 }

@@ -12,17 +12,24 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::de::DeserializeOwned;
 
-use super::{Reply, Request, receive, send};
+use super::protocol::{Reply, receive, send};
 use crate::base::embedding::embedding;
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
-use crate::base::module::{ModuleId, Modules};
+use crate::base::module::{Module, ModuleId};
 use crate::gpu::Step;
 use crate::results::Device;
+use crate::session::executor::{Request, RequestFailure};
 
 const POLL: Duration = Duration::from_millis(50);
 /// After Ctrl-C, a worker has this long to hand over what it has.
 const GRACE: Duration = Duration::from_secs(1);
+/// What a driver answers when another process has the GPU: "device unavailable", and in older releases "invalid
+/// device". A wrong ordinal never gets that far.
+const TAKEN: [u32; 2] = [46, 101];
+/// The driver may still be clearing up after a worker that has ended.
+const RETRIES: usize = 5;
+const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 /// How to start a worker.
 #[derive(Clone, Debug, Default)]
@@ -46,19 +53,6 @@ pub(crate) struct Worker {
     usable: bool,
 }
 
-/// Why a request got no answer, and what the GPU was doing then.
-#[derive(Debug)]
-pub(crate) struct WorkerFailure {
-    pub error: Error,
-    pub step: Step,
-}
-
-impl From<WorkerFailure> for Error {
-    fn from(failure: WorkerFailure) -> Self {
-        failure.error
-    }
-}
-
 /// A worker that has said what its GPU is, and is still making a context on it.
 pub(crate) struct Starting(Worker);
 
@@ -74,8 +68,27 @@ impl Starting {
 }
 
 impl Spawn {
+    /// `begun` is the first attempt, if one has been made.
+    pub fn start(&self, mut begun: Option<Starting>) -> Result<Worker> {
+        let mut retries = 0..RETRIES;
+        loop {
+            match begun.take().map_or_else(|| self.begin(), Ok).and_then(Starting::wait) {
+                Err(error) if error.driver_code().is_some_and(|code| TAKEN.contains(&code)) => {
+                    if retries.next().is_none() {
+                        return Err(error.with_cure(
+                            "the GPU may be in exclusive-process mode, with another process on it; wait for that one, \
+                             or choose another --device",
+                        ));
+                    }
+                }
+                other => return other,
+            }
+            std::thread::sleep(RETRY_AFTER);
+        }
+    }
+
     pub fn begin(&self) -> Result<Starting> {
-        let unstarted = |cause| Error::Gpu(format!("can't start the GPU worker: {cause}"));
+        let unstarted = |cause| Error::gpu(format!("can't start the GPU worker: {cause}"));
         let mut words = self.wrapper.clone();
         match embedding() {
             Some(python) => words.extend([&python.interpreter, &python.script].map(OsString::from)),
@@ -90,10 +103,18 @@ impl Spawn {
         // Its own group keeps the terminal's Ctrl-C from it, and lets a wrapper be killed along with it.
         let child = command.process_group(0).spawn().map_err(unstarted)?;
         drop(command);
-        let ((sender, replies), incoming) = (mpsc::channel(), socket.try_clone().map_err(unstarted)?);
+        let (sender, replies) = mpsc::channel();
+        let incoming = socket.try_clone().map_err(unstarted)?;
         std::thread::spawn(move || receive(incoming).try_for_each(|reply| sender.send(reply)).ok());
-        let (device, sent) = (Device::default(), HashSet::new());
-        let mut worker = Worker { device, child, socket, replies, timeout: self.timeout, sent, usable: true };
+        let mut worker = Worker {
+            device: Device::default(),
+            child,
+            socket,
+            replies,
+            timeout: self.timeout,
+            sent: HashSet::new(),
+            usable: true,
+        };
         worker.device = worker.answer()?;
         Ok(Starting(worker))
     }
@@ -105,20 +126,20 @@ impl Worker {
     }
 
     /// Sends those of the modules that the worker doesn't have yet.
-    pub fn supply(&mut self, wanted: impl IntoIterator<Item = ModuleId>, modules: &Modules) -> Result<()> {
-        for module in wanted.into_iter().filter_map(|id| modules.get(&id)) {
+    pub fn supply(&mut self, modules: Vec<&Module>) -> Result<()> {
+        for module in modules {
             if self.sent.insert(module.id) {
-                self.ask::<()>(&Request::Add((**module).clone()))?;
+                self.ask::<()>(&Request::Add(module.clone()))?;
             }
         }
         Ok(())
     }
 
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, WorkerFailure> {
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, RequestFailure> {
         match send(&self.socket, request) {
             Ok(()) => self.answer(),
             Err(cause) => {
-                Err(self.abandon(Error::Gpu(format!("can't reach the GPU worker: {cause}")), Step::Preparing))
+                Err(self.abandon(Error::gpu(format!("can't reach the GPU worker: {cause}")), Step::Preparing))
             }
         }
     }
@@ -132,7 +153,7 @@ impl Worker {
         }
     }
 
-    fn answer<T: DeserializeOwned>(&mut self) -> Result<T, WorkerFailure> {
+    fn answer<T: DeserializeOwned>(&mut self) -> Result<T, RequestFailure> {
         let (mut step, mut since) = (Step::Preparing, Instant::now());
         let (presses, mut interrupted_at) = (interrupt::presses(), None);
         loop {
@@ -140,29 +161,28 @@ impl Worker {
                 Ok(Reply::Step(next)) => (step, since) = (next, Instant::now()),
                 Ok(Reply::Done(value)) => {
                     let garbled =
-                        |cause| Error::Gpu(format!("the GPU worker's answer can't be read: {cause}"));
+                        |cause| Error::gpu(format!("the GPU worker's answer can't be read: {cause}"));
                     return serde_json::from_value(value)
-                        .map_err(|cause| WorkerFailure { error: garbled(cause), step });
+                        .map_err(|cause| RequestFailure::during(step, garbled(cause)));
                 }
-                Ok(Reply::Failed { error, usable: true }) => return Err(WorkerFailure { error, step }),
+                Ok(Reply::Failed { error, usable: true }) => return Err(RequestFailure::during(step, error)),
                 Ok(Reply::Failed { error, usable: false }) => return Err(self.abandon(error, step)),
                 Err(RecvTimeoutError::Disconnected) => {
                     self.kill();
                     let status = self.child.wait().map(|status| status.to_string()).unwrap_or_default();
-                    return Err(WorkerFailure {
-                        error: Error::Gpu(format!("the GPU worker ended ({status})")),
+                    return Err(RequestFailure::during(
                         step,
-                    });
+                        Error::gpu(format!("the GPU worker ended ({status})")),
+                    ));
                 }
                 Err(RecvTimeoutError::Timeout) => {}
             }
             let expected = if let Step::Sampling(expected) = step { expected * 2 } else { Duration::ZERO };
             if step != Step::Preparing && since.elapsed() > self.timeout + expected {
                 let seconds = self.timeout.as_secs_f64();
-                let hung = format!(
-                    "timed out: still running after {seconds} s, so it was stopped; if it is just slow, raise --timeout"
-                );
-                return Err(self.abandon(Error::Gpu(hung), step));
+                let hung =
+                    Error::gpu(format!("timed out: still running after {seconds} s, so it was stopped"));
+                return Err(self.abandon(hung.with_cure("if it is just slow, raise --timeout"), step));
             }
             if interrupt::presses() > presses && interrupted_at.is_none() {
                 self.signal(Signal::INT);
@@ -176,9 +196,9 @@ impl Worker {
         }
     }
 
-    fn abandon(&mut self, error: Error, step: Step) -> WorkerFailure {
+    fn abandon(&mut self, error: Error, step: Step) -> RequestFailure {
         self.kill();
-        WorkerFailure { error, step }
+        RequestFailure::during(step, error)
     }
 
     fn signal(&self, signal: Signal) {

@@ -4,16 +4,13 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use rustix::process::{Signal, set_parent_process_death_signal};
-use serde::Serialize;
 use serde_json::Value;
 
-use super::{Reply, Request, receive, send};
+use super::protocol::{Reply, receive, send};
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
 use crate::gpu::{Gpu, KeptContext, Observer, Step, described, ensure_usable, own_calls};
-use crate::session::launching;
-use crate::session::pipeline::{self, Purpose};
-use crate::session::workspace::Workspaces;
+use crate::session::executor::{Workspaces, answer, done};
 
 struct Parent(UnixStream);
 
@@ -71,59 +68,4 @@ pub(crate) fn serve(ordinal: u32) -> Result<()> {
         parent.tell(&reply.unwrap_or_else(|error| Reply::Failed { error, usable: ensure_usable().is_ok() }));
     }
     Ok(())
-}
-
-pub(in crate::session) fn answer(
-    gpu: &mut Gpu,
-    kept: &mut Workspaces,
-    request: Request,
-    observer: &dyn Observer,
-) -> Result<Value> {
-    match request {
-        Request::Add(module) => {
-            gpu.add(module);
-            done(())
-        }
-        Request::Assemble(module) => done(gpu.assemble(module)?),
-        Request::HostClock { comparison, launches, wait } => {
-            done(gpu.time_by_host_clock(&comparison, launches, wait)?)
-        }
-        Request::NeverRecord(library) => {
-            gpu.never_record(library);
-            done(())
-        }
-        Request::Peaks => done(gpu.peaks()?),
-        Request::TensorPeaks => done(gpu.tensor_peaks()?),
-        Request::Probe { pair, scratch } => {
-            let probe = |workspace: &mut _| launching::probe(gpu, workspace, &pair, &scratch, observer);
-            done(kept.with(&pair.buffers, probe, |probed| probed.outputs_agree)?)
-        }
-        Request::Run { comparison, goal } => {
-            let run = |workspace: &mut _| pipeline::run(gpu, workspace, &comparison, goal, observer);
-            // A what-if may have written anything to the buffers.
-            done(kept.with(&comparison.buffers, run, |_| goal.purpose != Purpose::Screen)?)
-        }
-        Request::Try { comparison, trial } => {
-            let attempt =
-                |workspace: &mut _| launching::attempt(gpu, workspace, &comparison, trial, observer);
-            done(kept.with(&comparison.buffers, attempt, |_| true)?)
-        }
-        Request::Reloaded(pair) => {
-            let reload = |workspace: &mut _| launching::reloaded(gpu, workspace, &pair, observer);
-            done(kept.with(&pair.buffers, reload, |_| true)?)
-        }
-        Request::Watch { comparison, scratch } => {
-            let watch = |workspace: &mut _| launching::watch(gpu, workspace, &comparison, &scratch, observer);
-            done(kept.with(&comparison.buffers, watch, |_| true)?)
-        }
-        Request::Disturb { comparison, scratch } => {
-            let disturb =
-                |workspace: &mut _| launching::disturb(gpu, workspace, &comparison, &scratch, observer);
-            done(kept.with(&comparison.buffers, disturb, |_| true)?)
-        }
-    }
-}
-
-fn done(value: impl Serialize) -> Result<Value> {
-    serde_json::to_value(value).map_err(|cause| Error::Gpu(cause.to_string()))
 }

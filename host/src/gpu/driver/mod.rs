@@ -1,0 +1,9 @@
+//! The driver: its symbols, its devices and their contexts.
+
+mod context;
+pub(super) mod device;
+mod forward;
+mod nvml;
+
+pub(crate) use context::{KeptContext, ensure_usable, within};
+pub(crate) use forward::*;

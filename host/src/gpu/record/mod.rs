@@ -1,0 +1,20 @@
+//! The first stage: every kind of work becomes a [`Recording`].
+
+mod capture;
+mod closure;
+mod external;
+mod functions;
+mod host_call;
+mod host_function;
+mod modules;
+mod recorder;
+mod recording;
+mod relocation;
+
+pub(crate) use capture::{Capture, Observed};
+pub(crate) use closure::{Closure, Launcher};
+pub(crate) use external::ExternalCandidate;
+pub(crate) use modules::LoadedModules;
+pub(crate) use recorder::Recorder;
+pub(crate) use recording::{HostTime, RecordedCandidate, Recording, Recordings};
+pub(crate) use relocation::{Moves, on_copies};

@@ -1,0 +1,11 @@
+//! Times recordings, and the GPU itself.
+
+pub(super) mod host_clock;
+mod itemise;
+pub(super) mod peaks;
+mod rotation;
+mod stopwatch;
+pub(super) mod tensor_peaks;
+
+pub(crate) use rotation::Rotation;
+pub(crate) use stopwatch::{Stopwatch, Targets};

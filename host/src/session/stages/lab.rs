@@ -1,0 +1,127 @@
+//! The [`Lab`] in which kernels are rewritten and run: ptxas, and the GPU.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::recovery::run_recovering;
+use super::resources::Resources;
+use crate::base::error::{Error, Result};
+use crate::base::instruction::Code;
+use crate::base::interrupt;
+use crate::base::module::{Module, ModuleId};
+use crate::base::units::Micros;
+use crate::code::Places;
+use crate::explain::{Lab, Probed, ProfiledLaunch};
+use crate::instrument::Rewritten;
+use crate::measure::Settings;
+use crate::plan::{Buffer, Candidate, Comparison, Launch, Reference};
+use crate::results::Cache;
+use crate::session::code::CodeStore;
+use crate::session::executor::{Goal, Purpose, Request};
+use crate::toolchain::SourceLines;
+
+/// What-ifs are sampled for this long, and for at least two rounds.
+const SAMPLING: Duration = Duration::from_millis(60);
+/// A rewritten kernel counts as hung after this long, and so many times the slowest original's time.
+const PATIENCE: Duration = Duration::from_secs(2);
+const WHAT_IF_SLOWDOWN: f64 = 20.0;
+const PROBE_SLOWDOWN: f64 = 200.0;
+
+pub(crate) struct GpuLab<'a> {
+    pub resources: Resources<'a>,
+    slowest: Micros,
+    /// By the kernel's symbol and its PTX.
+    assembled: HashMap<(String, String), ModuleId>,
+    sources: SourceLines,
+}
+
+impl<'a> GpuLab<'a> {
+    pub fn new(resources: &'a mut Resources, slowest: Micros) -> Self {
+        let resources = Resources { options: resources.options, code: resources.code, gpu: resources.gpu };
+        Self { resources, slowest, assembled: HashMap::new(), sources: SourceLines::default() }
+    }
+
+    pub fn places(&mut self, code: &Code, module: ModuleId) -> Places {
+        let origin = self.resources.code.module(module).origin.clone();
+        Places::of(code, &origin, |source| self.source_line(module, &source.file, source.line))
+    }
+
+    pub fn timeout(&self, slowdown: f64) -> Duration {
+        PATIENCE + Duration::from_secs_f64(self.slowest.0.max(0.0) * slowdown / 1e6)
+    }
+
+    fn screen(&mut self, comparison: &Comparison, settings: Settings) -> Result<Vec<Option<Micros>>> {
+        if interrupt::presses() > 0 {
+            return Err(Error::Interrupted);
+        }
+        let goal = Goal::new(Purpose::Screen, settings);
+        let timeout = self.timeout(WHAT_IF_SLOWDOWN);
+        let outcome = run_recovering(&mut self.resources, comparison, goal, timeout)?;
+        let timing = outcome.timing.unwrap_or_default();
+        let net =
+            |index| Some(timing.series(&timing.of(index)?.samples).time - timing.series(&timing.floor).time);
+        Ok((0..comparison.kernels.len()).map(net).collect())
+    }
+}
+
+impl Lab for GpuLab<'_> {
+    fn prepare(&mut self, kernels: &[(&str, &Rewritten)]) {
+        let mut wanted: Vec<_> =
+            kernels.iter().map(|(entry, kernel)| (entry.to_string(), kernel.ptx.clone())).collect();
+        wanted.sort();
+        wanted.dedup();
+        wanted.retain(|key| !self.assembled.contains_key(key));
+        let CodeStore { tools, arch, .. } = &*self.resources.code;
+        let images: Vec<_> =
+            wanted.par_iter().map(|(entry, ptx)| tools.assemble_kernel(ptx, entry, *arch)).collect();
+        for (key, image) in wanted.into_iter().zip(images) {
+            self.assembled
+                .insert(key, self.resources.code.add_unread(Module::new("the rewritten kernel", image)));
+        }
+    }
+
+    fn launch_of(&mut self, original: &Launch, rewritten: &Rewritten) -> Launch {
+        self.prepare(&[(&original.entry, rewritten)]);
+        let module = self.assembled[&(original.entry.clone(), rewritten.ptx.clone())];
+        let symbols = [&original.symbols[..], &rewritten.symbols].concat();
+        let shared_bytes = original.shared_bytes + rewritten.more_shared_bytes;
+        Launch { module, symbols, shared_bytes, ..original.clone() }
+    }
+
+    fn probe(&mut self, kernel: &ProfiledLaunch, plain: &Launch, rewritten: &Rewritten) -> Result<Probed> {
+        let probed = self.launch_of(plain, rewritten);
+        let pair = kernel.plan.with_candidates(vec![kernel.with(plain), kernel.with(&probed)]);
+        let request = Request::Probe { pair, scratch: rewritten.scratch.clone() };
+        Ok(self.resources.ask_unless_interrupted(request, self.timeout(PROBE_SLOWDOWN))?)
+    }
+
+    fn time(
+        &mut self,
+        plan: &Comparison,
+        candidates: &[Candidate],
+        scratch: &[Buffer],
+    ) -> Result<Vec<Option<Micros>>> {
+        let unchecked =
+            |candidate: &Candidate| Candidate { reference: Reference::Nothing, ..candidate.clone() };
+        let mut comparison = plan.with_candidates(candidates.iter().map(unchecked).collect());
+        comparison.buffers.extend_from_slice(scratch);
+        // A what-if's scratch would change how much a rotation writes. Its original is timed beside it.
+        let cache =
+            if self.resources.options.settings.cache == Cache::Warm { Cache::Warm } else { Cache::Cold };
+        self.screen(&comparison, Settings { max_time: SAMPLING, cache, ..self.resources.options.settings })
+    }
+
+    fn time_built_in(&mut self, comparison: &Comparison) -> Result<Vec<Option<Micros>>> {
+        self.screen(comparison, Settings { max_time: SAMPLING / 6, ..Settings::default() })
+    }
+
+    fn load(&mut self, module: Module) -> ModuleId {
+        self.resources.code.add_unread(module)
+    }
+
+    fn source_line(&mut self, module: ModuleId, file: &str, line: u32) -> Option<String> {
+        self.sources.get(&self.resources.code.module(module).quotable, file, line)
+    }
+}

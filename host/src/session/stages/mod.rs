@@ -1,0 +1,18 @@
+//! What each stage runs, and what it adds to the results.
+
+mod answers;
+mod counters;
+mod explain;
+mod lab;
+mod probe_report;
+mod questions;
+mod recovery;
+mod resources;
+mod time;
+mod verifier;
+mod verify;
+
+pub(super) use explain::explain;
+pub(crate) use resources::{Measured, Options, Resources};
+pub(super) use time::time;
+pub(super) use verify::{due, verify};

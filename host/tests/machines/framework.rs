@@ -72,6 +72,11 @@ impl Callable for Function {
         Ok(())
     }
 
+    fn call_repeatedly(&mut self, count: usize) -> Result<()> {
+        let call = Call { stream: std::ptr::null_mut(), fresh: address(&self.pool[1]) };
+        (0..count).try_for_each(|_| (self.body)(&call).map(drop))
+    }
+
     fn returned(&mut self) -> Result<Vec<(String, Array)>> {
         Ok(self.returned.iter().map(|array| ("result".to_owned(), array.clone())).collect())
     }

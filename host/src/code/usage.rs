@@ -1,12 +1,13 @@
-//! What a kernel's PTX does with its parameters. It follows addresses in program order and into no call, so it
+//! What a kernel's PTX does with its parameters. It follows addresses into no call, so it
 //! is good for a first guess at a bench file, and is no evidence for a finding.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::facts::KernelFacts;
 use crate::base::element::Element;
-use crate::base::instruction::{Instruction, words};
+use crate::base::instruction::{Function, Instruction, words};
 use crate::ptx::classify::{access_bytes, address};
+use crate::ptx::registers::{Registers, Values, written};
 use crate::results::Class;
 
 #[derive(Debug, Default)]
@@ -43,37 +44,20 @@ impl KernelFacts {
                 .iter()
                 .any(|each| matches!(each.class, Class::SharedLoad | Class::SharedStore)),
         };
-        let mut origins: HashMap<&str, (usize, u64)> =
-            kernel.params.iter().enumerate().map(|(index, name)| (name.as_str(), (index, 0))).collect();
+        let rule = |instruction, lane, known: &Values<Place>| origin(kernel, instruction, lane, known);
+        let origins = Registers::of(&kernel.instructions).solve(rule, |first, _| first);
         for instruction in &kernel.instructions {
-            let operands = instruction.operands();
-            let Some((&first, sources)) = operands.split_first() else { continue };
-            if instruction.stem() == "ld" && instruction.has("param") {
-                let from = sources.first().and_then(|source| address(source));
-                let Some((&(param, _), offset)) =
-                    from.and_then(|(base, offset)| Some((origins.get(base)?, offset)))
-                else {
-                    continue;
-                };
-                let own_type = element(instruction);
-                for (lane, register) in words(first).enumerate() {
-                    let place =
-                        (param, offset.wrapping_add((lane * own_type.map_or(0, Element::size)) as u64));
-                    usage.fields.entry(place).or_default().own_type = own_type;
-                    origins.insert(register, place);
+            if is_parameter_load(instruction) {
+                for place in
+                    (0..written(instruction).len()).filter_map(|lane| rule(instruction, lane, &origins))
+                {
+                    usage.fields.entry(place).or_default().own_type = element(instruction);
                 }
-            } else if matches!(instruction.stem(), "mov" | "cvta" | "add" | "mad" | "selp") {
-                let addends = sources.iter().skip(if instruction.stem() == "mad" { 2 } else { 0 });
-                if let Some(&origin) = addends.filter_map(|source| origins.get(source)).next() {
-                    origins.insert(first, origin);
-                }
-            } else {
-                let bases = operands
-                    .iter()
-                    .filter(|operand| operand.starts_with('['))
-                    .filter_map(|operand| words(operand).next());
-                for origin in bases.filter_map(|base| origins.get(base)) {
-                    usage.fields.entry(*origin).or_default().note(instruction);
+                continue;
+            }
+            for operand in instruction.operands().into_iter().filter(|operand| operand.starts_with('[')) {
+                if let Some(place) = words(operand).next().and_then(|base| place_of(kernel, base, &origins)) {
+                    usage.fields.entry(place).or_default().note(instruction);
                 }
             }
         }
@@ -87,6 +71,34 @@ impl KernelFacts {
         };
         self.ptx.as_ref().is_some_and(|code| code.instructions().any(names))
     }
+}
+
+/// A parameter, and a byte offset in it.
+type Place = (usize, u64);
+
+fn is_parameter_load(instruction: &Instruction) -> bool {
+    instruction.stem() == "ld" && instruction.has("param")
+}
+
+fn place_of(kernel: &Function, name: &str, known: &Values<Place>) -> Option<Place> {
+    let param = kernel.params.iter().position(|param| param == name);
+    param.map(|param| (param, 0)).or_else(|| *known.get(name)?)
+}
+
+/// Where one of an instruction's results was loaded from. A sum goes by its first term that came from a parameter.
+fn origin(kernel: &Function, instruction: &Instruction, lane: usize, known: &Values<Place>) -> Option<Place> {
+    let operands = instruction.operands();
+    let terms = match instruction.stem() {
+        _ if is_parameter_load(instruction) => {
+            let (base, offset) = address(operands.get(1)?)?;
+            let before = lane * element(instruction).map_or(0, Element::size);
+            return Some((place_of(kernel, base, known)?.0, offset.wrapping_add(before as u64)));
+        }
+        "mov" | "cvta" | "add" | "selp" if !operands[0].starts_with('{') => &operands[1..],
+        "mad" => operands.get(3..)?,
+        _ => return None,
+    };
+    terms.iter().find_map(|term| place_of(kernel, term, known))
 }
 
 impl Field {

@@ -31,8 +31,7 @@ pub(super) enum Extent {
 pub(super) struct Registers<'a> {
     instructions: &'a [Instruction],
     params: &'a [String],
-    /// `None` for a register that is set in several places, as in a loop.
-    definitions: HashMap<&'a str, Option<&'a Instruction>>,
+    registers: ptx::registers::Registers<'a>,
 }
 
 /// Longer than the chain of copies and sums between any parameter and an address that is plain.
@@ -40,24 +39,13 @@ const MAX_CHAIN: usize = 16;
 
 impl<'a> Registers<'a> {
     pub fn of(instructions: &'a [Instruction], params: &'a [String]) -> Self {
-        let mut definitions = HashMap::new();
-        for instruction in instructions {
-            let target = instruction.operands().first().copied().filter(|first| !first.starts_with('['));
-            for register in target.into_iter().flat_map(words) {
-                definitions.entry(register).and_modify(|only| *only = None).or_insert(Some(instruction));
-            }
-        }
-        Self { instructions, params, definitions }
-    }
-
-    fn definition(&self, register: &str) -> Option<&'a Instruction> {
-        *self.definitions.get(register)?
+        Self { instructions, params, registers: ptx::registers::Registers::of(instructions) }
     }
 
     /// The register, number or parameter that `operand` is a copy of.
     fn origin(&self, mut operand: &'a str) -> &'a str {
         for _ in 0..MAX_CHAIN {
-            let Some(definition) = self.definition(operand) else { break };
+            let Some(definition) = self.registers.definition(operand) else { break };
             operand = match (definition.stem(), &definition.operands()[..]) {
                 ("mov" | "cvt" | "cvta", &[_, from]) => from,
                 ("ld", &[_, from]) if definition.has("param") => address(from).map_or(from, |it| it.0),
@@ -89,7 +77,7 @@ impl<'a> Registers<'a> {
                 let mut later = self.instructions.iter().filter_map(scaling);
                 later.find(|&(scaled, _)| scaled == product).map_or(Step::Row, |(_, rows)| Step::Tile(rows))
             }
-            None => match self.definition(other).and_then(scaling) {
+            None => match self.registers.definition(other).and_then(scaling) {
                 Some((scaled, rows)) if self.param(scaled).is_some() => Step::Tile(rows),
                 _ => Step::Unknown,
             },
@@ -126,10 +114,11 @@ impl<'a> Registers<'a> {
             return vec![(param, Extent::First)];
         }
         let is_per_block = |offset: &'a str| {
-            let factor = self.definition(offset).and_then(|product| self.factor(product, "%ctaid.x"));
+            let factor =
+                self.registers.definition(offset).and_then(|product| self.factor(product, "%ctaid.x"));
             matches!(factor, Some(Step::Tile(..=8)))
         };
-        let sum = self.definition(self.origin(base)).filter(|sum| sum.stem() == "add");
+        let sum = self.registers.definition(self.origin(base)).filter(|sum| sum.stem() == "add");
         if let Some(&[_, pointer, offset]) = sum.map(Instruction::operands).as_deref()
             && let Some(param) = self.param(pointer)
         {
@@ -140,22 +129,14 @@ impl<'a> Registers<'a> {
 
     /// The parameters among the terms of a sum, through loops too.
     fn summed_params(&self, base: &'a str) -> Vec<usize> {
-        let mut terms = indexmap::IndexSet::from([base]);
-        let mut next = 0;
-        while let Some(&term) = terms.get_index(next).filter(|_| next < 4 * MAX_CHAIN) {
-            let sums = self.instructions.iter().filter(|each| matches!(each.stem(), "add" | "mov" | "cvta"));
-            let sums = sums.filter(|each| each.text.contains(term)).map(Instruction::operands);
-            terms.extend(sums.filter(|operands| operands.first() == Some(&term)).flatten());
-            next += 1;
-        }
+        let terms = self.registers.trace([base], |_, writer| match writer.stem() {
+            "add" | "mov" | "cvta" => ptx::registers::read(writer),
+            _ => Vec::new(),
+        });
         terms.into_iter().filter_map(|term| self.param(term)).collect()
     }
 
     pub fn idle_fields(&self) -> HashSet<(usize, u64)> {
-        let mut mentions: HashMap<&str, usize> = HashMap::new();
-        for word in self.instructions.iter().flat_map(|each| words(&each.text)) {
-            *mentions.entry(word).or_default() += 1;
-        }
         let mut idle = HashSet::new();
         let mut used = HashSet::new();
         for load in self.instructions.iter().filter(|each| each.stem() == "ld" && each.has("param")) {
@@ -165,7 +146,7 @@ impl<'a> Registers<'a> {
             let bits = load.modifiers().next_back().and_then(ptx::declaration::type_bits).unwrap_or(0);
             for (lane, register) in (0..).zip(words(targets)) {
                 let place = (param, offset.wrapping_add(lane * u64::from(bits / 8)));
-                if mentions.get(register) == Some(&1) { &mut idle } else { &mut used }.insert(place);
+                if self.registers.is_read(register) { &mut used } else { &mut idle }.insert(place);
             }
         }
         &idle - &used

@@ -1,5 +1,6 @@
 //! Every kernel that warpwatch ships: one module for each experiment, and one each for timing, for timing on a
-//! coarse timer, for evicting kept lines, for checking, for measuring rates and for the tensor cores' peaks.
+//! coarse timer, for evicting kept lines, for checking, for measuring rates and for the tensor cores' peaks. `probes` is
+//! spliced into users' kernels.
 #![no_std]
 
 #[cfg(feature = "bank_conflicts")]
@@ -14,6 +15,8 @@ pub mod dead_code;
 pub mod kept_lines;
 #[cfg(feature = "launch_order")]
 pub mod launch_order;
+#[cfg(feature = "probes")]
+pub mod probes;
 #[cfg(feature = "rates")]
 pub mod rates;
 #[cfg(feature = "support")]

@@ -10,10 +10,11 @@ use xshell::{Shell, cmd};
 use crate::root;
 
 /// Each module's file name, feature and target. Asynchronous copies and eviction priorities need sm_80.
-const MODULES: [(&str, &str, &str); 13] = [
+const MODULES: [(&str, &str, &str); 14] = [
     ("timing", "timing", "sm_75"),
     ("between_ticks", "between_ticks", "sm_75"),
     ("kept_lines", "kept_lines", "sm_80"),
+    ("probes", "probes", "sm_75"),
     ("rates", "rates", "sm_75"),
     ("support", "support", "sm_75"),
     ("tensor_sm_75", "tensor", "sm_75"),
@@ -70,6 +71,8 @@ fn rustc_args(module: &str) -> Vec<String> {
         }
         // sm_80 defaults to 7.0, which lacks eviction priorities.
         "kept_lines" => vec!["-Ctarget-feature=+ptx74".into()],
+        // ptxas compiles the probes anew with each kernel, so their code is kept short.
+        "probes" => vec!["-Cllvm-args=-unroll-runtime=false".into()],
         _ => Vec::new(),
     }
 }
@@ -78,7 +81,8 @@ fn write_listings() -> anyhow::Result<()> {
     let shell = Shell::new()?;
     shell.change_dir(root());
     let folder = shell.create_dir("target/sass")?;
-    for (name, ..) in MODULES {
+    // The probes have no kernel to list.
+    for (name, ..) in MODULES.into_iter().filter(|&(name, ..)| name != "probes") {
         let listing = cmd!(shell, "cargo run --quiet -- inspect --sass host/ptx/{name}.ptx").read()?;
         replace(&folder.join(format!("{name}.sass")), &listing)?;
     }

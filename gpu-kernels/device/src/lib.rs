@@ -44,6 +44,8 @@ pub mod shared;
 #[cfg(all(feature = "source", not(target_arch = "nvptx64")))]
 #[doc(hidden)]
 pub mod source;
+#[doc(hidden)]
+pub mod spliced;
 #[cfg(target_arch = "nvptx64")]
 #[doc(hidden)]
 pub mod tensor;

@@ -5,6 +5,7 @@ mod forms;
 mod header;
 mod loops;
 pub(crate) mod sanitize;
+mod splice;
 #[cfg(test)]
 mod tests;
 pub(crate) mod timeline;
@@ -56,7 +57,6 @@ pub(crate) struct Rewritten {
 }
 
 impl Rewritten {
-    /// A variable of the same name holds the buffer's address.
     fn add_scratch(&mut self, name: &str, words: u64) {
         let buffer = Buffer {
             name: name.into(),
@@ -67,7 +67,6 @@ impl Rewritten {
             expected: None,
         };
         self.scratch.push(buffer);
-        self.set(name, vec![Part::Address(name.into())]);
     }
 
     fn set(&mut self, name: &str, parts: Vec<Part>) {
@@ -75,20 +74,7 @@ impl Rewritten {
     }
 }
 
-fn numbers(values: &[impl bytemuck::Pod]) -> Part {
-    Part::Bytes(bytemuck::cast_slice(values).to_vec())
-}
-
 impl Subject<'_> {
-    /// Probes keep their tables in constant memory, unless the module has all but filled it.
-    fn with_room_for_tables(&self, probes: String) -> String {
-        const CONSTANT_BYTES: u64 = 64 << 10;
-        const TABLE_BYTES: u64 = 4 << 10;
-        let constants = self.ptx.variables.values().filter(|each| each.space == declaration::Space::Constant);
-        let is_full = constants.map(|each| each.bytes).sum::<u64>() > CONSTANT_BYTES - TABLE_BYTES;
-        if is_full { probes.replace(".const", ".global") } else { probes }
-    }
-
     /// Whether it can be loaded apart from the rest of its candidate, whose module's variables it would then lack.
     pub fn can_be_replaced(&self) -> bool {
         let is_shared = |variable: &&declaration::Declaration| {

@@ -17,6 +17,11 @@ impl Edits {
         self.0.push((span, text.into()));
     }
 
+    /// Whether the new text has this name in it.
+    pub fn mention(&self, name: &str) -> bool {
+        self.0.iter().any(|(_, text)| text.contains(name))
+    }
+
     pub fn apply(self, original: &str) -> String {
         self.apply_within(original, 0..original.len())
     }

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use gpu_kernels::probes::counters::layout::Tag;
+
 use super::counted::{Operation, Space};
-use super::layout::{PAIRS_UP, READS, Slot, WRITES};
+use super::layout::Slot;
 use crate::base::instruction::integer;
 use crate::instrument::forms::{Access, Lanes};
 use crate::ptx::declaration;
@@ -31,7 +33,7 @@ impl Call<'_> {
     }
 
     /// The `site` argument: the tag for the lanes that take part, and zero for the others.
-    pub fn site(&mut self, tag: u64, lanes: Lanes) -> String {
+    pub fn site(&mut self, tag: u32, lanes: Lanes) -> String {
         let mut site = tag.to_string();
         let mut keep_if = |call: &mut Self, predicate: &str| {
             match predicate.strip_prefix('!') {
@@ -66,10 +68,10 @@ impl Call<'_> {
     pub fn access(&mut self, access: &Access, widened: bool, slots: &[Slot]) {
         let width = access.bytes.ilog2();
         let flags = match access.operation {
-            Operation::Load if access.lanes == Lanes::All => width | READS | PAIRS_UP,
-            Operation::Load => width | READS,
-            Operation::Store => width | WRITES,
-            _ => width | READS | WRITES,
+            Operation::Load if access.lanes == Lanes::All => width | Tag::READS | Tag::PAIRS_UP,
+            Operation::Load => width | Tag::READS,
+            Operation::Store => width | Tag::WRITES,
+            _ => width | Tag::READS | Tag::WRITES,
         };
         let site = self.site(slots[0].tag(flags), access.lanes);
         let (address, probe) = match (access.space, slots) {

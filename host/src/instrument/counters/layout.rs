@@ -1,39 +1,20 @@
-//! Where each counter lies in a row, and how the rows are read. The probes in `probes/` keep to the same.
+//! Gives each site its place in a row of counters, and reads the rows.
+
+use gpu_kernels::probes::counters::layout::{
+    BufferTotals, RowHeader, RunCounts, SiteCounts, Tag, WORST_ROWS, WorstLane,
+};
 
 use super::counted::{Counted, CountedSite, Operation, Space, Touched};
 use crate::base::executed::Runs;
 use crate::results::Conflict;
-
-/// A row starts with the blocks in the sample, the work of all blocks, and that of the busiest.
-const HEADER_WORDS: usize = 3;
-const BUSIEST: usize = 2;
-/// Then come the bytes and sectors read and written in each buffer.
-const BUFFER_WORDS: usize = 4;
-/// Requests, lanes, units, fewest units, lines, and collisions or a load's turns in L1. A global site adds a word for each buffer.
-const SITE_WORDS: usize = 6;
-/// Warps, and their idle lanes.
-const RUN_WORDS: usize = 2;
-/// After the rows comes a table of each shared site's worst request. It is this many rows long, so that a site has a
-/// word for each lane.
-const WORST_ROWS: usize = 32usize.div_ceil(SITE_WORDS);
-/// Such a word holds the request's turns in its top byte, then its mark, and then the lane's address in these bits.
-const ADDRESS_BITS: u32 = 24;
-
-/// The low three bits of a site's tag hold the log of its width.
-pub(super) const READS: u32 = 8;
-pub(super) const WRITES: u32 = 16;
-/// Lanes that share an address in pairs halve the wavefronts.
-pub(super) const PAIRS_UP: u32 = 32;
-pub(super) const FLOAT_COORDINATES: u32 = 64;
 
 /// The first word of a set of counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Slot(usize);
 
 impl Slot {
-    /// What a probe is given as its `site`.
-    pub fn tag(self, flags: u32) -> u64 {
-        (self.0 as u64 * 8) << 8 | u64::from(flags)
+    pub fn tag(self, flags: u32) -> u32 {
+        Tag::new(self.0, flags).0
     }
 }
 
@@ -60,15 +41,20 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(super) fn new(buffers: Vec<String>, blocks: u64) -> Self {
-        Self { words: HEADER_WORDS + BUFFER_WORDS * buffers.len(), buffers, blocks, ..Self::default() }
+        Self {
+            words: RowHeader::WORDS + BufferTotals::WORDS * buffers.len(),
+            buffers,
+            blocks,
+            ..Self::default()
+        }
     }
 
     pub(super) fn site_slot(&mut self, space: Space) -> Slot {
-        self.take(SITE_WORDS + self.buffers_of(space).len())
+        self.take(SiteCounts::WORDS + self.buffers_of(space).len())
     }
 
     pub(super) fn run_slot(&mut self) -> Slot {
-        self.take(RUN_WORDS)
+        self.take(RunCounts::WORDS)
     }
 
     fn take(&mut self, words: usize) -> Slot {
@@ -106,9 +92,10 @@ impl Layout {
         let (rows, worst) = words.get(..self.all_words())?.split_at(self.rows() * self.row_words());
         let rows = rows.chunks(self.row_words());
         let sums: Vec<f64> = (0..self.words).map(|at| rows.clone().map(|row| row[at] as f64).sum()).collect();
-        let [sampled, work] = *sums.first_chunk().filter(|[sampled, _]| *sampled > 0.0)?;
-        let busiest = rows.map(|row| row[BUSIEST]).max()? as f64;
-        let scale = self.blocks as f64 / sampled;
+        let RowHeader { sampled_blocks, work, .. } =
+            RowHeader::read(&sums).filter(|all| all.sampled_blocks > 0.0)?;
+        let busiest = rows.filter_map(RowHeader::read).map(|row| row.busiest).max()? as f64;
+        let scale = self.blocks as f64 / sampled_blocks;
         let scaled: Vec<_> = sums.iter().map(|sum| sum * scale).collect();
 
         let mut counted = Counted {
@@ -118,12 +105,13 @@ impl Layout {
             ..Counted::default()
         };
         for (Slot(first), instructions) in &self.basic_blocks {
-            let warps = scaled[*first];
-            let runs = Runs { warps, lanes: 32.0 * warps - scaled[first + 1] };
+            let RunCounts { warps, idle_lanes } = RunCounts::read(&scaled[*first..])?;
+            let runs = Runs { warps, lanes: 32.0 * warps - idle_lanes };
             counted.runs.extend(instructions.iter().map(|&at| (at, runs)));
         }
-        for (name, totals) in self.buffers.iter().zip(sums[HEADER_WORDS..].as_chunks::<BUFFER_WORDS>().0) {
-            let [read_bytes, read_sectors, written_bytes, written_sectors] = *totals;
+        for (name, totals) in self.buffers.iter().zip(sums[RowHeader::WORDS..].chunks(BufferTotals::WORDS)) {
+            let BufferTotals { read_bytes, read_sectors, written_bytes, written_sectors } =
+                BufferTotals::read(totals)?;
             if read_bytes + written_bytes > 0.0 {
                 let touched = Touched { read_bytes, written_bytes, read_sectors, written_sectors };
                 counted.touched.insert(name.clone(), touched);
@@ -135,8 +123,9 @@ impl Layout {
     }
 
     fn site(&self, site: &PlannedSite, words: &[f64], worst: &[u64]) -> Option<CountedSite> {
-        let (own, rest) = words[site.slot.0..].split_first_chunk::<SITE_WORDS>()?;
-        let [requests, lanes, units, fewest, lines, collisions] = *own;
+        let (own, rest) = words[site.slot.0..].split_at_checked(SiteCounts::WORDS)?;
+        let SiteCounts { requests, lanes, units, fewest_units, cache_lines, collisions } =
+            SiteCounts::read(own)?;
         let mut buffers: Vec<_> = self.buffers_of(site.space).iter().zip(rest).collect();
         buffers.retain(|(_, requests)| **requests > 0.0);
         buffers.sort_by(|a, b| b.1.total_cmp(a.1));
@@ -151,12 +140,12 @@ impl Layout {
             requests,
             lanes,
             units: units * words,
-            fewest_units: if is_bulk { units } else { fewest * words },
-            cache_lines: if is_bulk { units / 4.0 } else { lines * words },
+            fewest_units: if is_bulk { units } else { fewest_units * words },
+            cache_lines: if is_bulk { units / 4.0 } else { cache_lines * words },
             l1_wavefronts: if site.operation == Operation::Load && site.space != Space::Shared {
                 collisions
             } else {
-                lines
+                cache_lines
             } * words,
             collisions: if site.operation == Operation::Atomic { collisions } else { 0.0 },
             buffers: buffers.into_iter().map(|(name, _)| name.clone()).collect(),
@@ -167,13 +156,10 @@ impl Layout {
 
 fn worst_request(site: &PlannedSite, table: &[u64]) -> Option<Conflict> {
     let words = table.get(site.slot.0 * WORST_ROWS..).filter(|_| site.space == Space::Shared)?.get(..32)?;
-    let worst = *words.iter().max().filter(|&&word| word > 0)?;
+    let worst = WorstLane::read(*words.iter().max().filter(|&&word| word > 0)?);
     let address = |&word: &u64| {
-        (word >> ADDRESS_BITS == worst >> ADDRESS_BITS).then_some(word as u32 % (1 << ADDRESS_BITS))
+        let lane = WorstLane::read(word);
+        (lane.ways == worst.ways && lane.request == worst.request).then_some(lane.address)
     };
-    Some(Conflict {
-        ways: (worst >> 56) as u32,
-        bytes: site.bytes,
-        lanes: words.iter().map(address).collect(),
-    })
+    Some(Conflict { ways: worst.ways, bytes: site.bytes, lanes: words.iter().map(address).collect() })
 }

@@ -14,10 +14,9 @@ use calls::Names;
 pub(crate) use counted::{Counted, CountedSite, Operation, Space, Touched};
 pub(crate) use layout::Layout;
 use rewrite::Rewriter;
-use tables::Tables;
 
 use super::way_out::{self, Pace};
-use super::{Loops, Rewritten, Subject, header};
+use super::{Loops, Rewritten, Subject, header, splice};
 use crate::base::instruction::{Code, words};
 use crate::ptx::Edits;
 
@@ -49,15 +48,13 @@ pub(crate) fn probed(subject: Subject, assembly: &Assembly, share: f64) -> (Rewr
     code.functions.iter().for_each(|function| rewriter.function(function));
     let Rewriter { layout, mut edits, .. } = rewriter;
 
-    let mut tables = Tables::default();
-    tables.add_counters(&layout, share);
-    tables.add_buffers(subject);
-    tables.add_textures(subject);
-    subject.declare(&mut edits, &probes(subject, &tables));
+    let (table, mut rewritten) = tables::of(subject, &layout, share);
+    splice::declare(subject, &table, &mut edits);
+    table.set(&mut rewritten);
     header::allow_probes(subject, &mut edits);
     let loops = Loops::of(subject);
     header::keep_launchable(subject, loops.waits, &mut edits);
-    (way_out::finish(subject, &loops, Pace::Probed, edits, tables.rewritten, Some(tables::COUNTERS)), layout)
+    (way_out::finish(subject, &loops, Pace::Probed, edits, rewritten, Some(tables::COUNTERS)), layout)
 }
 
 fn names<'a>(subject: Subject<'a>, code: &'a Code) -> Names<'a> {
@@ -68,16 +65,4 @@ fn names<'a>(subject: Subject<'a>, code: &'a Code) -> Names<'a> {
 pub(super) fn predicates(code: &Code) -> impl Iterator<Item = &str> {
     let tests = code.instructions().filter(|each| each.stem() == "setp" || each.has("pred"));
     tests.filter_map(|each| each.operands().first().copied()).flat_map(words)
-}
-
-fn probes(subject: Subject, tables: &Tables) -> String {
-    let text = [
-        &tables.declarations,
-        include_str!("probes/common.ptx"),
-        include_str!("probes/shared.ptx"),
-        include_str!("probes/sectors.ptx"),
-        include_str!("probes/generic.ptx"),
-        include_str!("probes/texture.ptx"),
-    ];
-    subject.with_room_for_tables(text.concat())
 }

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use gpu_kernels::probes::counters::layout::Tag;
+
 use super::calls::{Call, Names, REGISTERS};
 use super::counted::{Operation, Space};
-use super::layout::{FLOAT_COORDINATES, Layout, PlannedSite, READS, Slot};
+use super::layout::{Layout, PlannedSite, Slot};
 use super::{Assembly, tables};
 use crate::base::instruction::{Flow, Function, Instruction};
 use crate::instrument::Subject;
@@ -116,8 +118,10 @@ impl<'a> Rewriter<'a> {
                     let textures = tables::textures(self.subject);
                     let bytes = textures.first().map_or(4, |(_, bytes)| *bytes);
                     let slot = plan(layout, Space::Texture, Operation::Load, bytes);
-                    let site =
-                        call.site(slot.tag(READS | if is_float { FLOAT_COORDINATES } else { 0 }), Lanes::All);
+                    let site = call.site(
+                        slot.tag(Tag::READS | if is_float { Tag::FLOAT_COORDINATES } else { 0 }),
+                        Lanes::All,
+                    );
                     call.push(format!("mov.b32 %ww_x, {x}; mov.b32 %ww_y, {}", y.unwrap_or("0")));
                     call.push(format!("call warpwatch_texture, ({handle}, %ww_x, %ww_y, {site}, %ww_row)"));
                     if textures.is_empty() {

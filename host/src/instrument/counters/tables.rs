@@ -1,20 +1,17 @@
-//! The probes' own buffers, and the variables that tell them about the launch.
+//! The probes' own buffers, and the table that tells them about the launch.
+
+use std::mem::offset_of;
+
+use gpu_kernels::probes::counters::layout::{BufferEntry, Table, TextureEntry};
 
 use super::layout::Layout;
-use crate::instrument::{Rewritten, Subject, numbers};
-use crate::plan::{Buffer, Part, Texture};
+use crate::instrument::{Rewritten, Subject, splice};
+use crate::plan::{Buffer, Part, Texture, Work};
 
-pub(super) const COUNTERS: &str = "warpwatch_counters";
-const BLOCK_WORK: &str = "warpwatch_block_work";
-const MASKS: &str = "warpwatch_masks";
-
-#[derive(Default)]
-pub(super) struct Tables {
-    /// Of the variables whose size depends on the launch.
-    pub declarations: String,
-    /// Has no PTX yet.
-    pub rewritten: Rewritten,
-}
+pub(super) const COUNTERS: &str = "warpwatch counters";
+const BLOCK_WORK: &str = "warpwatch block work";
+const MASKS: &str = "warpwatch masks";
+const SECTOR_BYTES: u64 = 32;
 
 /// The buffers that the kernel is given.
 pub(super) fn buffers<'a>(subject: Subject<'a>) -> impl Iterator<Item = &'a Buffer> {
@@ -31,60 +28,50 @@ pub(super) fn textures(subject: Subject<'_>) -> Vec<(&Texture, u32)> {
     sized.collect()
 }
 
-impl Tables {
-    /// `share` is the part of the blocks to count.
-    pub fn add_counters(&mut self, layout: &Layout, share: f64) {
-        self.rewritten.add_scratch(COUNTERS, layout.all_words() as u64);
-        self.rewritten.add_scratch(BLOCK_WORK, layout.work_slots());
-        let settings = [
-            (share * f64::from(u32::MAX)) as u32,
-            layout.rows() as u32 - 1,
-            layout.row_words() as u32 * 8,
-            layout.work_slots() as u32,
+/// The table, and a rewrite that has only its scratch buffers. `share` is the part of the blocks to count.
+pub(super) fn of(subject: Subject, layout: &Layout, share: f64) -> (splice::Table, Rewritten) {
+    // A buffer that starts inside a sector reaches into one more.
+    let masked = |buffer: &Buffer| buffer.size().0.next_multiple_of(SECTOR_BYTES) + SECTOR_BYTES;
+    let read_mask_bytes = buffers(subject).map(masked).sum::<u64>() / u64::from(u8::BITS);
+    let mut rewritten = Rewritten::default();
+    rewritten.add_scratch(COUNTERS, layout.all_words() as u64);
+    rewritten.add_scratch(BLOCK_WORK, layout.work_slots());
+    rewritten.add_scratch(MASKS, (2 * read_mask_bytes / size_of::<u64>() as u64).max(1));
+
+    let textures = textures(subject);
+    let header = Table {
+        read_mask_bytes,
+        largest_hash: (share * f64::from(u32::MAX)) as u32,
+        rows: layout.rows() as u32,
+        row_words: layout.row_words() as u32,
+        work_slots: layout.work_slots() as u32,
+        buffers: buffers(subject).count() as u32,
+        textures: textures.len() as u32,
+        ..Table::default()
+    };
+    let scratch = [
+        (offset_of!(Table, counters), COUNTERS),
+        (offset_of!(Table, block_work), BLOCK_WORK),
+        (offset_of!(Table, masks), MASKS),
+    ];
+    let mut table = splice::Table::default();
+    table.push(&header, scratch.map(|(offset, name)| (offset, Part::Address(name.into()))));
+    let mut first_masked = 0;
+    for buffer in buffers(subject) {
+        let entry = BufferEntry { start: 0, bytes: buffer.size().0, first_masked };
+        table.push(&entry, [(offset_of!(BufferEntry, start), Part::Address(buffer.name.clone()))]);
+        first_masked += masked(buffer);
+    }
+    for (texture, texel_bytes) in textures {
+        let sides = [texture.width, texture.height.unwrap_or(1)];
+        let scales = sides.map(|side| if texture.normalized { side as f32 } else { 1.0 });
+        let entry =
+            TextureEntry { sides, scales, log_bytes: texel_bytes.ilog2().into(), ..TextureEntry::default() };
+        let handles = [
+            (offset_of!(TextureEntry, handle), Part::Texture(texture.clone())),
+            (offset_of!(TextureEntry, start), Part::Address(texture.buffer.clone())),
         ];
-        self.rewritten.set("warpwatch_settings", vec![numbers(&settings)]);
+        table.push(&entry, handles);
     }
-
-    /// The masks have a bit for each byte read, and then one for each byte written.
-    pub fn add_buffers(&mut self, subject: Subject) {
-        let mut entries = Vec::new();
-        let mut covered = 0;
-        for buffer in buffers(subject) {
-            entries.extend([Part::Address(buffer.name.clone()), numbers(&[buffer.size().0, covered])]);
-            // A buffer that starts inside a sector reaches into one more.
-            covered += buffer.size().0.next_multiple_of(32) + 32;
-        }
-        let count = entries.len() as u64 / 2;
-        entries.push(numbers(&[0u64; 3]));
-        self.declarations += &format!(".const .align 8 .b64 warpwatch_buffers[{}];\n", 3 * (count + 1));
-        self.rewritten.set("warpwatch_buffers", entries);
-        self.rewritten.set("warpwatch_buffer_settings", vec![numbers(&[covered / 8, count])]);
-        self.rewritten.add_scratch(MASKS, (covered / 32).max(1));
-    }
-
-    pub fn add_textures(&mut self, subject: Subject) {
-        let textures = textures(subject);
-        let mut entries = Vec::new();
-        for (texture, texel_bytes) in &textures {
-            let sides = [texture.width, texture.height.unwrap_or(1)];
-            entries.extend([
-                Part::Texture((*texture).clone()),
-                Part::Address(texture.buffer.clone()),
-                numbers(&sides),
-                numbers(&sides.map(|side| if texture.normalized { side as f32 } else { 1.0 })),
-                numbers(&[texel_bytes.ilog2(), 0]),
-            ]);
-        }
-        // Any other is taken to hold words, in no buffer.
-        let unbounded = i32::MAX.cast_unsigned();
-        entries.extend([
-            numbers(&[0, 1u64 << 63]),
-            numbers(&[unbounded; 2]),
-            numbers(&[1f32; 2]),
-            numbers(&[2, 0]),
-        ]);
-        self.declarations +=
-            &format!(".const .align 8 .b64 warpwatch_textures[{}];\n", 5 * (textures.len() + 1));
-        self.rewritten.set("warpwatch_textures", entries);
-    }
+    (table, rewritten)
 }

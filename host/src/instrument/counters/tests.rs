@@ -1,4 +1,6 @@
-use super::layout::{PlannedSite, Slot, WRITES};
+use gpu_kernels::probes::counters::layout::{Tag, WORST_ROWS, WorstLane};
+
+use super::layout::{PlannedSite, Slot};
 use super::{Assembly, Counted, CountedSite, Layout, Operation, Space, Touched, probed};
 use crate::base::executed::Runs;
 use crate::base::instruction::Instruction;
@@ -183,7 +185,7 @@ fn rewritten(body: &str, assembly: &Assembly) -> (String, Layout) {
 #[test]
 fn every_lane_calls_the_probe_of_a_guarded_access() {
     let (text, layout) = rewritten("@!%p1 st.global.f32 [%rd1], %f1;", &Assembly::default());
-    let tag = layout.sites[0].slot.tag(2 | WRITES);
+    let tag = layout.sites[0].slot.tag(2 | Tag::WRITES);
     assert!(text.contains(&format!("selp.b32 %ww_site, 0, {tag}, %p1;")), "{text}");
     assert!(text.contains("; call warpwatch_global, (%ww_address, %ww_site, %ww_row);"), "{text}");
 }
@@ -240,7 +242,7 @@ impl MadeUp {
 
     /// Finds the counters as a probe does, from the slot's tag.
     fn write(&mut self, row: usize, slot: Slot, values: &[u64]) {
-        self.writes.push((row, (slot.tag(0) >> 8) as usize / 8, values.to_vec()));
+        self.writes.push((row, Tag(slot.tag(0)).word() as usize, values.to_vec()));
     }
 
     fn site(&mut self, space: Space, operation: Operation, bytes: u32, values: &[u64]) -> Slot {
@@ -301,9 +303,9 @@ fn a_conflict_keeps_only_the_lanes_of_its_worst_request() {
     let mut made_up = MadeUp::new(100);
     let slot = made_up.site(Space::Shared, Operation::Load, 4, &[2, 5, 5, 2]);
     made_up.site(Space::Shared, Operation::Store, 4, &[1, 32, 1, 1]);
-    let word = |ways: u64, mark: u64, address: u64| ways << 56 | mark << 24 | address;
+    let word = |ways, request, address| WorstLane { ways, request, address }.word();
     let lanes = vec![word(3, 7, 0), word(2, 9, 4), word(3, 7, 128), word(3, 6, 8), word(3, 7, 256)];
-    made_up.writes.push((made_up.layout.rows(), 6 * (slot.tag(0) >> 8) as usize / 8, lanes));
+    made_up.writes.push((made_up.layout.rows(), WORST_ROWS * Tag(slot.tag(0)).word() as usize, lanes));
     let sites = made_up.read().sites;
     let conflict = sites[0].conflict.as_ref().unwrap();
     assert_eq!((conflict.ways, conflict.lanes.len()), (3, 32));

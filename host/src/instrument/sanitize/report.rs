@@ -1,9 +1,8 @@
 //! What the probes of one launch reported.
 
-use crate::instrument::counters::{Operation, Space};
+use gpu_kernels::probes::sanitizer::layout::{self, Race, SiteReport};
 
-/// Each site has a word for its nearest stray, the buffer that it was found near, a conflict, and an unwritten read.
-pub(super) const SITE_WORDS: usize = 4;
+use crate::instrument::counters::{Operation, Space};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Array {
@@ -28,21 +27,16 @@ pub(crate) struct Site {
 
 #[derive(Debug, Default)]
 pub(crate) struct Report<'a> {
-    pub strays: Vec<Stray<'a>>,
+    pub out_of_bounds: Vec<OutOfBounds<'a>>,
     pub conflicts: Vec<Conflict<'a>>,
     pub unwritten_reads: Vec<&'a Site>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Stray<'a> {
+pub(crate) struct OutOfBounds<'a> {
     pub site: &'a Site,
     pub array: Array,
-    pub is_before: bool,
-    /// How far the access reaches from the array's edge.
-    pub bytes: u64,
-    /// Counted along x first.
-    pub block: u64,
-    pub thread: u64,
+    pub access: layout::OutOfBounds,
 }
 
 #[derive(Debug)]
@@ -54,29 +48,23 @@ pub(crate) struct Conflict<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// The bits are laid out in probes.ptx.
     pub(super) fn read(sites: &'a [Site], words: &[u64]) -> Self {
         let mut report = Self::default();
-        for (site, &[stray, near, conflict, unwritten]) in sites.iter().zip(words.as_chunks::<SITE_WORDS>().0)
-        {
-            let array =
-                site.array.clone().or(near.checked_sub(1).map(|buffer| Array::Buffer(buffer as usize)));
-            report.strays.extend(array.filter(|_| stray != 0).map(|array| Stray {
-                site,
-                array,
-                is_before: !stray >> 36 & 1 == 1,
-                bytes: !stray >> 37,
-                block: !stray >> 10 & 0x3ff_ffff,
-                thread: !stray & 0x3ff,
-            }));
-            report.conflicts.extend(sites.get(conflict as usize & 0xffff).filter(|_| conflict != 0).map(
-                |other| Conflict {
-                    sites: [site, other],
-                    is_shared: conflict & 0x20000 != 0,
-                    is_between_blocks: conflict & 0x40000 == 0,
-                },
-            ));
-            report.unwritten_reads.extend((unwritten != 0).then_some(site));
+        for (site, seen) in sites.iter().zip(words.chunks(SiteReport::WORDS).filter_map(SiteReport::read)) {
+            let near = seen.near_buffer.checked_sub(1).map(|buffer| Array::Buffer(buffer as usize));
+            if let Some(access) = layout::OutOfBounds::read(seen.out_of_bounds)
+                && let Some(array) = site.array.clone().or(near)
+            {
+                report.out_of_bounds.push(OutOfBounds { site, array, access });
+            }
+            if let Some(Race { other_site, is_shared, is_between_blocks }) = Race::read(seen.race)
+                && let Some(other) = sites.get(usize::from(other_site))
+            {
+                report.conflicts.push(Conflict { sites: [site, other], is_shared, is_between_blocks });
+            }
+            if seen.reads_unwritten != 0 {
+                report.unwritten_reads.push(site);
+            }
         }
         report
     }

@@ -2,8 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use gpu_kernels::probes::sanitizer::layout::{Kind, MOST_SITES};
+
 use super::origins::{Origin, Origins};
 use super::report::{Array, Site};
+use super::tables;
 use crate::base::instruction::{Function, Instruction, integer};
 use crate::instrument::counters::{Operation, Space};
 use crate::instrument::forms::{Access, Form, Lanes, forms, is_whole_barrier};
@@ -12,9 +15,7 @@ use crate::ptx::Edits;
 use crate::ptx::declaration::{self, Declaration};
 
 const REGISTERS: &str = ".reg .b32 %ww_who, %ww_x, %ww_bytes; .reg .b64 %ww_address, %ww_start, %ww_size, %ww_at; \
-                         .reg .pred %ww_followed, %ww_runs, %ww_active, %ww_strays;";
-/// A shadow has this many bits for a site.
-const MOST_SITES: usize = 1 << 16;
+                         .reg .pred %ww_followed, %ww_runs, %ww_active, %ww_outside;";
 
 pub(super) struct Rewriter<'a> {
     pub subject: Subject<'a>,
@@ -60,8 +61,9 @@ pub(super) fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access
 impl Rewriter<'_> {
     pub fn function(&mut self, function: &Function, origins: &Origins) {
         let is_kernel = u32::from(function.symbol == self.subject.launch.entry);
-        let enter =
-            format!("call (%ww_who), warpwatch_enter, ({is_kernel}); setp.ne.u32 %ww_followed, %ww_who, 0;");
+        let enter = format!(
+            "call (%ww_who), warpwatch_identify, ({is_kernel}); setp.ne.u32 %ww_followed, %ww_who, 0;"
+        );
         self.edits.insert(function.body_start, format!(" {REGISTERS} {enter}"));
         for instruction in &function.instructions {
             match is_whole_barrier(instruction, self.subject.launch.block.count()) {
@@ -92,7 +94,7 @@ impl Rewriter<'_> {
             Some(guard) => format!("mov.pred %ww_runs, 1; @{} mov.pred %ww_runs, 0;", negated(guard)),
             None => "mov.pred %ww_runs, 1;".to_owned(),
         };
-        // A stray access is left out, so that it can't end the launch. But a whole warp has to make a matrix's.
+        // An access that is out of bounds is left out, so that it can't end the launch. But a whole warp has to make a matrix's.
         let made = match instruction.guard() {
             _ if instruction.has("aligned") => instruction.text.to_string(),
             Some(guard) => format!("@%ww_runs{}", &instruction.text[1 + guard.len()..]),
@@ -137,10 +139,10 @@ impl Rewriter<'_> {
         let is_bounded = array.as_ref().is_some_and(|array| self.bounds(array, probes));
         if is_bounded {
             probes.push("sub.s64 %ww_at, %ww_address, %ww_start; sub.s64 %ww_size, %ww_at, %ww_size");
-            probes.push(format!("add.s64 %ww_size, %ww_size, {bytes}; setp.lt.s64 %ww_strays, %ww_at, 0"));
-            probes.push("setp.gt.or.s64 %ww_strays, %ww_size, 0, %ww_strays; and.pred %ww_strays, %ww_strays, %ww_active");
-            probes.push(format!("@%ww_strays call warpwatch_stray, (%ww_at, %ww_size, {site})"));
-            probes.push("@%ww_strays mov.pred %ww_active, 0; @%ww_strays mov.pred %ww_runs, 0");
+            probes.push(format!("add.s64 %ww_size, %ww_size, {bytes}; setp.lt.s64 %ww_outside, %ww_at, 0"));
+            probes.push("setp.gt.or.s64 %ww_outside, %ww_size, 0, %ww_outside; and.pred %ww_outside, %ww_outside, %ww_active");
+            probes.push(format!("@%ww_outside call warpwatch_out_of_bounds, (%ww_at, %ww_size, {site})"));
+            probes.push("@%ww_outside mov.pred %ww_active, 0; @%ww_outside mov.pred %ww_runs, 0");
         }
         probes.push(format!("selp.b32 %ww_bytes, {bytes}, 0, %ww_active"));
         // Beside a caller's array lie other arrays, and no guard.
@@ -149,15 +151,16 @@ impl Rewriter<'_> {
         }
         if is_followed {
             let kind = match access.operation {
-                Operation::Load => 0,
-                Operation::Store if is_copy => 3,
-                Operation::Store => 1,
-                _ => 2,
+                Operation::Load => Kind::Load,
+                Operation::Store if is_copy => Kind::Copy,
+                Operation::Store => Kind::Store,
+                _ => Kind::Atomic,
             };
             let call = format!(
-                "@%ww_followed call warpwatch_follow, (%ww_address, %ww_bytes, {site}, {kind}, %ww_who)"
+                "@%ww_followed call warpwatch_follow, (%ww_address, %ww_bytes, {site}, {}, %ww_who)",
+                kind as u32
             );
-            if kind == 1 { probes.after = call + ";" } else { probes.push(call) }
+            if kind == Kind::Store { probes.after = call + ";" } else { probes.push(call) }
         }
         self.sites.push(Site {
             at: instruction.span.start,
@@ -213,9 +216,7 @@ impl Rewriter<'_> {
     fn bounds(&self, array: &Array, probes: &mut Probes) -> bool {
         match array {
             Array::Buffer(buffer) => {
-                let load =
-                    format!("ld.const.v2.u64 {{%ww_start, %ww_size}}, [warpwatch_buffers+{}]", 16 * buffer);
-                probes.push(self.subject.with_room_for_tables(load));
+                probes.push(tables::load_bounds(self.subject, *buffer, ["%ww_start", "%ww_size"]));
             }
             Array::Variable(name) => {
                 let variable = self.variables[name.as_str()];

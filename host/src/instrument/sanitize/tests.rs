@@ -1,3 +1,5 @@
+use gpu_kernels::probes::sanitizer::layout;
+
 use super::origins::Origin;
 use super::*;
 use crate::base::element::Element;
@@ -49,12 +51,12 @@ fn an_address_has_an_origin_only_if_every_path_agrees() {
 fn loads_are_followed_only_where_the_kernel_may_write() {
     let body =
         "ld.global.f32 %v, [%x]; ld.global.f32 %w, [%y]; st.global.f32 [%y], %v; ld.shared.u16 %h, [a+2];";
-    let watched = with_subject(body, Sanitized::of);
+    let sanitized = with_subject(body, Sanitized::of);
     assert_eq!(
-        Vec::from_iter(watched.sites.iter().map(|site| site.followed_bytes)),
+        Vec::from_iter(sanitized.sites.iter().map(|site| site.followed_bytes)),
         [None, Some(4), Some(4), Some(2)]
     );
-    assert!(!watched.has_other_order && !watched.has_tickets);
+    assert!(!sanitized.has_other_order && !sanitized.has_tickets);
 }
 
 #[test]
@@ -68,14 +70,18 @@ fn a_barrier_for_part_of_a_block_is_not_taken_as_ordering_it() {
 
 #[test]
 fn a_report_gives_the_distance_the_thread_and_both_sites() {
-    let watched = with_subject("st.shared.u32 [a], %v; ld.shared.u32 %w, [b];", Sanitized::of);
-    let stray = !((12 << 1 | 1) << 36 | 7 << 10 | 33);
-    let report = watched.report(&[0, 0, 0, 0, stray, 0, 0x70000, 1]);
-    let Stray { array, is_before, bytes, block, thread, .. } = &report.strays[0];
-    assert_eq!(
-        (array, is_before, [*bytes, *block, *thread]),
-        (&Array::Variable("b".into()), &true, [12, 7, 33])
-    );
+    let sanitized = with_subject("st.shared.u32 [a], %v; ld.shared.u32 %w, [b];", Sanitized::of);
+    let access = layout::OutOfBounds { bytes: 12, is_before: true, block: 7, thread: 33 };
+    let race = layout::Race { other_site: 0, is_shared: true, is_between_blocks: false };
+    let second = layout::SiteReport {
+        out_of_bounds: access.word(),
+        near_buffer: 0,
+        race: race.word(),
+        reads_unwritten: 1,
+    };
+    let report = sanitized.report([Default::default(), second.words()].as_flattened());
+    assert_eq!(report.out_of_bounds[0].array, Array::Variable("b".into()));
+    assert_eq!(report.out_of_bounds[0].access, access);
     assert_eq!(report.conflicts[0].sites.map(|site| site.operation), [Operation::Load, Operation::Store]);
     assert!(
         report.conflicts[0].is_shared

@@ -8,28 +8,28 @@ use crate::instrument::sanitize::{self, Array, Sanitized, Site};
 use crate::plan::{Buffer, Launch};
 
 pub(crate) fn of(
-    watched: &Sanitized,
+    sanitized: &Sanitized,
     words: &[u64],
     places: &Places,
     launch: &Launch,
     buffers: &[Buffer],
 ) -> ProbeReport {
-    let report = watched.report(words);
+    let report = sanitized.report(words);
     let place = |site: &Site| {
-        let instruction = watched.code.instructions().find(|each| each.span.start == site.at);
+        let instruction = sanitized.code.instructions().find(|each| each.span.start == site.at);
         places.of_access(instruction.expect("a site is one of the code's instructions"))
     };
-    let stray = |seen: &sanitize::Stray| Stray {
+    let stray = |seen: &sanitize::OutOfBounds| Stray {
         place: place(seen.site),
         writes: seen.site.operation != Operation::Load,
         array: match &seen.array {
             Array::Buffer(buffer) => buffers.get(*buffer).map_or("a buffer".into(), |each| each.name.clone()),
             Array::Variable(symbol) => variable_name(symbol),
         },
-        side: if seen.is_before { Side::Before } else { Side::After },
-        bytes: seen.bytes,
-        block: position(seen.block, launch.grid),
-        thread: position(seen.thread, launch.block),
+        side: if seen.access.is_before { Side::Before } else { Side::After },
+        bytes: seen.access.bytes,
+        block: position(seen.access.block, launch.grid),
+        thread: position(seen.access.thread, launch.block),
     };
     let conflict = |seen: &sanitize::Conflict| {
         let mut sites = seen.sites;
@@ -44,20 +44,20 @@ pub(crate) fn of(
             both_write: other.operation != Operation::Load,
             is_shared: seen.is_shared,
             is_between_blocks: seen.is_between_blocks,
-            may_be_ordered: watched.has_other_order || is_peek,
+            may_be_ordered: sanitized.has_other_order || is_peek,
         }
     };
-    let mut strays: Vec<_> = report.strays.iter().map(stray).collect();
+    let mut strays: Vec<_> = report.out_of_bounds.iter().map(stray).collect();
     strays.sort_by_key(|stray| (!stray.writes, stray.bytes));
     let mut conflicts: Vec<_> = report.conflicts.iter().map(conflict).collect();
     conflicts
         .sort_by_key(|conflict| (conflict.may_be_ordered, conflict.is_between_blocks, !conflict.is_shared));
-    let unwritten = report.unwritten_reads.iter().filter(|_| !watched.has_unseen_writes);
+    let unwritten = report.unwritten_reads.iter().filter(|_| !sanitized.has_unseen_writes);
     ProbeReport {
         strays,
         conflicts,
         unwritten_reads: unwritten.copied().map(place).collect(),
-        has_tickets: watched.has_tickets,
+        has_tickets: sanitized.has_tickets,
     }
 }
 

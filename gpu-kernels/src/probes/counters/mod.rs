@@ -1,0 +1,132 @@
+//! Counts what a kernel does. Every lane that reaches an instruction calls its probe, whether or not its guard holds.
+
+mod buffers;
+pub mod layout;
+mod requests;
+mod row;
+mod texels;
+
+use core::mem::offset_of;
+
+use layout::{RowHeader, RunCounts, SiteCounts, Table, Tag};
+use requests::{LINE_BYTES, SECTOR_BYTES};
+pub use row::Row;
+use warpwatch_device::spliced::{self, Window};
+use warpwatch_device::{thread, warp};
+
+use super::lanes::{Lanes, block_number, thread_number};
+use super::memory::Scratch;
+
+/// At the start of each function. `is_kernel` is 0 or 1.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+pub unsafe extern "C" fn warpwatch_enter(is_kernel: u32) -> Row {
+    let lanes = Lanes::entering();
+    let row = Row::of_this_block();
+    if row.is_sampled() && thread_number() == 0 {
+        row.word(0).at(offset_of!(RowHeader, sampled_blocks)).add(is_kernel.into());
+    }
+    lanes.gather();
+    row
+}
+
+/// At the start of a basic block, of about `weight` instructions. The first lane keeps the warp's work, in every
+/// block, and this gives the new total.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+pub unsafe extern "C" fn warpwatch_run(work: u32, weight: u32, tag: Tag, row: Row) -> u32 {
+    let lanes = Lanes::entering();
+    let is_first = lanes.rank() == 0;
+    if is_first && row.is_sampled() {
+        let counts = row.word(tag.word());
+        counts.at(offset_of!(RunCounts, warps)).add(1);
+        counts.at(offset_of!(RunCounts, idle_lanes)).add_unless_zero(thread::warp_size() - lanes.count());
+    }
+    lanes.gather();
+    work.wrapping_add(if is_first { weight } else { 0 })
+}
+
+/// Before a function returns. Adds a thread's work to its block's, and the largest running total is the busiest block's.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+pub unsafe extern "C" fn warpwatch_leave(work: u32, row: Row) {
+    let lanes = Lanes::entering();
+    if work != 0 {
+        let Table { block_work, work_slots, .. } = row::table();
+        let work = u64::from(work);
+        let total = Scratch(block_work).nth::<u64>(block_number() % work_slots.max(1)).fetch_add(work) + work;
+        row.word(0).at(offset_of!(RowHeader, work)).add(work);
+        row.word(0).at(offset_of!(RowHeader, busiest)).max(total);
+    }
+    lanes.gather();
+}
+
+/// Before a barrier, or a bulk copy of so many bytes.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+pub unsafe extern "C" fn warpwatch_event(bytes: u32, tag: Tag, row: Row) {
+    Lanes::entering().among(tag.takes_part() && row.is_sampled(), |members| {
+        row.add_request(members, tag, SiteCounts::default());
+        row.word(tag.word()).at(offset_of!(SiteCounts, units)).add_unless_zero(bytes.div_ceil(SECTOR_BYTES));
+    });
+}
+
+/// Before an access to global memory.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+#[inline(never)]
+pub unsafe extern "C" fn warpwatch_global(address: u64, tag: Tag, row: Row) {
+    beyond_the_sm(Lanes::entering(), address, address, tag, row);
+}
+
+/// Before an access to shared memory.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+#[inline(never)]
+pub unsafe extern "C" fn warpwatch_shared(address: u32, tag: Tag, row: Row) {
+    if row.is_sampled() {
+        Lanes::entering()
+            .among(tag.takes_part(), |members| requests::count_wavefronts(members, address, tag, row));
+    }
+}
+
+/// Before an access to local memory. The hardware lays the same word of a warp's 32 stacks side by side, and this
+/// counts an access's first word.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+#[inline(never)]
+pub unsafe extern "C" fn warpwatch_local(offset: u32, tag: Tag, row: Row) {
+    if row.is_sampled() {
+        let address = u64::from(offset / 4) * u64::from(LINE_BYTES) + u64::from(4 * warp::lane_id());
+        Lanes::entering().among(tag.takes_part(), |members| {
+            requests::count_sectors(members, address, tag.with_log_bytes(2), row)
+        });
+    }
+}
+
+/// Before an access to a generic address, which may be in another space for each lane. Only the first tag is zero for
+/// a lane that takes no part.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+pub unsafe extern "C" fn warpwatch_generic(address: u64, global: Tag, shared: Tag, local: Tag, row: Row) {
+    let if_in =
+        |window, tag| if global.takes_part() & spliced::is_in(window, address) { tag } else { Tag(0) };
+    // SAFETY: the contract is the same.
+    unsafe {
+        warpwatch_global(address, if_in(Window::Global, global), row);
+        warpwatch_shared(spliced::within(Window::Shared, address) as u32, if_in(Window::Shared, shared), row);
+        warpwatch_local(spliced::within(Window::Local, address) as u32, if_in(Window::Local, local), row);
+    }
+}
+
+/// Before a fetch from a texture.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+pub unsafe extern "C" fn warpwatch_texture(handle: u64, x: u32, y: u32, tag: Tag, row: Row) {
+    let lanes = Lanes::entering();
+    let texel = texels::texel(handle, [x, y], tag);
+    let sized = if tag.takes_part() { tag.with_log_bytes(texel.log_bytes) } else { tag };
+    beyond_the_sm(lanes, texel.tiled, texel.address, sized, row);
+}
+
+/// Sectors are counted where the bytes are `fetched` from, and distinct bytes where they are `in_buffer`.
+#[inline(always)]
+fn beyond_the_sm(lanes: Lanes, fetched: u64, in_buffer: u64, tag: Tag, row: Row) {
+    lanes.among(tag.takes_part(), |members| {
+        if row.is_sampled() {
+            requests::count_sectors(members, fetched, tag, row);
+        }
+        buffers::count_bytes(members, in_buffer, tag, row);
+    });
+}

@@ -1,5 +1,7 @@
 //! All that was measured of one kernel. Causes are drawn from this alone.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use super::profile::Profile;
@@ -9,11 +11,13 @@ use crate::instrument::timeline::Timeline;
 use crate::results::Occupancy;
 
 /// A what-if can't take a measurable part off a kernel that is shorter than this.
-pub(super) const SHORTEST_TRIED: Micros = Micros(1.0);
+pub(super) const SHORTEST_FOR_WHAT_IFS: Micros = Micros(1.0);
 /// A rewrite that slows its placebo is taken to slow the variant too, but by no more than this.
 const MOST_OVERHEAD: f64 = 1.15;
 /// A placebo this much quicker than the original is another kernel, and says nothing about it.
 const QUICKEST_PLACEBO: f64 = 0.67;
+/// A timeline's span over the net time. Below, its launch found a warm cache, and above, its probes set the pace.
+const FAITHFUL_SPAN: RangeInclusive<f64> = 0.6..=1.3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Evidence {
@@ -25,9 +29,9 @@ pub(crate) struct Evidence {
     pub registers: Option<u32>,
     /// Its data was in L2 when it was timed.
     pub is_warm: bool,
-    pub profile: Result<Profile, String>,
+    pub profile: Result<Profile, NotCounted>,
     pub timeline: Option<Timeline>,
-    pub trials: Vec<Tried>,
+    pub what_ifs: Vec<WhatIfTimes>,
 }
 
 /// Why a kernel has no counts. Each reads as a clause.
@@ -47,7 +51,7 @@ pub(crate) enum NotCounted {
     Empty,
 }
 
-/// A what-if.
+/// What a what-if changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Variant {
     Coalesced,
@@ -74,16 +78,16 @@ pub(crate) enum Variant {
 
 /// Net times from the same rounds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Tried {
-    pub trial: Variant,
+pub(crate) struct WhatIfTimes {
+    pub change: Variant,
     pub original: Micros,
     pub variant: Micros,
     pub placebo: Option<Micros>,
     /// It was counted to do other work than the original, so its time means nothing.
-    pub strayed: bool,
+    pub did_other_work: bool,
 }
 
-impl Tried {
+impl WhatIfTimes {
     /// The variant's time without what the rewrite itself costs or gains, as a part of the original's.
     pub fn ratio(&self) -> Option<f64> {
         let [original, variant] = [self.original.0, self.variant.0.max(0.0)];
@@ -93,24 +97,25 @@ impl Tried {
         } else {
             variant + original - placebo
         };
-        (!self.strayed && original > 0.0 && placebo >= QUICKEST_PLACEBO * original).then_some(time / original)
+        (!self.did_other_work && original > 0.0 && placebo >= QUICKEST_PLACEBO * original)
+            .then_some(time / original)
     }
 }
 
 impl Evidence {
     /// The net time with a what-if.
-    pub fn with(&self, trial: Variant) -> Option<Micros> {
-        Some(self.net * self.trials.iter().find(|tried| tried.trial == trial)?.ratio()?)
+    pub fn with(&self, change: Variant) -> Option<Micros> {
+        Some(self.net * self.what_ifs.iter().find(|timed| timed.change == change)?.ratio()?)
     }
 
     /// What a what-if saves, which is never less than nothing.
-    pub fn gain(&self, trial: Variant) -> Option<Micros> {
-        self.with(trial).map(|time| Micros((self.net - time).0.max(0.0)))
+    pub fn gain(&self, change: Variant) -> Option<Micros> {
+        self.with(change).map(|time| Micros((self.net - time).0.max(0.0)))
     }
 
     /// Whether it takes long enough for a part of its time to mean anything.
     pub fn is_measurable(&self) -> bool {
-        self.net >= SHORTEST_TRIED
+        self.net >= SHORTEST_FOR_WHAT_IFS
     }
 
     pub fn counts(&self) -> Option<&Profile> {
@@ -130,7 +135,7 @@ impl Evidence {
 
     /// The timeline, unless its probes or a warm cache made it another launch than the one that was timed.
     pub fn timeline(&self) -> Option<&Timeline> {
-        self.timeline.as_ref().filter(|timeline| (0.6..=1.3).contains(&(timeline.span / self.net)))
+        self.timeline.as_ref().filter(|timeline| FAITHFUL_SPAN.contains(&(timeline.span / self.net)))
     }
 }
 

@@ -1,32 +1,23 @@
 //! Finds out why a kernel takes its time: counts what it does, and times it with each cost taken out. It sees
 //! the GPU only through [`Lab`]. docs/causes.md has the method.
 
-mod attribute;
-mod candidate_profile;
+mod causes;
 mod costs;
-mod count;
 mod evidence;
 mod gather;
 mod lab;
-mod limits;
-mod outside;
 mod profile;
 mod rates;
-mod side;
-mod strays;
-mod tallies;
 #[cfg(test)]
 pub(crate) mod tests;
-mod trials;
+mod totals;
 
-pub(crate) use attribute::{Chip, HARMLESS, unexplained};
-pub(crate) use candidate_profile::{CandidateProfile, LaunchTimes};
+pub(crate) use causes::{CandidateProfile, Chip, HARMLESS, LaunchTimes, differences, unexplained};
 pub(crate) use evidence::Evidence;
 pub(crate) use gather::gather;
 pub(crate) use lab::{Lab, Probed};
-pub(crate) use outside::differences;
 pub(crate) use rates::Rates;
-pub(crate) use tallies::{counts, requested_bytes};
+pub(crate) use totals::{counts, requested_bytes};
 
 use crate::base::units::Micros;
 use crate::code::KernelFacts;

@@ -11,6 +11,18 @@ use crate::results::{Conflict, Place};
 pub(crate) const SECTOR_BYTES: f64 = 32.0;
 /// A difference in counts below this is not worth a what-if.
 pub(super) const NOTABLE: f64 = 1.15;
+/// Sectors over the fewest from which an access is uncoalesced. A warp that is only misaligned takes 5 for 4, which counts.
+const UNCOALESCED: f64 = 1.2;
+/// It must also take this many times the sectors of consecutive threads, or coalescing has nothing to gain.
+const BEYOND_CONSECUTIVE: f64 = 1.1;
+/// Wavefronts over the fewest from which an access has a bank conflict: a 2-way one in every tenth request.
+const CONFLICTING: f64 = 1.1;
+/// A shared atomic is contended if this share of its threads meet another on an address, which each such thread repeats.
+const COLLIDING: f64 = 0.05;
+/// Or at these wavefronts over the fewest, where threads meet in a bank.
+const CONTENDED_BANKS: f64 = 1.2;
+/// Global atomics for each address from which they can queue. A scatter to distinct addresses has 1.
+const ATOMICS_ON_AN_ADDRESS: f64 = 1.5;
 
 /// Every figure is for the whole launch, scaled up if only some blocks were counted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -82,7 +94,7 @@ impl Profile {
     }
 
     pub fn conflicting(&self) -> impl Iterator<Item = &Site> + Clone {
-        self.accesses(Space::Shared).filter(|site| site.units >= 1.1 * site.fewest_units)
+        self.accesses(Space::Shared).filter(|site| site.units >= CONFLICTING * site.fewest_units)
     }
 
     /// The distinct addresses that a global atomic can have reached.
@@ -99,8 +111,12 @@ impl Profile {
     /// The atomics that meet others on an address, or in a bank.
     pub fn contended(&self) -> impl Iterator<Item = &Site> + Clone {
         self.atomics().filter(|site| match site.space {
-            Space::Shared => site.collisions > 0.05 * site.lanes || site.units >= 1.2 * site.fewest_units,
-            _ => self.addresses_of(site).is_none_or(|addresses| site.lanes >= 1.5 * addresses),
+            Space::Shared => {
+                site.collisions > COLLIDING * site.lanes || site.units >= CONTENDED_BANKS * site.fewest_units
+            }
+            _ => self
+                .addresses_of(site)
+                .is_none_or(|addresses| site.lanes >= ATOMICS_ON_AN_ADDRESS * addresses),
         })
     }
 
@@ -116,8 +132,8 @@ impl Profile {
 impl Site {
     /// Lanes that share addresses take fewer sectors than consecutive ones would, and coalescing can't help them.
     pub fn is_uncoalesced(&self) -> bool {
-        self.units >= 1.2 * self.fewest_units
-            && self.units > 1.1 * self.lanes * f64::from(self.bytes) / SECTOR_BYTES
+        self.units >= UNCOALESCED * self.fewest_units
+            && self.units > BEYOND_CONSECUTIVE * self.lanes * f64::from(self.bytes) / SECTOR_BYTES
     }
 
     /// Every PTX instruction that it stands for.

@@ -1,10 +1,32 @@
 //! What each form of PTX instruction asks of memory.
 
-use super::counters::{Operation, Space};
+use serde::{Deserialize, Serialize};
+
 use crate::base::class::Class;
 use crate::base::instruction::{Flow, Instruction, integer, split_list};
 use crate::ptx::classify::{self, access_bytes};
 use crate::ptx::declaration::{self, type_bits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Space {
+    Global,
+    Local,
+    Shared,
+    Texture,
+    /// A barrier's.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Operation {
+    Load,
+    Store,
+    Atomic,
+    /// A bulk copy, of which only the bytes are known: `units` holds them as sectors.
+    BulkLoad,
+    BulkStore,
+    Barrier,
+}
 
 /// Something that an instruction does, and that a probe can count.
 #[derive(Debug, PartialEq)]

@@ -38,7 +38,8 @@ macro_rules! accesses {
             // SAFETY: the caller vouches for the address, and no other thread runs meanwhile.
             let place = unsafe { &mut *(address as *mut $type) };
             let $old = *place;
-            *place = $new;
+            let new = $new;
+            *place = new;
             $(<$result>::from($old))?
         }
     )*};

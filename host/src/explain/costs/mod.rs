@@ -3,11 +3,14 @@
 mod arithmetic;
 mod global;
 mod launch;
+mod limits;
 mod on_chip;
+mod utilization;
 mod waiting;
 
+pub(super) use utilization::Utilization;
+
 use super::evidence::Variant;
-use super::side::Side;
 use crate::base::units::Micros;
 use crate::results::{CauseCode, Evidence, Place, Resource};
 
@@ -39,35 +42,35 @@ pub(super) struct Size {
 
 /// A kernel, and the faster one that it is explained against, if any.
 #[derive(Clone, Copy)]
-pub(super) struct Contest<'a> {
-    pub own: &'a Side<'a>,
-    pub rival: Option<&'a Side<'a>>,
+pub(super) struct Pairing<'a> {
+    pub own: &'a Utilization<'a>,
+    pub rival: Option<&'a Utilization<'a>>,
 }
 
 /// In the order in which equal shares are listed: a specific fix ahead of a general saving.
-pub(super) fn all(contest: Contest) -> Vec<Cost> {
+pub(super) fn all(pairing: Pairing) -> Vec<Cost> {
     let costs = [
-        global::uncoalesced(contest),
-        on_chip::bank_conflict(contest),
-        global::atomic_contention(contest),
-        on_chip::local_memory(contest),
-        launch::imbalance(contest),
-        waiting::barrier(contest),
-        launch::many_blocks(contest),
-        global::memory_traffic(contest),
-        on_chip::shared_traffic(contest),
-        waiting::latency(contest),
-        launch::occupancy(contest),
-        arithmetic::texture_fetches(contest),
+        global::uncoalesced(pairing),
+        on_chip::bank_conflict(pairing),
+        global::atomic_contention(pairing),
+        on_chip::local_memory(pairing),
+        launch::imbalance(pairing),
+        waiting::barrier(pairing),
+        launch::many_blocks(pairing),
+        global::memory_traffic(pairing),
+        on_chip::shared_traffic(pairing),
+        waiting::latency(pairing),
+        launch::occupancy(pairing),
+        arithmetic::texture_fetches(pairing),
     ];
-    costs.into_iter().flatten().chain(arithmetic::costs(contest)).collect()
+    costs.into_iter().flatten().chain(arithmetic::costs(pairing)).collect()
 }
 
-impl Contest<'_> {
+impl Pairing<'_> {
     /// What a fix gains, beyond what it gains for the rival. `fixed` starts the sentence that says so.
-    fn fix(&self, trial: Variant, fixed: &str) -> Option<Size> {
-        let predicted = self.own.evidence.with(trial)?;
-        let time = self.own.gain(trial)? - self.rival.and_then(|rival| rival.gain(trial)).unwrap_or(0.0);
+    fn fix(&self, change: Variant, fixed: &str) -> Option<Size> {
+        let predicted = self.own.evidence.with(change)?;
+        let time = self.own.gain(change)? - self.rival.and_then(|rival| rival.gain(change)).unwrap_or(0.0);
         let how = format!("{fixed}, {} takes {predicted}.", self.own.name());
         Some(Size {
             time: Micros(time.max(0.0)),
@@ -77,20 +80,21 @@ impl Contest<'_> {
         })
     }
 
-    /// What a trial that leaves out all of some work says of the `spare` part of that work. `other_fix` is a trial
+    /// What a what-if that leaves out all of some work says of the `spare` part of that work. `other_fix` is a what-if
     /// whose gain lies within this one's, and belongs to another cause.
     fn omission(
         &self,
-        trial: Variant,
+        change: Variant,
         other_fix: Option<Variant>,
         spare: f64,
         without: &str,
     ) -> Option<Size> {
-        let gain =
-            |side: &Side| Some(side.gain(trial)? - other_fix.and_then(|fix| side.gain(fix)).unwrap_or(0.0));
+        let gain = |kernel: &Utilization| {
+            Some(kernel.gain(change)? - other_fix.and_then(|fix| kernel.gain(fix)).unwrap_or(0.0))
+        };
         let own = gain(self.own)?;
         let time = (own * spare).min(own - self.rival.and_then(gain).unwrap_or(0.0));
-        let how = format!("{without}, {} takes {}.", self.own.name(), self.own.evidence.with(trial)?);
+        let how = format!("{without}, {} takes {}.", self.own.name(), self.own.evidence.with(change)?);
         Some(Size { time: Micros(time.max(0.0)), evidence: Evidence::WhatIf, predicted: None, how })
     }
 
@@ -111,7 +115,7 @@ impl Contest<'_> {
     }
 
     /// Such as "down_columns has 4", with the rival's name and figure, to end a sentence with.
-    fn against(&self, figure: impl Fn(&Side) -> Option<String>) -> String {
+    fn against(&self, figure: impl Fn(&Utilization) -> Option<String>) -> String {
         self.rival
             .and_then(|rival| Some(format!(", against {} in {}", figure(rival)?, rival.name())))
             .unwrap_or_default()

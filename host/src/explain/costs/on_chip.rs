@@ -1,11 +1,11 @@
 //! Costs in shared and local memory.
 
-use super::{Contest, Cost, Size, amount};
+use super::limits::ByLine;
+use super::utilization::Utilization;
+use super::{Cost, Pairing, Size, amount};
 use crate::base::units::Bytes;
 use crate::explain::evidence::Variant;
-use crate::explain::limits::ByLine;
 use crate::explain::profile::{NOTABLE, Profile, SECTOR_BYTES, Site, Space};
-use crate::explain::side::Side;
 use crate::results::{CauseCode, Resource};
 
 /// Shared memory that is busy for this part of a kernel's time leaves no doubt about what sets its pace.
@@ -21,65 +21,69 @@ fn fewest_wavefronts(profile: &Profile) -> ByLine {
     ByLine::of_sites(profile.sites_in(Space::Shared), |site| site.fewest_units)
 }
 
-fn time_for(side: &Side, wavefronts: fn(&Profile) -> ByLine) -> f64 {
-    side.counts()
-        .zip(side.rates)
+fn time_for(kernel: &Utilization, wavefronts: fn(&Profile) -> ByLine) -> f64 {
+    kernel
+        .counts()
+        .zip(kernel.rates)
         .map_or(0.0, |(profile, rates)| wavefronts(profile).total() / rates.shared_wavefronts)
 }
 
-pub(super) fn bank_conflict(contest: Contest) -> Option<Cost> {
-    let profile = contest.own.counts()?;
+pub(super) fn bank_conflict(pairing: Pairing) -> Option<Cost> {
+    let profile = pairing.own.counts()?;
     let place = extra_wavefronts(profile).largest();
     let there = |count: fn(&Site) -> f64| {
         profile.conflicting().filter(|site| site.place == place).map(count).sum::<f64>()
     };
     let ways =
         Some(there(|site| site.units) / there(|site| site.fewest_units)).filter(|ways| ways.is_finite())?;
-    let needed = contest.own.time(Resource::SharedMemory);
-    let in_conflicts = time_for(contest.own, extra_wavefronts);
+    let needed = pairing.own.time(Resource::SharedMemory);
+    let in_conflicts = time_for(pairing.own, extra_wavefronts);
     let by_limit = || {
-        let spare = in_conflicts - contest.rival.map_or(0.0, |rival| time_for(rival, extra_wavefronts));
-        contest.limit(Resource::SharedMemory, &[], needed, needed - spare)
+        let spare = in_conflicts - pairing.rival.map_or(0.0, |rival| time_for(rival, extra_wavefronts));
+        pairing.limit(Resource::SharedMemory, &[], needed, needed - spare)
     };
     // The what-if's own instructions can be what holds it back, once the conflicts are gone.
     let is_understated = |fixed: &Size| {
-        let Some(rival) = contest.rival else { return false };
+        let Some(rival) = pairing.rival else { return false };
         let at_least = (needed - rival.net()).min(in_conflicts);
-        needed >= SATURATED * contest.own.net()
-            && at_least - fixed.time.0 > FAR_SHORT * (contest.own.net() - rival.net())
+        needed >= SATURATED * pairing.own.net()
+            && at_least - fixed.time.0 > FAR_SHORT * (pairing.own.net() - rival.net())
     };
     let fixed =
-        contest.fix(Variant::ConflictFree, "With no conflicts").filter(|fixed| !is_understated(fixed));
+        pairing.fix(Variant::ConflictFree, "With no conflicts").filter(|fixed| !is_understated(fixed));
     Some(Cost {
         code: CauseCode::BankConflict,
         is_lead: false,
         what: "a bank conflict",
         size: fixed.or_else(by_limit)?,
         place,
-        seen: format!("A warp takes {} turns at shared memory where one would do.", amount(ways)),
-        cure: Some("Lay the data out so that the lanes of a warp use different banks.".into()),
+        seen: format!(
+            "A {0}-way conflict on average: {0} wavefronts per request instead of 1.",
+            amount(ways)
+        ),
+        cure: Some("Lay the data out so that the threads of a warp use different banks.".into()),
     })
 }
 
-pub(super) fn shared_traffic(contest: Contest) -> Option<Cost> {
-    let own = fewest_wavefronts(contest.own.counts()?);
-    let rival = match contest.rival {
+pub(super) fn shared_traffic(pairing: Pairing) -> Option<Cost> {
+    let own = fewest_wavefronts(pairing.own.counts()?);
+    let rival = match pairing.rival {
         Some(rival) => fewest_wavefronts(rival.counts()?),
         None => ByLine::default(),
     };
-    let needed = time_for(contest.own, fewest_wavefronts);
+    let needed = time_for(pairing.own, fewest_wavefronts);
     // Any kernel that uses shared memory would be quicker without. Alone, that is news only if it sets the pace.
-    if own.total() <= NOTABLE * rival.total() || contest.rival.is_none() && !contest.own.is_bound_by(needed) {
+    if own.total() <= NOTABLE * rival.total() || pairing.rival.is_none() && !pairing.own.is_bound_by(needed) {
         return None;
     }
     let spare = 1.0 - rival.total() / own.total();
-    let by_what_if = contest.omission(
+    let by_what_if = pairing.omission(
         Variant::NoSharedAccesses,
         Some(Variant::ConflictFree),
         spare,
         "With its shared accesses switched off",
     );
-    let by_limit = contest.limit(Resource::SharedMemory, &[], needed, needed * (1.0 - spare));
+    let by_limit = pairing.limit(Resource::SharedMemory, &[], needed, needed * (1.0 - spare));
     Some(Cost {
         code: CauseCode::SharedTraffic,
         is_lead: true,
@@ -89,26 +93,26 @@ pub(super) fn shared_traffic(contest: Contest) -> Option<Cost> {
         seen: format!(
             "Its accesses take {} wavefronts, conflicts aside{}.",
             amount(own.total()),
-            contest.against(|_| Some(amount(rival.total())))
+            pairing.against(|_| Some(amount(rival.total())))
         ),
         cure: None,
     })
 }
 
-pub(super) fn local_memory(contest: Contest) -> Option<Cost> {
-    let profile = contest.own.counts()?;
+pub(super) fn local_memory(pairing: Pairing) -> Option<Cost> {
+    let profile = pairing.own.counts()?;
     let sectors = ByLine::of_sites(profile.sites_in(Space::Local), |site| site.units);
     let spilled: f64 =
         profile.sites_in(Space::Local).filter(|site| site.at.is_none()).map(|site| site.units).sum();
     let is_spill = 2.0 * spilled > sectors.total();
-    let in_l1 = |side: &Side| {
-        let lines = side
+    let in_l1 = |kernel: &Utilization| {
+        let lines = kernel
             .counts()
             .map_or(0.0, |profile| profile.sites_in(Space::Local).map(|site| site.l1_wavefronts).sum());
-        side.rates.map_or(0.0, |rates| lines / rates.l1_wavefronts)
+        kernel.rates.map_or(0.0, |rates| lines / rates.l1_wavefronts)
     };
-    let by_limit = || contest.limit(Resource::L1, &[], in_l1(contest.own), contest.rival.map_or(0.0, in_l1));
-    let uncapped = contest.fix(Variant::Uncapped, "With no bound on its registers");
+    let by_limit = || pairing.limit(Resource::L1, &[], in_l1(pairing.own), pairing.rival.map_or(0.0, in_l1));
+    let uncapped = pairing.fix(Variant::Uncapped, "With no bound on its registers");
     let (what, by_what_if, cure) = match uncapped {
         Some(_) if is_spill => {
             ("spilled registers", uncapped, Some("Relax the launch bounds or the limit on registers."))
@@ -116,7 +120,7 @@ pub(super) fn local_memory(contest: Contest) -> Option<Cost> {
         _ if is_spill => ("spilled registers", None, Some("Keep fewer values live at once.")),
         _ => (
             "an array in local memory",
-            contest.fix(Variant::NoLocalArrays, "Without those accesses"),
+            pairing.fix(Variant::NoLocalArrays, "Without those accesses"),
             Some("An array stays in registers only if the compiler knows every index."),
         ),
     };

@@ -1,14 +1,10 @@
-//! What is tried and what is believed, when the lab fails or a what-if goes astray.
+//! What is tried and what is believed, when the lab fails or a probe is stopped.
 
 use crate::base::error::{Error, Result};
-use crate::base::executed::Runs;
 use crate::base::module::{Module, ModuleId};
 use crate::base::units::{Dim3, Micros};
 use crate::explain::evidence::{NotCounted, Variant};
-use crate::explain::profile::{Operation, Space};
-use crate::explain::strays::does_the_same;
 use crate::explain::{Evidence, Lab, Probed, ProfiledLaunch, differences, gather};
-use crate::instrument::counters::{Counted, CountedSite};
 use crate::instrument::{Rewritten, Subject};
 use crate::plan::{Buffer, Candidate, Comparison, Launch, build};
 use crate::results::{Cache, CauseCode, Device, Kernel};
@@ -81,7 +77,7 @@ fn a_probe_that_faults_or_changes_the_outputs_loses_only_the_counts() {
     assert!(faulted.profile.as_ref().unwrap_err().to_string().contains("an illegal address"));
     assert_eq!(faulted.with(Variant::EmptyGrid), Some(Micros(10.0)));
     let changed = gathered(Micros(10.0), || Ok(Probed { words: vec![0; 1 << 16], outputs_agree: false }));
-    assert_eq!(changed.profile.unwrap_err().to_string(), NotCounted::OtherOutputs.to_string());
+    assert!(matches!(changed.profile, Err(NotCounted::OtherOutputs)));
 }
 
 #[test]
@@ -90,7 +86,7 @@ fn probes_that_took_their_way_out_give_no_counts_and_no_timeline() {
         let record = [!0 - 1, 5000, 32 * 5000, 0];
         Ok(Probed { words: [&record.repeat(1 << 14)[..], &[1]].concat(), outputs_agree: true })
     });
-    assert_eq!(stopped.profile.unwrap_err().to_string(), NotCounted::Stopped.to_string());
+    assert!(matches!(stopped.profile, Err(NotCounted::Stopped)));
     assert!(stopped.timeline.is_none());
 }
 
@@ -98,37 +94,7 @@ fn probes_that_took_their_way_out_give_no_counts_and_no_timeline() {
 fn a_long_kernel_is_never_launched_again() {
     let long = gathered(Micros(1e6), || panic!("it was probed"));
     assert_eq!(long.profile.unwrap_err().to_string(), "it takes more than 250.0 ms");
-    assert!(long.trials.is_empty());
-}
-
-fn counted(sectors: f64, wavefronts: f64, runs: f64) -> Counted {
-    let site = |space, units| CountedSite {
-        at: 0,
-        space,
-        operation: Operation::Load,
-        bytes: 4,
-        requests: 1.0,
-        lanes: 32.0,
-        units,
-        fewest_units: 1.0,
-        cache_lines: 1.0,
-        l1_wavefronts: 1.0,
-        collisions: 0.0,
-        buffers: Vec::new(),
-        conflict: None,
-    };
-    Counted {
-        sites: vec![site(Space::Global, sectors), site(Space::Shared, wavefronts)],
-        runs: [(0, Runs { warps: runs, lanes: 32.0 * runs })].into(),
-        ..Counted::default()
-    }
-}
-
-#[test]
-fn coalescing_may_not_also_end_a_conflict_or_shorten_a_loop() {
-    let variants = [counted(4.0, 32.0, 100.0), counted(4.0, 1.0, 100.0), counted(4.0, 32.0, 50.0)];
-    let stands = |variant| does_the_same(Variant::Coalesced, &counted(32.0, 32.0, 100.0), &variant);
-    assert_eq!(variants.map(stands), [true, false, false]);
+    assert!(long.what_ifs.is_empty());
 }
 
 #[test]

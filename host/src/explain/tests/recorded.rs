@@ -66,7 +66,7 @@ fn a_lone_kernel_gets_its_fix_and_a_sound_one_only_its_bound() {
     let columns = Recording::of("columns");
     let [by_columns, by_rows] = &columns.kernels;
     let cause = &columns.chip().causes(by_columns)[0];
-    assert!(cause.message.contains("% of its time: uncoalesced access at causes.cu:7, `y[at] = 2.0f * x[at]`. A warp touches 32 sectors where 4 would do."), "{cause:#?}");
+    assert!(cause.message.contains("% of its time: uncoalesced access at causes.cu:7, `y[at] = 2.0f * x[at]`. A warp touches 32 sectors per request instead of 4."), "{cause:#?}");
     assert_eq!(columns.chip().limits(by_rows)[0].resource, Resource::Dram);
     assert!(columns.chip().causes(by_rows).iter().all(|cause| cause.share < Some(0.2)));
 }
@@ -87,10 +87,10 @@ fn a_lone_kernels_waits_are_measured_though_they_reach_no_limit() {
 }
 
 #[test]
-fn a_what_if_that_strayed_gives_way_to_the_limit() {
+fn a_what_if_that_did_other_work_gives_way_to_the_limit() {
     let mut table = Recording::of("table");
     assert_eq!(table.causes()[0].evidence, results::Evidence::WhatIf);
-    table.kernels[0].trials.iter_mut().for_each(|tried| tried.strayed = true);
+    table.kernels[0].what_ifs.iter_mut().for_each(|timed| timed.did_other_work = true);
     let cause = &table.causes()[0];
     assert_eq!(
         (cause.code, cause.evidence, cause.predicted_us),
@@ -101,8 +101,8 @@ fn a_what_if_that_strayed_gives_way_to_the_limit() {
 #[test]
 fn a_what_if_that_is_held_back_gives_way_only_to_saturated_shared_memory() {
     let mut table = Recording::of("table");
-    for tried in table.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Variant::ConflictFree) {
-        tried.variant = tried.original * 0.7;
+    for timed in table.kernels[0].what_ifs.iter_mut().filter(|timed| timed.change == Variant::ConflictFree) {
+        timed.variant = timed.original * 0.7;
     }
     let conflict = |table: &Recording| {
         let cause = table.causes().into_iter().find(|cause| cause.code == CauseCode::BankConflict).unwrap();
@@ -130,9 +130,9 @@ fn doubles_are_named_while_their_pipe_is_half_as_busy_as_the_busiest() {
 #[test]
 fn a_placebo_that_gains_as_much_leaves_no_cause() {
     let mut columns = Recording::of("columns");
-    for tried in columns.kernels[0].trials.iter_mut().filter(|tried| tried.trial == Variant::Coalesced) {
-        tried.variant = tried.original * 0.8;
-        tried.placebo = Some(tried.variant);
+    for timed in columns.kernels[0].what_ifs.iter_mut().filter(|timed| timed.change == Variant::Coalesced) {
+        timed.variant = timed.original * 0.8;
+        timed.placebo = Some(timed.variant);
     }
     assert!(unexplained(&columns.causes()) > 0.99);
 }
@@ -143,9 +143,9 @@ fn a_gap_between_equal_counts_is_unexplained() {
         let mut twins = Recording::of(name);
         twins.kernels[1] = twins.kernels[0].clone();
         twins.kernels[0].net = twins.kernels[0].net + Micros(100.0);
-        for tried in &mut twins.kernels[0].trials {
-            for time in [&mut tried.original, &mut tried.variant].into_iter().chain(&mut tried.placebo) {
-                *time = *time + Micros(if tried.trial == Variant::EmptyGrid { 0.0 } else { 100.0 });
+        for timed in &mut twins.kernels[0].what_ifs {
+            for time in [&mut timed.original, &mut timed.variant].into_iter().chain(&mut timed.placebo) {
+                *time = *time + Micros(if timed.change == Variant::EmptyGrid { 0.0 } else { 100.0 });
             }
         }
         assert!(unexplained(&twins.causes()) > 0.95, "{name}: {:#?}", twins.causes());

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::base::executed::Runs;
+pub(crate) use crate::instrument::forms::{Operation, Space};
 use crate::results::Conflict;
 
 /// Every figure is for the whole launch. Instructions are known by their first byte in the PTX.
@@ -37,27 +38,6 @@ pub(crate) struct CountedSite {
     pub collisions: f64,
     pub buffers: Vec<String>,
     pub conflict: Option<Conflict>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Space {
-    Global,
-    Local,
-    Shared,
-    Texture,
-    /// A barrier's.
-    None,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Operation {
-    Load,
-    Store,
-    Atomic,
-    /// A bulk copy, of which only the bytes are known: `units` holds them as sectors.
-    BulkLoad,
-    BulkStore,
-    Barrier,
 }
 
 /// Distinct bytes. An atomic both reads and writes.

@@ -6,7 +6,7 @@ use gpu_kernels::probes::counters::layout::{BufferEntry, Table, TextureEntry};
 
 use super::layout::Layout;
 use crate::instrument::{Rewritten, Subject, splice};
-use crate::plan::{Buffer, Part, Texture, Work};
+use crate::plan::{Buffer, Part, Texture};
 
 pub(super) const COUNTERS: &str = "warpwatch counters";
 const BLOCK_WORK: &str = "warpwatch block work";

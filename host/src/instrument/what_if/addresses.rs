@@ -57,7 +57,7 @@ pub(crate) fn coalesced(subject: Subject, streams: &[Stream]) -> Option<WhatIf> 
         let stays = elements <= threads;
         for &at in sites {
             let Some((function, instruction)) = rewriter.find(at) else { continue };
-            rewriter.know_thread_index(function);
+            know_thread_index(&mut rewriter, function);
             if !started.contains(&function) {
                 started.push(function);
                 rewriter.prologue(function, &format!(".reg .b32 {progress}; mov.u32 {progress}, 0;\n"));
@@ -71,7 +71,7 @@ pub(crate) fn coalesced(subject: Subject, streams: &[Stream]) -> Option<WhatIf> 
                      mad.lo.u32 %ww_element, %ww_element, {threads}, %ww_thread; rem.u32 %ww_element, %ww_element, {elements};"
                 )
             };
-            rewriter.redirect(function, &instruction, &element, &start, *bytes);
+            redirect(&mut rewriter, function, &instruction, &element, &start, *bytes);
         }
     }
     rewriter.finish()
@@ -85,7 +85,7 @@ pub(crate) fn conflict_free(subject: Subject, sites: &[(usize, u32)]) -> Option<
     if sites.iter().filter_map(|&(at, _)| rewriter.find(at)).any(|(_, access)| access.stem() == "wmma") {
         return None;
     }
-    sites.iter().for_each(|&(at, bytes)| rewriter.move_to_own_bank(at, bytes));
+    sites.iter().for_each(|&(at, bytes)| move_to_own_bank(&mut rewriter, at, bytes));
     rewriter.finish()
 }
 
@@ -98,63 +98,66 @@ pub(crate) fn uncontended(subject: Subject, global: &[usize], shared: &[(usize, 
     for &at in global {
         let Some((function, instruction)) = rewriter.find(at) else { continue };
         let bytes = access_bytes(&instruction).unwrap_or(16).next_power_of_two();
-        rewriter.know_thread_index(function);
+        know_thread_index(&mut rewriter, function);
         let element = format!("and.b32 %ww_element, %ww_thread, {};", SPARE_BYTES / bytes - 1);
-        rewriter.redirect(function, &instruction, &element, START, bytes);
+        redirect(&mut rewriter, function, &instruction, &element, START, bytes);
     }
-    shared.iter().for_each(|&(at, bytes)| rewriter.move_to_own_bank(at, bytes));
+    shared.iter().for_each(|&(at, bytes)| move_to_own_bank(&mut rewriter, at, bytes));
     rewriter.finish()
 }
 
-impl Rewriter<'_> {
-    /// To be called before anything else changes the function.
-    fn know_thread_index(&mut self, function: usize) {
-        if !self.changed.contains(&function) {
-            self.prologue(function, THREAD_INDEX);
-        }
+/// To be called before anything else changes the function.
+fn know_thread_index(rewriter: &mut Rewriter, function: usize) {
+    if !rewriter.changed.contains(&function) {
+        rewriter.prologue(function, THREAD_INDEX);
     }
+}
 
-    /// Points a global access at an element of the buffer whose address is in `start`. `element` is the code that
-    /// leaves its index in `%ww_element`.
-    fn redirect(
-        &mut self,
-        function: usize,
-        instruction: &Instruction,
-        element: &str,
-        start: &str,
-        bytes: u32,
-    ) {
-        let Some(address) = addresses(instruction).next_back() else { return };
-        let code = format!(
-            ".reg .b32 %ww_element; .reg .b64 %ww_old, %ww_new; {element}
+/// Points a global access at an element of the buffer whose address is in `start`. `element` is the code that
+/// leaves its index in `%ww_element`.
+fn redirect(
+    rewriter: &mut Rewriter,
+    function: usize,
+    instruction: &Instruction,
+    element: &str,
+    start: &str,
+    bytes: u32,
+) {
+    let Some(address) = addresses(instruction).next_back() else { return };
+    let code = format!(
+        ".reg .b32 %ww_element; .reg .b64 %ww_old, %ww_new; {element}
              ld.const.u64 %ww_new, [{start}]; mad.wide.u32 %ww_new, %ww_element, {bytes}, %ww_new;
              mov.u64 %ww_old, {}; add.s64 %ww_old, %ww_old, {}; selp.b64 %ww_new, %ww_new, %ww_old, {ON}; {}",
-            address.base,
-            address.offset,
-            with_operand(instruction, address.operand, "[%ww_new]"),
-        );
-        self.may_change_work |= self.steering.includes(instruction)
-            || instruction.stem() == "cp" && self.steering.is_read(Some(Space::Shared));
-        self.replace(function, instruction, &code);
-    }
+        address.base,
+        address.offset,
+        with_operand(instruction, address.operand, "[%ww_new]"),
+    );
+    rewriter.may_change_work |= rewriter.steering.includes(instruction)
+        || instruction.stem() == "cp" && rewriter.steering.is_read(Some(Space::Shared));
+    rewriter.replace(function, instruction, &code);
+}
 
-    /// The base register alone changes, and keeps its low bits, so that ptxas can still share it between accesses
-    /// and join them.
-    fn move_to_own_bank(&mut self, at: usize, bytes: u32) {
-        let Some((function, instruction)) = self.find(at) else { return };
-        let Some(address) = addresses(&instruction).next() else { return };
-        let is_symbol =
-            self.subject.ptx.variables_of(&self.code).iter().any(|variable| variable.name == address.base);
-        let pitch = bytes.clamp(4, 16).next_power_of_two();
-        let bank_bits = ROW_BYTES - pitch;
-        // The offset is added afterwards, and can carry the last lanes a row past the end.
-        if address.offset % i64::from(ROW_BYTES) != 0 {
-            self.more_shared_bytes = ROW_BYTES;
-        }
-        // A shared address fits 32 bits, whatever register holds it.
-        let bits = if space(&instruction).is_some() { 32 } else { 64 };
-        // The switch picks the masks, which ptxas lifts out of loops. That leaves one instruction for each access.
-        let code = format!(
+/// The base register alone changes, and keeps its low bits, so that ptxas can still share it between accesses
+/// and join them.
+fn move_to_own_bank(rewriter: &mut Rewriter, at: usize, bytes: u32) {
+    let Some((function, instruction)) = rewriter.find(at) else { return };
+    let Some(address) = addresses(&instruction).next() else { return };
+    let is_symbol = rewriter
+        .subject
+        .ptx
+        .variables_of(&rewriter.code)
+        .iter()
+        .any(|variable| variable.name == address.base);
+    let pitch = bytes.clamp(4, 16).next_power_of_two();
+    let bank_bits = ROW_BYTES - pitch;
+    // The offset is added afterwards, and can carry the last lanes a row past the end.
+    if address.offset % i64::from(ROW_BYTES) != 0 {
+        rewriter.more_shared_bytes = ROW_BYTES;
+    }
+    // A shared address fits 32 bits, whatever register holds it.
+    let bits = if space(&instruction).is_some() { 32 } else { 64 };
+    // The switch picks the masks, which ptxas lifts out of loops. That leaves one instruction for each access.
+    let code = format!(
             ".reg .b32 %ww_lane; .reg .b{bits} %ww_old, %ww_new, %ww_bank, %ww_kept;
              mov.u32 %ww_lane, %laneid; mul.lo.u32 %ww_lane, %ww_lane, {pitch}; and.b32 %ww_lane, %ww_lane, {bank_bits};
              cvt.u{bits}.u32 %ww_bank, %ww_lane; {read} %ww_old, {base};
@@ -164,7 +167,6 @@ impl Rewriter<'_> {
             base = address.base,
             access = with_operand(&instruction, address.operand, &format!("[%ww_new+{}]", address.offset)),
         );
-        self.may_change_work |= self.steering.includes(&instruction);
-        self.replace(function, &instruction, &code);
-    }
+    rewriter.may_change_work |= rewriter.steering.includes(&instruction);
+    rewriter.replace(function, &instruction, &code);
 }

@@ -2,12 +2,15 @@
 
 use indexmap::IndexMap;
 
-use super::ProfiledLaunch;
-use super::evidence::Variant;
-use super::profile::{NOTABLE, Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::code::{self, Shape};
+use crate::explain::ProfiledLaunch;
+use crate::explain::evidence::Variant;
+use crate::explain::profile::{NOTABLE, Operation, Profile, SECTOR_BYTES, Site, Space};
 use crate::instrument::Subject;
 use crate::instrument::what_if::{self, Stream, WhatIf};
+
+/// A buffer with less of the wasted sectors, such as that of rows' bounds, may steer, and is best left as it is.
+const WORTH_COALESCING: f64 = 0.02;
 
 /// The counted kernels that one is paired with.
 pub(super) struct Rivals<'a> {
@@ -46,7 +49,7 @@ pub(super) fn rewrites(
     let is_worth_the_risk = |what_if: &WhatIf| !what_if.may_change_work() || rivals.care_for_barriers();
     let is_copy = |site: &Site| profile.global_loads().any(|load| load.at == site.at);
     let spills = profile.sites_in(Space::Local).any(|site| site.at.is_none());
-    let mut trials = vec![
+    let mut what_ifs = vec![
         (Variant::Coalesced, what_if::coalesced(subject, &streams(subject, profile))),
         (Variant::ConflictFree, what_if::conflict_free(subject, &with_widths(profile.conflicting()))),
         (Variant::Uncontended, uncontended(subject, profile)),
@@ -60,16 +63,17 @@ pub(super) fn rewrites(
         ),
     ];
     if profile.sites.iter().any(|site| site.operation != Operation::Barrier) {
-        trials.push((Variant::NoArithmetic, what_if::without_arithmetic(subject)));
+        what_ifs.push((Variant::NoArithmetic, what_if::without_arithmetic(subject)));
     }
     let shape = Shape::of(subject.launch);
     let cap = kernel
         .facts
         .and_then(|facts| code::registers_for_another_block(facts.arch, facts.resources()?, &shape));
-    trials.extend(cap.map(|registers| (Variant::Capped { registers }, what_if::capped(subject, registers))));
+    what_ifs
+        .extend(cap.map(|registers| (Variant::Capped { registers }, what_if::capped(subject, registers))));
     // In the caller's own process, a what-if that faults would take the program with it.
     let is_safe = |what_if: &WhatIf| subject.work.survives_fault() || !what_if.may_change_work();
-    trials.into_iter().filter_map(|(trial, what_if)| Some((trial, what_if.filter(is_safe)?))).collect()
+    what_ifs.into_iter().filter_map(|(change, what_if)| Some((change, what_if.filter(is_safe)?))).collect()
 }
 
 /// A generic access that reached several spaces can't be moved within one of them.
@@ -88,7 +92,7 @@ fn uncontended(subject: Subject, profile: &Profile) -> Option<WhatIf> {
         profile.contended().filter(move |site| site.space == space && keeps_to_one_space(site, profile))
     };
     let global: Vec<_> = contended(Space::Global).flat_map(Site::instructions).collect();
-    // An atomic whose result steers, such as a queue's counter, would send the kernel astray.
+    // An atomic whose result steers, such as a queue's counter, would change the kernel's work.
     what_if::uncontended(subject, &global, &with_widths(contended(Space::Shared)))
         .filter(|what_if| !what_if.may_change_work())
 }
@@ -102,8 +106,7 @@ fn streams(subject: Subject, profile: &Profile) -> Vec<Stream> {
         *waste_in.entry(site.buffers.first()).or_default() += waste;
         all_waste += waste;
     }
-    // An access that wastes little, such as that of a row's bounds, may steer, and is best left as it is.
-    let matters = |site: &Site| waste_in[&site.buffers.first()] >= 0.02 * all_waste;
+    let matters = |site: &Site| waste_in[&site.buffers.first()] >= WORTH_COALESCING * all_waste;
     for site in profile.uncoalesced().filter(|site| keeps_to_one_space(site, profile) && matters(site)) {
         let Some(buffer) = site.buffers.first() else { continue };
         let bytes = site.bytes / site.instructions().count().next_power_of_two() as u32;

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::ProfiledLaunch;
-use super::evidence::NotCounted;
-use super::lab::Lab;
-use super::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::base::executed::Runs;
 use crate::base::instruction::{Code, Instruction};
 use crate::base::units::Micros;
 use crate::code::Places;
 use crate::code::{Executed, Fate, Lowering};
+use crate::explain::ProfiledLaunch;
+use crate::explain::evidence::NotCounted;
+use crate::explain::lab::Lab;
+use crate::explain::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
 use crate::instrument::{Rewritten, Subject, way_out};
 use crate::plan::Launch;
@@ -21,6 +21,8 @@ const BUDGET: Micros = Micros(50_000.0);
 const SLOWDOWN: f64 = 50.0;
 /// Fewer blocks than this would be a poor sample, and take no less time, since they run side by side.
 const FEWEST_BLOCKS: f64 = 256.0;
+/// Runs in the machine code are estimates, so a share of the PTX's above this is only their error.
+const ALL_KEPT: f64 = 0.9;
 
 /// The kernel with its probes, and what is needed to read them.
 pub(super) struct Counting {
@@ -154,7 +156,7 @@ fn launched(launch: &Launch) -> Runs {
 }
 
 /// The share of an access's runs that the machine code makes, where ptxas has lifted it out of a loop, or joined
-/// or reused it across the rounds of one that it unrolled. A share near one is only the estimate's error.
+/// or reused it across the rounds of one that it unrolled.
 fn shares_kept(counted: &Counted, executed: &[Executed]) -> HashMap<usize, f64> {
     let mut made: HashMap<usize, f64> = HashMap::new();
     for access in executed.iter().filter(|each| each.reaches_memory() && each.spill().is_none()) {
@@ -163,7 +165,7 @@ fn shares_kept(counted: &Counted, executed: &[Executed]) -> HashMap<usize, f64> 
         }
     }
     let shares = made.into_iter().filter_map(|(at, warps)| Some((at, warps / counted.runs.get(&at)?.warps)));
-    shares.filter(|(_, share)| *share < 0.9).collect()
+    shares.filter(|(_, share)| *share < ALL_KEPT).collect()
 }
 
 /// An asynchronous copy writes to shared memory as each of its lines arrives, so it takes a wavefront for each.

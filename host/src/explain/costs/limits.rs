@@ -1,11 +1,18 @@
 //! The time that each part of the GPU needs for a kernel: its counts, over that part's measured rate.
 
+use std::ops::RangeInclusive;
+
 use indexmap::IndexMap;
 
-use super::evidence::{Evidence, Variant};
-use super::profile::{LineWork, Operation, Pipe, Profile, SECTOR_BYTES, Site, Space};
-use super::rates::Rates;
+use crate::explain::evidence::{Evidence, Variant};
+use crate::explain::profile::{LineWork, Operation, Pipe, Profile, SECTOR_BYTES, Site, Space};
+use crate::explain::rates::Rates;
 use crate::results::{Place, Resource};
+
+/// Loads that take less than this share of a kernel's time can't all be waiting for DRAM.
+const COSTLY_LOADS: f64 = 0.3;
+/// DRAM's time for every load, over the kernel's, where that accounts for it. The rate is known to about a tenth.
+const ALL_FROM_DRAM: RangeInclusive<f64> = 0.8..=1.1;
 
 /// An amount, split by source line.
 #[derive(Clone, Debug, Default)]
@@ -143,8 +150,8 @@ pub(super) fn rereads_dram(kernel: &Evidence, rates: &Rates) -> bool {
     let all = profile.well_formed_loads() + profile.distinct(|buffer| buffer.written_sectors);
     distinct * SECTOR_BYTES > rates.l2_size.0 as f64
         && profile.repeats_loads()
-        && kernel.gain(Variant::NoGlobalLoads) > Some(kernel.net * 0.3)
-        && (0.8..=1.1).contains(&(all * SECTOR_BYTES / rates.dram_bytes / kernel.net.0))
+        && kernel.gain(Variant::NoGlobalLoads) > Some(kernel.net * COSTLY_LOADS)
+        && ALL_FROM_DRAM.contains(&(all * SECTOR_BYTES / rates.dram_bytes / kernel.net.0))
 }
 
 /// A line of L2 serves one sector of a request at a time, and one of the lanes that share an address.
@@ -152,8 +159,8 @@ fn queueing(profile: &Profile, site: &Site, rates: &Rates) -> f64 {
     const LINE_BYTES: f64 = 128.0;
     let bytes =
         profile.addresses_of(site).map_or(f64::INFINITY, |addresses| addresses * f64::from(site.bytes));
-    let in_turn = (site.units + site.collisions) / (rates.atomics_together * (bytes / LINE_BYTES).ceil());
-    in_turn.max(site.lanes / rates.atomics_apart)
+    let serialised = (site.units + site.collisions) / (rates.atomics_together * (bytes / LINE_BYTES).ceil());
+    serialised.max(site.lanes / rates.atomics_apart)
 }
 
 /// A warp's waits come one after another, and warps wait side by side. Only what must come from DRAM counts.

@@ -1,30 +1,36 @@
 //! Takes the measurements: counts first, and then the what-ifs that the counts call for.
 
+mod count;
+mod recount;
+mod what_ifs;
+
 use rayon::prelude::*;
 
-use super::count::Counting;
-use super::evidence::{Evidence, NotCounted, SHORTEST_TRIED, Tried, Variant, blocks_for};
-use super::lab::Lab;
-use super::{PairToExplain, ProfiledLaunch, strays, trials};
+use super::{PairToExplain, ProfiledLaunch};
 use crate::base::builtin;
 use crate::base::units::Micros;
 use crate::code::{self, Shape};
+use crate::explain::evidence::{
+    Evidence, NotCounted, SHORTEST_FOR_WHAT_IFS, Variant, WhatIfTimes, blocks_for,
+};
+use crate::explain::lab::Lab;
 use crate::instrument::Loops;
 use crate::instrument::timeline::{self, Timeline};
 use crate::instrument::way_out::{self, Pace};
 use crate::instrument::what_if::WhatIf;
 use crate::plan::{Buffer, Candidate, Launch, build};
 use crate::results::{Cache, Device};
+use count::Counting;
 
 /// A counted launch can take 100 times as long, and each what-if runs four times.
 const LONGEST_EXPLAINED: Micros = Micros(250_000.0);
-/// A what-if that gains less makes no cause, so whether it strayed doesn't matter.
+/// A what-if that gains less makes no cause, so whether it did other work doesn't matter.
 const WORTH_CHECKING: f64 = 0.97;
 
 /// A what-if, ready to time.
 struct Arranged {
     kernel: usize,
-    trial: Variant,
+    change: Variant,
     variant: Launch,
     placebo: Option<Launch>,
     rewrite: Option<WhatIf>,
@@ -34,29 +40,29 @@ struct Arranged {
 pub(crate) fn gather(
     lab: &mut dyn Lab,
     kernels: &[ProfiledLaunch],
-    rivalries: &[PairToExplain],
+    pairs: &[PairToExplain],
     device: &Device,
     cache: Cache,
 ) -> Vec<Evidence> {
     let mut evidence = probe(lab, kernels, device, cache);
-    let arranged = arrange(lab, kernels, &evidence, rivalries, device);
+    let arranged = arrange(lab, kernels, &evidence, pairs, device);
     let mut doubtful = Vec::new();
     for same_buffers in
         arranged.chunk_by(|a, b| kernels[a.kernel].plan.buffers == kernels[b.kernel].plan.buffers)
     {
-        for (each, tried) in time(lab, kernels, same_buffers) {
-            let trials = &mut evidence[each.kernel].trials;
+        for (each, timed) in time(lab, kernels, same_buffers) {
+            let what_ifs = &mut evidence[each.kernel].what_ifs;
             let rewrite = each
                 .rewrite
                 .as_ref()
-                .filter(|rewrite| rewrite.may_change_work() && tried.ratio() < Some(WORTH_CHECKING));
-            doubtful.extend(rewrite.map(|rewrite| (each, rewrite, trials.len())));
-            trials.push(tried);
+                .filter(|rewrite| rewrite.may_change_work() && timed.ratio() < Some(WORTH_CHECKING));
+            doubtful.extend(rewrite.map(|rewrite| (each, rewrite, what_ifs.len())));
+            what_ifs.push(timed);
         }
     }
     let recounts: Vec<_> = doubtful
         .par_iter()
-        .map(|(each, rewrite, _)| strays::Recount::new(&kernels[each.kernel], rewrite))
+        .map(|(each, rewrite, _)| recount::Recount::new(&kernels[each.kernel], rewrite))
         .collect();
     let probed = doubtful
         .iter()
@@ -65,9 +71,9 @@ pub(crate) fn gather(
     lab.prepare(&probed.collect::<Vec<_>>());
     for ((each, _, index), recount) in doubtful.into_iter().zip(recounts) {
         let stands = recount.zip(each.placebo.as_ref()).is_some_and(|(recount, placebo)| {
-            recount.stands(lab, &kernels[each.kernel], each.trial, [placebo, &each.variant])
+            recount.stands(lab, &kernels[each.kernel], each.change, [placebo, &each.variant])
         });
-        evidence[each.kernel].trials[index].strayed = !stands;
+        evidence[each.kernel].what_ifs[index].did_other_work = !stands;
     }
     evidence
 }
@@ -103,11 +109,9 @@ fn probe(lab: &mut dyn Lab, kernels: &[ProfiledLaunch], device: &Device, cache: 
             occupancy: kernel.occupancy.cloned(),
             registers: kernel.facts.and_then(|facts| facts.registers),
             is_warm: cache == Cache::Warm && fits_cache,
-            profile: probes
-                .and_then(|(counting, _)| counting.run(lab, kernel))
-                .map_err(|why| why.to_string()),
+            profile: probes.and_then(|(counting, _)| counting.run(lab, kernel)),
             timeline,
-            trials: Vec::new(),
+            what_ifs: Vec::new(),
         }
     };
     kernels.iter().zip(probes).map(run).collect()
@@ -117,22 +121,23 @@ fn arrange(
     lab: &mut dyn Lab,
     kernels: &[ProfiledLaunch],
     evidence: &[Evidence],
-    rivalries: &[PairToExplain],
+    pairs: &[PairToExplain],
     device: &Device,
 ) -> Vec<Arranged> {
-    let tried = |index: &usize| (SHORTEST_TRIED.0..=LONGEST_EXPLAINED.0).contains(&kernels[*index].net.0);
+    let is_in_range =
+        |index: &usize| (SHORTEST_FOR_WHAT_IFS.0..=LONGEST_EXPLAINED.0).contains(&kernels[*index].net.0);
     let rewrites = |index: usize| {
-        let faster = rivalries.iter().filter(|pair| pair.slower == index).map(|pair| pair.faster);
-        let slower = rivalries.iter().filter(|pair| pair.faster == index).map(|pair| pair.slower);
+        let faster = pairs.iter().filter(|pair| pair.slower == index).map(|pair| pair.faster);
+        let slower = pairs.iter().filter(|pair| pair.faster == index).map(|pair| pair.slower);
         let counted = |rival: usize| evidence[rival].counts();
-        let rivals = trials::Rivals {
+        let rivals = what_ifs::Rivals {
             faster: faster.filter_map(counted).collect(),
             slower: slower.filter_map(counted).collect(),
         };
-        let rewrites = counted(index).map(|profile| trials::rewrites(&kernels[index], profile, &rivals));
+        let rewrites = counted(index).map(|profile| what_ifs::rewrites(&kernels[index], profile, &rivals));
         (index, rewrites.unwrap_or_default())
     };
-    let rewrites: Vec<_> = (0..kernels.len()).into_par_iter().filter(tried).map(rewrites).collect();
+    let rewrites: Vec<_> = (0..kernels.len()).into_par_iter().filter(is_in_range).map(rewrites).collect();
     let variants = rewrites.iter().flat_map(|(index, rewrites)| {
         rewrites.iter().map(|(_, what_if)| (kernels[*index].launch.entry.as_str(), &what_if.variant))
     });
@@ -141,13 +146,13 @@ fn arrange(
     let mut arranged = Vec::new();
     for (kernel, rewrites) in rewrites {
         let original = kernels[kernel].launch;
-        for (trial, what_if) in rewrites {
+        for (change, what_if) in rewrites {
             let variant = lab.launch_of(original, &what_if.variant);
             let placebo = what_if.placebo.as_ref().map(|placebo| lab.launch_of(original, placebo));
-            arranged.push(Arranged { kernel, trial, variant, placebo, rewrite: Some(what_if) });
+            arranged.push(Arranged { kernel, change, variant, placebo, rewrite: Some(what_if) });
         }
-        let mut add = |trial, variant, placebo| {
-            arranged.push(Arranged { kernel, trial, variant, placebo, rewrite: None })
+        let mut add = |change, variant, placebo| {
+            arranged.push(Arranged { kernel, change, variant, placebo, rewrite: None })
         };
         if original.grid.count() > 2 * u64::from(device.sms) {
             let empty = build::launch(
@@ -159,11 +164,11 @@ fn arrange(
             );
             add(Variant::EmptyGrid, empty, None);
         }
-        let slower = rivalries.iter().filter(|pair| pair.faster == kernel);
+        let slower = pairs.iter().filter(|pair| pair.faster == kernel);
         let fewer_warps: indexmap::IndexSet<_> =
             slower.filter_map(|pair| evidence[pair.slower].warps_on_an_sm(device.sms)).collect();
         for warps in fewer_warps {
-            if let Some([placebo, variant]) = crowded(&kernels[kernel], warps, device) {
+            if let Some([placebo, variant]) = with_fewer_warps(&kernels[kernel], warps, device) {
                 add(Variant::LimitedOccupancy { warps }, variant, Some(placebo));
             }
         }
@@ -173,7 +178,7 @@ fn arrange(
 
 /// Shared memory that nothing uses keeps blocks out. It also takes L1's room, so the placebo takes as much, for
 /// as many blocks as there were.
-fn crowded(kernel: &ProfiledLaunch, warps: u32, device: &Device) -> Option<[Launch; 2]> {
+fn with_fewer_warps(kernel: &ProfiledLaunch, warps: u32, device: &Device) -> Option<[Launch; 2]> {
     let original = kernel.launch;
     let own = kernel.occupancy?;
     let blocks = blocks_for(own, warps)?;
@@ -202,11 +207,11 @@ fn time<'a>(
     lab: &mut dyn Lab,
     kernels: &[ProfiledLaunch],
     arranged: &'a [Arranged],
-) -> Vec<(&'a Arranged, Tried)> {
+) -> Vec<(&'a Arranged, WhatIfTimes)> {
     // An empty grid is timed by itself, and anything else among the rest of its candidate.
     let placed = |each: &Arranged, launch: &Launch| {
         let kernel = &kernels[each.kernel];
-        if each.trial == Variant::EmptyGrid && *launch == each.variant {
+        if each.change == Variant::EmptyGrid && *launch == each.variant {
             (build::kernel("an empty grid", launch.clone()), Micros(0.0))
         } else {
             (kernel.with(launch), kernel.rest)
@@ -228,7 +233,7 @@ fn time<'a>(
         }
     }
     let times = lab.time(kernels[arranged[0].kernel].plan, &candidates, &scratch).unwrap_or_default();
-    let tried = |each: &'a Arranged| {
+    let timed = |each: &'a Arranged| {
         let time_of = |launch: &Launch| {
             let (candidate, rest) = placed(each, launch);
             let own = (*times.get(candidates.iter().position(|timed| *timed == candidate)?)?)? - rest;
@@ -239,8 +244,14 @@ fn time<'a>(
         let original = time_of(kernels[each.kernel].launch)?;
         Some((
             each,
-            Tried { trial: each.trial, original, variant: time_of(&each.variant)?, placebo, strayed: false },
+            WhatIfTimes {
+                change: each.change,
+                original,
+                variant: time_of(&each.variant)?,
+                placebo,
+                did_other_work: false,
+            },
         ))
     };
-    arranged.iter().filter_map(tried).collect()
+    arranged.iter().filter_map(timed).collect()
 }

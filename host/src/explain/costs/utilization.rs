@@ -1,9 +1,9 @@
 //! One kernel of a comparison, with what its counts ask of the GPU.
 
-use super::evidence::{Evidence, Variant};
 use super::limits::{self, ByLine, Demands};
-use super::profile::Profile;
-use super::rates::Rates;
+use crate::explain::evidence::{Evidence, Variant};
+use crate::explain::profile::Profile;
+use crate::explain::rates::Rates;
 use crate::results::{Limit, Resource};
 
 /// A resource that is busy for this part of a kernel's time starts to set its pace, and at the second part it does.
@@ -13,14 +13,14 @@ const NEARLY: [f64; 2] = [0.6, 0.85];
 /// Results list no limit that is further off than this.
 const WORTH_LISTING: f64 = 0.05;
 
-pub(super) struct Side<'a> {
+pub(in crate::explain) struct Utilization<'a> {
     pub evidence: &'a Evidence,
     pub rates: Option<&'a Rates>,
     pub sms: u32,
     demands: Demands,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Utilization<'a> {
     pub fn new(evidence: &'a Evidence, rates: Option<&'a Rates>, sms: u32) -> Self {
         Self {
             evidence,
@@ -43,8 +43,8 @@ impl<'a> Side<'a> {
         self.evidence.counts()
     }
 
-    pub fn gain(&self, trial: Variant) -> Option<f64> {
-        self.evidence.gain(trial).map(|gain| gain.0)
+    pub fn gain(&self, change: Variant) -> Option<f64> {
+        self.evidence.gain(change).map(|gain| gain.0)
     }
 
     pub fn time(&self, resource: Resource) -> f64 {

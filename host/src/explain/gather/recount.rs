@@ -3,11 +3,11 @@
 //! One that changes the data on which addresses or branches depend may skip work, or lose a bank conflict, and
 //! gain for that reason. So it is counted with its switch on and off.
 
-use super::ProfiledLaunch;
 use super::count::share_to_count;
-use super::evidence::Variant;
-use super::lab::Lab;
-use super::profile::Space;
+use crate::explain::ProfiledLaunch;
+use crate::explain::evidence::Variant;
+use crate::explain::lab::Lab;
+use crate::explain::profile::Space;
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout};
 use crate::instrument::what_if::WhatIf;
 use crate::instrument::{Rewritten, Subject, way_out};
@@ -37,19 +37,19 @@ impl Recount {
         &self,
         lab: &mut dyn Lab,
         kernel: &ProfiledLaunch,
-        trial: Variant,
+        change: Variant,
         launches: [&Launch; 2],
     ) -> bool {
         let counted = launches.map(|launch| {
             let words = lab.probe(kernel, launch, &self.probed).ok()?.words;
             self.layout.read(&words).filter(|_| !way_out::was_taken(&words))
         });
-        matches!(&counted, [Some(placebo), Some(variant)] if does_the_same(trial, placebo, variant))
+        matches!(&counted, [Some(placebo), Some(variant)] if does_the_same(change, placebo, variant))
     }
 }
 
-pub(super) fn does_the_same(trial: Variant, placebo: &Counted, variant: &Counted) -> bool {
-    let meant_to_change = |space: Space| match trial {
+fn does_the_same(change: Variant, placebo: &Counted, variant: &Counted) -> bool {
+    let meant_to_change = |space: Space| match change {
         Variant::Coalesced => space == Space::Global,
         Variant::ConflictFree => space == Space::Shared,
         Variant::NoGlobalLoads | Variant::NoSharedAccesses => matches!(space, Space::Global | Space::Shared),
@@ -70,4 +70,41 @@ pub(super) fn does_the_same(trial: Variant, placebo: &Counted, variant: &Counted
             agree(&|counted| of_sites(counted, space, |site| site.units))
                 && agree(&|counted| of_sites(counted, space, |site| site.collisions))
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::executed::Runs;
+    use crate::explain::profile::Operation;
+
+    fn counted(sectors: f64, wavefronts: f64, runs: f64) -> Counted {
+        let site = |space, units| CountedSite {
+            at: 0,
+            space,
+            operation: Operation::Load,
+            bytes: 4,
+            requests: 1.0,
+            lanes: 32.0,
+            units,
+            fewest_units: 1.0,
+            cache_lines: 1.0,
+            l1_wavefronts: 1.0,
+            collisions: 0.0,
+            buffers: Vec::new(),
+            conflict: None,
+        };
+        Counted {
+            sites: vec![site(Space::Global, sectors), site(Space::Shared, wavefronts)],
+            runs: [(0, Runs { warps: runs, lanes: 32.0 * runs })].into(),
+            ..Counted::default()
+        }
+    }
+
+    #[test]
+    fn coalescing_may_not_also_end_a_conflict_or_shorten_a_loop() {
+        let variants = [counted(4.0, 32.0, 100.0), counted(4.0, 1.0, 100.0), counted(4.0, 32.0, 50.0)];
+        let stands = |variant| does_the_same(Variant::Coalesced, &counted(32.0, 32.0, 100.0), &variant);
+        assert_eq!(variants.map(stands), [true, false, false]);
+    }
 }

@@ -1,10 +1,10 @@
 //! Turns costs into causes: their shares and their order.
 
-use super::costs::{self, Contest, Cost};
-use super::evidence::Evidence;
-use super::rates::Rates;
-use super::side::Side;
 use crate::base::units::Micros;
+use crate::explain::costs::Utilization;
+use crate::explain::costs::{self, Cost, Pairing};
+use crate::explain::evidence::Evidence;
+use crate::explain::rates::Rates;
 use crate::results::{Cause, Limit, Whole};
 
 /// A cause with less than this share is harmless.
@@ -25,7 +25,7 @@ impl Chip<'_> {
     /// How close a kernel comes to each limit, the closest first.
     pub fn limits(self, kernel: &Evidence) -> Vec<Limit> {
         if kernel.counts().is_some() && kernel.is_measurable() {
-            self.side(kernel).limits()
+            self.utilization(kernel).limits()
         } else {
             Vec::new()
         }
@@ -37,9 +37,9 @@ impl Chip<'_> {
     }
 
     /// The same, as shares of the `whole` time of a candidate that it is part of.
-    pub(super) fn causes_within(self, kernel: &Evidence, whole: Micros) -> Vec<Cause> {
+    pub(in crate::explain) fn causes_within(self, kernel: &Evidence, whole: Micros) -> Vec<Cause> {
         let costs = if kernel.is_measurable() {
-            costs::all(Contest { own: &self.side(kernel), rival: None })
+            costs::all(Pairing { own: &self.utilization(kernel), rival: None })
         } else {
             Vec::new()
         };
@@ -47,11 +47,17 @@ impl Chip<'_> {
     }
 
     /// Why one kernel is slower than another, as shares of the `gap` between the candidates that they are part of.
-    pub(super) fn causes_within_gap(self, slower: &Evidence, faster: &Evidence, gap: Micros) -> Vec<Cause> {
+    pub(in crate::explain) fn causes_within_gap(
+        self,
+        slower: &Evidence,
+        faster: &Evidence,
+        gap: Micros,
+    ) -> Vec<Cause> {
         // Against a library's kernel, which can't be counted, what is left to say is what this one would gain.
-        let rival = (faster.counts().is_some() || slower.counts().is_none()).then(|| self.side(faster));
-        let contest = Contest { own: &self.side(slower), rival: rival.as_ref() };
-        let costs = if slower.is_measurable() { costs::all(contest) } else { Vec::new() };
+        let rival =
+            (faster.counts().is_some() || slower.counts().is_none()).then(|| self.utilization(faster));
+        let pairing = Pairing { own: &self.utilization(slower), rival: rival.as_ref() };
+        let costs = if slower.is_measurable() { costs::all(pairing) } else { Vec::new() };
         let leads: Vec<_> = costs
             .iter()
             .filter(|cost| cost.is_lead && rival.is_some())
@@ -71,11 +77,11 @@ impl Chip<'_> {
         causes
     }
 
-    fn side<'a>(self, kernel: &'a Evidence) -> Side<'a>
+    fn utilization<'a>(self, kernel: &'a Evidence) -> Utilization<'a>
     where
         Self: 'a,
     {
-        Side::new(kernel, self.rates, self.sms)
+        Utilization::new(kernel, self.rates, self.sms)
     }
 }
 

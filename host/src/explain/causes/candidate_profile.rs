@@ -1,10 +1,10 @@
 //! A candidate's evidence, launch by launch, and the causes of a candidate that makes several.
 
 use super::attribute::{Chip, HARMLESS};
-use super::evidence::Evidence;
-use super::tallies::requested_bytes;
 use crate::base::text::count;
 use crate::base::units::{Bytes, Micros};
+use crate::explain::evidence::Evidence;
+use crate::explain::totals::requested_bytes;
 use crate::results::{self, Cause, CauseCode, Resource, Whole};
 
 /// Each launch that is examined costs as much as a kernel does.

@@ -116,5 +116,5 @@ fn machine_code_alone_gets_what_needs_no_rewrite_and_says_what_is_missing() {
     let comparison = compare(&folder.write("bench.toml", bench), &[], 0).comparisons.remove(0);
     let cause = &comparison.pairs[0].causes[0];
     assert_eq!((cause.code, cause.evidence), (CauseCode::Occupancy, Evidence::WhatIf), "{cause:#?}");
-    assert!(comparison.notes.iter().any(|note| note.contains("there is no PTX")), "{:?}", comparison.notes);
+    assert_eq!(comparison.kernels[0].not_counted.as_deref(), Some("there is no PTX"));
 }

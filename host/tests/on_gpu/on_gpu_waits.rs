@@ -26,7 +26,7 @@ fn a_lock_and_a_grid_barrier_are_checked_and_counted() {
     for entry in ["locked", "grid_barrier"] {
         let comparison = compared(entry);
         assert_eq!(checks(&comparison), [Check::Ok; 2], "{entry}");
-        assert!(comparison.kernels[1].counts.is_some(), "{entry}: {:?}", comparison.notes);
+        assert!(comparison.kernels[1].counts.is_some(), "{entry}: {:?}", comparison.kernels[1].not_counted);
         assert!(!format!("{:?}", comparison.notes).contains("stopped"), "{entry}: {:?}", comparison.notes);
     }
 }

@@ -3,34 +3,27 @@
 //! Nothing here does I/O, except through [`Binutils`].
 
 mod banks;
-mod cubin;
-mod diff;
 mod facts;
 mod findings;
-mod from_ptx;
 mod instruction_counts;
 mod listing;
 mod lowering;
 mod names;
 mod needs;
 mod occupancy;
-mod places;
 mod read;
 mod sass;
-mod saved_listing;
 mod tensor;
 mod usage;
 
 pub(crate) use banks::conflict_degree;
-pub(crate) use cubin::target as cubin_target;
-pub(crate) use diff::{Difference, differences, listing_diff};
 pub(crate) use facts::{FindError, Gap, KernelFacts, ModuleFacts, Param, ParamKind, Variable};
 pub(crate) use findings::CODE_FINDINGS;
+pub(crate) use listing::{Difference, Places, differences, listing_diff};
 pub(crate) use lowering::{Executed, Fate, Lowering};
 pub(crate) use names::demangle;
 pub(crate) use occupancy::{Resources, most_dynamic_shared, occupancy, registers_for_another_block};
-pub(crate) use places::Places;
-pub(crate) use read::{Assembled, Binutils, arch_for, read, signatures};
+pub(crate) use read::{Assembled, Binutils, arch_for, cubin_target, read, signatures};
 pub(crate) use tensor::{TensorUse, Units};
 pub(crate) use usage::{Field, Usage};
 

@@ -199,7 +199,8 @@ proptest! {
         let facts = read(&Module::new("k", ptx_kernel(&body)), Arch::default(), &NoTools).unwrap();
         let traced = facts.kernels[0].summary(Some(&Shape { block: Dim3::xy(width, height), dynamic_shared: 0 }));
         let address = |thread: u32| {
-            let (x, y) = (thread % width, thread / width);
+            let x = thread % width;
+let y = thread / width;
             (x < lanes).then_some(((x * by_x + y * by_y) ^ flip) * 4)
         };
         let addresses: Vec<_> = (0..width * height).map(address).collect();

@@ -4,10 +4,10 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::error::BuildError;
+use crate::base::input::{self, Unreadable};
 use crate::base::output::folder_of;
 use crate::base::units::Bytes;
 
@@ -16,14 +16,10 @@ const MAX_FILE: Bytes = Bytes(512 << 20);
 const LARGEST_SCANNED: Bytes = Bytes(64 << 20);
 
 pub(super) fn read(source: &Path) -> Result<Vec<u8>, BuildError> {
-    let file = fs::File::open(source).map_err(BuildError::Unreadable)?;
-    if file.metadata().map_err(BuildError::Unreadable)?.len() > MAX_FILE.0 {
-        return Err(BuildError::TooLarge(MAX_FILE));
-    }
-    // A pipe has no length to check beforehand.
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE.0 + 1).read_to_end(&mut bytes).map_err(BuildError::Unreadable)?;
-    if bytes.len() as u64 > MAX_FILE.0 { Err(BuildError::TooLarge(MAX_FILE)) } else { Ok(bytes) }
+    input::read(source, MAX_FILE).map_err(|cause| match cause {
+        Unreadable::Io(cause) => BuildError::Unreadable(cause),
+        Unreadable::TooLarge(most) => BuildError::TooLarge(most),
+    })
 }
 
 /// `source`, and all that it names. `settings` are the flags and the values of the defines.

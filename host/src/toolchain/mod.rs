@@ -3,6 +3,8 @@
 mod binutils;
 mod cache;
 #[cfg(feature = "cli")]
+pub(crate) mod cpp;
+#[cfg(feature = "cli")]
 mod cuda;
 mod error;
 #[cfg(feature = "cli")]

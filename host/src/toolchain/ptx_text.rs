@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
+use crate::base::input::without_bom;
 use crate::base::module::{Image, Module};
 
 /// Text with plain line ends, and without a byte-order mark or a C string's terminator.
 pub(super) fn clean(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes)
-        .trim_start_matches('\u{feff}')
+    String::from_utf8_lossy(without_bom(bytes))
         .trim_end_matches('\0')
         .replace("\r\n", "\n")
         .replace('\r', "\n")

@@ -33,7 +33,8 @@ pub(super) fn arguments(
         given.iter().zip(&kernel.params).find_map(|(argument, param)| slice_cure(argument, param, buffers))
     };
     if given.len() != kernel.params.len() {
-        let (wanted, name) = (count(kernel.params.len() as u32, "parameter"), &kernel.name);
+        let wanted = count(kernel.params.len() as u32, "parameter");
+        let name = &kernel.name;
         let message = format!("`{name}` takes {wanted}, but `args` gives {}", given.len());
         let cure = slice_hint().unwrap_or_else(|| count_cure(kernel, given.len()).to_owned());
         return Err(shown(Diagnostic::at(span, message)).help(cure));
@@ -45,7 +46,9 @@ pub(super) fn arguments(
         if fits(&argument, param) {
             return Ok(argument.value);
         }
-        let (name, wanted, found) = (&kernel.name, describe(param), argument.describe());
+        let name = &kernel.name;
+        let wanted = describe(param);
+        let found = argument.describe();
         let message = format!("parameter {} of `{name}` is `{wanted}`, but this is {found}", index + 1);
         let cure = slice_cure(&argument, param, buffers).unwrap_or_else(|| cure(param));
         Err(shown(Diagnostic::at(&argument.span, message)).help(cure))

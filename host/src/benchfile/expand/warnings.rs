@@ -19,7 +19,8 @@ impl Warnings {
 
     pub(super) fn no_lighter(&mut self, spec: &Spec, kernel: &KernelSpec, why: NoLighter) {
         let Some((param, span)) = &spec.work else { return };
-        let (work, name) = (&spec.params().names[*param], &kernel.name);
+        let work = &spec.params().names[*param];
+        let name = &kernel.name;
         let (cause, cure) = match why {
             NoLighter::Unchanged => {
                 ("is the same with less", "use it in `grid`, `args`, `symbols` or `defines`")

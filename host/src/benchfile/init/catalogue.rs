@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::behaviour::{self, Behaviour};
-use super::cpp::{Function, Side, Source};
-use super::host_function::HostFunction;
+use super::host_function::{HostFunction, Uncallable};
 use super::kernel::{Kernel, Written};
 use super::libraries;
 use super::lineup::{self, Candidate, Lineup};
@@ -14,8 +13,25 @@ use crate::benchfile::expand::compile::{Unit, find};
 use crate::benchfile::syntax::diagnostic::Fault;
 use crate::benchfile::syntax::limits::MAX_ITEMS;
 use crate::code::KernelFacts;
+use crate::toolchain::cpp::{ExecutionSpace, Function, Source};
 
 const MAX_PARAMETER_BYTES: u64 = 32_764;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NoLineup {
+    #[error(
+        "this holds {0} kernels; name those to compare with --kernel, and a template with its arguments, as in `reduce<256>`"
+    )]
+    Count(usize),
+    #[error(transparent)]
+    NotFound(Fault),
+    #[error(
+        "`{0}`'s parameters are above CUDA's limit of {MAX_PARAMETER_BYTES} bytes; pass large data in a buffer"
+    )]
+    LargeParameters(String),
+    #[error("`{name}` can't be called from a bench file: {reason}")]
+    Uncallable { name: String, reason: Uncallable },
+}
 
 pub(super) struct Catalogue<'a> {
     units: &'a [Unit],
@@ -29,7 +45,7 @@ impl<'a> Catalogue<'a> {
         Self { units, written, behaviours: behaviour::of_kernels(units), without_ptx: Behaviour::default() }
     }
 
-    pub fn best_lineup(&self) -> Result<Lineup, String> {
+    pub fn best_lineup(&self) -> Result<Lineup, NoLineup> {
         let source = &self.written.cpp;
         let entries = users_entries(self.units);
         let kernels: Vec<_> = entries.iter().map(|entry| self.kernel(entry)).collect::<Result<_, _>>()?;
@@ -41,7 +57,7 @@ impl<'a> Catalogue<'a> {
         Ok(lineup::choose(candidates.collect(), source))
     }
 
-    pub fn named_lineup(&self, names: &[String]) -> Result<Lineup, String> {
+    pub fn named_lineup(&self, names: &[String]) -> Result<Lineup, NoLineup> {
         let source = &self.written.cpp;
         let names: IndexSet<&String> = names.iter().collect();
         check_count(names.len())?;
@@ -59,37 +75,34 @@ impl<'a> Catalogue<'a> {
         Ok(lineup::as_named(&names.iter().map(candidate).collect::<Vec<_>>(), source))
     }
 
-    fn kernel(&self, entry: &str) -> Result<Kernel<'_>, String> {
+    fn kernel(&self, entry: &str) -> Result<Kernel<'_>, NoLineup> {
         let (unit, facts) = launchable(self.units, entry)?;
         let behaviour = self.behaviours.get(&facts.symbol).unwrap_or(&self.without_ptx);
         Ok(Kernel::new(entry.to_owned(), facts, &unit.facts, behaviour, self.written))
     }
 
-    fn host_function(&self, name: &str, definition: &'a Function) -> Result<HostFunction<'a>, String> {
+    fn host_function(&self, name: &str, definition: &'a Function) -> Result<HostFunction<'a>, NoLineup> {
         let kernels: Vec<_> = users_entries(self.units).iter().flat_map(|entry| self.kernel(entry)).collect();
         HostFunction::new(name, definition, &self.written.cpp, &kernels)
-            .map_err(|reason| format!("`{name}` can't be called from a bench file: {reason}"))
+            .map_err(|reason| NoLineup::Uncallable { name: name.into(), reason })
     }
 }
 
-fn check_count(count: usize) -> Result<(), String> {
-    let cure = "name those to compare with --kernel, and a template with its arguments, as in `reduce<256>`";
-    if (1..=MAX_ITEMS).contains(&count) { Ok(()) } else { Err(format!("this holds {count} kernels; {cure}")) }
+fn check_count(count: usize) -> Result<(), NoLineup> {
+    if (1..=MAX_ITEMS).contains(&count) { Ok(()) } else { Err(NoLineup::Count(count)) }
 }
 
 /// The host function that `name` picks. A kernel of the same name comes first.
 pub(super) fn host_definition<'a>(source: &'a Source, name: &str) -> Option<&'a Function> {
     let on =
-        |side| source.functions.iter().find(|function| function.side == side && function.is_called(name));
-    on(Side::Host).filter(|_| on(Side::Kernel).is_none())
+        |space| source.functions.iter().find(|function| function.space == space && function.is_called(name));
+    on(ExecutionSpace::Host).filter(|_| on(ExecutionSpace::Kernel).is_none())
 }
 
-fn launchable<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a KernelFacts), String> {
-    let (unit, kernel) =
-        find(units, entry).map_err(|Fault { problem, cure }| format!("{problem}; {cure}"))?;
+fn launchable<'a>(units: &'a [Unit], entry: &str) -> Result<(&'a Unit, &'a KernelFacts), NoLineup> {
+    let (unit, kernel) = find(units, entry).map_err(NoLineup::NotFound)?;
     if kernel.params.iter().map(|param| u64::from(param.bytes)).sum::<u64>() > MAX_PARAMETER_BYTES {
-        let problem = format!("`{entry}`'s parameters are above CUDA's limit of {MAX_PARAMETER_BYTES} bytes");
-        return Err(format!("{problem}; pass large data in a buffer"));
+        return Err(NoLineup::LargeParameters(entry.into()));
     }
     Ok((unit, kernel))
 }

@@ -1,10 +1,11 @@
 //! Parameters' names and types, as far as a kernel's C++ or Rust declaration shows them.
 //!
-//! This reads words, and expands no macro or alias. What it misses is guessed from the code instead.
+//! What this misses is guessed from the code instead.
 
 use crate::base::element::Element;
-use crate::benchfile::syntax::expression::is_name;
 use crate::code::KernelFacts;
+use crate::toolchain::cpp::tokens::{self, Token, is_name, spell};
+use crate::toolchain::cpp::{Source, bare};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Declared {
@@ -52,64 +53,28 @@ pub(super) fn of(kernel: &KernelFacts, defined: Option<Vec<Declared>>, text: &st
     merged.collect()
 }
 
-/// The parameters of each declaration of the kernel `name` in `source`.
-fn declarations(source: &str, name: &str) -> Vec<Vec<Declared>> {
-    let code = without_comments(source);
-    let bare = name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name);
-    let found = code.match_indices(bare).filter_map(|(at, _)| {
-        let lead =
-            code[..at].strip_suffix(char::is_whitespace).or_else(|| code[..at].strip_suffix(')'))?.trim_end();
-        let list = code[at + bare.len()..].trim_start().strip_prefix('(')?;
-        let is_rust = lead.ends_with("fn");
-        let is_kernel = is_rust || lead.rsplit([';', '{', '}']).next()?.contains("__global__");
-        is_kernel.then(|| parameters(list).into_iter().map(if is_rust { rust } else { cpp }).collect())
+/// A C++ parameter or variable, with the aliases in its type resolved.
+pub(super) fn in_source(source: &Source, written: &[Token]) -> Declared {
+    Declared { text: spell(written), ..cpp(&spell(&source.resolved(written))) }
+}
+
+/// The parameters of each declaration of the kernel `name`: in Rust, or in C++ whose braces an `#if` unbalances.
+fn declarations(text: &str, name: &str) -> Vec<Vec<Declared>> {
+    let code: Vec<_> = tokens::logical_lines(text).iter().flat_map(|line| tokens::split(line)).collect();
+    let places = (0..code.len()).filter(|&at| code[at] == bare(name));
+    let found = places.filter_map(|at| {
+        let lead = code[..at].rsplit(|token| matches!(token.as_str(), ";" | "{" | "}")).next()?;
+        let is_rust = lead.last()? == "fn";
+        let is_kernel = is_rust || lead.iter().any(|word| word == "__global__");
+        let (list, _) = tokens::bracketed(&code[at + 1..]).filter(|_| is_kernel && code[at + 1] == "(")?;
+        let read = if is_rust { rust } else { cpp };
+        Some(tokens::parameters(list).into_iter().map(|parameter| read(&spell(parameter))).collect())
     });
     found.collect()
 }
 
-fn without_comments(source: &str) -> String {
-    let mut code = String::new();
-    let mut rest = source;
-    while let Some((before, after)) = rest.split_once('/') {
-        code += before;
-        let (stand_in, end) = match after.chars().next() {
-            Some('/') => (' ', "\n"),
-            Some('*') => (' ', "*/"),
-            _ => ('/', ""),
-        };
-        code.push(stand_in);
-        rest = after.split_once(end).map_or("", |split| split.1);
-    }
-    code + rest
-}
-
-/// Splits the text after an opening bracket at its own commas.
-fn parameters(list: &str) -> Vec<&str> {
-    let (mut found, mut start, mut depth) = (Vec::new(), 0, 0);
-    for (at, c) in list.char_indices() {
-        match c {
-            '(' | '[' | '<' => depth += 1,
-            ')' | ']' | '>' if depth > 0 => depth -= 1,
-            ',' | ')' if depth == 0 => {
-                found.push(list[start..at].trim());
-                start = at + 1;
-                if c == ')' {
-                    break;
-                }
-            }
-            _ => {}
-        }
-    }
-    found.retain(|parameter| !matches!(*parameter, "" | "void"));
-    found
-}
-
 fn words(text: &str) -> Vec<&str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| is_name(word)).collect()
-}
-
-fn tidy(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn rust(parameter: &str) -> Declared {
@@ -129,7 +94,7 @@ fn rust(parameter: &str) -> Declared {
     };
     Declared {
         name: words(pattern).last().map(|name| name.to_string()),
-        text: tidy(parameter),
+        text: parameter.replace("& ", "&").replace("* ", "*").replacen(':', ": ", 1),
         element,
         lanes: lanes.parse().unwrap_or(1),
         form,
@@ -138,7 +103,7 @@ fn rust(parameter: &str) -> Declared {
     }
 }
 
-pub(super) fn cpp(parameter: &str) -> Declared {
+fn cpp(parameter: &str) -> Declared {
     let parameter = parameter.split('=').next().unwrap_or(parameter);
     let mut parts = words(parameter.split('[').next().unwrap_or(parameter));
     parts.retain(|word| !matches!(*word, "const" | "volatile" | "std") && !word.starts_with("__restrict"));
@@ -153,7 +118,7 @@ pub(super) fn cpp(parameter: &str) -> Declared {
     let known = cpp_type(&parts).filter(|_| !parameter.contains('<'));
     Declared {
         name: name.map(str::to_owned),
-        text: tidy(parameter),
+        text: parameter.trim().to_owned(),
         element: known.map(|known| known.0),
         lanes: known.map_or(1, |known| known.1),
         form,

@@ -1,16 +1,16 @@
 //! A host function that a bench file can `call`, and what it does with its parameters.
 
-use super::arguments::{Arguments, Signature};
-use super::cpp::tokens::{self, Token};
-use super::cpp::{Count, Function, Side, Source, WrittenLaunch};
-use super::declaration::{Declared, Form};
-use super::guess::{CandidateGuess, Guess, Start};
+use super::cpp::{Count, WrittenLaunch, launches_in};
+use super::declaration::{self, Declared, Form};
+use super::guess::{Arguments, CandidateGuess, Guess, Signature, Start};
 use super::kernel::Kernel;
 use super::libraries;
 use super::names;
 use super::registers::Extent;
 use crate::benchfile::spec::argument::WORD;
 use crate::code::{Field, Param, ParamKind, Usage};
+use crate::toolchain::cpp::tokens::{self, Token};
+use crate::toolchain::cpp::{ExecutionSpace, Function, Source};
 
 pub(super) struct HostFunction<'a> {
     /// With its template arguments.
@@ -26,36 +26,54 @@ pub(super) struct HostFunction<'a> {
     has_sides: bool,
 }
 
+/// Why a bench file can't call a function.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Uncallable {
+    #[error("it is no host function that does one job")]
+    NotOneJob,
+    #[error("it launches no kernel, and calls no library")]
+    NoGpuWork,
+    #[error("it should take its buffers as pointers, and at most one stream")]
+    Signature,
+    #[error("`{0}` is host memory, and buffers are on the GPU")]
+    HostMemory(String),
+    #[error("a template needs its arguments, as in `{0}<float>`")]
+    Template(String),
+    #[error("`{0}` is no pointer to numbers, no number and no stream")]
+    Parameter(String),
+}
+
 impl<'a> HostFunction<'a> {
-    /// `name` is that of `definition`, or of an instance of it. The error says why it can't be called.
+    /// `name` is that of `definition`, or of an instance of it.
     pub fn new(
         name: &str,
         definition: &'a Function,
         source: &Source,
         kernels: &[Kernel],
-    ) -> Result<Self, String> {
-        if definition.side != Side::Host || definition.name == "main" {
-            return Err("it is no host function that does one job".into());
+    ) -> Result<Self, Uncallable> {
+        if definition.space != ExecutionSpace::Host || definition.name == "main" {
+            return Err(Uncallable::NotOneJob);
         }
         let reached = source.reached_from(definition);
         let library_calls = libraries::Calls::of(&reached);
         let launches_kernels = |token: &str| token == "<<<" || token.starts_with("cudaLaunch");
         if !library_calls.any() && !reached.iter().any(|function| function.mentions(launches_kernels)) {
-            return Err("it launches no kernel, and calls no library".into());
+            return Err(Uncallable::NoGpuWork);
         }
-        let declared: Vec<_> = instantiated(name, definition)?.iter().map(|it| source.declared(it)).collect();
+        let declared: Vec<_> =
+            instantiated(name, definition)?.iter().map(|it| declaration::in_source(source, it)).collect();
         let params = declared.iter().map(param).collect::<Result<_, _>>()?;
         let count = |form| declared.iter().filter(|param| param.form == form).count();
         if count(Form::Pointer) == 0 || count(Form::Stream) > 1 {
-            return Err("it should take its buffers as pointers, and at most one stream".into());
+            return Err(Uncallable::Signature);
         }
         if let Some(pointer) = declared.iter().find(|param| is_host_memory(param, definition)) {
-            return Err(format!("`{}` is host memory, and buffers are on the GPU", pointer.text));
+            return Err(Uncallable::HostMemory(pointer.text.clone()));
         }
         let mut function = Self {
             name: name.to_owned(),
             definition,
-            launches: reached.iter().flat_map(|function| source.launches_in(function)).collect(),
+            launches: reached.iter().flat_map(|function| launches_in(source, function)).collect(),
             has_sides: names::has_sides(&declared) || library_calls.are_on_matrices(),
             extents: vec![None; declared.len()],
             usage: Usage::default(),
@@ -63,7 +81,7 @@ impl<'a> HostFunction<'a> {
             declared,
             params,
         };
-        for launch in source.launches_in(definition) {
+        for launch in launches_in(source, definition) {
             if let Some(kernel) = kernels.iter().find(|kernel| kernel.is_launched_by(&launch)) {
                 function.learn_from(&launch, kernel);
             }
@@ -138,10 +156,10 @@ impl<'a> HostFunction<'a> {
 }
 
 /// The parameters of `definition`, with the template arguments in `name` put in.
-fn instantiated(name: &str, definition: &Function) -> Result<Vec<Vec<Token>>, String> {
+fn instantiated(name: &str, definition: &Function) -> Result<Vec<Vec<Token>>, Uncallable> {
     let Some(template) = &definition.template else { return Ok(definition.params.clone()) };
     let list = name.split_once('<').and_then(|(_, list)| list.strip_suffix('>'));
-    let list = tokens::split(list.ok_or(format!("a template needs its arguments, as in `{name}<float>`"))?);
+    let list = tokens::split(list.ok_or_else(|| Uncallable::Template(name.into()))?);
     let arguments = tokens::items(&list);
     let meaning = |word: &Token| {
         let argument = template.iter().zip(&arguments).find(|(param, _)| *param == word);
@@ -150,7 +168,7 @@ fn instantiated(name: &str, definition: &Function) -> Result<Vec<Vec<Token>>, St
     Ok(definition.params.iter().map(|param| param.iter().flat_map(meaning).collect()).collect())
 }
 
-fn param(declared: &Declared) -> Result<Param, String> {
+fn param(declared: &Declared) -> Result<Param, Uncallable> {
     let text = declared.text.split('=').next().unwrap_or_default();
     let is_indirect = text.contains('&') || text.matches(['*', '[']).count() > 1;
     let (kind, bytes) = match (declared.form, declared.element) {
@@ -162,7 +180,7 @@ fn param(declared: &Declared) -> Result<Param, String> {
         }
         _ => None,
     }
-    .ok_or(format!("`{text}` is no pointer to numbers, no number and no stream"))?;
+    .ok_or_else(|| Uncallable::Parameter(text.into()))?;
     Ok(Param { bytes: bytes as u32, align: bytes as u32, kind, name: None, cpp_type: None })
 }
 

@@ -1,11 +1,12 @@
 //! One kernel, with all that its code and its source say of it.
 
 use super::behaviour::Behaviour;
-use super::cpp::{Function, Source, WrittenLaunch};
+use super::cpp::WrittenLaunch;
 use super::declaration::{self, Declared, Form};
 use super::names;
 use super::registers::Extent;
 use crate::code::{KernelFacts, ModuleFacts, Usage};
+use crate::toolchain::cpp::{Function, Source};
 
 pub(super) struct Kernel<'a> {
     /// The name that picks it.
@@ -40,8 +41,8 @@ impl<'a> Kernel<'a> {
         let definition = written.cpp.kernel(&facts.name, facts.params.len());
         let launches = written.launches.iter().filter(|launch| launch.is_of(&facts.name, facts.params.len()));
         let launch = launches.min_by_key(|it| (it.block.is_none(), it.grid.is_none(), it.sizes().is_empty()));
-        let defined =
-            definition.map(|it| it.params.iter().map(|param| written.cpp.declared(param)).collect());
+        let defined = definition
+            .map(|it| it.params.iter().map(|param| declaration::in_source(&written.cpp, param)).collect());
         let mut declared = declaration::of(facts, defined, &written.text);
         if let Some(launch) = launch {
             for (index, (param, &constant)) in declared.iter_mut().zip(&launch.constants).enumerate() {

@@ -1,7 +1,7 @@
 //! NVIDIA's libraries: how a source shows that it uses one, and which kernels are theirs.
 
-use super::cpp::{Function, Source};
 use crate::code::KernelFacts;
+use crate::toolchain::cpp::{Function, Source};
 
 /// How the names of a library's headers and functions start, and the flag that links it. Longer names come first.
 const LINKED: [(&str, &str); 8] = [

@@ -4,13 +4,12 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use super::cpp::{Function, Source};
-use super::guess::{CandidateGuess, Guess, Role};
+use super::guess::{CandidateGuess, Guess, Role, launch};
 use super::host_function::HostFunction;
 use super::kernel::Kernel;
-use super::launch;
 use super::names;
 use super::registers::Extent;
+use crate::toolchain::cpp::{Function, Source};
 
 #[derive(Clone, Copy)]
 pub(super) enum Candidate<'a> {

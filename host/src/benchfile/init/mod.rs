@@ -1,22 +1,16 @@
 //! A first bench file, guessed from a source's kernels and host functions.
 
-mod arguments;
 mod behaviour;
-mod buffers;
 mod catalogue;
 mod cpp;
 mod declaration;
 mod guess;
 mod host_function;
 mod kernel;
-mod launch;
-mod layout;
 mod libraries;
 mod lineup;
 mod names;
 mod registers;
-mod shape;
-mod symbols;
 mod write;
 
 use std::fs;
@@ -24,14 +18,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::catalogue::{Catalogue, host_definition};
-use self::cpp::Source;
 use self::kernel::Written;
 pub(crate) use self::write::Paths;
 use crate::base::error::{Error, Result};
-use crate::base::output::folder_of;
+use crate::base::input::without_bom;
 use crate::base::text::inert;
 use crate::benchfile::expand::compile::Unit;
 use crate::code;
+use crate::toolchain::cpp::Source;
 use crate::toolchain::{self, BuildOptions, Tools};
 
 const ABOUT_PYTHON: &str = "Python needs no bench file; install the Python package with `pip install ./host/python`, \
@@ -59,7 +53,7 @@ pub(crate) fn init(
 
     let catalogue = Catalogue::new(&units, &written);
     let lineup = if wanted.is_empty() { catalogue.best_lineup() } else { catalogue.named_lineup(wanted) };
-    let lineup = lineup.map_err(|problem| Error::in_file(path, inert(&problem)))?;
+    let lineup = lineup.map_err(|problem| Error::in_file(path, inert(&problem.to_string())))?;
     Ok(write::bench_file(&lineup, paths, &options))
 }
 
@@ -70,8 +64,8 @@ fn extension(path: &Path) -> String {
 fn written(path: &Path, options: &BuildOptions) -> Written {
     let text = source_text(path);
     let is_cpp = matches!(extension(path).as_str(), "cu" | "cuh");
-    let cpp = if is_cpp { Source::read(&text, folder_of(path), options) } else { Source::default() };
-    let launches = cpp.functions.iter().flat_map(|function| cpp.launches_in(function)).collect();
+    let cpp = if is_cpp { Source::read(&text, path, options) } else { Source::default() };
+    let launches = cpp.functions.iter().flat_map(|function| cpp::launches_in(&cpp, function)).collect();
     Written { text, cpp, launches }
 }
 
@@ -87,5 +81,8 @@ fn source_text(path: &Path) -> String {
         _ => Vec::new(),
     };
     let texts = files.iter().filter_map(|file| fs::read(file).ok());
-    texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect::<Vec<_>>().join("\n")
+    texts
+        .map(|bytes| String::from_utf8_lossy(without_bom(&bytes)).into_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
 }

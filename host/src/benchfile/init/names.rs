@@ -1,7 +1,7 @@
 //! What the names of parameters and kernels suggest.
 
-use super::cpp::bare;
 use super::declaration::{Declared, Form};
+use crate::toolchain::cpp::bare;
 
 /// Names of an integer that counts all the elements, and of one that is a side of a matrix or an image.
 const LENGTHS: [&str; 14] = [

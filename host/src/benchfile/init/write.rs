@@ -2,10 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::buffers;
-use super::guess::{CandidateGuess, Shape, Start, Symbol};
+use super::guess::shape::USUAL_THREADS;
+use super::guess::{CandidateGuess, Shape, Start, Symbol, buffers};
 use super::lineup::Lineup;
-use super::shape::USUAL_THREADS;
 use crate::base::text::inert;
 use crate::benchfile::syntax::expression::is_name;
 use crate::toolchain::BuildOptions;

@@ -178,7 +178,9 @@ impl ArgumentSpec {
         for field in fields {
             let field = field.resolve(scope, buffers)?;
             whole.pad_to(field.align);
-            field.value.0.into_iter().for_each(|part| whole.push(part));
+            for part in field.value.0 {
+                whole.push(part);
+            }
         }
         whole.pad_to(whole.align);
         Ok(whole)

@@ -55,7 +55,8 @@ impl BufferSpec {
         let held =
             data.as_ref().or(expected.as_ref()).map(|data| Number::constant(data.len as f64, &data.span));
         let len = stated.or(held).ok_or_else(|| fields.missing("len", "1048576"))?;
-        let (name, span) = (entry.key.to_owned(), entry.key_span.clone());
+        let name = entry.key.to_owned();
+        let span = entry.key_span.clone();
         Ok(Self { name, span, element, output, len, pattern: pattern.transpose()?, data, expected })
     }
 
@@ -88,7 +89,8 @@ impl BufferSpec {
     }
 
     pub fn resolve(&self, scope: &Scope) -> Checked<Buffer> {
-        let (element, len) = (self.element, self.len(scope)?);
+        let element = self.element;
+        let len = self.len(scope)?;
         if let Some(data) = self.data.iter().chain(&self.expected).find(|data| data.len != len) {
             let message = format!("this file holds {} elements, but `{}` has {len}", data.len, self.name);
             return Err(Diagnostic::at(&data.span, message).help("make them agree, or leave `len` out"));

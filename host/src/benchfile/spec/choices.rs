@@ -3,7 +3,7 @@
 use toml::de::DeValue;
 
 use crate::base::params::Labels;
-use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Fault, Span};
 use crate::benchfile::syntax::document::{Entry, Fields, Node};
 use crate::benchfile::syntax::expression::is_name;
 use crate::benchfile::syntax::holes;
@@ -40,7 +40,7 @@ impl Choices {
                 return Err(mistake.help("rename one of them"));
             }
             let words: Vec<_> = node.items().iter().map(word).collect::<Checked<_>>()?;
-            check_words(key, &words).map_err(|problem| node.mistake(problem))?;
+            check_words(key, &words).map_err(|Fault { problem, cure }| node.mistake(problem).help(cure))?;
             choices.push(Choice {
                 name: key.to_owned(),
                 span: key_span,
@@ -85,7 +85,7 @@ impl Choices {
 
 impl Choice {
     /// Replaces the words with those from the command line.
-    pub fn set(&mut self, words: &[String]) -> Result<(), String> {
+    pub fn set(&mut self, words: &[String]) -> Result<(), Fault> {
         check_words(&self.name, words)?;
         self.words = words.to_vec();
         Ok(())
@@ -97,9 +97,9 @@ fn word(node: &Node) -> Checked<String> {
     word.ok_or_else(|| node.expected("a word in quotes").help("a list of numbers goes in [params]"))
 }
 
-fn check_words(name: &str, words: &[String]) -> Result<(), String> {
+fn check_words(name: &str, words: &[String]) -> Result<(), Fault> {
     if words.is_empty() {
-        return Err(format!("`{name}` has no words; list at least one"));
+        return Err(Fault { problem: format!("`{name}` has no words"), cure: "list at least one".into() });
     }
     let mut seen = std::collections::HashSet::new();
     for word in words {
@@ -111,7 +111,10 @@ fn check_words(name: &str, words: &[String]) -> Result<(), String> {
             () if !seen.insert(word) => format!("the word `{word}` twice"),
             () => continue,
         };
-        return Err(format!("`{name}` can't have {fault}"));
+        return Err(Fault {
+            problem: format!("`{name}` can't have {fault}"),
+            cure: "change it, or leave it out".into(),
+        });
     }
     Ok(())
 }

@@ -102,7 +102,8 @@ impl Spec {
         scratch: &Path,
     ) -> Checked<Self> {
         let params = &space.params;
-        let (names, folder) = (&params.names, file.folder());
+        let names = &params.names;
+        let folder = file.folder();
         let number = |key| fields.optional(key, |node| Number::read(node, names));
         let work = fields.optional("work", |node| {
             let name = node.text()?.trim();

@@ -1,6 +1,6 @@
 //! `[params]`: their order of evaluation, and the configurations that their lists make.
 
-use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Fault, Span};
 use crate::benchfile::syntax::document::Entry;
 use crate::benchfile::syntax::expression::is_name;
 use crate::benchfile::syntax::number::{Number, Scope};
@@ -74,13 +74,16 @@ impl ParamTable {
     }
 
     /// Replaces a param's values with those from the command line.
-    pub fn set(&mut self, param: usize, texts: &[String]) -> Result<(), String> {
+    pub fn set(&mut self, param: usize, texts: &[String]) -> Result<(), Fault> {
         let number =
             |text: &String| text.replace('_', "").parse().ok().filter(|value: &f64| value.is_finite());
         let values: Option<Vec<f64>> = texts.iter().map(number).collect();
         let Some(values) = values.filter(|values| !values.is_empty()) else {
             let name = &self.names[param];
-            return Err(format!("`{name}` needs one or more finite numbers, such as {name}=128,256"));
+            return Err(Fault {
+                problem: format!("`{name}` needs one or more finite numbers"),
+                cure: format!("write them as in {name}=128,256"),
+            });
         };
         self.values[param] = values.iter().map(|&value| Number::constant(value, self.span(param))).collect();
         Ok(())
@@ -101,7 +104,9 @@ impl ParamTable {
         params.iter().for_each(|&param| reached[param] = true);
         for &param in self.order.iter().rev() {
             if reached[param] {
-                self.needs(param).into_iter().for_each(|needed| reached[needed] = true);
+                for needed in self.needs(param) {
+                    reached[needed] = true;
+                }
             }
         }
         self.swept().into_iter().filter(|&param| reached[param]).collect()

@@ -129,7 +129,8 @@ impl RecipeSpec {
             Some("cu" | "cuh") => Language::Cuda,
             _ => Language::Compiled,
         };
-        let (own, what) = (Settings::read(fields, params, folder)?, "this source is compiled already");
+        let own = Settings::read(fields, params, folder)?;
+        let what = "this source is compiled already";
         let (settings, unusable): (_, &[(&str, &str)]) = match language {
             Language::Cuda => (own.or(defaults), &[]),
             // The file's flags are nvcc's.

@@ -88,7 +88,8 @@ impl ShapeSpec {
 
     /// The limits that hold whatever the code.
     pub fn check(&self, shape: Shape, arch: Arch) -> Checked<()> {
-        let (threads, most) = (shape.block.count(), arch.limits().threads_per_block);
+        let threads = shape.block.count();
+        let most = arch.limits().threads_per_block;
         if threads > most.into() {
             let message =
                 format!("a block of {threads} threads is above the limit of {most} threads per block");
@@ -149,7 +150,8 @@ impl ShapeSpec {
 
     /// The limits that the kernel's code sets.
     pub fn check_against(&self, shape: Shape, kernel: &KernelFacts, arch: Arch) -> Checked<()> {
-        let (name, block) = (&kernel.name, shape.block);
+        let name = &kernel.name;
+        let block = shape.block;
         if let Some(required) = kernel.required_block.filter(|&required| required != block) {
             let message =
                 format!("`{name}` is compiled for a block of exactly {required} threads, not {block}");
@@ -168,7 +170,8 @@ impl ShapeSpec {
     }
 
     fn check_shared(&self, shape: Shape, declared: u64, arch: Arch) -> Checked<()> {
-        let (asked, most) = (u64::from(shape.shared_bytes), u64::from(arch.limits().shared_per_block));
+        let asked = u64::from(shape.shared_bytes);
+        let most = u64::from(arch.limits().shared_per_block);
         if asked + declared <= most {
             return Ok(());
         }

@@ -27,7 +27,7 @@ impl Space {
     }
 
     /// Replaces a param's values, or a choice's words, with those from the command line.
-    pub fn set(&mut self, name: &str, values: &[String]) -> Result<(), String> {
+    pub fn set(&mut self, name: &str, values: &[String]) -> Result<(), Fault> {
         if let Some(choice) = self.choices.0.iter_mut().find(|choice| choice.name == name) {
             return choice.set(values);
         }
@@ -36,7 +36,10 @@ impl Space {
         }
         let kind = if self.choices.0.is_empty() { "param" } else { "param or choice" };
         let known = self.params.names.iter().chain(self.choices.0.iter().map(|choice| &choice.name));
-        Err(format!("there is no {kind} `{name}`; {}", choices(name, known.map(String::as_str))))
+        Err(Fault {
+            problem: format!("there is no {kind} `{name}`"),
+            cure: choices(name, known.map(String::as_str)),
+        })
     }
 
     /// How many configurations there are, before `require` leaves any out.

@@ -158,7 +158,8 @@ fn braced(entry: &str, span: &Span, params: &[String]) -> String {
     for piece in arguments.split_inclusive(['<', ',', '>']) {
         let argument = piece.trim_end_matches([',', '>']);
         if over_params(argument, span, params).is_some() {
-            let (lead, end) = (argument.len() - argument.trim_start().len(), &piece[argument.len()..]);
+            let lead = argument.len() - argument.trim_start().len();
+            let end = &piece[argument.len()..];
             written += &format!("{}{{{}}}{end}", &argument[..lead], argument.trim());
         } else {
             written += piece;

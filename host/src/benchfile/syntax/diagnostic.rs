@@ -1,7 +1,5 @@
 //! A mistake in a bench file, and how it is shown at its line.
 
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +7,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::limits::MAX_FILE_SIZE;
 use crate::base::error::{Error, Result};
+use crate::base::input::{self, Unreadable};
 use crate::base::text::{WIDTH, inert};
 
 /// A stretch of the bench file, in bytes.
@@ -17,7 +16,8 @@ pub(crate) type Span = Range<usize>;
 pub(crate) type Checked<T> = Result<T, Diagnostic>;
 
 /// A mistake that has yet to be given its place.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}; {cure}")]
 pub(crate) struct Fault {
     pub problem: String,
     pub cure: String,
@@ -102,14 +102,12 @@ pub(crate) struct BenchText {
 
 impl BenchText {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_SIZE.0 + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::in_file(path, format!("can't be read ({cause}); name a bench file")))?;
-        if bytes.len() as u64 > MAX_FILE_SIZE.0 {
-            let problem = format!("a bench file may hold at most {MAX_FILE_SIZE}; keep data in .npy files");
-            return Err(Error::in_file(path, problem));
-        }
+        let bytes = input::read(path, MAX_FILE_SIZE).map_err(|cause| match cause {
+            Unreadable::Io(_) => Error::in_file(path, format!("{cause}; name a bench file")),
+            Unreadable::TooLarge(most) => {
+                Error::in_file(path, format!("a bench file may hold at most {most}; keep data in .npy files"))
+            }
+        })?;
         let text = String::from_utf8(bytes).map_err(|cause| {
             Error::in_file(path, format!("{cause}; a bench file is TOML, saved as UTF-8"))
         })?;

@@ -24,7 +24,8 @@ pub(super) struct Pair {
 }
 
 pub(super) fn compare(reader: &mut Reader, a: &str, b: &str) -> Result<(Vec<Inspected>, Vec<Pair>)> {
-    let (first, second) = (side(reader, a)?, side(reader, b)?);
+    let first = side(reader, a)?;
+    let second = side(reader, b)?;
     let prefer_ptx = reader.args.ptx && !reader.args.sass;
     let mut pairs = Vec::new();
     if let ([a], [b]) = (&first[..], &second[..]) {
@@ -40,7 +41,8 @@ pub(super) fn compare(reader: &mut Reader, a: &str, b: &str) -> Result<(Vec<Insp
             });
         }
         if unmatched.len() == second.len() {
-            let (a, b) = (inert(a), inert(b));
+            let a = inert(a);
+            let b = inert(b);
             return Err(Error::Input(format!(
                 "{a} and {b} share no kernel's name; pick one of each, as FILE:KERNEL"
             )));

@@ -91,7 +91,9 @@ impl<'a> Reader<'a> {
         let mut chosen = vec![names.is_empty(); all.len()];
         for name in names {
             let kernels: Vec<_> = all.iter().map(|(_, kernel)| &**kernel).collect();
-            pick(&kernels, name)?.into_iter().for_each(|at| chosen[at] = true);
+            for at in pick(&kernels, name)? {
+                chosen[at] = true;
+            }
         }
         let picked = all.into_par_iter().zip(chosen).filter(|(_, chosen)| *chosen);
         Ok(picked.map(|((module, kernel), _)| self.inspect(module, &kernel, listings)).collect())

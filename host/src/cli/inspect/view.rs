@@ -32,12 +32,17 @@ pub(super) fn overview(kernels: &[Inspected], with_messages: bool) -> String {
                 or_dash(code.sass.as_ref().map(|sass| sass.count)),
                 or_dash(code.instructions().map(|each| each.loop_count)),
             ];
-            row.extend(with_occupancy.then(|| or_dash(warps)));
+            if with_occupancy {
+                row.push(or_dash(warps));
+            }
             row.push(kernel.findings.iter().map(|each| each.code.to_string()).collect::<Vec<_>>().join(", "));
             row
         };
         let mut header = vec!["kernel", "registers", "shared", "local", "PTX", "SASS", "loops"];
-        header.extend(with_occupancy.then_some("warps").into_iter().chain(["findings"]));
+        if with_occupancy {
+            header.push("warps");
+        }
+        header.push("findings");
         text += &heading(&format!("{}, for {}", group[0].source, group[0].arch));
         text += &table(&header, group.iter().map(row));
         text += "\n";

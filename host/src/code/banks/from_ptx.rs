@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::arithmetic::{Number, by_table, permute};
-use super::program::{Access, Builder, Program, SHARED_WINDOW, Source, Step, key};
+use super::program::{Access, Builder, Operation, Program, SHARED_WINDOW, Source, key};
 use super::ptx_formulas;
 use crate::base::instruction::{Code, Flow, Function, Instruction, integer, split_list, words};
 use crate::ptx::classify::{access_bytes, address, space};
@@ -12,13 +12,16 @@ use crate::results::Class;
 
 pub(super) fn lower<'a>(code: &'a Code, shared: &[(String, u32)]) -> Program<'a> {
     let shared = shared.iter().map(|(name, offset)| (name.as_str(), u64::from(*offset))).collect();
-    let (callees, generic) = (code.index(), has_generic_shared(code));
+    let callees = code.index();
+    let generic = has_generic_shared(code);
     let plain = |each: &&Instruction| matches!(each.stem(), "ld" | "st") && !each.has("volatile");
     let scalars = code.instructions().filter(|each| is_shared_access(each)).filter(plain);
     let neighbours = scalars.filter_map(|each| Some((each.opcode(), first_address(each)?))).collect();
     Builder::build(code, |builder, scope, instruction| {
-        let (operands, shared, callees, neighbours) =
-            (instruction.operands(), &shared, &callees, &neighbours);
+        let operands = instruction.operands();
+        let shared = &shared;
+        let callees = &callees;
+        let neighbours = &neighbours;
         Lowering { builder, code, generic, scope, instruction, operands, shared, callees, neighbours }
             .lower();
     })
@@ -67,7 +70,9 @@ impl Lowering<'_, '_> {
         }
         match (&instruction.flow, instruction.stem()) {
             (Flow::Call(symbol), _) => self.call(symbol.as_deref()),
-            (Flow::Next, "bar" | "barrier") if !instruction.has("red") => self.builder.push(Step::Barrier),
+            (Flow::Next, "bar" | "barrier") if !instruction.has("red") => {
+                self.builder.push(Operation::Barrier)
+            }
             (Flow::Next, "ld" | "st") if instruction.has("param") && self.parameter().is_some() => {}
             (Flow::Next, _) if self.arithmetic().is_none() => self.opaque(),
             _ => {}
@@ -111,7 +116,7 @@ impl Lowering<'_, '_> {
             |step: u64| (1..8).take_while(|&n| has(offset.wrapping_add(step.wrapping_mul(n)))).count() as u32;
         let together = bytes * (1 + run(bytes.into()) + run(u64::from(bytes).wrapping_neg()));
         let matrices = ["x1", "x2"].iter().position(|count| self.instruction.has(count));
-        self.builder.push(Step::Access(Access {
+        self.builder.push(Operation::Access(Access {
             address,
             bytes,
             merged_bytes: 1 << together.min(16).ilog2(),
@@ -132,7 +137,8 @@ impl Lowering<'_, '_> {
             }
         } else if offset == 0 {
             let (to, from) = if is_load { (register, name) } else { (name, register) };
-            let (to, from) = ((!to.starts_with('{')).then(|| self.slot(to))?, self.source(from));
+            let to = (!to.starts_with('{')).then(|| self.slot(to))?;
+            let from = self.source(from);
             self.builder.copy(to, from);
         } else if is_load {
             return None;
@@ -186,8 +192,9 @@ impl Lowering<'_, '_> {
         let from =
             names.map_or(vec![Source::Data], |names| names.iter().map(|name| self.source(name)).collect());
         for name in words(written).take(MAX_RESULTS) {
-            let (to, key) = (self.slot(name), key(name, self.instruction.position.into()));
-            self.builder.push(Step::Opaque {
+            let to = self.slot(name);
+            let key = key(name, self.instruction.position.into());
+            self.builder.push(Operation::Opaque {
                 to,
                 from: from.iter().copied().take(MAX_RESULTS).collect(),
                 key,
@@ -198,19 +205,22 @@ impl Lowering<'_, '_> {
     /// Lowers the integer and predicate instructions that addresses are made of.
     fn arithmetic(&mut self) -> Option<()> {
         let instruction = self.instruction;
-        let (stem, has) = (instruction.stem(), |modifier| instruction.has(modifier));
+        let stem = instruction.stem();
+        let has = |modifier| instruction.has(modifier);
         let is_simple = |operand: &&str| !operand.contains(['{', '[', '|']);
         let (&written, read) = self.operands.split_first().filter(|_| self.operands.iter().all(is_simple))?;
         let read: Vec<_> = read.iter().copied().take(4).collect();
         let mut types = instruction.modifiers().filter_map(|name| Some((name, type_bits(name)?)));
-        let (first, last) = (types.next(), types.next());
+        let first = types.next();
+        let last = types.next();
         let integer_type = |(name, bits): (&str, u32)| {
             (bits <= 64 && !name.contains(['f', 'x']))
                 .then_some(Number { bits, signed: name.starts_with('s') })
         };
         let number = if has("pred") { Number { bits: 1, signed: false } } else { integer_type(first?)? };
         let from: Vec<_> = read.iter().map(|operand| self.source(operand)).collect();
-        let (to, input) = (self.slot(written), |at: usize| from.get(at).copied());
+        let to = self.slot(written);
+        let input = |at: usize| from.get(at).copied();
         match stem {
             "setp" => {
                 let test =

@@ -3,7 +3,7 @@
 use half::f16;
 
 use super::arithmetic::{Number, by_table};
-use super::program::{Access, Builder, Program, Source, Step, key};
+use super::program::{Access, Builder, Operation, Program, Source, key};
 use super::sass_operands::{Operands, is_predicate, register};
 use crate::base::arch::Arch;
 use crate::base::instruction::{Code, Instruction, integer, words};
@@ -39,7 +39,7 @@ impl<'a> Lowering<'a> {
             self.access();
         }
         match instruction.stem() {
-            "BAR" => self.io.builder.push(Step::Barrier),
+            "BAR" => self.io.builder.push(Operation::Barrier),
             "BRA" if self.operands.len() > 1 => self.branch(),
             _ if instruction.class == Class::Control && !matches!(instruction.stem(), "BMOV" | "LEPC") => {}
             "WARPSYNC" | "NANOSLEEP" => {}
@@ -50,14 +50,15 @@ impl<'a> Lowering<'a> {
 
     fn access(&mut self) {
         let Some(operand) = self.operands.iter().find(|operand| operand.starts_with('[')) else { return };
-        let (address, bytes) = (self.io.address(operand), access_bytes(self.instruction).min(16));
+        let address = self.io.address(operand);
+        let bytes = access_bytes(self.instruction).min(16);
         let lanes = match self.instruction.modifiers().next_back() {
             _ if !self.instruction.stem().ends_with("SM") => !0,
             Some("4") => !0,
             Some("2") => 0xffff,
             _ => 0xff,
         };
-        self.io.builder.push(Step::Access(Access {
+        self.io.builder.push(Operation::Access(Access {
             address,
             bytes,
             merged_bytes: bytes,
@@ -84,9 +85,10 @@ impl<'a> Lowering<'a> {
         let instruction = self.instruction;
         match (operation(instruction), &self.operands[..]) {
             ("PLOP3", &[to, "PT" | "UPT", a, b, c, table, _]) if [a, b, c].into_iter().all(is_predicate) => {
-                let (from, table) = ([a, b, c].map(|each| self.io.predicate(each)), integer(table)? as u8);
+                let from = [a, b, c].map(|each| self.io.predicate(each));
+                let table = integer(table)? as u8;
                 let to = self.io.builder.slot(0, to);
-                self.io.builder.push(Step::Logic { to, from, table });
+                self.io.builder.push(Operation::Logic { to, from, table });
             }
             ("ISETP", &[to, "PT" | "UPT", a, b, with, ref lower_half @ ..]) => {
                 let wide = instruction.has("U64") || instruction.has("S64");
@@ -102,7 +104,8 @@ impl<'a> Lowering<'a> {
                         .derive(&from, |[a, b, lower, upper]| if a == b { lower } else { upper });
                 }
                 let operator = instruction.modifiers().find(|name| matches!(*name, "AND" | "OR" | "XOR"))?;
-                let (with, to) = (self.io.predicate(with), self.io.builder.slot(0, to));
+                let with = self.io.predicate(with);
+                let to = self.io.builder.slot(0, to);
                 self.io.builder.combine(to, operator, [test, with]);
             }
             ("LOP3", &[flag, to, a, b, c, table, "!PT" | "!UPT"]) => {
@@ -127,7 +130,8 @@ impl<'a> Lowering<'a> {
         let instruction = self.instruction;
         let (&to, rest) = self.operands.split_first().filter(|(to, _)| !is_predicate(to))?;
         let (carries, read) = rest.split_at(rest.iter().take_while(|each| is_predicate(each)).count());
-        let (name, has) = (operation(instruction), |modifier| instruction.has(modifier));
+        let name = operation(instruction);
+        let has = |modifier| instruction.has(modifier);
         let read = &read[..read.len().min(6)];
         if matches!(name, "LDC" | "LDCU") && access_bytes(instruction) >= 4 {
             let from = read.first().filter(|from| !from.contains("[R") || from.contains("[RZ"))?;
@@ -191,8 +195,9 @@ impl<'a> Lowering<'a> {
             }
         }
         for name in written {
-            let (to, key) = (self.io.builder.slot(0, &name), key(&name, instruction.position.into()));
-            self.io.builder.push(Step::Opaque { to, from: from.clone(), key });
+            let to = self.io.builder.slot(0, &name);
+            let key = key(&name, instruction.position.into());
+            self.io.builder.push(Operation::Opaque { to, from: from.clone(), key });
         }
     }
 

@@ -8,7 +8,6 @@ mod degree;
 mod from_ptx;
 mod from_sass;
 mod program;
-mod prune;
 mod ptx_formulas;
 mod sass_formulas;
 mod sass_operands;
@@ -23,7 +22,7 @@ use std::sync::{Arc, PoisonError};
 pub(crate) use degree::{conflict_degree, warp_degree};
 use indexmap::IndexMap;
 use program::Program;
-use warp::{Guess, Seen, Site};
+use warp::{AccessRecord, Guess, Site};
 
 use super::{KernelFacts, Shape};
 use crate::base::instruction::{Code, Dialect, Instruction};
@@ -111,8 +110,8 @@ impl KernelFacts {
 fn for_block(program: &Program, block: Dim3, is_candidate: bool) -> BTreeMap<Site, Outcome> {
     let last = block.count().div_ceil(32) - 1;
     let warps: Vec<_> = (0..=last).filter(|warp| !is_candidate || [0, last].contains(warp)).collect();
-    let outcomes = |seen: std::collections::HashMap<Site, Seen>| {
-        let outcome = |seen: Seen| {
+    let outcomes = |seen: std::collections::HashMap<Site, AccessRecord>| {
+        let outcome = |seen: AccessRecord| {
             if seen.data && seen.ways < 2 { Err(Unknown::Data) } else { Ok((seen.ways, seen.lanes)) }
         };
         seen.into_iter().map(|(site, seen)| (site, outcome(seen))).collect()

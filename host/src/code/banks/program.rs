@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::arithmetic::Number;
-use super::prune::prune;
 use super::value::{Mask, Value};
 use crate::base::instruction::{Code, Flow, Instruction};
 use crate::code::graph::Graph;
@@ -26,7 +25,7 @@ pub(super) enum Source {
 /// Works on whole warps, so that the loop over lanes is compiled together with the arithmetic.
 pub(super) type Formula = Box<dyn Fn([&Value; 4]) -> Value>;
 
-pub(super) enum Step {
+pub(super) enum Operation {
     Compute {
         to: usize,
         from: [Source; 4],
@@ -53,6 +52,30 @@ pub(super) enum Step {
     Barrier,
 }
 
+impl Operation {
+    fn written(&self) -> Option<usize> {
+        match self {
+            Self::Compute { to, .. }
+            | Self::Logic { to, .. }
+            | Self::Opaque { to, .. }
+            | Self::Equality { to, .. } => Some(*to),
+            Self::Access(_) | Self::Barrier => None,
+        }
+    }
+
+    fn read(&self) -> impl Iterator<Item = usize> {
+        let sources: &[_] = match self {
+            Self::Compute { from, .. } => from,
+            Self::Logic { from, .. } => from,
+            Self::Opaque { from, .. } => from,
+            Self::Equality { from, .. } => from,
+            Self::Access(access) => std::slice::from_ref(&access.address),
+            Self::Barrier => &[],
+        };
+        sources.iter().filter_map(|source| if let Source::Slot(slot) = source { Some(*slot) } else { None })
+    }
+}
+
 pub(super) struct Access {
     pub address: Source,
     pub bytes: u32,
@@ -70,13 +93,13 @@ pub(super) type Guard = (usize, bool);
 #[derive(Default)]
 pub(super) struct Lowered {
     pub guard: Option<Guard>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Operation>,
     /// Whether it can send control elsewhere than to the next instruction.
     pub steers: bool,
     /// For a branch with more to it than its guard: the predicate that decides it.
     pub condition: Option<usize>,
     /// For a call: the steps that take its results.
-    pub after_call: Vec<Step>,
+    pub after_call: Vec<Operation>,
 }
 
 pub(super) struct Routine {
@@ -118,13 +141,13 @@ impl Builder {
         self.temporaries % TEMPORARIES
     }
 
-    pub fn push(&mut self, step: Step) {
+    pub fn push(&mut self, step: Operation) {
         self.current.steps.push(step);
     }
 
     pub fn set(&mut self, to: usize, from: &[Source], formula: impl Fn([u64; 4]) -> u64 + 'static) {
         let from = std::array::from_fn(|at| from.get(at).copied().unwrap_or(Source::Number(0)));
-        self.push(Step::Compute {
+        self.push(Operation::Compute {
             to,
             from,
             formula: Box::new(move |inputs| Value::compute(inputs, &formula)),
@@ -160,7 +183,7 @@ impl Builder {
             holds[(number.read(a).cmp(&number.read(b)) as i8 + 1) as usize].into()
         });
         if holds[0] == holds[2] {
-            self.push(Step::Equality { to, from: [a, b] });
+            self.push(Operation::Equality { to, from: [a, b] });
         }
         Source::Slot(to)
     }
@@ -172,7 +195,7 @@ impl Builder {
             "xor" | "XOR" => 0xf0 ^ 0xcc,
             _ => 0xf0 & 0xcc,
         };
-        self.push(Step::Logic { to, from: [a, b, Source::Number(0)], table });
+        self.push(Operation::Logic { to, from: [a, b, Source::Number(0)], table });
     }
 
     /// Runs `lower` on every instruction, with the place of its function in the code.
@@ -221,4 +244,29 @@ impl Program<'_> {
 /// A key for [`Source::Uniform`].
 pub(super) fn key(name: &str, offset: u64) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), offset)
+}
+
+/// Drops the operations that neither an address nor a branch depends on, which are most of them.
+fn prune(routines: &mut [Routine], slots: usize) {
+    let all: Vec<&Lowered> = routines.iter().flat_map(|routine| &routine.lowered).collect();
+    let steps = |at: usize| all[at].steps.iter().chain(&all[at].after_call);
+    let mut writers = vec![Vec::new(); slots];
+    for at in 0..all.len() {
+        steps(at)
+            .filter_map(Operation::written)
+            .filter(|&slot| slot >= TEMPORARIES)
+            .for_each(|slot| writers[slot].push(at));
+    }
+    let is_root = |&at: &usize| all[at].steers || steps(at).any(|step| step.written().is_none());
+    let mut pending: Vec<_> = (0..all.len()).filter(is_root).collect();
+    let mut needed = vec![false; all.len()];
+    while let Some(at) = pending.pop() {
+        if !std::mem::replace(&mut needed[at], true) {
+            for slot in steps(at).flat_map(Operation::read).chain(all[at].guard.map(|(slot, _)| slot)) {
+                pending.append(&mut writers[slot]);
+            }
+        }
+    }
+    let all = routines.iter_mut().flat_map(|routine| &mut routine.lowered);
+    all.zip(needed).filter(|(_, needed)| !needed).for_each(|(lowered, _)| lowered.steps.clear());
 }

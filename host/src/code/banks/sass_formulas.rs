@@ -13,13 +13,15 @@ pub(super) fn formula(instruction: &Instruction) -> Option<Formula> {
         "U32", "S32", "64", "32", "X", "HI", "WIDE", "MOV", "IADD", "SHL", "LUT", "L", "R", "W", "SX32",
         "RP", "F32", "RCP", "FTZ", "TRUNC", "NTZ",
     ];
-    let (name, has) = (operation(instruction), |modifier| instruction.has(modifier));
+    let name = operation(instruction);
+    let has = |modifier| instruction.has(modifier);
     if name != "SHF" && !instruction.modifiers().all(|modifier| UNDERSTOOD.contains(&modifier)) {
         return None;
     }
     let number = Number { bits: 32, signed: !has("U32") };
     let extreme = move |a, b, smaller: u64| {
-        let (a, b) = (number.read(a), number.read(b));
+        let a = number.read(a);
+        let b = number.read(b);
         (if smaller & 1 == 1 { a.min(b) } else { a.max(b) }) as u64
     };
     let product = move |[a, b, c, _]: [u64; 4]| ((number.read(a) * number.read(b)) as u64).wrapping_add(c);

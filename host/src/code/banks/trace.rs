@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::program::Program;
 use super::value::{Mask, Registers};
-use super::warp::{Guess, Seen, Site, State, Warp};
+use super::warp::{AccessRecord, Guess, Site, State, Warp};
 use crate::base::instruction::{Dialect, Flow};
 use crate::base::units::Dim3;
 
@@ -16,7 +16,12 @@ const OPEN_ROUNDS: u32 = 1;
 const MAX_CALL_DEPTH: usize = 8;
 
 /// Runs these warps of a block.
-pub(super) fn trace(program: &Program, block: Dim3, warps: &[u64], guess: Guess) -> HashMap<Site, Seen> {
+pub(super) fn trace(
+    program: &Program,
+    block: Dim3,
+    warps: &[u64],
+    guess: Guess,
+) -> HashMap<Site, AccessRecord> {
     let mut seen = HashMap::new();
     let size: usize = program.routines.iter().map(|routine| routine.lowered.len()).sum();
     for &number in warps {
@@ -90,7 +95,8 @@ impl Tracer<'_> {
         // A failed check ends the kernel, so it casts no doubt on the lanes that go on.
         let is_check = *flow == Flow::Trap || traps(target) || traps(next);
         state.in_doubt |= split.by_data != 0 && !is_check || targets.len() > 1;
-        let (mut taken, mut passed) = (split.may_hold, split.may_fail);
+        let mut taken = split.may_hold;
+        let mut passed = split.may_fail;
         if let Some(header) = routine.graph.loop_of(block).filter(|_| !is_check && !targets.is_empty()) {
             let inside = routine.rank[header]..=routine.last_rank[header];
             let leaves = |side: Option<usize>| side.is_none_or(|to| !inside.contains(&routine.rank[to]));

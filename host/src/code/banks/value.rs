@@ -109,7 +109,8 @@ impl Value {
     /// `self` in the chosen lanes, and `other` in the rest.
     pub fn blend(&self, chosen: Mask, other: &Self) -> Self {
         let pick = |own: Mask, others: Mask| own & chosen | others & !chosen;
-        let (known, exact) = (pick(self.known, other.known), pick(self.exact, other.exact));
+        let known = pick(self.known, other.known);
+        let exact = pick(self.exact, other.exact);
         let lanes = match (known & chosen, known & !chosen) {
             (0, _) => other.lanes.clone(),
             (_, 0) => self.lanes.clone(),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::degree::warp_degree;
-use super::program::{Access, Guard, SHARED_WINDOW, Source, Step};
+use super::program::{Access, Guard, Operation, SHARED_WINDOW, Source};
 use super::value::{Mask, Registers, Value};
 use crate::base::units::Dim3;
 
@@ -30,7 +30,7 @@ pub(super) type Site = (usize, usize);
 
 /// What was seen of one access, over all warps and rounds.
 #[derive(Clone, Default)]
-pub(super) struct Seen {
+pub(super) struct AccessRecord {
     /// The worst degree that the lanes are sure to meet, or zero.
     pub ways: u32,
     pub lanes: [Option<u32>; 32],
@@ -99,14 +99,14 @@ pub(super) struct Warp<'a> {
     lane: Value,
     /// What an undecided guard wrote, as later instructions under the same guard see it.
     shadows: Vec<(Guard, usize, Value)>,
-    seen: &'a mut HashMap<Site, Seen>,
+    seen: &'a mut HashMap<Site, AccessRecord>,
 }
 
 /// A real run of predicated instructions is far shorter.
 const MAX_SHADOWS: usize = 64;
 
 impl<'a> Warp<'a> {
-    pub fn new(block: Dim3, number: u64, guess: Guess, seen: &'a mut HashMap<Site, Seen>) -> Self {
+    pub fn new(block: Dim3, number: u64, guess: Guess, seen: &'a mut HashMap<Site, AccessRecord>) -> Self {
         let [x, y, z] = block.0.map(u64::from);
         let index = |stride, side| Value::by_lane(|lane| (number * 32 + lane as u64) / stride % side);
         let thread_index = [index(1, x), index(x, y), index(x * y, z)];
@@ -124,7 +124,7 @@ impl<'a> Warp<'a> {
         self.shadows.clear();
     }
 
-    pub fn execute(&mut self, steps: &[Step], guard: Option<Guard>, site: Site, state: &mut State) {
+    pub fn execute(&mut self, steps: &[Operation], guard: Option<Guard>, site: Site, state: &mut State) {
         if steps.is_empty() {
             return;
         }
@@ -132,15 +132,17 @@ impl<'a> Warp<'a> {
         for step in steps.iter().filter(|_| split.may_hold != 0) {
             let read = |source: &Source| self.read(*source, guard, state);
             let (to, value) = match step {
-                Step::Compute { to, from, formula } => {
+                Operation::Compute { to, from, formula } => {
                     (to, formula([&read(&from[0]), &read(&from[1]), &read(&from[2]), &read(&from[3])]))
                 }
-                Step::Logic { to, from, table } => (to, Value::logic(&from.each_ref().map(read), *table)),
-                Step::Opaque { to, from, key } => {
+                Operation::Logic { to, from, table } => {
+                    (to, Value::logic(&from.each_ref().map(read), *table))
+                }
+                Operation::Opaque { to, from, key } => {
                     let uniform = from.iter().all(|source| read(source).is_uniform(split.may_hold));
                     (to, if uniform { self.guess.value(*key) } else { Value::UNKNOWN })
                 }
-                Step::Equality { to, from } => {
+                Operation::Equality { to, from } => {
                     let [a, b] = from.each_ref().map(read);
                     let exact = split.may_hold & !(a.exact & b.exact) == 0;
                     if exact || a.is_uniform(split.may_hold) && b.is_uniform(split.may_hold) {
@@ -148,12 +150,12 @@ impl<'a> Warp<'a> {
                     }
                     (to, Value::UNKNOWN)
                 }
-                Step::Access(access) => {
+                Operation::Access(access) => {
                     let address = read(&access.address);
                     self.note(site, access, &address, split.may_hold, state.in_doubt || split.by_data != 0);
                     continue;
                 }
-                Step::Barrier => {
+                Operation::Barrier => {
                     state.in_doubt = false;
                     continue;
                 }
@@ -182,7 +184,8 @@ impl<'a> Warp<'a> {
         if split.may_fail == 0 {
             return state.registers.set(slot, value);
         }
-        let (old, undecided) = (state.registers.get(slot), split.may_hold & split.may_fail);
+        let old = state.registers.get(slot);
+        let undecided = split.may_hold & split.may_fail;
         let mut blended = value.blend(split.holds, old);
         blended.known &= !(split.by_data & !value.agreement(old));
         blended.exact &= blended.known & !undecided;

@@ -97,7 +97,8 @@ fn stack_traffic(ptx: &Code) -> Option<usize> {
     let in_frame = |stem| {
         kernel.instructions.iter().filter(move |each| each.stem() == stem && each.text.contains("[%SP+"))
     };
-    let (loads, stores) = (in_frame("ld").count(), in_frame("st").count());
+    let loads = in_frame("ld").count();
+    let stores = in_frame("st").count();
     // An optimiser would have passed these values on, unless they are volatile.
     let plain = in_frame("ld").all(|each| !each.has("volatile"));
     let calls = kernel.instructions.iter().filter(|each| each.stem() == "call").count();

@@ -63,7 +63,10 @@ fn dominators(root: usize, successors: &[Vec<usize>], predecessors: &[Vec<usize>
         seen[node] = true;
         match successors[node].get(tried) {
             Some(&next) => {
-                path.extend([(node, tried + 1)].into_iter().chain((!seen[next]).then_some((next, 0))))
+                path.push((node, tried + 1));
+                if !seen[next] {
+                    path.push((next, 0));
+                }
             }
             None => finished.push(node),
         }

@@ -15,8 +15,10 @@ pub(super) type Sass = HashMap<String, Arc<Function>>;
 
 pub(super) fn parse(listing: &str) -> Sass {
     let mut sass = Sass::default();
-    let (mut function, mut labels) = (Function::default(), HashMap::new());
-    let (mut announced, mut source) = ("", None);
+    let mut function = Function::default();
+    let mut labels = HashMap::new();
+    let mut announced = "";
+    let mut source = None;
     let mut ptx_line = None;
     for line in listing.lines().map(str::trim) {
         if let Some((address, text)) = line.strip_prefix("/*").and_then(|rest| rest.split_once("*/")) {

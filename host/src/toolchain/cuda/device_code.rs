@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::dropped_shared;
 use super::nvcc::{Build, as_ascii};
-use super::source::{Source, needs_own_features};
+use super::source::{TranslationUnit, needs_own_features};
 use crate::base::module::{Image, Module};
 use crate::ptx::notes::Note;
 use crate::toolchain::cache::{Dependencies, Key, Made};
@@ -24,7 +24,7 @@ pub(crate) fn compile(
     options: &BuildOptions,
     tools: &Tools,
 ) -> Result<Module, BuildError> {
-    let mut source = Source::new(path, text, options);
+    let mut source = TranslationUnit::new(path, text, options);
     let (mut image, mut headers) = build(&source, tools)?;
     // The toolkit's own headers may have brought them in.
     if let (Image::Ptx(ptx), Some(specific)) = (&image, source.with_own_features())
@@ -41,7 +41,7 @@ pub(crate) fn compile(
 }
 
 /// The code, and the headers that went into it.
-fn build(source: &Source, tools: &Tools) -> Result<(Image, Vec<PathBuf>), BuildError> {
+fn build(source: &TranslationUnit, tools: &Tools) -> Result<(Image, Vec<PathBuf>), BuildError> {
     tools.choose_for(source.options.arch);
     let Made { outputs: [code], read } =
         source.build_or_fall_back(|source| match (tools.program("nvcc"), tools.nvrtc()) {
@@ -59,8 +59,8 @@ fn build(source: &Source, tools: &Tools) -> Result<(Image, Vec<PathBuf>), BuildE
 }
 
 /// NVRTC doesn't say what it read, so that is found from the text. Where it can't be, nothing is kept.
-fn by_nvrtc(library: &Path, source: &Source, tools: &Tools) -> Result<Made<1>, BuildError> {
-    let Source { path, text, options, .. } = source;
+fn by_nvrtc(library: &Path, source: &TranslationUnit, tools: &Tools) -> Result<Made<1>, BuildError> {
+    let TranslationUnit { path, text, options, .. } = source;
     let includes = [source.includes.clone(), tools.include_folders()].concat();
     let compile = || {
         let image = nvrtc::compile(library, path, text, &includes, options)?;
@@ -82,7 +82,7 @@ fn by_nvrtc(library: &Path, source: &Source, tools: &Tools) -> Result<Made<1>, B
         .entry_or(compile)
 }
 
-fn by_nvcc(nvcc: &Path, source: &Source) -> Result<Made<1>, BuildError> {
+fn by_nvcc(nvcc: &Path, source: &TranslationUnit) -> Result<Made<1>, BuildError> {
     let options = &source.options;
     let mut text = source.text.clone();
     for (at, name) in options.instances.iter().enumerate() {

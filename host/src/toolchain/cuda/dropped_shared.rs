@@ -6,6 +6,7 @@ use crate::base::arch::Arch;
 use crate::base::module::{Image, Module};
 use crate::code::{self, KernelFacts};
 use crate::ptx::notes::Note;
+use crate::toolchain::cpp::Source;
 use crate::toolchain::tools::Tools;
 
 const KEYWORD: &str = "__shared__";
@@ -17,15 +18,17 @@ pub(super) fn notes(
     arch: Arch,
     unoptimised: impl FnOnce() -> Option<Image>,
 ) -> String {
+    if !source.contains(KEYWORD) {
+        return String::new();
+    }
     let kernels =
         |image| code::signatures(&Module::new("", image), arch, &Tools::find()).map(|facts| facts.kernels);
+    let source = Source::alone(source);
     let is_suspect = |kernel: &&KernelFacts| {
-        let own_name = kernel.name.split('<').next().and_then(|path| path.rsplit("::").next());
-        !kernel.names_shared()
-            && own_name.is_some_and(|name| bodies(source, name).any(|body| body.contains(KEYWORD)))
+        let definition = source.kernel(&kernel.name, kernel.params.len());
+        !kernel.names_shared() && definition.is_some_and(|it| it.mentions(|token| token == KEYWORD))
     };
-    let optimised =
-        source.contains(KEYWORD).then(|| kernels(Image::Ptx(ptx.into())).ok()).flatten().unwrap_or_default();
+    let optimised = kernels(Image::Ptx(ptx.into())).unwrap_or_default();
     let suspects: HashSet<_> = optimised.iter().filter(is_suspect).map(|kernel| &kernel.symbol).collect();
     if suspects.is_empty() {
         return String::new();
@@ -35,18 +38,4 @@ pub(super) fn notes(
         .iter()
         .filter(|kernel| kernel.static_shared_bytes > 0 && suspects.contains(&kernel.symbol));
     confirmed.map(|kernel| Note::DroppedShared(kernel.static_shared_bytes).line(&kernel.symbol)).collect()
-}
-
-/// Roughly, the text of each function of this name.
-fn bodies<'a>(source: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
-    source.match_indices(name).filter_map(move |(at, _)| {
-        let rest = source[at + name.len()..].trim_start().strip_prefix('(')?;
-        let body = rest[rest.find(['{', ';'])?..].strip_prefix('{')?;
-        let mut depth = 1;
-        body.split(|c| {
-            depth += i32::from(c == '{') - i32::from(c == '}');
-            depth == 0
-        })
-        .next()
-    })
 }

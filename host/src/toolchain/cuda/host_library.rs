@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::driver_stub;
 use super::glue::{self, HostSignature, Library, NumberType};
 use super::nvcc::{Build, STEM, as_ascii};
-use super::source::Source;
+use super::source::TranslationUnit;
 use crate::base::arch::Arch;
 use crate::base::error::Error;
 use crate::base::module::{HOST_ENTRY, Image, Module};
@@ -58,7 +58,7 @@ pub(crate) fn host_libraries<'a>(
     };
     match prepare() {
         Ok((nvcc, text)) => {
-            Builder { nvcc: &nvcc, source: Source::new(path, &text, &options), tools }.all(&calls)
+            Builder { nvcc: &nvcc, source: TranslationUnit::new(path, &text, &options), tools }.all(&calls)
         }
         Err(cause) => {
             let error = CallError::Source(Error::in_file(path, cause));
@@ -102,7 +102,7 @@ fn arch_flag(arch: Arch) -> String {
 
 struct Builder<'a> {
     nvcc: &'a Path,
-    source: Source,
+    source: TranslationUnit,
     tools: &'a Tools,
 }
 
@@ -150,7 +150,7 @@ impl Builder<'_> {
             self.source.text,
             glue::text(calls)
         );
-        let build = |source: &Source| {
+        let build = |source: &TranslationUnit| {
             source.build_or_fall_back(|source| {
                 Build::cached(self.nvcc, source, &text, "libraries", |build| {
                     self.link(build, &source.options)

@@ -7,7 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::packages;
-use super::source::Source;
+use super::source::TranslationUnit;
 use super::trace::{SEARCH_PATHS, Trace, without_commands};
 use crate::toolchain::cache::{Dependencies, Key, Made};
 use crate::toolchain::error::{BuildError, ToolError};
@@ -57,12 +57,12 @@ impl<'a> Build<'a> {
     /// Gives what `make` made of `text`, now or in an earlier run. `product` tells its recipes apart.
     pub fn cached<const COUNT: usize>(
         nvcc: &'a Path,
-        source: &'a Source,
+        source: &'a TranslationUnit,
         text: &str,
         product: &str,
         make: impl FnOnce(&mut Self) -> Result<[Vec<u8>; COUNT], BuildError>,
     ) -> Result<Made<COUNT>, BuildError> {
-        let Source { options, includes, files, .. } = source;
+        let TranslationUnit { options, includes, files, .. } = source;
         if let Some(flag) =
             options.flags.iter().find(|flag| flag.contains(['$', '`', ';', '|', '&', '<', '>', '\n']))
         {
@@ -77,7 +77,7 @@ impl<'a> Build<'a> {
         })
     }
 
-    fn new(nvcc: &'a Path, source: &'a Source, text: &str) -> Result<Self, BuildError> {
+    fn new(nvcc: &'a Path, source: &'a TranslationUnit, text: &str) -> Result<Self, BuildError> {
         let folder = TempDir::with_prefix("warpwatch").map_err(ToolError::Scratch)?;
         let link = |(at, include): (usize, &'a PathBuf)| {
             let unopened = |cause| BuildError::IncludeFolder { folder: include.clone(), cause };

@@ -22,7 +22,7 @@ const OWN_FEATURES: [&str; 7] = [
 
 /// A source with its defines, and all that decides what it compiles to.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(super) struct TranslationUnit {
     pub path: PathBuf,
     pub text: String,
     pub options: BuildOptions,
@@ -32,7 +32,7 @@ pub(super) struct Source {
     pub files: Vec<PathBuf>,
 }
 
-impl Source {
+impl TranslationUnit {
     pub fn new(path: &Path, text: &str, options: &BuildOptions) -> Self {
         let mut files = files_read(path, &options.includes, options.settings());
         files.sort();

@@ -2,9 +2,8 @@
 
 use super::arithmetic::Count;
 use super::scope::Scope;
-use super::tokens::{self, Token};
-use super::{Function, Source, bare};
-use crate::benchfile::syntax::expression::is_name;
+use crate::toolchain::cpp::tokens::{self, Token, is_name};
+use crate::toolchain::cpp::{Function, Source, bare};
 
 /// Each count is `None` where the source doesn't give it plainly.
 pub(crate) struct WrittenLaunch {
@@ -47,11 +46,9 @@ fn template_arguments(name: &str) -> impl Iterator<Item = &str> {
     list.into_iter().flat_map(|list| list.split(',')).map(str::trim)
 }
 
-impl Source {
-    pub fn launches_in(&self, function: &Function) -> Vec<WrittenLaunch> {
-        let places = function.body.iter().enumerate().filter(|(_, token)| *token == "<<<");
-        places.filter_map(|(at, _)| read(Scope { source: self, function, at, bound: Vec::new() })).collect()
-    }
+pub(crate) fn launches_in(source: &Source, function: &Function) -> Vec<WrittenLaunch> {
+    let places = function.body.iter().enumerate().filter(|(_, token)| *token == "<<<");
+    places.filter_map(|(at, _)| read(Scope { source, function, at, bound: Vec::new() })).collect()
 }
 
 fn read(plain: Scope) -> Option<WrittenLaunch> {

@@ -3,12 +3,11 @@
 use std::cell::Cell;
 
 use super::arithmetic::Count;
-use super::outline::declared_name;
-use super::preprocess::Macro;
-use super::tokens::{self, Token};
 use super::variables::{Initialiser, initialiser, is_changed, is_declared};
-use super::{Function, Source};
-use crate::benchfile::syntax::expression::{integer_literal, is_name};
+use crate::benchfile::init::declaration;
+use crate::benchfile::syntax::expression::integer_literal;
+use crate::toolchain::cpp::tokens::{self, Token, is_name};
+use crate::toolchain::cpp::{Function, Macro, Source, declared_name};
 
 /// Ends definitions that refer to themselves, and keeps an expression within a bench file's limits.
 const MAX_OPERANDS: u32 = 100;
@@ -107,7 +106,7 @@ impl<'a> Scope<'a> {
 
     fn call(&self, name: &Token, list: &[Token], budget: &Cell<u32>) -> Option<Count> {
         if name == "sizeof" {
-            let declared = self.source.declared(list);
+            let declared = declaration::in_source(self.source, list);
             let is_a_value = declared.name.is_none() && !list.iter().any(|token| token == "*");
             let bytes = declared.element.filter(|_| is_a_value)?.size() as i64;
             return Some(Count::Number(bytes * i64::from(declared.lanes)));
@@ -163,7 +162,7 @@ impl<'a> Scope<'a> {
     }
 
     fn is_integer_type(&self, tokens: &[Token]) -> bool {
-        let declared = self.source.declared(tokens);
+        let declared = declaration::in_source(self.source, tokens);
         tokens.iter().all(|token| is_name(token) || token == "::")
             && declared.element.is_some_and(|element| !element.is_float())
     }

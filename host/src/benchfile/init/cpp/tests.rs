@@ -1,17 +1,13 @@
-use std::path::Path;
-
-use super::{Count, Side, Source};
+use super::{Count, launches_in};
 use crate::base::element::Element;
-use crate::toolchain::BuildOptions;
-
-fn read(text: &str) -> Source {
-    Source::read(text, Path::new("/nowhere"), &BuildOptions::default())
-}
+use crate::benchfile::init::declaration::in_source;
+use crate::toolchain::cpp::{ExecutionSpace, Source};
 
 /// The grid, the block and the shared bytes of the launch in `body`, with `?` for what isn't plain.
 fn shape(globals: &str, body: &str) -> String {
-    let source = read(&format!("{globals}\nvoid run(float* x, int count, int threads) {{ {body} }}"));
-    let launch = source.launches_in(source.functions.last().unwrap()).remove(0);
+    let source =
+        Source::alone(&format!("{globals}\nvoid run(float* x, int count, int threads) {{ {body} }}"));
+    let launch = launches_in(&source, source.functions.last().unwrap()).remove(0);
     let show = |counts: Option<Vec<Count>>| {
         let arguments = [None, Some("n".to_owned()), Some("tile".to_owned())];
         let shown = counts.into_iter().flatten().map(|count| count.expression(&arguments).unwrap());
@@ -68,7 +64,7 @@ fn what_is_not_plain_is_left_alone() {
 
 #[test]
 fn functions_are_found_among_other_text() {
-    let source = read(
+    let source = Source::alone(
         r#"#define KERNEL extern "C" __global__ void
         typedef unsigned char byte; // void commented() {}
         struct Timer { void start() { puts("}"); } };
@@ -80,17 +76,24 @@ fn functions_are_found_among_other_text() {
         namespace a { namespace { KERNEL __launch_bounds__(64) k(const byte *x) {} } }
         extern "C" { template <class T, int N = 2> static void run(void) { char c = '{'; } }"#,
     );
-    let found: Vec<_> = source.functions.iter().map(|it| (&*it.name, it.side, it.params.len())).collect();
-    assert_eq!(found, [("a::k", Side::Kernel, 1), ("run", Side::Host, 0)]);
+    let found: Vec<_> = source.functions.iter().map(|it| (&*it.name, it.space, it.params.len())).collect();
+    assert_eq!(found, [("a::k", ExecutionSpace::Kernel, 1), ("run", ExecutionSpace::Host, 0)]);
     assert_eq!(source.functions[1].template.as_deref().unwrap(), ["T", "N"]);
-    assert_eq!(source.declared(&source.functions[0].params[0]).element, Some(Element::U8));
-    assert_eq!(source.constant("gain").unwrap().element, Some(Element::F32));
+    assert_eq!(in_source(&source, &source.functions[0].params[0]).element, Some(Element::U8));
+    assert_eq!(in_source(&source, &source.constant("gain").unwrap()).element, Some(Element::F32));
 }
 
 #[test]
 fn a_launch_is_of_the_instance_that_it_names() {
-    let source = read("const int B = 128; void run() { ns::k<float, 2 * B><<<1, B>>>(x); }");
-    let launch = source.launches_in(&source.functions[0]).remove(0);
+    let source = Source::alone("const int B = 128; void run() { ns::k<float, 2 * B><<<1, B>>>(x); }");
+    let launch = launches_in(&source, &source.functions[0]).remove(0);
     assert!(launch.is_of("ns::k<float, (unsigned int)256>", 1));
     assert!(!launch.is_of("ns::k<float, 128>", 1));
+}
+
+#[test]
+fn parameters_are_split_only_at_their_own_commas() {
+    let source =
+        Source::alone("void run(Pair<int, List<int>> p, bool less = 1 < 2, int n = 1'000) {} // it's");
+    assert_eq!(source.functions[0].params.iter().map(Vec::len).collect::<Vec<_>>(), [9, 6, 4]);
 }

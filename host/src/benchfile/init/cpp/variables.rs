@@ -1,7 +1,6 @@
 //! Where a variable is declared, and whether it keeps its first value.
 
-use super::tokens::{self, Token};
-use crate::benchfile::syntax::expression::is_name;
+use crate::toolchain::cpp::tokens::{self, Token, is_name};
 
 /// How a variable gets its value.
 pub(super) enum Initialiser<'a> {

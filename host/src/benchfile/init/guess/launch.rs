@@ -1,13 +1,17 @@
 //! Guesses one kernel's launch: its arguments, its constants and its shape.
 
 use super::arguments::{Arguments, Signature};
-use super::cpp::Source;
-use super::guess::{CandidateGuess, Guess, Start};
-use super::kernel::Kernel;
 use super::shape;
 use super::symbols;
+use super::{CandidateGuess, Guess, Start};
+use crate::benchfile::init::kernel::Kernel;
+use crate::toolchain::cpp::Source;
 
-pub(super) fn guess(kernel: &Kernel, guess: &mut Guess, source: &Source) -> CandidateGuess {
+pub(in crate::benchfile::init) fn guess(
+    kernel: &Kernel,
+    guess: &mut Guess,
+    source: &Source,
+) -> CandidateGuess {
     let signature = Signature {
         params: &kernel.facts.params,
         declared: &kernel.declared,

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::KernelFacts;
-use super::listing::listing;
+use super::listing;
 use crate::base::instruction::{Instruction, SourceLine};
+use crate::code::KernelFacts;
 use crate::results::{Excerpt, Listing};
 
 const MOST_ROWS: usize = 400;

@@ -13,8 +13,12 @@ fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
+pub(crate) fn is_name(token: &str) -> bool {
+    token.starts_with(|c: char| !c.is_numeric()) && token.chars().all(is_word_char)
+}
+
 /// Lines as the preprocessor sees them: continued ones are joined, and comments are gone.
-pub(super) fn logical_lines(text: &str) -> Vec<String> {
+pub(crate) fn logical_lines(text: &str) -> Vec<String> {
     let text = text.replace("\\\r\n", " ").replace("\\\n", " ");
     let mut code = String::new();
     let mut rest = text.as_str();
@@ -37,8 +41,10 @@ pub(super) fn logical_lines(text: &str) -> Vec<String> {
 /// The length of the string or character literal that starts `text`.
 fn literal_length(text: &str) -> Option<usize> {
     let quote = text.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+    // A lone `'` separates digits, or starts a lifetime in Rust.
+    let longest = if quote == '"' { usize::MAX } else { r"\x00'".len() };
     let mut is_escaped = false;
-    for (at, c) in text.char_indices().skip(1).take_while(|&(_, c)| c != '\n') {
+    for (at, c) in text.char_indices().skip(1).take(longest).take_while(|&(_, c)| c != '\n') {
         if c == quote && !is_escaped {
             return Some(at + 1);
         }
@@ -98,7 +104,7 @@ pub(crate) fn bracketed(tokens: &[Token]) -> Option<(&[Token], &[Token])> {
 }
 
 /// The tokens up to the first comma, semicolon or closing bracket that belongs to no inner bracket.
-pub(super) fn first_item(tokens: &[Token]) -> &[Token] {
+pub(crate) fn first_item(tokens: &[Token]) -> &[Token] {
     let mut depth = 0;
     let end = tokens.iter().position(|token| {
         depth += nesting(token);
@@ -118,8 +124,32 @@ pub(crate) fn items(mut list: &[Token]) -> Vec<&[Token]> {
     items
 }
 
+/// A list of parameters, where a comma may also stand between a template's arguments.
+pub(crate) fn parameters(list: &[Token]) -> Vec<&[Token]> {
+    let mut brackets = 0;
+    let mut angles = 0;
+    let mut in_default_value = false;
+    let parameters = list.split(|token| {
+        brackets += nesting(token);
+        match token.as_str() {
+            _ if brackets > 0 => {}
+            "," if angles <= 0 => {
+                in_default_value = false;
+                return true;
+            }
+            "=" => in_default_value = true,
+            _ if in_default_value => {}
+            "<" => angles += 1,
+            ">" | ">>" | ">>>" => angles -= token.len() as i32,
+            _ => {}
+        }
+        false
+    });
+    parameters.filter(|parameter| !parameter.is_empty() && *parameter != ["void"]).collect()
+}
+
 /// Splits `name<…>` at the end of `tokens` into what ends with the name, and the template's arguments.
-pub(super) fn without_template_arguments(tokens: &[Token]) -> (&[Token], &[Token]) {
+pub(crate) fn without_template_arguments(tokens: &[Token]) -> (&[Token], &[Token]) {
     let mut depth = 0;
     let start = tokens.iter().rposition(|token| {
         depth += match token.as_str() {

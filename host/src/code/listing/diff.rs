@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::listing;
+use super::skeleton;
 use crate::base::text::count;
 use crate::results::{Class, CodeSummary, Instructions, Width};
 
@@ -100,8 +100,7 @@ fn in_instructions(dialect: &str, a: &Instructions, b: &Instructions) -> Vec<Dif
 /// A unified diff of two listings, blind to register numbers and addresses. Empty if only those differ.
 pub(crate) fn listing_diff(a: &str, b: &str) -> String {
     const MAX_LINES: usize = 2000;
-    let [a, b] =
-        [a, b].map(|side| listing::skeleton(side).iter().map(|line| format!("{line}\n")).collect::<String>());
+    let [a, b] = [a, b].map(|side| skeleton(side).iter().map(|line| format!("{line}\n")).collect::<String>());
     // Past the deadline the diff is still right, only longer than it need be.
     let diff = similar::TextDiff::configure().timeout(Duration::from_secs(5)).diff_lines(&a, &b);
     let text = diff.unified_diff().context_radius(3).to_string();

@@ -1,7 +1,15 @@
 //! A bench file's params, buffers and candidates, as guessed from declarations and code.
 
+mod arguments;
+pub(super) mod buffers;
+pub(super) mod launch;
+mod layout;
+pub(super) mod shape;
+mod symbols;
+
 use indexmap::IndexMap;
 
+pub(super) use self::arguments::{Arguments, Signature};
 use super::registers::Extent;
 use crate::base::element::Element;
 

@@ -1,13 +1,13 @@
 //! Values for the `__constant__` data that a kernel reads, which would otherwise be zeros.
 
 use super::arguments::Arguments;
-use super::cpp::{Source, bare};
-use super::declaration::{Declared, Form};
-use super::guess::{BufferKey, Symbol};
-use super::kernel::Kernel;
-use super::names;
+use super::{BufferKey, Symbol};
 use crate::base::element::Element;
+use crate::benchfile::init::declaration::{self, Declared, Form};
+use crate::benchfile::init::kernel::Kernel;
+use crate::benchfile::init::names;
 use crate::code::Variable;
+use crate::toolchain::cpp::{Source, bare};
 
 /// The user's variables that `kernel` names.
 pub(super) fn of(kernel: &Kernel, source: &Source, arguments: &mut Arguments) -> Vec<Symbol> {
@@ -25,8 +25,8 @@ pub(super) fn of(kernel: &Kernel, source: &Source, arguments: &mut Arguments) ->
 /// `None` for what may hold addresses, which made-up numbers would turn into a crash.
 fn value(variable: &Variable, kernel: &Kernel, source: &Source, arguments: &mut Arguments) -> Option<String> {
     let name = bare(&variable.name);
-    let declared =
-        source.constant(name).unwrap_or(Declared { name: Some(name.into()), ..Declared::default() });
+    let declared = source.constant(name).map(|written| declaration::in_source(source, &written));
+    let declared = Declared { name: Some(name.into()), ..declared.unwrap_or_default() };
     let element =
         declared.element.or(kernel.behaviour.constant_type).filter(|_| declared.form == Form::Value)?;
     let size = element.size() as u64;

@@ -1,9 +1,13 @@
 //! Puts a module's facts together from its PTX, its cubin and the tools.
 
+mod cubin;
+mod from_ptx;
+
 use std::collections::HashMap;
 
+pub(crate) use self::cubin::target as cubin_target;
 use super::facts::{Gap, KernelFacts, ModuleFacts, Spills, Variable};
-use super::{cubin, from_ptx, sass};
+use super::sass;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::instruction::{Code, Dialect};
@@ -123,7 +127,9 @@ impl Reader<'_> {
     }
 
     fn cubin(&self, bytes: &[u8], logged: &HashMap<&str, Spills>) -> Result<ModuleFacts> {
-        let cubin = cubin::parse(bytes).map_err(|problem| self.error(problem))?;
+        let cubin = cubin::parse(bytes).map_err(|damage| {
+            self.error(format!("this cubin is damaged or cut short ({damage}); build it again"))
+        })?;
         let mut facts = ModuleFacts {
             kernels: cubin.kernels,
             variables: cubin.variables,
@@ -171,7 +177,8 @@ impl Reader<'_> {
     fn wrong_arch(&self, images: &[Image]) -> Error {
         let mut own: Vec<_> = images.iter().filter_map(target).map(String::from).collect();
         own.dedup();
-        let (own, arch) = (own.join(" and "), self.arch);
+        let own = own.join(" and ");
+        let arch = self.arch;
         self.error(format!(
             "this code is for {own}, and can't run on {arch}; build it for {arch}, or change --arch"
         ))
@@ -226,7 +233,8 @@ impl KernelFacts {
 fn spills_in_log(log: &str) -> HashMap<&str, Spills> {
     let reports = log.split("Function properties for ").skip(1).filter_map(|report| {
         let mut lines = report.lines();
-        let (symbol, figures) = (lines.next()?.trim(), lines.next()?);
+        let symbol = lines.next()?.trim();
+        let figures = lines.next()?;
         let bytes = |what| figures.split(',').find_map(|part| part.strip_suffix(what)?.trim().parse().ok());
         Some((symbol, Spills { stores: bytes("bytes spill stores")?, loads: bytes("bytes spill loads")? }))
     });

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolIndex};
 
-use super::facts::{KernelFacts, Param, ParamKind, Variable};
-use super::narrow;
 use crate::base::arch::Arch;
 use crate::base::units::Dim3;
+use crate::code::facts::{KernelFacts, Param, ParamKind, Variable};
+use crate::code::narrow;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -70,18 +70,22 @@ fn says_one_chip(bytes: &[u8]) -> Option<bool> {
     Some(listed.any(|(code, value)| code == ONE_CHIP && value != [0]))
 }
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Cubin, String> {
-    let damaged = |cause: &dyn std::fmt::Display| {
-        format!("this cubin is damaged or cut short ({cause}); build it again")
-    };
-    let arch = target(bytes).ok_or_else(|| damaged(&"it has no whole header"))?;
-    let elf = Elf::parse(bytes).map_err(|cause| damaged(&cause))?;
-    elf.elf_header().program_headers(LittleEndian, bytes).map_err(|cause| damaged(&cause))?;
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Damage {
+    #[error("it has no whole header")]
+    Header,
+    #[error(transparent)]
+    Elf(#[from] object::Error),
+}
+
+pub(super) fn parse(bytes: &[u8]) -> Result<Cubin, Damage> {
+    let arch = target(bytes).ok_or(Damage::Header)?;
+    let elf = Elf::parse(bytes)?;
+    elf.elf_header().program_headers(LittleEndian, bytes)?;
     let mut sections = Sections::new();
     for section in elf.sections() {
-        let name = section.name().map_err(|cause| damaged(&cause))?;
-        let data =
-            if name.starts_with(".nv.info") { section.data().map_err(|cause| damaged(&cause))? } else { &[] };
+        let name = section.name()?;
+        let data = if name.starts_with(".nv.info") { section.data()? } else { &[] };
         sections.insert(name, (section.size(), data));
     }
     let by_function: HashMap<_, _> = attributes(&sections, ".nv.info")

@@ -6,23 +6,24 @@ use std::path::{Path, PathBuf};
 
 use super::Source;
 use super::tokens::{self, Token};
-use crate::toolchain::BuildOptions;
+use crate::toolchain::ptx_text::clean;
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Macro {
+pub(crate) struct Macro {
     pub params: Option<Vec<Token>>,
     pub body: Vec<Token>,
 }
 
 /// The code outside directives. Both sides of an `#if` stay, except those of `#if 0`.
-pub(super) fn run(source: &mut Source, text: &str, folder: &Path, options: &BuildOptions) -> Vec<Token> {
-    let mut reader = Reader { source, includes: &options.includes, seen: HashSet::new(), code: Vec::new() };
+pub(super) fn run(
+    source: &mut Source,
+    text: &str,
+    folder: Option<&Path>,
+    includes: &[PathBuf],
+) -> Vec<Token> {
+    let mut reader = Reader { source, includes, seen: HashSet::new(), code: Vec::new() };
     reader.file(text, folder);
-    let code = reader.code;
-    for (name, value) in &options.defines {
-        source.macros.insert(name.clone(), Some(Macro { params: None, body: tokens::split(value) }));
-    }
-    code
+    reader.code
 }
 
 struct Reader<'a> {
@@ -33,7 +34,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn file(&mut self, text: &str, folder: &Path) {
+    fn file(&mut self, text: &str, folder: Option<&Path>) {
         let mut depth_in_if_0 = 0;
         for line in tokens::logical_lines(text) {
             let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
@@ -66,16 +67,16 @@ impl Reader<'_> {
         known.take_if(|earlier| *earlier != defined);
     }
 
-    fn include(&mut self, header: &str, folder: &Path) {
+    fn include(&mut self, header: &str, folder: Option<&Path>) {
         self.source.headers.push(header.to_owned());
-        let folders = std::iter::once(folder).chain(self.includes.iter().map(PathBuf::as_path));
+        let folders = folder.into_iter().chain(self.includes.iter().map(PathBuf::as_path));
         let found =
             folders.filter_map(|folder| folder.join(header).canonicalize().ok()).find(|it| it.is_file());
         if let Some(path) = found
             && self.seen.insert(path.clone())
             && let Ok(bytes) = fs::read(&path)
         {
-            self.file(&String::from_utf8_lossy(&bytes), path.parent().unwrap_or(folder));
+            self.file(&clean(&bytes), path.parent());
         }
     }
 }

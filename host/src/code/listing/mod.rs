@@ -1,8 +1,14 @@
 //! Code as text: in full for reading, and without its accidents for comparing.
 
+mod diff;
+mod places;
+mod saved;
+
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
+pub(crate) use self::diff::{Difference, differences, listing_diff};
+pub(crate) use self::places::Places;
 use super::{KernelFacts, names};
 use crate::base::instruction::{Code, Dialect, Flow, Function, Instruction, SourceLine, is_name_char};
 
@@ -23,7 +29,7 @@ impl KernelFacts {
 }
 
 /// `source_of` gives the line that stands over an instruction.
-pub(super) fn listing<'a>(
+fn listing<'a>(
     code: &'a Code,
     source_of: &dyn Fn(&'a Instruction) -> Option<&'a SourceLine>,
     quote: Quote,
@@ -46,7 +52,8 @@ pub(super) fn listing<'a>(
                 let _ = writeln!(text, "        // {source}{quoted}");
                 shown = Some((&source.file, source.line));
             }
-            let (position, line) = (instruction.position, relabelled(instruction, &labels));
+            let position = instruction.position;
+            let line = relabelled(instruction, &labels);
             let _ = match code.dialect {
                 Dialect::Ptx => writeln!(text, "{position:>6}  {line}"),
                 Dialect::Sass => writeln!(text, "  {position:04x}  {line}"),
@@ -103,7 +110,7 @@ fn without_symbols(line: &str) -> String {
 }
 
 /// The instructions of a listing, without positions, register numbers, labels or generated names.
-pub(super) fn skeleton(listing: &str) -> Vec<String> {
+fn skeleton(listing: &str) -> Vec<String> {
     let instructions = listing.lines().filter_map(|line| {
         let (position, text) = line.trim_start().split_once("  ")?;
         position.chars().all(|c| c.is_ascii_hexdigit()).then_some(text)

@@ -1,12 +1,16 @@
 //! Each buffer's length and contents, from what the candidates do with it.
 
-use super::guess::{BufferKey, BufferUse, CandidateGuess, Purpose, Role};
-use super::registers::Extent;
 use super::shape;
+use super::{BufferKey, BufferUse, CandidateGuess, Purpose, Role};
 use crate::base::element::Element;
+use crate::benchfile::init::registers::Extent;
 
 /// The buffer `name` as a TOML table, or `None` if none of `candidates` uses it.
-pub(super) fn table(key: &BufferKey, name: &str, candidates: &[&CandidateGuess]) -> Option<String> {
+pub(in crate::benchfile::init) fn table(
+    key: &BufferKey,
+    name: &str,
+    candidates: &[&CandidateGuess],
+) -> Option<String> {
     let (element, keys) = match *key {
         BufferKey::Constant { element, len, .. } => {
             candidates.iter().find(|it| it.taken.constants.iter().any(|constant| constant == name))?;

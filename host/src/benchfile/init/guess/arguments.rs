@@ -1,17 +1,17 @@
 //! Guesses one candidate's arguments, and adds the buffers and params that they need.
 
-use super::declaration::{Declared, Form};
-use super::guess::{BufferKey, BufferUse, Guess, Purpose, Role, Setting, Taken};
 use super::layout::{self, Member};
-use super::names;
-use super::registers::Extent;
+use super::{BufferKey, BufferUse, Guess, Purpose, Role, Setting, Taken};
 use crate::base::element::Element;
 use crate::benchfile::expand::signature::describe;
+use crate::benchfile::init::declaration::{Declared, Form};
+use crate::benchfile::init::names;
+use crate::benchfile::init::registers::Extent;
 use crate::benchfile::spec::argument::WORD;
 use crate::code::{Field, Param, ParamKind, Usage};
 
 /// The parameters of a kernel or a host function, and what it does with them.
-pub(super) struct Signature<'a> {
+pub(in crate::benchfile::init) struct Signature<'a> {
     pub params: &'a [Param],
     pub declared: &'a [Declared],
     pub usage: Option<&'a Usage>,
@@ -22,7 +22,7 @@ pub(super) struct Signature<'a> {
     pub has_fixed_block: bool,
 }
 
-pub(super) struct Arguments<'a> {
+pub(in crate::benchfile::init) struct Arguments<'a> {
     pub guess: &'a mut Guess,
     signature: &'a Signature<'a>,
     pub taken: Taken,
@@ -97,7 +97,8 @@ impl<'a> Arguments<'a> {
     }
 
     fn is_pointer(&self, index: usize) -> bool {
-        let (param, declared) = (&self.signature.params[index], &self.signature.declared[index]);
+        let param = &self.signature.params[index];
+        let declared = &self.signature.declared[index];
         let is_undeclared = param.kind == ParamKind::Unknown && declared.element.is_none();
         let by_code = is_undeclared && self.field(index, 0).is_none_or(|field| field.is_address());
         param.bytes as usize == WORD

@@ -1,17 +1,17 @@
 //! A kernel's grid, block and shared memory: as the source launches it, or else as its code suggests.
 
-use super::cpp::Count;
-use super::guess::{Setting, Shape, Taken};
-use super::kernel::Kernel;
-use super::registers::Step;
+use super::{Setting, Shape, Taken};
+use crate::benchfile::init::cpp::Count;
+use crate::benchfile::init::kernel::Kernel;
+use crate::benchfile::init::registers::Step;
 
 const MAX_THREADS: u32 = 1024;
-pub(super) const USUAL_THREADS: u32 = 256;
+pub(in crate::benchfile::init) const USUAL_THREADS: u32 = 256;
 /// Few enough that most GPUs hold them all at once, as a cooperative launch needs.
 const RESIDENT_BLOCKS: u32 = 64;
 const SMALLEST_CLUSTER: u32 = 2;
 
-pub(super) fn of(kernel: &Kernel, args: &[Setting], taken: &Taken) -> Shape {
+pub(in crate::benchfile::init) fn of(kernel: &Kernel, args: &[Setting], taken: &Taken) -> Shape {
     let Kernel { facts, behaviour, .. } = kernel;
     let values: Vec<_> = args.iter().map(scalar_value).collect();
     let expressions = |counts: &Vec<Count>| -> Option<Vec<String>> {
@@ -121,7 +121,7 @@ fn covering_grid(kernel: &Kernel, block: &[String], taken: &Taken) -> Vec<String
     vec![along(x, block.first(), &per_thread), along(y, block.get(1), "")]
 }
 
-pub(super) fn product(sides: &[String]) -> String {
+pub(in crate::benchfile::init) fn product(sides: &[String]) -> String {
     sides.iter().map(|side| bracketed(side)).collect::<Vec<_>>().join(" * ")
 }
 

@@ -1,13 +1,12 @@
 //! Finds the functions that a source defines outside any class.
 
-use super::tokens::{self, LITERAL, Token};
+use super::tokens::{self, LITERAL, Token, is_name};
 use super::{Source, bare};
-use crate::benchfile::syntax::expression::is_name;
 
 pub(crate) struct Function {
     /// With its namespaces.
     pub name: String,
-    pub side: Side,
+    pub space: ExecutionSpace,
     /// The names of its template's parameters, if it is one.
     pub template: Option<Vec<Token>>,
     pub params: Vec<Vec<Token>>,
@@ -15,7 +14,7 @@ pub(crate) struct Function {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Side {
+pub(crate) enum ExecutionSpace {
     Host,
     Kernel,
     Device,
@@ -89,21 +88,20 @@ fn function(source: &Source, namespaces: &[String], lead: &[Token], body: &[Toke
         let stands_for_it = |word| source.alias(word).is_some_and(|it| it.iter().any(|it| it == qualifier));
         qualifiers.iter().any(|word| word == qualifier || stands_for_it(word))
     };
-    let side = match (has("__global__"), has("__device__")) {
-        (true, _) => Side::Kernel,
-        (false, true) => Side::Device,
-        (false, false) => Side::Host,
+    let space = match (has("__global__"), has("__device__")) {
+        (true, _) => ExecutionSpace::Kernel,
+        (false, true) => ExecutionSpace::Device,
+        (false, false) => ExecutionSpace::Host,
     };
     let template = qualifiers.iter().position(|word| word == "template").map(|at| {
         let list = qualifiers[at + 1..].split(|token| token == ">").next().unwrap_or_default();
         tokens::items(list).into_iter().filter_map(|item| declared_name(item).cloned()).collect()
     });
-    let params =
-        tokens::items(&lead[open + 1..lead.len() - 1]).into_iter().filter(|param| *param != ["void"]);
+    let params = tokens::parameters(&lead[open + 1..lead.len() - 1]).into_iter();
     let path = namespaces.iter().filter(|namespace| !namespace.is_empty()).chain([name]);
     Some(Function {
         name: path.cloned().collect::<Vec<_>>().join("::"),
-        side,
+        space,
         template,
         params: params.map(<[Token]>::to_vec).collect(),
         body: body.to_vec(),
@@ -111,6 +109,6 @@ fn function(source: &Source, namespaces: &[String], lead: &[Token], body: &[Toke
 }
 
 /// The last word before any default value.
-pub(super) fn declared_name(param: &[Token]) -> Option<&Token> {
+pub(crate) fn declared_name(param: &[Token]) -> Option<&Token> {
     param.split(|token| token == "=" || token == "[").next()?.last()
 }

@@ -1,43 +1,49 @@
-//! What the text of a CUDA C++ source shows: its functions, its constants and its launches.
+//! What the text of a CUDA C++ source shows: its functions, its macros and its constants.
 //!
-//! This is no compiler. Where the text isn't plain it gives no answer, and the guess comes from the PTX instead.
+//! This is no compiler. Where the text isn't plain it gives no answer.
 
-mod arithmetic;
-mod launch;
 mod outline;
 mod preprocess;
-mod scope;
-pub(super) mod tokens;
-mod variables;
+pub(crate) mod tokens;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-pub(super) use self::arithmetic::Count;
-pub(super) use self::launch::WrittenLaunch;
-pub(super) use self::outline::{Function, Side};
-use self::preprocess::Macro;
-use self::tokens::{Token, spell};
-use super::declaration::{self, Declared};
-use crate::toolchain::BuildOptions;
+pub(crate) use self::outline::{ExecutionSpace, Function, declared_name};
+pub(crate) use self::preprocess::Macro;
+use self::tokens::Token;
+use super::options::BuildOptions;
+use crate::base::output::folder_of;
 
 #[derive(Default)]
-pub(super) struct Source {
+pub(crate) struct Source {
     /// In the order of their definitions.
     pub functions: Vec<Function>,
     /// The names of the headers that it includes.
     pub headers: Vec<String>,
     /// `None` where a macro has several definitions, so that its value depends on an `#if`.
-    macros: HashMap<String, Option<Macro>>,
+    pub macros: HashMap<String, Option<Macro>>,
     /// The statements outside any function.
-    globals: Vec<Token>,
+    pub globals: Vec<Token>,
 }
 
 impl Source {
-    /// Reads `text`, and the user's own headers that it includes from `folder` or through `options`.
-    pub fn read(text: &str, folder: &Path, options: &BuildOptions) -> Self {
+    /// Reads `text`, which is the file at `path`, and the user's own headers that it includes.
+    pub fn read(text: &str, path: &Path, options: &BuildOptions) -> Self {
+        Self::within(text, Some(folder_of(path)), &options.includes, &options.defines)
+    }
+
+    /// Opens no header, of which a library may have thousands.
+    pub fn alone(text: &str) -> Self {
+        Self::within(text, None, &[], &[])
+    }
+
+    fn within(text: &str, folder: Option<&Path>, includes: &[PathBuf], defines: &[(String, String)]) -> Self {
         let mut source = Self::default();
-        let code = preprocess::run(&mut source, text, folder, options);
+        let code = preprocess::run(&mut source, text, folder, includes);
+        for (name, value) in defines {
+            source.macros.insert(name.clone(), Some(Macro { params: None, body: tokens::split(value) }));
+        }
         outline::read(&mut source, &code);
         source
     }
@@ -45,7 +51,9 @@ impl Source {
     /// The definition of the kernel with this demangled name and number of parameters.
     pub fn kernel(&self, name: &str, params: usize) -> Option<&Function> {
         self.functions.iter().find(|function| {
-            function.side == Side::Kernel && function.is_called(name) && function.params.len() == params
+            function.space == ExecutionSpace::Kernel
+                && function.is_called(name)
+                && function.params.len() == params
         })
     }
 
@@ -54,7 +62,7 @@ impl Source {
         let mut reached = vec![function];
         let mut next = 0;
         while let Some(&caller) = reached.get(next) {
-            for callee in self.functions.iter().filter(|callee| callee.side != Side::Kernel) {
+            for callee in self.functions.iter().filter(|callee| callee.space != ExecutionSpace::Kernel) {
                 if !reached.iter().any(|known| std::ptr::eq(*known, callee)) && caller.calls(callee) {
                     reached.push(callee);
                 }
@@ -64,27 +72,26 @@ impl Source {
         reached
     }
 
-    /// A parameter or a variable, with the aliases in its type resolved.
-    pub fn declared(&self, written: &[Token]) -> Declared {
+    /// The declaration of a parameter or a variable, with the aliases in its type resolved.
+    pub fn resolved(&self, written: &[Token]) -> Vec<Token> {
         const MAX_ALIAS_DEPTH: usize = 4;
+        const MAX_GROWTH: usize = 64;
         let mut resolved = written.to_vec();
         for _ in 0..MAX_ALIAS_DEPTH {
             let parts = resolved.iter().map(|word| self.alias(word).unwrap_or(std::slice::from_ref(word)));
-            resolved = parts.flatten().take(written.len() + 64).cloned().collect();
+            resolved = parts.flatten().take(written.len() + MAX_GROWTH).cloned().collect();
         }
-        Declared { text: spell(written), ..declaration::cpp(&spell(&resolved)) }
+        resolved
     }
 
-    /// The declaration of the `__constant__` variable `name`.
-    pub fn constant(&self, name: &str) -> Option<Declared> {
-        let name = bare(name);
+    /// The type of the `__constant__` variable `name`, and the first name that is declared with it.
+    pub fn constant(&self, name: &str) -> Option<Vec<Token>> {
         let statement = self.statements().find(|statement| {
             statement.iter().any(|word| word == "__constant__") && statement.iter().any(|word| word == name)
         })?;
         let first = statement.split(|token| token == "," || token == "[").next()?;
         let is_qualifier = |word: &&Token| matches!(word.as_str(), "__constant__" | "__device__" | "static");
-        let written: Vec<_> = first.iter().filter(|word| !is_qualifier(word)).cloned().collect();
-        Some(Declared { name: Some(name.to_owned()), ..self.declared(&written) })
+        Some(first.iter().filter(|word| !is_qualifier(word)).cloned().collect())
     }
 
     fn statements(&self) -> impl Iterator<Item = &[Token]> {
@@ -105,9 +112,6 @@ impl Source {
 }
 
 /// A name without its namespace and template arguments.
-pub(super) fn bare(name: &str) -> &str {
+pub(crate) fn bare(name: &str) -> &str {
     name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name)
 }
-
-#[cfg(test)]
-mod tests;

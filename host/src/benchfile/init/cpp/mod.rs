@@ -1,0 +1,12 @@
+//! The launches that a C++ source writes with `<<<…>>>`, with their shapes worked out as far as the text is plain.
+
+mod arithmetic;
+mod launch;
+mod scope;
+mod variables;
+
+pub(super) use self::arithmetic::Count;
+pub(super) use self::launch::{WrittenLaunch, launches_in};
+
+#[cfg(test)]
+mod tests;

@@ -79,7 +79,8 @@ fn words(text: &str) -> Vec<&str> {
 
 fn rust(parameter: &str) -> Declared {
     let (pattern, written) = parameter.split_once(':').unwrap_or(("", parameter));
-    let (written, parts) = (written.trim(), words(written));
+    let written = written.trim();
+    let parts = words(written);
     let form = match written.chars().next() {
         Some('&') if written.contains('[') && !written.contains(';') => Form::Slice,
         Some('&' | '*') => Form::Pointer,

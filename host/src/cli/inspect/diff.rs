@@ -63,8 +63,10 @@ fn side(reader: &mut Reader, text: &str) -> Result<Vec<Inspected>> {
     // Both a path and a C++ name may hold colons, so the file is the longest start that exists.
     let mut cuts = text.rmatch_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
     let (modules, names) = match cuts.find(|(path, _)| Path::new(path).exists()) {
-        _ if Path::new(text).exists() => (reader.load(Path::new(text), &args.kernel)?, args.kernel.clone()),
-        Some((path, name)) => (reader.load(Path::new(path), &[name.into()])?, vec![name.into()]),
+        _ if Path::new(text).exists() => {
+            (vec![reader.load(Path::new(text), &args.kernel)?], args.kernel.clone())
+        }
+        Some((path, name)) => (vec![reader.load(Path::new(path), &[name.into()])?], vec![name.into()]),
         None if text.contains(['/', '.']) => {
             return Err(Error::Input(format!("{}: there is no such file; check the path", inert(text))));
         }

@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Result<Status> {
         [a, b] => diff::compare(&mut reader, a, b).map(|(kernels, pairs)| (kernels, Some(pairs)))?,
         _ => {
             let modules = reader.modules(&args.kernel)?;
-            match (&emit, &modules[..]) {
+            match (&emit, &Vec::from_iter(modules.iter().flatten())[..]) {
                 (Some(output), [only]) => output.write(only.image.bytes())?,
                 (Some(_), _) => {
                     return Err(Error::Input(

@@ -26,13 +26,12 @@ impl<'a> Reader<'a> {
         Self { args, tools: Tools::find(), arch: args.arch(), gaps: Vec::new() }
     }
 
-    /// The modules of the files given, or else the built-in ones.
-    pub fn modules(&self, names: &[String]) -> Result<Vec<Module>> {
-        let mut modules = if self.args.files.is_empty() { self.built_in() } else { Vec::new() };
-        for path in &self.args.files {
-            modules.extend(self.load(path, names)?);
+    /// The modules of each file given, or else the built-in ones.
+    pub fn modules(&self, names: &[String]) -> Result<Vec<Vec<Module>>> {
+        if self.args.files.is_empty() {
+            return Ok(vec![self.built_in()]);
         }
-        Ok(modules)
+        self.args.files.iter().map(|path| self.load(path, names)).collect()
     }
 
     fn built_in(&self) -> Vec<Module> {
@@ -66,24 +65,24 @@ impl<'a> Reader<'a> {
     /// The kernels that `names` pick, or all. `listings` says whether to keep their PTX and their SASS.
     pub fn kernels(
         &mut self,
-        modules: &[Module],
+        files: &[Vec<Module>],
         names: &[String],
         listings: [bool; 2],
     ) -> Result<Vec<Inspected>> {
+        let modules: Vec<_> = files.iter().flatten().collect();
         let mut all = Vec::new();
-        let read = |module| {
+        let read = |&module| {
             let arch = self.args.arch.unwrap_or_else(|| code::arch_for(module, self.arch, &self.tools));
             code::read(module, arch, &self.tools)
         };
-        for (module, facts) in modules.iter().zip(modules.par_iter().map(read).collect::<Vec<_>>()) {
+        for (&module, facts) in modules.iter().zip(modules.par_iter().map(read).collect::<Vec<_>>()) {
             let facts = facts?;
             facts.caveat.iter().for_each(|caveat| tell("note: ", caveat));
             self.gaps.extend(facts.gap.filter(|gap| !self.gaps.contains(gap)));
             all.extend(facts.kernels.into_iter().map(|kernel| (module, Box::new(kernel))));
         }
-        let file = |module: &Module| module.origin.split(" (the module at").next().map(str::to_owned);
-        if let Some(empty) =
-            modules.iter().find(|&module| all.iter().all(|(other, _)| file(other) != file(module)))
+        let has_kernels = |module: &Module| all.iter().any(|(other, _)| other.id == module.id);
+        if let Some([empty, ..]) = files.iter().map(Vec::as_slice).find(|file| !file.iter().any(has_kernels))
         {
             let cure = "mark one __global__ or #[kernel], or name a template's instance, as in --kernel 'reduce<256>'";
             return Err(Error::Input(format!("{}: there are no kernels in it; {cure}", empty.origin)));

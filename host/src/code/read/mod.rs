@@ -16,6 +16,9 @@ use crate::ptx::declaration::Space;
 use crate::ptx::{self, notes::Note};
 use crate::results::Class;
 
+/// Starts a comment in PTX that was assembled with flags of its own, so that assembling it again gives other code.
+pub(crate) const OWN_PTXAS_FLAGS: &str = "// warpwatch: assembled with the flags that hash to";
+
 /// NVIDIA's tools for binaries, where they are installed.
 pub(crate) trait Binutils {
     fn assemble(&self, ptx: &str, arch: Arch, origin: &str) -> Result<Assembled, Gap>;
@@ -34,12 +37,13 @@ pub(crate) struct Assembled {
 
 /// Everything that the tools at hand can tell. [`ModuleFacts::gap`] says why there is no SASS.
 pub(crate) fn read(module: &Module, arch: Arch, tools: &dyn Binutils) -> Result<ModuleFacts> {
-    Reader { origin: &module.origin, arch, tools, with_sass: true }.image(&module.image)
+    Reader { origin: &module.origin, machine_code: &module.machine_code, arch, tools, with_sass: true }
+        .image(&module.image)
 }
 
 /// Names, parameters and launch bounds, without assembling or disassembling anything.
 pub(crate) fn signatures(module: &Module, arch: Arch, tools: &dyn Binutils) -> Result<ModuleFacts> {
-    Reader { origin: &module.origin, arch, tools, with_sass: false }.image(&module.image)
+    Reader { origin: &module.origin, machine_code: &[], arch, tools, with_sass: false }.image(&module.image)
 }
 
 /// `preferred` if the module runs on it, or else an architecture that it was built for.
@@ -74,6 +78,7 @@ fn runs_on(image: &Image, gpu: Arch) -> bool {
 
 struct Reader<'a> {
     origin: &'a str,
+    machine_code: &'a [u8],
     arch: Arch,
     tools: &'a dyn Binutils,
     with_sass: bool,
@@ -93,6 +98,13 @@ impl Reader<'_> {
     fn ptx(&self, text: &str) -> Result<ModuleFacts> {
         let mut facts = self.ptx_alone(text)?;
         if !self.with_sass || facts.kernels.is_empty() {
+            return Ok(facts);
+        }
+        if text.contains(OWN_PTXAS_FLAGS) {
+            // A baseline keeps only the PTX.
+            if !self.machine_code.is_empty() {
+                facts.absorb(self.cubin(self.machine_code, &HashMap::new())?);
+            }
             return Ok(facts);
         }
         let arch = self.arch.with_features_of(ptx::target(text).unwrap_or(self.arch));

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::driver_stub;
 use super::glue::{self, HostSignature, Library, NumberType};
@@ -13,6 +14,7 @@ use super::source::TranslationUnit;
 use crate::base::arch::Arch;
 use crate::base::error::Error;
 use crate::base::module::{HOST_ENTRY, Image, Module};
+use crate::code::OWN_PTXAS_FLAGS;
 use crate::toolchain::cache::Made;
 use crate::toolchain::error::BuildError;
 use crate::toolchain::options::BuildOptions;
@@ -157,7 +159,7 @@ impl Builder<'_> {
                 })
             })
         };
-        let Made { outputs: [library, ptx], read } =
+        let Made { outputs: [library, ptx, machine_code], read } =
             build(&self.source).or_else(|cause| match self.source.with_own_features() {
                 // The toolkit's own headers may have brought them in.
                 Some(specific) if cause.lacks_chip_features() => build(&specific),
@@ -166,10 +168,8 @@ impl Builder<'_> {
         let library = Library::read(library, calls).ok_or(BuildError::NotALibrary)?;
         let origin = self.source.path.display().to_string();
         let code = Some(ptx_text::clean(&ptx)).filter(|ptx| ptx.contains(".entry")).map(|ptx| {
-            Arc::new(
-                Module::new(&origin, Image::Ptx(ptx))
-                    .quoting(lines::quotable(&self.source.path, &read.headers)),
-            )
+            let quotable = lines::quotable(&self.source.path, &read.headers);
+            Arc::new(Module { machine_code, quotable, ..Module::new(&origin, Image::Ptx(ptx)) })
         });
         let of_call = |call| HostLibrary {
             library: Arc::new(Module::new(&origin, Image::Library(library.making(call)))),
@@ -179,7 +179,7 @@ impl Builder<'_> {
         Ok((0..calls.len()).map(of_call).collect())
     }
 
-    fn link(&self, build: &mut Build, options: &BuildOptions) -> Result<[Vec<u8>; 2], BuildError> {
+    fn link(&self, build: &mut Build, options: &BuildOptions) -> Result<[Vec<u8>; 3], BuildError> {
         // With all else hidden, two copies of a library share no static variable.
         let exports = build.write("exports", &format!("{{ global: {HOST_ENTRY}; local: *; }};"))?;
         let mut flags: Vec<_> =
@@ -205,7 +205,13 @@ impl Builder<'_> {
         // For `inputs_of_library`. The loader reads no further than the last section.
         library.extend(build.dependencies().contents().to_le_bytes());
         // Flags that ask for several architectures leave no PTX of this name.
-        let ptx = build.real_names(ptx_text::clean(&build.read(&format!("{STEM}.ptx")).unwrap_or_default()));
-        Ok([library, as_ascii(&ptx).into()])
+        let ptx = build.read(&format!("{STEM}.ptx")).unwrap_or_default();
+        let mut ptx = as_ascii(&build.real_names(ptx_text::clean(&ptx)));
+        let mut machine_code = Vec::new();
+        if options.needs_cubin() {
+            ptx += &format!("{OWN_PTXAS_FLAGS} {:016x}\n", xxh3_64(options.flags.join(" ").as_bytes()));
+            machine_code = build.read(&format!("{STEM}.{}.cubin", options.arch)).unwrap_or_default();
+        }
+        Ok([library, ptx.into(), machine_code])
     }
 }

@@ -163,6 +163,27 @@ fn each_parameters_type_is_found_among_templates_and_overloads() {
     assert!(matches!(&built[4], Err(CallError::Arguments(why)) if why.contains("argument 1 is an address")));
 }
 
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn the_facts_of_a_call_are_of_the_machine_code_in_its_library() {
+    let source = "__global__ void busy(int* x) {
+            int v[48];
+            for (int i = 0; i < 48; i++) v[i] = x[i];
+            __syncthreads();
+            for (int i = 0; i < 48; i++) x[i] = v[i] * v[47 - i];
+        }
+        void run(int* x) { busy<<<1, 1>>>(x); }";
+    let project = Project::with(&[("host.cu", source)]);
+    let [free, capped] = [&[][..], &["-maxrregcount=32"]]
+        .map(|flags| project.libraries(flags, &[call("run", &[])]).remove(0).unwrap().code.unwrap());
+    let registers = |module: &Module| {
+        crate::code::read(module, Default::default(), &Tools::find()).unwrap().kernels[0].registers
+    };
+    assert!(free.id != capped.id && registers(&free) > Some(32));
+    assert_eq!(registers(&capped), Some(32));
+    assert_eq!(registers(&Module::new("stored", capped.image.clone())), None);
+}
+
 fn stores(module: &Module, value: u32) -> bool {
     String::from_utf8_lossy(module.image.bytes()).contains(&format!(", {value};"))
 }

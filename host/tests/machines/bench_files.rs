@@ -8,18 +8,22 @@ use super::*;
 /// A launch of `scale`, as a bench file has it.
 fn scale(to: &str, len: u32, factor: u32, us: u32) -> String {
     let args = format!("'x', '{to}', 'u32:{len}', 'u32:1', 'f32:{factor}', 'u32:{}'", us * CYCLES_PER_US);
-    format!("entry = 'scale'\ngrid = 2\nblock = 256\nargs = [{args}]")
+    format!("source = 'kernels.ptx'\nentry = 'scale'\ngrid = 2\nblock = 256\nargs = [{args}]")
+}
+
+/// One thread of a kernel that has no output.
+pub fn alone(entry: &str, args: &str) -> String {
+    format!("source = 'kernels.ptx'\nentry = '{entry}'\ngrid = 1\nblock = 1\nargs = [{args}]\ncheck = false")
 }
 
 /// The exit status and the results, of these kernels against one that doubles `x` into `y` in 20 µs.
 #[track_caller]
-fn compare(kernels: &[(&str, String)], flags: &[&str]) -> (i32, Results) {
-    let machine = Machine::new();
+pub fn compare_on(machine: &Machine, kernels: &[(&str, String)], flags: &[&str]) -> (i32, Results) {
     let mut text = format!(
         "[buffers]\nx = {{ type = 'f32', len = {LEN}, fill = 'random' }}\ny = {{ type = 'f32', len = {LEN}, output = true }}\n"
     );
     for (name, launch) in [("usual", scale("y", LEN, 2, 20))].iter().chain(kernels) {
-        text += &format!("[[kernel]]\nname = '{name}'\nsource = 'kernels.ptx'\n{launch}\n");
+        text += &format!("[[kernel]]\nname = '{name}'\n{launch}\n");
     }
     fs::write(machine.file("kernels.ptx"), PTX).unwrap();
     fs::write(machine.file("bench.toml"), text).unwrap();
@@ -36,7 +40,7 @@ fn compare(kernels: &[(&str, String)], flags: &[&str]) -> (i32, Results) {
 fn known_durations_give_their_verdicts_in_every_state_of_the_cache() {
     let kernels = [("quick", scale("y", LEN, 2, 10)), ("slow", scale("y", LEN, 2, 21))];
     for cache in ["cold", "warm", "rotate"] {
-        let (status, results) = compare(&kernels, &["--cache", cache, "--no-explain"]);
+        let (status, results) = compare_on(&Machine::new(), &kernels, &["--cache", cache, "--no-explain"]);
         assert_verdicts(&results, &[Verdict::Faster, Verdict::Slower]);
         assert_net_us(&results, &[20.0, 10.0, 21.0]);
         assert_eq!(status, 0);
@@ -51,7 +55,7 @@ fn wrong_kernels_are_invalid_and_spoil_nothing_for_the_next() {
         ("writes its input", scale("x", LEN, 2, 10)),
         ("quick", scale("y", LEN, 2, 10)),
     ];
-    let (status, results) = compare(&kernels, &[]);
+    let (status, results) = compare_on(&Machine::new(), &kernels, &[]);
     assert_verdicts(&results, &[Verdict::Invalid, Verdict::Invalid, Verdict::Invalid, Verdict::Faster]);
     finding(&results, "triples", FindingCode::OutputsDiffer);
     finding(&results, "strays", FindingCode::OutOfBounds);
@@ -62,12 +66,15 @@ fn wrong_kernels_are_invalid_and_spoil_nothing_for_the_next() {
 fn a_fault_or_a_hang_loses_only_its_own_kernel() {
     let kernels = [
         ("faults", scale("y", LEN, 2, 10).replace("'y'", "'u64:8'")),
-        ("hangs", "entry = 'never_ends'\ngrid = 1\nblock = 1\nargs = []".to_owned()),
+        ("hangs", alone("never_ends", "")),
+        ("faults while it is timed", alone("faults_late", "")),
         ("quick", scale("y", LEN, 2, 10)),
     ];
-    let (status, results) = compare(&kernels, &["--timeout", "2s", "--no-explain"]);
-    assert_verdicts(&results, &[Verdict::Invalid, Verdict::Invalid, Verdict::Faster]);
-    assert_has(finding(&results, "faults", FindingCode::Failed), "ILLEGAL_ADDRESS");
+    let (status, results) = compare_on(&Machine::new(), &kernels, &["--timeout", "2s", "--no-explain"]);
+    assert_verdicts(&results, &[Verdict::Invalid, Verdict::Invalid, Verdict::Invalid, Verdict::Faster]);
+    for kernel in ["faults", "faults while it is timed"] {
+        assert_has(finding(&results, kernel, FindingCode::Failed), "ILLEGAL_ADDRESS");
+    }
     assert_eq!(results.comparisons[0].kernels[2].check, Check::Failed, "{results}");
     assert_eq!(status, 3);
 }

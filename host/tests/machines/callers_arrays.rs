@@ -107,11 +107,9 @@ fn after_an_exception_in_any_call() {
         program.compare(arrays.contest(program, arrays.failing(program, u32::MAX, exception(), &calls)));
         for from in some_below(calls.get()) {
             let contest = arrays.contest(program, arrays.failing(program, from, exception(), &calls));
-            let said = match contest.run_on(&mut program.gpu, &Options::default()) {
-                Ok(results) => finding(&results, "other", FindingCode::Failed).to_owned(),
-                Err(error) => error.to_string(),
-            };
-            assert_has(&said, "it raised RuntimeError");
+            let results = program.compare(contest);
+            assert_verdicts(&results, &[Verdict::Invalid]);
+            assert_has(finding(&results, "other", FindingCode::Failed), "it raised RuntimeError");
             arrays.assert_untouched();
         }
     });

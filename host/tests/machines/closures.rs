@@ -227,7 +227,7 @@ fn rotation_runs_the_graph_on_enough_copies_to_overflow_l2() {
         let y = floats(0.0);
         let usual = program.doubling(&x, &y);
         let mut places_with = |cache| {
-            places_of_launches(|| {
+            launches_during(|| {
                 let bench = Bench::new("doubling").kernel("usual", usual.closure());
                 let bench = bench.kernel("quick", Scale { us: 10, ..usual }.closure());
                 let results = bench.input(&x).output(&y).cache(cache).run_on(&mut program.gpu).unwrap();
@@ -241,7 +241,7 @@ fn rotation_runs_the_graph_on_enough_copies_to_overflow_l2() {
         let places = places_with(Cache::Rotate);
         assert!(places.len() * 2 * bytes > L2_BYTES, "{places:x?}");
         // No launch has one foot on a copy and the other on the caller's buffers.
-        assert!(places.iter().all(|&(from, to)| (from == usual.x) == (to == usual.y)), "{places:x?}");
+        assert!(places.iter().all(|ran| (ran.x == usual.x) == (ran.y == usual.y)), "{places:x?}");
         assert_untouched(&x, 1.0);
     });
 }
@@ -276,6 +276,24 @@ fn on_a_full_gpu_the_copies_of_the_callers_buffers_go_to_the_host() {
             .run_on(&mut program.gpu)
             .unwrap();
         assert_verdicts(&results, &[Verdict::Invalid, Verdict::Faster]);
+        assert_untouched(&x, 1.0);
+    });
+}
+
+#[test]
+fn a_closure_that_hands_over_its_ptx_has_its_kernel_replaced_by_rewritten_ones() {
+    Machine::new().hosts(|program| {
+        let x = floats(1.0);
+        let y = floats(0.0);
+        let usual = program.doubling(&x, &y);
+        let launches = launches_during(|| {
+            let bench = Bench::new("doubling").kernel("usual", usual.closure());
+            let bench = bench.kernel("slow", Scale { us: 40, ..usual }.closure()).ptx(PTX);
+            let results = bench.input(&x).output(&y).run_on(&mut program.gpu).unwrap();
+            assert_verdicts(&results, &[Verdict::Slower]);
+            assert!(results.comparisons[0].kernels.iter().all(|kernel| kernel.code.is_some()), "{results}");
+        });
+        assert!(launches.iter().any(|ran| ran.function != usual.function as u64), "{launches:x?}");
         assert_untouched(&x, 1.0);
     });
 }

@@ -58,8 +58,8 @@ impl Function {
         })
     }
 
-    pub fn with_ptx(self) -> Self {
-        Self { has_ptx: true, ..self }
+    pub fn with_ptx(self, has_ptx: bool) -> Self {
+        Self { has_ptx, ..self }
     }
 }
 

@@ -108,7 +108,9 @@ fn assert_timed_outside_graphs(program: &mut Program, why: &str, function: impl 
     ];
     let results = program.compare(contest(&x, functions));
     assert_verdicts(&results, &[Verdict::Slower, Verdict::Invalid]);
-    assert_net_us(&results, &[20.0, 40.0, 20.0]);
+    // With the microsecond that each further call of the driver may cost the host.
+    let slow = results.comparisons[0].kernels[1].net_us.unwrap();
+    assert!((39.9..42.5).contains(&slow.0), "{results}");
     assert_has(&results.to_string().split_whitespace().collect::<Vec<_>>().join(" "), why);
     assert_untouched(&x, 1.0);
 }
@@ -214,12 +216,12 @@ fn rotation_moves_a_functions_result_with_its_arguments() {
         let usual = program.doubling(&x, &x);
         let mut options = Options::default();
         options.cache = Cache::Rotate;
-        let places = places_of_launches(|| {
+        let places = launches_during(|| {
             let contest = contest(&x, [("usual", Function::returning(usual))]);
             assert_net_us(&contest.run_on(&mut program.gpu, &options).unwrap(), &[20.0]);
         });
-        let on_copies = places.iter().filter(|(from, _)| *from != usual.x);
-        let results = std::collections::BTreeSet::from_iter(on_copies.map(|(_, to)| to));
+        let on_copies = places.iter().filter(|ran| ran.x != usual.x);
+        let results = std::collections::BTreeSet::from_iter(on_copies.map(|ran| ran.y));
         assert!(results.len() * 2 * 4 * LEN as usize > L2_BYTES, "{places:x?}");
     });
 }
@@ -235,18 +237,19 @@ fn one_function_is_timed_with_no_checks() {
 }
 
 #[test]
-fn a_function_that_names_its_ptx_has_its_code_read() {
+fn only_a_function_that_names_its_ptx_has_its_kernel_replaced_by_rewritten_ones() {
     Machine::new().hosts(|program| {
         let x = floats(1.0);
         let usual = program.doubling(&x, &x);
-        let functions = [
-            ("usual", Function::returning(usual).with_ptx()),
-            ("slow", Function::returning(Scale { us: 40, ..usual }).with_ptx()),
-        ];
-        let results = program.compare(contest(&x, functions));
-        assert_verdicts(&results, &[Verdict::Slower]);
-        let has_code = results.comparisons[0].kernels.iter().map(|kernel| kernel.code.is_some());
-        assert_eq!(Vec::from_iter(has_code), [true, true], "{results}");
-        assert_untouched(&x, 1.0);
+        for has_ptx in [false, true] {
+            let function = |us| Function::returning(Scale { us, ..usual }).with_ptx(has_ptx);
+            let launches = launches_during(|| {
+                let results = program.compare(contest(&x, [("usual", function(20)), ("slow", function(40))]));
+                assert_verdicts(&results, &[Verdict::Slower]);
+                assert_eq!(results.comparisons[0].kernels[1].code.is_some(), has_ptx, "{results}");
+            });
+            assert_eq!(launches.iter().any(|ran| ran.function != usual.function as u64), has_ptx);
+            assert_untouched(&x, 1.0);
+        }
     });
 }

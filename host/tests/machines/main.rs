@@ -8,6 +8,7 @@ mod devices;
 mod exclusive;
 mod framework;
 mod functions;
+mod host_calls;
 mod old_driver;
 mod program;
 mod timer;
@@ -96,7 +97,7 @@ impl Machine {
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env("LD_LIBRARY_PATH", self.folder.path()).env("GPU_LOG", self.file("loaded"));
-        command.env("XDG_CACHE_HOME", self.file("cache"));
+        command.env("LD_PRELOAD", self.file("libcuda.so.1")).env("XDG_CACHE_HOME", self.file("cache"));
         for (name, value) in &self.env {
             match value {
                 Some(value) => command.env(name, value),

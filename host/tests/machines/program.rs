@@ -123,12 +123,22 @@ pub fn assert_untouched(array: &DeviceSlice<f32>, first: f32) {
     assert_eq!(changed.map(|at| (at, now[at])), None, "an element has changed");
 }
 
-/// The `x` and `y` of the launches of `scale` that ran during `act`.
-pub fn places_of_launches(act: impl FnOnce()) -> BTreeSet<(u64, u64)> {
+/// A launch of `scale` that has run.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ran {
+    pub x: u64,
+    pub y: u64,
+    pub function: u64,
+}
+
+/// The different launches that ran during `act`.
+pub fn launches_during(act: impl FnOnce()) -> BTreeSet<Ran> {
     let log = std::env::var_os("GPU_LOG").unwrap();
     std::fs::write(&log, "").unwrap();
     act();
-    let text = std::fs::read_to_string(log).unwrap();
-    let launches = text.lines().filter_map(|line| line.strip_prefix("scale ")?.split_once(' '));
-    launches.map(|(x, y)| (x.parse().unwrap(), y.parse().unwrap())).collect()
+    let read = |line: &str| {
+        let mut numbers = line.strip_prefix("scale ")?.split(' ').map(|word| word.parse().unwrap());
+        Some(Ran { x: numbers.next()?, y: numbers.next()?, function: numbers.next()? })
+    };
+    std::fs::read_to_string(log).unwrap().lines().filter_map(read).collect()
 }

@@ -3,9 +3,10 @@
 use std::ffi::c_char;
 use std::fs::File;
 
-use crate::kernels::MHZ;
+use crate::host_clock;
 use crate::memory::total_bytes;
 use crate::script::{cuda_version, log, setting};
+use crate::sm_clock::MHZ;
 use crate::state::{CONTEXTS, Code, Handle, current_context, give, giving, status, succeed};
 
 const PRIMARY_CONTEXT: Handle = 1;
@@ -80,6 +81,7 @@ extern "C" fn cuCtxGetDevice(device: &mut i32) -> u32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxPushCurrent_v2(context: Handle) -> u32 {
+    host_clock::script_this_thread();
     CONTEXTS.with_borrow_mut(|stack| stack.push(context));
     0
 }

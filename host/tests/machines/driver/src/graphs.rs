@@ -1,23 +1,29 @@
-//! Graphs, whose nodes can be read, cloned, changed and launched.
+//! Graphs, which can be built, cloned and launched.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::state::{Code, Handle, Result, Table, giving, in_context};
-use crate::work::{Copy3d, Memset, Shape, Work};
+use crate::work::Work;
+
+/// `CUgraphEdgeData`: the two ports, the type, and padding.
+pub type EdgeData = [u8; 8];
+
+pub const ORDINARY: EdgeData = [0; 8];
+const PROGRAMMATIC: EdgeData = [1, 0, 1, 0, 0, 0, 0, 0];
 
 #[derive(Clone)]
-struct Node {
-    graph: Handle,
-    work: Work,
-    after: Vec<Handle>,
+pub struct Node {
+    pub graph: Handle,
+    pub work: Work,
+    pub after: BTreeMap<Handle, EdgeData>,
     cloned_from: Option<Handle>,
 }
 
 #[derive(Default)]
 pub struct Graphs {
     graphs: Table<Vec<Handle>>,
-    nodes: Table<Node>,
+    pub nodes: Table<Node>,
     executables: Table<Work>,
 }
 
@@ -31,19 +37,26 @@ impl Graphs {
     }
 
     pub fn add_node(&mut self, graph: Handle, work: Work, after: &[Handle]) -> Result<Handle> {
-        let node = self.nodes.add(Node { graph, work, after: Vec::new(), cloned_from: None });
+        let (work, overlaps) = match work {
+            Work::Overlapping(launch) => (Work::Kernel(launch), true),
+            other => (other, false),
+        };
+        let node = self.nodes.add(Node { graph, work, after: BTreeMap::new(), cloned_from: None });
         self.graphs.get(graph)?.push(node);
-        after.iter().try_for_each(|&earlier| self.add_edge(earlier, node))?;
+        for &earlier in after {
+            let is_programmatic = overlaps && matches!(self.nodes.get(earlier)?.work, Work::Kernel(_));
+            self.add_edge(earlier, node, if is_programmatic { PROGRAMMATIC } else { ORDINARY })?;
+        }
         Ok(node)
     }
 
-    fn add_edge(&mut self, from: Handle, to: Handle) -> Result {
+    pub fn add_edge(&mut self, from: Handle, to: Handle, data: EdgeData) -> Result {
         let graph = self.nodes.get(from)?.graph;
         let node = self.nodes.get(to)?;
-        if node.graph != graph || node.after.contains(&from) {
+        if node.graph != graph || node.after.contains_key(&from) {
             return Err(Code::InvalidValue);
         }
-        node.after.push(from);
+        node.after.insert(from, data);
         Ok(())
     }
 
@@ -57,7 +70,7 @@ impl Graphs {
                 order.push(node);
             } else if seen.insert(node) {
                 pending.push((node, true));
-                pending.extend(self.nodes.get(node)?.after.iter().map(|&earlier| (earlier, false)));
+                pending.extend(self.nodes.get(node)?.after.keys().map(|&earlier| (earlier, false)));
             }
         }
         Ok(order)
@@ -67,7 +80,14 @@ impl Graphs {
     fn snapshot(&mut self, graph: Handle) -> Result<Work> {
         let nodes = self.nodes_of(graph)?;
         let order = self.leading_to(&nodes)?;
-        let work = order.into_iter().map(|node| Ok(self.nodes.get(node)?.work.clone()));
+        let work = order.into_iter().map(|node| {
+            let Node { work, after, .. } = self.nodes.get(node)?;
+            let overlaps = !after.is_empty() && after.values().all(|&data| data == PROGRAMMATIC);
+            Ok(match work {
+                Work::Kernel(launch) if overlaps => Work::Overlapping(launch.clone()),
+                other => other.clone(),
+            })
+        });
         Ok(Work::Graph(work.collect::<Result<Arc<_>>>()?))
     }
 
@@ -77,7 +97,7 @@ impl Graphs {
         Ok(nodes)
     }
 
-    fn replace(&mut self, node: Handle, work: Work) -> Result {
+    pub fn replace(&mut self, node: Handle, work: Work) -> Result {
         let own = &mut self.nodes.get(node)?.work;
         if std::mem::discriminant(own) != std::mem::discriminant(&work) {
             return Err(Code::InvalidValue);
@@ -89,13 +109,13 @@ impl Graphs {
 
 /// # Safety
 /// There are `count` of them. If that is none, `first` may be null.
-pub unsafe fn list(first: *const Handle, count: usize) -> Vec<Handle> {
+pub unsafe fn list<T: Copy>(first: *const T, count: usize) -> Vec<T> {
     // SAFETY: passed on from the caller.
     (0..count).map(|at| unsafe { *first.add(at) }).collect()
 }
 
 /// With no array, it only counts.
-fn listing(
+pub fn listing(
     out: *mut Handle,
     count: &mut usize,
     find: impl FnOnce(&mut Graphs) -> Result<Vec<Handle>>,
@@ -119,31 +139,6 @@ extern "C" fn cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: &mut usi
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuGraphNodeGetDependencies(node: Handle, earlier: *mut Handle, count: &mut usize) -> u32 {
-    listing(earlier, count, |graphs| Ok(graphs.nodes.get(node)?.after.clone()))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphNodeGetDependentNodes(node: Handle, later: *mut Handle, count: &mut usize) -> u32 {
-    listing(later, count, |graphs| {
-        let graph = graphs.nodes.get(node)?.graph;
-        graphs.those_of(graph, |other| other.after.contains(&node))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphAddDependencies(
-    _graph: Handle,
-    from: *const Handle,
-    to: *const Handle,
-    count: usize,
-) -> u32 {
-    // SAFETY: the caller gives this many of each.
-    let mut edges = unsafe { list(from, count).into_iter().zip(list(to, count)) };
-    in_context(|gpu| edges.try_for_each(|(from, to)| gpu.graphs.add_edge(from, to)))
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn cuGraphAddChildGraphNode(
     node: &mut Handle,
     graph: Handle,
@@ -158,96 +153,6 @@ extern "C" fn cuGraphAddChildGraphNode(
     })
 }
 
-/// `CUDA_KERNEL_NODE_PARAMS`.
-#[repr(C)]
-struct KernelParams {
-    function: Handle,
-    shape: Shape,
-    args: *const usize,
-    extra: usize,
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphAddKernelNode(
-    node: &mut Handle,
-    graph: Handle,
-    after: *const Handle,
-    count: usize,
-    params: &KernelParams,
-) -> u32 {
-    // SAFETY: the caller gives the function's arguments, and this many nodes.
-    giving(node, |gpu| unsafe {
-        let kernel = gpu.kernel(params.function, params.shape, params.args)?;
-        gpu.graphs.add_node(graph, kernel, &list(after, count))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphNodeGetType(node: Handle, kind: &mut u32) -> u32 {
-    giving(kind, |gpu| {
-        Ok(match gpu.graphs.nodes.get(node)?.work {
-            Work::Kernel(_) => 0,
-            Work::Copy(_) => 1,
-            Work::Memset(_) => 2,
-            Work::Graph(_) => 4,
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphKernelNodeGetParams(node: Handle, params: &mut KernelParams) -> u32 {
-    giving(params, |gpu| {
-        let Work::Kernel(launch) = &gpu.graphs.nodes.get(node)?.work else { return Err(Code::InvalidValue) };
-        Ok(KernelParams {
-            function: launch.handle,
-            shape: launch.shape,
-            args: launch.pointers.as_ptr(),
-            extra: 0,
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphKernelNodeSetParams(node: Handle, params: &KernelParams) -> u32 {
-    in_context(|gpu| {
-        // SAFETY: the caller gives the function's arguments.
-        let kernel = unsafe { gpu.kernel(params.function, params.shape, params.args) }?;
-        gpu.graphs.replace(node, kernel)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphMemcpyNodeGetParams(node: Handle, params: &mut Copy3d) -> u32 {
-    giving(params, |gpu| match &gpu.graphs.nodes.get(node)?.work {
-        Work::Copy(copy) => Ok(**copy),
-        _ => Err(Code::InvalidValue),
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphMemcpyNodeSetParams(node: Handle, params: &Copy3d) -> u32 {
-    in_context(|gpu| {
-        params.ends(&gpu.chip.memory)?;
-        gpu.graphs.replace(node, Work::Copy(Box::new(*params)))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphMemsetNodeGetParams(node: Handle, params: &mut Memset) -> u32 {
-    giving(params, |gpu| match gpu.graphs.nodes.get(node)?.work {
-        Work::Memset(memset) => Ok(memset),
-        _ => Err(Code::InvalidValue),
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphMemsetNodeSetParams(node: Handle, params: &Memset) -> u32 {
-    in_context(|gpu| {
-        gpu.chip.memory.check(params.to, params.len)?;
-        gpu.graphs.replace(node, Work::Memset(*params))
-    })
-}
-
 /// A clone needn't list its nodes in the original's order, so this one lists them backwards.
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphClone(out: &mut Handle, original: Handle) -> u32 {
@@ -255,10 +160,10 @@ extern "C" fn cuGraphClone(out: &mut Handle, original: Handle) -> u32 {
         let graphs = &mut gpu.graphs;
         let graph = graphs.create();
         let originals = graphs.nodes_of(original)?;
-        let mut clones = std::collections::BTreeMap::new();
+        let mut clones = BTreeMap::new();
         for node in graphs.leading_to(&originals)? {
             let Node { work, after, .. } = graphs.nodes.get(node)?.clone();
-            let after = after.iter().map(|earlier| clones[earlier]).collect();
+            let after = after.iter().map(|(earlier, &data)| (clones[earlier], data)).collect();
             clones.insert(node, graphs.nodes.add(Node { graph, work, after, cloned_from: Some(node) }));
         }
         *graphs.graphs.get(graph)? = clones.into_values().rev().collect();

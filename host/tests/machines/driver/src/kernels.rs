@@ -6,17 +6,20 @@ use warpwatch_device::cpu;
 
 use crate::memory::{MOST_COMPUTED, Memory};
 use crate::script::{log, setting};
+use crate::sm_clock::{MHZ, SmClock};
 use crate::state::{Code, Result};
 use crate::work::{Copy3d, Launch, Memset};
 
-pub const MHZ: u64 = 1980;
 const LAUNCH_NS: u64 = 1500;
 const BYTES_PER_NS: u64 = 180;
+/// More than the checks make before timing.
+const LAUNCHES_BEFORE_A_FAULT: u32 = 15;
 
 #[derive(Default)]
 pub struct Chip {
     pub memory: Memory,
-    now_ns: u64,
+    pub clock: SmClock,
+    late_launches: u32,
 }
 
 /// Machine code isn't read, so these are known of the kernels that tests compile.
@@ -28,10 +31,10 @@ pub fn param_sizes_in_cubin(entry: &str) -> &'static [usize] {
     }
 }
 
-/// The support kernels take any grid of whole warps.
-fn in_one_warp(bytes: u64, kernel: impl Fn()) {
+/// The support kernels take any grid, and each thread is slow to start. Only those that sum need a whole warp.
+fn compute(threads: u32, bytes: u64, kernel: impl Fn()) {
     if bytes <= MOST_COMPUTED {
-        cpu::launch([1, 1, 1], [32, 1, 1], 0, kernel);
+        cpu::launch([1, 1, 1], [threads, 1, 1], 0, kernel);
     }
 }
 
@@ -43,7 +46,7 @@ impl Chip {
             unsafe { to.copy_from(from, copy.len as usize) };
         }
         if copy.is_on_device() {
-            self.now_ns += 2 * copy.len / BYTES_PER_NS;
+            self.clock.pass(2 * copy.len / BYTES_PER_NS);
         }
         Ok(())
     }
@@ -57,17 +60,25 @@ impl Chip {
         Ok(())
     }
 
-    pub fn launch(&mut self, launch: &Launch) -> Result {
+    /// One that `overlaps` the launch before it takes no time to start.
+    pub fn launch(&mut self, launch: &Launch, overlaps: bool) -> Result {
+        let now_ns = self.clock.now_ns;
         let tick_ns = || setting("GPU_TICK_NS", 32);
         // SAFETY: each kernel of these names has these parameters, and its memory is checked before it runs.
         unsafe {
             match launch.function.name.to_str().unwrap() {
-                // Those that read the clock take no time.
-                "stamp" => return self.write(launch.arg(0), self.now_ns - self.now_ns % tick_ns()),
-                "stamp_start" | "stamp_end" => return self.write(launch.arg(0), self.now_ns),
+                // Those that read the clock take no time to start.
+                "stamp" => return self.write(launch.arg(0), now_ns - now_ns % tick_ns()),
+                "stamp_start" | "stamp_end" => return self.write(launch.arg(0), now_ns),
+                "stamp_clocks" => return self.write(launch.arg(0), [now_ns, self.clock.cycles()]),
                 "probe_clock" => return self.probe_clock(launch.arg(0), launch.arg(1), tick_ns()),
                 "spin" => self.spin(launch.arg(0)),
                 "scale" => self.scale(launch)?,
+                "hot" => self.clock.run_hot(launch.arg::<u32>(0).into()),
+                "faults_late" if self.late_launches == LAUNCHES_BEFORE_A_FAULT => {
+                    return Err(Code::IllegalAddress);
+                }
+                "faults_late" => self.late_launches += 1,
                 "never_ends" => loop {
                     std::thread::park();
                 },
@@ -76,13 +87,14 @@ impl Chip {
                     let len: u64 = launch.arg(2);
                     let bytes = len * element.size() as u64;
                     let start = self.memory.reach(launch.arg(0), bytes)?;
-                    in_one_warp(bytes, || support::fill_elements(start, element, len, launch.arg(3)));
+                    compute(1, bytes, || support::fill_elements(start, element, len, launch.arg(3)));
                 }
                 "checksum_words" => {
                     let bytes = launch.arg(1);
                     let start = self.memory.reach(launch.arg(0), bytes)?;
                     let checksum = self.place::<[u64; 2]>(launch.arg(2))?;
-                    in_one_warp(bytes, || support::checksum_words(start, bytes, checksum.cast()));
+                    // A lone thread sums its hash with itself, which leaves as good a hash.
+                    compute(1, bytes, || support::checksum_words(start, bytes, checksum.cast()));
                 }
                 "compare_output" => {
                     let output: Comparand = launch.arg(0);
@@ -92,7 +104,7 @@ impl Chip {
                     self.memory
                         .reach(output.earlier as u64, if output.earlier.is_null() { 0 } else { bytes })?;
                     let tally = self.place::<Tally>(launch.arg(1))?;
-                    in_one_warp(bytes, || support::compare_output(output, tally));
+                    compute(32, bytes, || support::compare_output(output, tally));
                 }
                 "copy_strided" => {
                     let ends: [Strided; 2] = [launch.arg(0), launch.arg(1)];
@@ -100,12 +112,12 @@ impl Chip {
                     for end in ends {
                         (0..len).try_for_each(|at| self.place::<u8>(end.address_of(at) as u64).map(drop))?;
                     }
-                    in_one_warp(len, || support::copy_strided(ends[0], ends[1], len));
+                    compute(1, len, || support::copy_strided(ends[0], ends[1], len));
                 }
                 _ => {}
             }
         }
-        self.now_ns += LAUNCH_NS;
+        self.clock.pass(if overlaps { 0 } else { LAUNCH_NS });
         Ok(())
     }
 
@@ -118,7 +130,8 @@ impl Chip {
         self.place::<T>(address).map(|place| unsafe { place.write_unaligned(value) })
     }
 
-    fn probe_clock(&self, elapsed_ns: u64, seen: u64, tick_ns: u64) -> Result {
+    fn probe_clock(&mut self, elapsed_ns: u64, seen: u64, tick_ns: u64) -> Result {
+        self.clock.pass(elapsed_ns);
         let cycles = elapsed_ns * MHZ / 1000;
         self.write(
             seen,
@@ -127,16 +140,16 @@ impl Chip {
     }
 
     fn spin(&mut self, cycles: u32) {
-        self.now_ns += (u64::from(cycles) * 1000 / MHZ).saturating_sub(setting("GPU_HIDDEN_NS", 0));
+        self.clock.pass((u64::from(cycles) * 1000 / MHZ).saturating_sub(setting("GPU_HIDDEN_NS", 0)));
     }
 
-    /// As in kernels.ptx. Its addresses are logged.
+    /// As in kernels.ptx. Its addresses and its function are logged.
     fn scale(&mut self, launch: &Launch) -> Result {
         // SAFETY: these are its parameters.
         let (x, y, len, step, factor, cycles): (u64, u64, u32, u32, f32, u32) = unsafe {
             (launch.arg(0), launch.arg(1), launch.arg(2), launch.arg(3), launch.arg(4), launch.arg(5))
         };
-        log(&format!("scale {x} {y}"));
+        log(&format!("scale {x} {y} {}", launch.handle));
         let len = launch.threads().min(len.into()) as usize;
         let step = step as usize;
         let floats = if len == 0 { 0 } else { (len - 1) * step + 1 };

@@ -8,12 +8,16 @@
 //! Each exported function has the contract of the real one of its name.
 
 mod device;
+mod edges;
 mod graphs;
+mod host_clock;
 mod kernels;
 mod memory;
 mod modules;
+mod nodes;
 mod nvml;
 mod script;
+mod sm_clock;
 mod state;
 mod streams;
 mod work;

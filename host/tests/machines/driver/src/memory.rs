@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::script::setting;
 use crate::state::{Code, Handle, Result, giving, in_context};
-use crate::streams::LEGACY;
+use crate::streams::{LEGACY, cuStreamSynchronize};
 use crate::work::{Copy3d, Memset, Work};
 
 /// As on a real GPU, allocations are aligned to this, and an access just past one's end doesn't fault.
@@ -128,7 +128,10 @@ extern "C" fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, len: u64, stream: Handle)
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemcpyDtoH_v2(to: u64, from: u64, len: u64) -> u32 {
-    copy(Copy3d::to_host(to, from, len), LEGACY)
+    match copy(Copy3d::to_host(to, from, len), LEGACY) {
+        0 => cuStreamSynchronize(LEGACY),
+        failure => failure,
+    }
 }
 
 #[unsafe(no_mangle)]

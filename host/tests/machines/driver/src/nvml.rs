@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use crate::kernels::MHZ;
 use crate::script::setting;
+use crate::sm_clock::MHZ;
 use crate::state::{Handle, succeed};
 
 const NOT_SUPPORTED: u32 = 3;

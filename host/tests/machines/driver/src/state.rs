@@ -28,6 +28,7 @@ pub enum Code {
     CaptureInvalidated = 901,
     CaptureUnjoined = 904,
     CaptureImplicit = 906,
+    LossyQuery = 913,
 }
 
 pub type Result<T = ()> = std::result::Result<T, Code>;
@@ -79,8 +80,13 @@ impl Gpu {
             _ if self.fault.is_some() => return,
             Work::Graph(all) => return all.iter().for_each(|each| self.run(each)),
             // Its module has been unloaded.
-            Work::Kernel(launch) if self.functions.get(launch.handle).is_err() => Some(Code::InvalidHandle),
-            Work::Kernel(launch) => self.chip.launch(launch).err(),
+            Work::Kernel(launch) | Work::Overlapping(launch)
+                if self.functions.get(launch.handle).is_err() =>
+            {
+                Some(Code::InvalidHandle)
+            }
+            Work::Kernel(launch) => self.chip.launch(launch, false).err(),
+            Work::Overlapping(launch) => self.chip.launch(launch, true).err(),
             Work::Copy(copy) => self.chip.copy(copy).err(),
             Work::Memset(memset) => self.chip.memset(memset).err(),
         };

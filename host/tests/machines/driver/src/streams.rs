@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::graphs::list;
+use crate::host_clock;
 use crate::state::{Code, Gpu, Handle, Result, Table, giving, in_context};
 use crate::work::{Launch, Shape, Work};
 
 pub const LEGACY: Handle = 0;
 const LEGACY_BY_NAME: Handle = 1;
 const PER_THREAD: Handle = 2;
+/// What a launch, a copy or a memset costs the host.
+const CALL_NS: u64 = 1000;
 
 /// How far a stream, or an event, has got in a capture.
 #[derive(Clone)]
@@ -61,20 +65,35 @@ impl Gpu {
     pub fn enqueue(&mut self, work: Work, stream: Handle) -> Result {
         match self.streams.position(stream)? {
             Some(Position { graph, after }) => *after = vec![self.graphs.add_node(*graph, work, after)?],
-            None => self.run(&work),
+            None => {
+                host_clock::spend_host_ns(CALL_NS);
+                let clock = &mut self.chip.clock;
+                clock.pass(host_clock::now_ns().saturating_sub(clock.now_ns));
+                self.run(&work);
+            }
         }
         Ok(())
     }
 
+    /// All streams share one queue.
+    pub fn wait(&self) {
+        host_clock::wait_until(self.chip.clock.now_ns);
+    }
+
     /// # Safety
     /// `args` points at a value for each of the function's parameters.
-    pub unsafe fn kernel(&mut self, function: Handle, shape: Shape, args: *const usize) -> Result<Work> {
+    pub unsafe fn launch(
+        &mut self,
+        function: Handle,
+        shape: Shape,
+        args: *const usize,
+    ) -> Result<Arc<Launch>> {
         if shape.grid.contains(&0) || !(1..=1024).contains(&shape.block.iter().product::<u32>()) {
             return Err(Code::InvalidValue);
         }
         let described = self.functions.get(function)?.clone();
         // SAFETY: passed on from the caller.
-        Ok(Work::Kernel(Arc::new(unsafe { Launch::new(function, described, shape, args) })))
+        Ok(Arc::new(unsafe { Launch::new(function, described, shape, args) }))
     }
 }
 
@@ -89,16 +108,16 @@ extern "C" fn cuStreamDestroy_v2(stream: Handle) -> u32 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamSynchronize(stream: Handle) -> u32 {
-    in_context(|gpu| match gpu.streams.position(stream)? {
-        Some(_) => gpu.streams.refuse_while_capturing(),
-        None => Ok(()),
+pub extern "C" fn cuStreamSynchronize(stream: Handle) -> u32 {
+    in_context(|gpu| {
+        gpu.wait();
+        if gpu.streams.position(stream)?.is_some() { gpu.streams.refuse_while_capturing() } else { Ok(()) }
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSynchronize() -> u32 {
-    in_context(|gpu| gpu.streams.refuse_while_capturing())
+    in_context(|gpu| gpu.streams.refuse_while_capturing().map(|()| gpu.wait()))
 }
 
 #[unsafe(no_mangle)]
@@ -198,7 +217,7 @@ extern "C" fn cuStreamUpdateCaptureDependencies(
             after.clear();
         }
         // SAFETY: the caller gives this many.
-        after.extend(unsafe { crate::graphs::list(nodes, count) });
+        after.extend(unsafe { list(nodes, count) });
         Ok(())
     })
 }
@@ -208,14 +227,22 @@ extern "C" fn cuStreamUpdateCaptureDependencies(
 struct Config {
     shape: Shape,
     stream: Handle,
+    /// Each starts with its id, padding and its value.
+    attributes: *const [u32; 18],
+    count: u32,
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuLaunchKernelEx(config: &Config, function: Handle, args: *const usize) -> u32 {
+    const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
+    // SAFETY: the caller gives this many.
+    let attributes = unsafe { list(config.attributes, config.count as usize) };
+    let overlaps =
+        attributes.iter().any(|each| matches!(each, [PROGRAMMATIC_STREAM_SERIALIZATION, _, 1.., ..]));
     in_context(|gpu| {
         // SAFETY: the caller gives the function's arguments.
-        let kernel = unsafe { gpu.kernel(function, config.shape, args) }?;
-        gpu.enqueue(kernel, config.stream)
+        let launch = unsafe { gpu.launch(function, config.shape, args) }?;
+        gpu.enqueue(if overlaps { Work::Overlapping(launch) } else { Work::Kernel(launch) }, config.stream)
     })
 }
 
@@ -233,5 +260,5 @@ extern "C" fn cuLaunchKernel(
     args: *const usize,
 ) -> u32 {
     let shape = Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes };
-    cuLaunchKernelEx(&Config { shape, stream }, function, args)
+    cuLaunchKernelEx(&Config { shape, stream, attributes: std::ptr::null(), count: 0 }, function, args)
 }

@@ -9,6 +9,8 @@ use crate::state::{Handle, Result};
 #[derive(Clone)]
 pub enum Work {
     Kernel(Arc<Launch>),
+    /// A kernel with a programmatic dependency on the one before it. A graph keeps that in an edge.
+    Overlapping(Arc<Launch>),
     Copy(Box<Copy3d>),
     Memset(Memset),
     /// A child graph's work, in an order that its edges allow.

@@ -1,8 +1,7 @@
 //! A program that uses warpwatch as a library: its context, its arrays and its launches.
 
 use std::collections::BTreeSet;
-use std::ffi::c_void;
-use std::ptr::{from_ref, null_mut};
+use std::ptr::from_ref;
 
 use cust::error::{CudaError, CudaResult};
 use cust::prelude::*;
@@ -17,7 +16,7 @@ pub const CYCLES_PER_US: u32 = 1980;
 
 pub struct Program {
     pub gpu: Gpu,
-    module: Module,
+    pub module: Module,
     _context: Context,
 }
 
@@ -34,7 +33,16 @@ impl Program {
     /// Doubles `x` into `y`, in 20 µs.
     pub fn doubling(&self, x: &DeviceSlice<f32>, y: &DeviceSlice<f32>) -> Scale {
         let function = self.module.get_function("scale").unwrap().to_raw();
-        Scale { function, x: address(x), y: address(y), len: x.len() as u32, step: 1, factor: 2.0, us: 20 }
+        Scale {
+            function,
+            x: address(x),
+            y: address(y),
+            len: x.len() as u32,
+            step: 1,
+            factor: 2.0,
+            us: 20,
+            overlaps: false,
+        }
     }
 }
 
@@ -48,33 +56,37 @@ pub struct Scale {
     pub step: u32,
     pub factor: f32,
     pub us: u32,
+    /// It has a programmatic dependency on the launch before it.
+    pub overlaps: bool,
+}
+
+const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+struct Config<'a> {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: sys::CUstream,
+    attributes: &'a [u32; 18],
+    count: u32,
 }
 
 impl Scale {
     pub fn launch(&self, stream: sys::CUstream) -> CudaResult<()> {
-        fn arg<T>(value: &T) -> *mut c_void {
-            from_ref(value).cast_mut().cast()
+        fn arg<T>(value: &T) -> u64 {
+            from_ref(value) as u64
         }
         let cycles = self.us * CYCLES_PER_US;
-        let mut args =
+        let args =
             [arg(&self.x), arg(&self.y), arg(&self.len), arg(&self.step), arg(&self.factor), arg(&cycles)];
-        let blocks = self.len.div_ceil(256).max(1);
-        // SAFETY: these are its parameters, and the scripted driver checks the addresses.
-        succeeded(unsafe {
-            sys::cuLaunchKernel(
-                self.function,
-                blocks,
-                1,
-                1,
-                256,
-                1,
-                1,
-                0,
-                stream,
-                args.as_mut_ptr(),
-                null_mut(),
-            ) as u32
-        })
+        let mut attribute = [0; 18];
+        attribute[..3].copy_from_slice(&[PROGRAMMATIC_STREAM_SERIALIZATION, 0, self.overlaps.into()]);
+        let grid = [self.len.div_ceil(256).max(1), 1, 1];
+        let config =
+            Config { grid, block: [256, 1, 1], shared_bytes: 0, stream, attributes: &attribute, count: 1 };
+        driver("cuLaunchKernelEx", &[arg(&config), self.function as u64, arg(&args)])
     }
 
     pub fn closure(self) -> impl FnMut(&Stream) -> CudaResult<()> {
@@ -82,18 +94,15 @@ impl Scale {
     }
 }
 
-pub fn succeeded(code: u32) -> CudaResult<()> {
-    if code == 0 { Ok(()) } else { Err(CudaError::UnknownError) }
-}
-
 /// Calls the driver as a framework does, through a symbol of its own. Each argument is a word.
 pub fn driver(name: &str, args: &[u64]) -> CudaResult<()> {
     let arg = |at: usize| args.get(at).copied().unwrap_or(0);
     // SAFETY: the driver is loaded already, and a function ignores the registers that it has no parameter for.
-    succeeded(unsafe {
+    let code = unsafe {
         let library = libloading::Library::new("libcuda.so.1").unwrap();
         library.get::<extern "C" fn(u64, u64, u64, u64) -> u32>(name).unwrap()(arg(0), arg(1), arg(2), arg(3))
-    })
+    };
+    if code == 0 { Ok(()) } else { Err(CudaError::UnknownError) }
 }
 
 pub fn free_bytes() -> u64 {

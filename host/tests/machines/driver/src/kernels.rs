@@ -74,6 +74,9 @@ impl Chip {
                 "probe_clock" => return self.probe_clock(launch.arg(0), launch.arg(1), tick_ns()),
                 "spin" => self.spin(launch.arg(0)),
                 "scale" => self.scale(launch)?,
+                "copy_vectors" => {
+                    self.copy(&Copy3d::on_device(launch.arg(1), launch.arg(0), 16 * launch.threads()))?
+                }
                 "hot" => self.clock.run_hot(launch.arg::<u32>(0).into()),
                 "faults_late" if self.late_launches == LAUNCHES_BEFORE_A_FAULT => {
                     return Err(Code::IllegalAddress);

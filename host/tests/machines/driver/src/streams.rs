@@ -238,7 +238,7 @@ extern "C" fn cuLaunchKernelEx(config: &Config, function: Handle, args: *const u
     // SAFETY: the caller gives this many.
     let attributes = unsafe { list(config.attributes, config.count as usize) };
     let overlaps =
-        attributes.iter().any(|each| matches!(each, [PROGRAMMATIC_STREAM_SERIALIZATION, _, 1.., ..]));
+        attributes.iter().any(|&[id, _, value, ..]| id == PROGRAMMATIC_STREAM_SERIALIZATION && value != 0);
     in_context(|gpu| {
         // SAFETY: the caller gives the function's arguments.
         let launch = unsafe { gpu.launch(function, config.shape, args) }?;

@@ -1,6 +1,8 @@
 //! 16×16 blocks pass an i16 plane through a shared tile, and add a constant plus coordinates.
 
-use warpwatch_device::{Shared, kernel, shared_array, thread};
+use core::mem::MaybeUninit;
+
+use warpwatch_device::{address_space, kernel, thread};
 
 /// The side of a block and of its tile.
 pub const SIDE: u32 = 16;
@@ -49,12 +51,14 @@ macro_rules! one_pass {
         /// Blocks are 16×16, and both planes cover the grid with rows `stride` apart.
         #[kernel]
         pub unsafe fn $name(plane: *const i16, out: *mut i16, stride: u32, c: i16) {
-            let tile = shared_array![i16; 256];
+            #[address_space(shared)]
+            static mut TILE: MaybeUninit<[i16; 256]> = MaybeUninit::uninit();
             let (offset, element, addend) = locate($pattern, stride, c);
             // SAFETY: the planes cover the grid, and each thread has a tile element of its own, below 256.
             unsafe {
-                tile.set(element, *plane.add(offset));
-                *out.add(offset) = tile.get(element).wrapping_add(addend);
+                let own = (&raw mut TILE).cast::<i16>().add(element as usize);
+                *own = *plane.add(offset);
+                *out.add(offset) = (*own).wrapping_add(addend);
             }
         }
     )*};
@@ -74,15 +78,17 @@ macro_rules! many_rounds {
         #[kernel]
         pub unsafe fn $name(plane: *const i16, out: *mut i16, stride: u32, c: i16, rounds: u32) {
             // A 32-way conflict needs 32 words in each bank.
-            let tile: Shared<i16> = shared_array![i16; 2048];
+            #[address_space(shared)]
+            static mut TILE: MaybeUninit<[i16; 2048]> = MaybeUninit::uninit();
             let (offset, element, addend) = locate($pattern, stride, c);
             // SAFETY: the planes cover the grid, and each thread has a tile element of its own, below 2048.
             unsafe {
-                tile.set_volatile(element, *plane.add(offset));
+                let own = (&raw mut TILE).cast::<i16>().add(element as usize);
+                own.write_volatile(*plane.add(offset));
                 for _ in 0..rounds {
-                    tile.set_volatile(element, tile.get_volatile(element).wrapping_add(addend));
+                    own.write_volatile(own.read_volatile().wrapping_add(addend));
                 }
-                *out.add(offset) = tile.get_volatile(element);
+                *out.add(offset) = own.read_volatile();
             }
         }
     )*};

@@ -5,9 +5,8 @@
 //! is a multiple of [`BATCH`], and a block has `depth` vectors of dynamic shared memory for each thread.
 
 use warpwatch_device::global::{load4, load4_read_only};
-use warpwatch_device::math::fma;
 use warpwatch_device::shared::{commit_copies, wait_for_copies};
-use warpwatch_device::{Float4, Shared, Texture, kernel, no_unroll, thread};
+use warpwatch_device::{Float4, GpuFloat, Shared, Texture, kernel, no_unroll, thread};
 
 /// Multiply-adds for each float loaded.
 pub const ROUNDS: u32 = 32;
@@ -23,7 +22,7 @@ pub const LARGEST_BLOCK: u32 = 384;
 #[inline(always)]
 fn absorb<const TIMES: u32>(mut sum: Float4, value: Float4) -> Float4 {
     for _ in 0..TIMES {
-        sum = sum.zip(value, |sum, value| fma(sum, DECAY, value));
+        sum = sum.zip(value, |sum, value| GpuFloat::mul_add(sum, DECAY, value));
     }
     sum
 }

@@ -2,8 +2,13 @@
 //!
 //! All take the same parameters: a start value and a result for each thread, and the number of iterations.
 
-use warpwatch_device::math::{fma64, tan};
-use warpwatch_device::{keep, kernel, thread};
+use warpwatch_device::{GpuFloat, keep, kernel, thread};
+
+/// On the CPU, `x.tan()` would be `std`'s.
+#[inline(always)]
+fn tan(x: f64) -> f64 {
+    GpuFloat::tan(x)
+}
 
 #[inline(always)]
 fn repeated_square(n: u32) -> f64 {
@@ -61,7 +66,7 @@ pub unsafe fn tan_dependent(start: *const f64, out: *mut f64, n: u32) {
     // SAFETY: `start` has an element for this thread.
     let mut sum = unsafe { *start.add(i) };
     for _ in 0..n {
-        sum = fma64(tan(sum), tan(1.1 * sum), sum);
+        sum = GpuFloat::mul_add(tan(sum), tan(1.1 * sum), sum);
     }
     // SAFETY: this is the thread's own element.
     unsafe { *out.add(i) = sum };

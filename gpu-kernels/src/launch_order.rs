@@ -1,5 +1,6 @@
 //! A 3×3 box filter whose edges repeat the border. The width is a multiple of four.
 
+use warpwatch_device::glam::UVec2;
 use warpwatch_device::global::{load4, store4};
 use warpwatch_device::{Float4, Texture, kernel, thread};
 
@@ -22,7 +23,7 @@ fn mean_of_nine<T: Copy>(columns: [T; 3], rows: [T; 3], at: impl Fn(T, T) -> f32
 /// Both images hold `width * height` floats.
 #[kernel]
 pub unsafe fn box_global(image: *const f32, out: *mut f32, width: u32, height: u32) {
-    let thread::Index2d { x, y } = thread::index_2d();
+    let UVec2 { x, y } = thread::index_2d();
     if x < width && y < height {
         let around = |at: u32, len: u32| [at.max(1) - 1, at, (at + 1).min(len - 1)];
         // SAFETY: `around` clamps both coordinates to the image.
@@ -40,7 +41,7 @@ pub unsafe fn box_global(image: *const f32, out: *mut f32, width: u32, height: u
 /// The texture and `out` both hold `width * height` floats.
 #[kernel]
 pub unsafe fn box_texture(image: Texture, out: *mut f32, width: u32, height: u32) {
-    let thread::Index2d { x, y } = thread::index_2d();
+    let UVec2 { x, y } = thread::index_2d();
     if x < width && y < height {
         let around = |at: u32| [at as f32 - 0.5, at as f32 + 0.5, at as f32 + 1.5];
         // SAFETY: the texture is live, and clamps by itself.

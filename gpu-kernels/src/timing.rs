@@ -20,6 +20,24 @@ pub unsafe fn stamp(time: *mut u64) {
     unsafe { *time = thread::nanoseconds() };
 }
 
+/// The slots of [`stamp_clocks`].
+pub const MOST_SMS: u32 = 512;
+
+/// Records the timer and the cycle count of each SM that gets a block. Two of them give the SM clock over whatever ran
+/// in between.
+///
+/// # Safety
+/// Each block has one thread. `slots` holds [`MOST_SMS`] pairs, and is aligned to 16 bytes.
+#[kernel]
+pub unsafe fn stamp_clocks(slots: *mut [u64; 2]) {
+    let stamps = [thread::nanoseconds(), thread::clock()];
+    // SAFETY: the slot is one of `slots`, and any bits are floats. In one store, no two blocks' stamps can mix.
+    unsafe {
+        let slot = slots.add((thread::sm_id() % MOST_SMS) as usize);
+        store4(slot.cast(), core::mem::transmute::<[u64; 2], Float4>(stamps));
+    }
+}
+
 /// Holds the stream until the host has raised `opened` to `ticket`, or `patience_ns` has passed.
 ///
 /// # Safety

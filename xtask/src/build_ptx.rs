@@ -1,4 +1,5 @@
-//! Compiles `gpu-kernels` into the PTX files that `host` embeds.
+//! Compiles `gpu-kernels` into the PTX files that `host` embeds, and its samples into those of the tests and
+//! the benchmarks.
 
 use std::fs;
 use std::path::Path;
@@ -27,6 +28,13 @@ const MODULES: [(&str, &str, &str); 14] = [
     ("block_size_sm_75", "block_size", "sm_75"),
 ];
 
+/// Each module of `gpu-kernels/samples`: its feature and its file.
+const SAMPLES: [(&str, &str); 3] = [
+    ("conformance", "host/tests/on_gpu/conformance.ptx"),
+    ("printing", "host/tests/on_gpu/printing.ptx"),
+    ("twins", "benches/nvcc/algorithms.ptx"),
+];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Change nothing, and fail if a committed file is stale
@@ -39,10 +47,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut stale = Vec::new();
-    for (name, feature, arch) in MODULES {
+    let shipped = MODULES
+        .map(|(name, feature, arch)| ("gpu-kernels", name, feature, arch, format!("host/ptx/{name}.ptx")));
+    let samples = SAMPLES.map(|(name, file)| ("gpu-kernels/samples", name, name, "sm_75", file.into()));
+    for (package, name, feature, arch, file) in shipped.into_iter().chain(samples) {
         eprintln!("building {name} for {arch}");
         let ptx = Build {
-            manifest: &root().join("gpu-kernels/Cargo.toml"),
+            manifest: &root().join(package).join("Cargo.toml"),
             target_dir: &root().join("target/ptx"),
             arch,
             cargo_args: &["--locked", "--no-default-features", "--features", feature].map(String::from),
@@ -50,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
         .ptx()?
         .replace(&format!("\"{}/", root().canonicalize()?.display()), "\"");
-        let path = root().join(format!("host/ptx/{name}.ptx"));
+        let path = root().join(file);
         if fs::read_to_string(&path).ok().as_ref() != Some(&ptx) {
             if args.check { stale.push(path.display().to_string()) } else { replace(&path, &ptx)? }
         }
@@ -69,6 +80,7 @@ fn rustc_args(module: &str) -> Vec<String> {
         "launch_order" | "dead_code" | "bank_conflicts" | "block_size" | "block_size_sm_75" => {
             LINE_INFO.map(String::from).into()
         }
+        "printing" => vec!["-Copt-level=s".into()],
         // sm_80 defaults to 7.0, which lacks eviction priorities.
         "kept_lines" => vec!["-Ctarget-feature=+ptx74".into()],
         // ptxas compiles the probes anew with each kernel, so their code is kept short.

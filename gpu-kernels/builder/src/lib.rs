@@ -1,19 +1,25 @@
 //! Compiles a Rust kernel crate to PTX with rustc's own NVPTX back end.
 
+mod address_spaces;
+mod cargo;
+mod functions;
+mod inputs;
 mod launch_bounds;
+mod orderings;
+mod process;
 mod rust_src;
 mod source_lines;
 mod symbols;
 mod variables;
 
-use std::ffi::OsString;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs, io};
+use std::{fs, io};
 
+use cargo::Artifact;
+pub use inputs::Inputs;
+pub use rust_src::compiler_version;
 pub use source_lines::LINE_INFO;
-
-const TARGET: &str = "nvptx64-nvidia-cuda";
 
 /// One build of one crate.
 #[derive(Debug)]
@@ -40,84 +46,60 @@ pub enum Error {
     NoRustSrc(String),
     #[error("the build failed:\n{0}")]
     Compile(String),
+    #[error("cargo built no library; the crate needs a src/lib.rs")]
+    NoLibrary,
     #[error("{path}: {cause}")]
     File { path: PathBuf, cause: io::Error },
 }
 
+impl Error {
+    fn of_file(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+}
+
 impl Build<'_> {
-    /// Builds the crate and returns its PTX.
+    /// Builds the crate and returns its PTX. As cargo does, it goes by times of modification, so the target folder
+    /// must be this checkout's alone.
     pub fn ptx(&self) -> Result<String, Error> {
-        let target_dir = std::path::absolute(self.target_dir).map_err(file_error(self.target_dir))?;
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        cargo.args([
-            "rustc",
-            "--quiet",
-            "--release",
-            "--lib",
-            "--target",
-            TARGET,
-            "--crate-type",
-            "staticlib",
-        ]);
-        cargo.args(["-Zbuild-std=core,alloc", "--message-format=json-render-diagnostics"]);
-        cargo.arg("--manifest-path").arg(self.manifest).arg("--target-dir").arg(target_dir.join(self.arch));
-        cargo.args(self.cargo_args).args(["--", "--emit=asm"]).args(self.rustc_args);
-        // Fat LTO leaves the whole program in one PTX file, so that no linker is needed.
-        cargo.env("CARGO_PROFILE_RELEASE_LTO", "fat").env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1");
-        cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_ENCODED_RUSTFLAGS", self.rustflags());
-        cargo.env("CARGO_INCREMENTAL", "0");
-        if let Some(library) = rust_src::outside_sysroot(&target_dir)? {
-            cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
+        let (finished, artifacts) = cargo::compile(self)?;
+        finished.output()?;
+        self.finish(&artifacts)
+    }
+
+    /// Builds the crate from what its files hold now, and says what it read.
+    ///
+    /// Cargo takes two checkouts of a package for one, and misses a file that an older one has replaced. So this compiles
+    /// anew every package that lies in a folder, but for those under `unchanging`. `cargo_args` must suit `cargo clean`.
+    pub fn afresh(&self, unchanging: &Path) -> Result<(String, Inputs), Error> {
+        let may_change = |artifact: &&Artifact| !artifact.manifest.starts_with(unchanging);
+        let mut compiled = HashSet::new();
+        loop {
+            let (finished, artifacts) = cargo::compile(self)?;
+            let kept = artifacts.iter().filter(may_change).filter(|artifact| artifact.was_kept);
+            let doubtful: Vec<_> = kept
+                .map(|artifact| artifact.package.as_str())
+                .filter(|&package| !compiled.contains(package))
+                .collect();
+            if doubtful.is_empty() {
+                finished.output()?;
+                return Ok((self.finish(&artifacts)?, Inputs::of(artifacts.iter().filter(may_change))));
+            }
+            cargo::clean(self, &doubtful)?;
+            compiled.extend(artifacts.into_iter().map(|artifact| artifact.package));
         }
-        let messages = run(&mut cargo)?.map_err(Error::Compile)?;
-        let assembly = assembly_path(&messages)
-            .ok_or_else(|| Error::Compile("cargo built no library; the crate needs a src/lib.rs".into()))?;
-        let ptx = fs::read_to_string(&assembly).map_err(file_error(&assembly))?;
-        let manifest = self.manifest.canonicalize().map_err(file_error(self.manifest))?;
-        let ptx = source_lines::place(&ptx, manifest.parent().unwrap_or(&manifest));
+    }
+
+    /// Does to rustc's PTX what rustc can't be told to do.
+    fn finish(&self, artifacts: &[Artifact]) -> Result<String, Error> {
+        let read = |extension| {
+            let path = artifacts.last().and_then(|own| own.beside(extension)).ok_or(Error::NoLibrary)?;
+            fs::read_to_string(&path).map_err(Error::of_file(&path))
+        };
+        let manifest = self.manifest.canonicalize().map_err(Error::of_file(self.manifest))?;
+        let ptx = source_lines::place(&read("s")?, manifest.parent().unwrap_or(&manifest));
+        let ptx = orderings::restore(&ptx, &read("ll")?);
+        let ptx = address_spaces::apply(&ptx);
         Ok(symbols::renumber(&launch_bounds::apply(&variables::drop_unused(&ptx))))
     }
-
-    fn rustflags(&self) -> OsString {
-        let flags = [
-            &format!("-Ctarget-cpu={}", self.arch),
-            "-Zunstable-options",
-            // Crates that were written for cuda_std don't say so themselves.
-            "-Zcrate-attr=no_std",
-            "-Aunused-attributes",
-            // A panic becomes a bare trap, which keeps formatting code and source paths out of the PTX.
-            "-Cpanic=immediate-abort",
-            // These names have one hash, of a fixed width, which `symbols::renumber` can replace.
-            "-Csymbol-mangling-version=legacy",
-        ];
-        flags.join("\x1f").into()
-    }
-}
-
-/// rustc writes the PTX beside the hashed twin of the archive that cargo reports.
-fn assembly_path(messages: &str) -> Option<PathBuf> {
-    use std::os::unix::fs::MetadataExt;
-    let archive = messages.lines().rev().find_map(|line| {
-        let message: serde_json::Value = serde_json::from_str(line).ok()?;
-        Some(PathBuf::from(message["filenames"][0].as_str()?))
-    })?;
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| file.ino());
-    let mut built = fs::read_dir(archive.parent()?.join("deps")).ok()?.flatten().map(|entry| entry.path());
-    let twin = built.find(|path| identity(path) == identity(&archive))?;
-    let stem = twin.file_stem()?.to_str()?;
-    Some(twin.with_file_name(format!("{}.s", stem.strip_prefix("lib").unwrap_or(stem))))
-}
-
-/// A command's standard output, or its standard error if it failed.
-fn run(command: &mut Command) -> Result<Result<String, String>, Error> {
-    let output = command.stdin(Stdio::null()).output().map_err(|cause| Error::Start {
-        program: command.get_program().to_string_lossy().into_owned(),
-        cause,
-    })?;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
-    Ok(if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) })
-}
-
-fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::File { path: path.to_owned(), cause }
 }

@@ -3,17 +3,28 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Error, run};
+use crate::Error;
+use crate::process::run;
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
+/// What `rustc --version` prints.
+pub fn compiler_version() -> Result<String, Error> {
+    run(Command::new("rustc").arg("--version"))?.output()
+}
+
+/// Whether `path` is part of the standard library.
+pub fn holds(path: &Path) -> bool {
+    path.ancestors().any(|folder| folder.ends_with(LIBRARY))
+}
+
 /// `None` if the toolchain has rust-src. Otherwise a copy from conda-forge, fetched into `target_dir` once.
 pub fn outside_sysroot(target_dir: &Path) -> Result<Option<PathBuf>, Error> {
-    let rustc = |args: &[&str]| run(Command::new("rustc").args(args))?.map_err(Error::Compile);
-    if Path::new(&rustc(&["--print", "sysroot"])?).join(LIBRARY).is_dir() {
+    let sysroot = run(Command::new("rustc").args(["--print", "sysroot"]))?.output()?;
+    if Path::new(&sysroot).join(LIBRARY).is_dir() {
         return Ok(None);
     }
-    let banner = rustc(&["--version"])?;
+    let banner = compiler_version()?;
     let version = banner.split_whitespace().nth(1).unwrap_or_default();
     let prefix = target_dir.join(format!("rust-src-{version}"));
     let library = prefix.join(LIBRARY);
@@ -30,8 +41,10 @@ pub fn outside_sysroot(target_dir: &Path) -> Result<Option<PathBuf>, Error> {
             "conda-forge",
         ]);
         fetch.arg("--prefix").arg(&prefix).arg(format!("rust-src={version}"));
-        run(&mut fetch)?
-            .map_err(|log| Error::NoRustSrc(format!(", and conda-forge didn't supply it ({log})")))?;
+        let fetched = run(&mut fetch)?;
+        if !fetched.succeeded {
+            return Err(Error::NoRustSrc(format!(", and conda-forge didn't supply it ({})", fetched.stderr)));
+        }
     }
     Ok(Some(library))
 }

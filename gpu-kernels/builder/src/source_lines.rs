@@ -36,7 +36,9 @@ pub(crate) fn place(ptx: &str, folder: &Path) -> String {
             placed.extend([&remark.replace(line, ""), "\n"]);
         } else if let Some((file, number)) = own_frame(line).filter(|&frame| shown != Some(frame)) {
             shown = Some((file, number));
-            files.extend((!files.contains(&file)).then_some(file));
+            if !files.contains(&file) {
+                files.push(file);
+            }
             let index = 1 + files.iter().take_while(|&&known| known != file).count();
             placed += &format!("\t.loc\t{index} {number} 0\n");
         }

@@ -18,8 +18,11 @@ macro_rules! __kernel {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __entry {
-    ($bounds:tt $(#[$meta:meta])* $vis:vis [$($unsafety:tt)?] $name:ident $params:tt $body:block) => {
-        $(#[$meta])* $vis $($unsafety)? fn $name $params $body
+    ([$($bounds:tt)*] $(#[$meta:meta])* $vis:vis [$($unsafety:tt)?] $name:ident $params:tt $body:block) => {
+        $(#[$meta])* $vis $($unsafety)? fn $name $params {
+            $crate::__bounds!($($bounds)*);
+            $body
+        }
     };
 }
 
@@ -39,7 +42,6 @@ macro_rules! __entry {
     };
 }
 
-#[cfg(target_arch = "nvptx64")]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __bounds {

@@ -1,4 +1,4 @@
-//! The kernel-side library for CUDA kernels in `no_std` Rust.
+//! The kernel-side library for CUDA kernels in `no_std` Rust. What cuda_std has too has its paths and signatures.
 //!
 //! A kernel compiles to PTX for the GPU, and to an ordinary function that [`cpu::launch`] runs in tests:
 //!
@@ -31,6 +31,9 @@
     )
 )]
 
+extern crate alloc;
+
+mod address_space;
 pub mod atomic;
 #[cfg_attr(target_arch = "nvptx64", path = "backend/ptx/mod.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "backend/cpu/mod.rs")]
@@ -38,7 +41,10 @@ mod backend;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu;
 mod entry;
+pub mod float;
 pub mod global;
+pub mod half;
+pub mod io;
 pub mod math;
 pub mod shared;
 #[cfg(all(feature = "source", not(target_arch = "nvptx64")))]
@@ -54,10 +60,33 @@ pub mod thread;
 pub mod warp;
 mod word;
 
+#[cfg(not(target_arch = "nvptx64"))]
+pub use std::{assert_eq, assert_ne, print, println};
+
+pub use float::GpuFloat;
+pub use glam;
+pub use half::{bf16, f16};
 pub use shared::Shared;
 pub use texture::Texture;
-pub use warpwatch_device_macros::{kernel, shared_array};
+pub use warpwatch_device_macros::{address_space, kernel, shared_array};
 pub use word::{Float4, Word};
+
+/// What most kernels import.
+pub mod prelude {
+    pub use alloc::borrow::ToOwned;
+    pub use alloc::boxed::Box;
+    pub use alloc::format;
+    pub use alloc::rc::Rc;
+    pub use alloc::string::{String, ToString};
+    pub use alloc::vec::Vec;
+
+    pub use crate::{assert_eq, assert_ne, f16, kernel, print, println, thread};
+}
+
+/// cuda_std's place for the cycle counter.
+pub mod misc {
+    pub use crate::thread::clock;
+}
 
 /// Makes the compiler compute `value`, all the way down to the machine code.
 ///

@@ -1,10 +1,19 @@
-//! Typed shared memory. A raw pointer to it would compile to slower, generic loads and stores.
+//! Shared memory: the launch's dynamic part, and typed arrays. A static gets there by
+//! [`#[address_space(shared)]`](crate::address_space).
 
 use core::marker::PhantomData;
 
 use crate::{Float4, Word, backend};
 
+/// The start of the dynamic shared memory that the launch asked for, which is aligned to 16 bytes.
+#[inline(always)]
+pub fn dynamic_shared_mem<T>() -> *mut T {
+    backend::dynamic_shared_pointer().cast()
+}
+
 /// An array in the block's shared memory. It starts out holding anything.
+///
+/// Unlike a pointer, it is known to be in shared memory even in a function that isn't inlined.
 ///
 /// Every access is unsafe, with one contract: the index is in bounds, and a barrier lies between a write
 /// and any other thread's access to that element. The CPU executor checks the bounds.

@@ -2,11 +2,16 @@
 
 use core::sync::atomic::Ordering::SeqCst;
 
+use glam::{UVec2, UVec3};
+
 use crate::atomic::mid;
 use crate::backend;
 
 macro_rules! coordinates {
     ($($doc:literal $source:ident: $x:ident $y:ident $z:ident;)*) => {$(
+        #[doc = concat!($doc, ".")]
+        #[inline(always)]
+        pub fn $source() -> UVec3 { UVec3::from_array(backend::$source()) }
         #[doc = concat!($doc, ", along x.")]
         #[inline(always)]
         pub fn $x() -> u32 { backend::$source()[0] }
@@ -32,19 +37,29 @@ pub fn index_1d() -> u32 {
     block_idx_x() * block_dim_x() + thread_idx_x()
 }
 
-/// A place in a flat grid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Index2d {
-    /// The column.
-    pub x: u32,
-    /// The row.
-    pub y: u32,
-}
-
 /// The thread's place in the grid, along x and y.
 #[inline(always)]
-pub fn index_2d() -> Index2d {
-    Index2d { x: index_1d(), y: block_idx_y() * block_dim_y() + thread_idx_y() }
+pub fn index_2d() -> UVec2 {
+    UVec2::new(index_1d(), block_idx_y() * block_dim_y() + thread_idx_y())
+}
+
+/// The thread's place in the grid.
+#[inline(always)]
+pub fn index_3d() -> UVec3 {
+    index_2d().extend(block_idx_z() * block_dim_z() + thread_idx_z())
+}
+
+/// The thread's number in a grid of any shape. The threads of a block are numbered in a row, with x the fastest.
+#[inline(always)]
+pub fn index() -> u32 {
+    let number = |place: UVec3, shape: UVec3| (place.z * shape.y + place.y) * shape.x + place.x;
+    number(block_idx(), grid_dim()) * block_dim().element_product() + number(thread_idx(), block_dim())
+}
+
+/// Whether this is thread 0 of block 0.
+#[inline(always)]
+pub fn first() -> bool {
+    (thread_idx() | block_idx()) == UVec3::ZERO
 }
 
 /// The threads in a warp.
@@ -101,6 +116,12 @@ pub fn nanosleep(nanos: u32) {
     backend::nanosleep(nanos);
 }
 
+/// The SM that runs this thread. The numbers may have gaps. On the CPU it is 0.
+#[inline(always)]
+pub fn sm_id() -> u32 {
+    backend::sm_id()
+}
+
 /// The SM's cycle counter.
 #[inline(always)]
 pub fn clock() -> u64 {
@@ -119,6 +140,5 @@ pub fn nanoseconds() -> u64 {
     backend::nanoseconds()
 }
 
-#[cfg(target_arch = "nvptx64")]
 #[doc(hidden)]
 pub use backend::launch_bounds as __launch_bounds;

@@ -2,6 +2,8 @@
 
 use core::ops::Add;
 
+use crate::half::{bf16, f16};
+
 /// A plain value of 1, 2, 4, 8 or 16 bytes.
 ///
 /// # Safety
@@ -12,7 +14,7 @@ macro_rules! words {
     // SAFETY: these are numbers, and four floats aligned to their size.
     ($($word:ty),*) => { $(unsafe impl Word for $word {})* };
 }
-words!(u8, i8, u16, i16, u32, i32, u64, i64, u128, i128, f32, f64, Float4);
+words!(u8, i8, u16, i16, u32, i32, u64, i64, u128, i128, f16, bf16, f32, f64, Float4);
 
 /// Four floats that load and store as one 16-byte access.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

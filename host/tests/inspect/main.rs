@@ -1,5 +1,6 @@
 //! `warpwatch inspect` on a machine with no CUDA tools.
 
+mod rust_with_tools;
 mod support;
 mod with_tools;
 

@@ -6,6 +6,8 @@
 
 mod block;
 mod schedule;
+#[doc(hidden)]
+pub mod statics;
 
 use corosensei::stack::DefaultStack;
 
@@ -25,7 +27,9 @@ pub fn launch(grid: [u32; 3], shape: [u32; 3], shared_bytes: u32, kernel: impl F
     let threads = shape.iter().product::<u32>() as usize;
     let mut stacks: Vec<_> =
         (0..threads).map(|_| DefaultStack::new(STACK_BYTES).expect("out of memory")).collect();
+    let statics = statics::lock();
     for index in 0..grid.iter().product() {
+        statics.forget_contents();
         let _running = Block::new(grid, shape, index, shared_bytes as usize).enter();
         schedule::run_block(&mut stacks, &kernel);
     }

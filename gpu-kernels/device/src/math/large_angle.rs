@@ -1,7 +1,19 @@
 //! Payne and Hanek's reduction: multiplies an angle by just those bits of 2/π that decide its remainder.
 
+use core::f64::consts::FRAC_PI_2;
+
 use super::fma64 as fma;
-use super::tan::{QUARTER_TURN, Reduced};
+
+/// π/2 as a sum of three doubles.
+pub const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33];
+
+/// An angle as a number of quarter turns plus `head + tail` radians.
+pub struct Reduced {
+    /// Only the lowest two bits count.
+    pub quarters: u32,
+    pub head: f64,
+    pub tail: f64,
+}
 
 /// The bits of 2/π, after one word for the zeros before the point.
 #[rustfmt::skip]
@@ -14,18 +26,18 @@ static TWO_OVER_PI: [u64; 20] = [
 
 /// Reduces a finite `x` of at least 1.
 #[inline(always)]
-pub(super) fn reduce(x: f64) -> Reduced {
+pub fn reduce(x: f64) -> Reduced {
     let mantissa = u128::from(x.to_bits() & ((1 << 52) - 1) | 1 << 52);
-    // Bits before this one add whole half turns, which leave a tangent unchanged.
-    let first_bit = ((x.to_bits() >> 52) as usize).clamp(1023, 2046) - 1012;
+    // Bits before this one add whole turns.
+    let first_bit = ((x.to_bits() >> 52) as usize).clamp(1023, 2046) - 1013;
     let window = |word: usize| {
         let (at, shift) = (first_bit / 64 + word, first_bit % 64);
         mantissa * u128::from(TWO_OVER_PI[at] << shift | TWO_OVER_PI[at + 1] >> 1 >> (63 - shift))
     };
-    let half_turns = (window(0) << 64).wrapping_add(window(1)).wrapping_add(window(2) >> 64);
+    let turns = (window(0) << 64).wrapping_add(window(1)).wrapping_add(window(2) >> 64);
     // Read as signed, the fraction of a quarter turn is measured from the nearest whole one.
-    let fraction = (half_turns << 1) as i128;
-    let odd_quarter = (half_turns >> 127 == 1) != (fraction < 0);
+    let fraction = (turns << 2) as i128;
+    let quarters = (turns >> 126) as u32 + u32::from(fraction < 0);
 
     let scale = |power: u64| f64::from_bits((1023 - power) << 52);
     let piece = |shift: u32| ((fraction >> shift) as i64 & ((1 << 43) - 1)) as f64;
@@ -33,7 +45,7 @@ pub(super) fn reduce(x: f64) -> Reduced {
     let (high, low) = two_sum(rough, fma(piece(0), scale(128), lost));
     let head = high * QUARTER_TURN[0];
     let tail = fma(low, QUARTER_TURN[0], fma(high, QUARTER_TURN[1], fma(high, QUARTER_TURN[0], -head)));
-    Reduced { odd_quarter, head, tail }
+    Reduced { quarters, head, tail }
 }
 
 /// A sum and its rounding error, where `larger` is zero or at least as large as `smaller`.

@@ -1,28 +1,28 @@
-//! Arithmetic that `core` lacks.
+//! Arithmetic as plain functions. [`GpuFloat`](crate::GpuFloat) has much more, as methods.
 
-mod large_angle;
+pub(crate) mod large_angle;
 mod tan;
 
 pub use tan::tan;
 
-use crate::backend;
+use crate::backend::float::{self as backend, Double, Single};
 
 /// `a * b + c` in one instruction, with one rounding. rustc never fuses the two by itself.
 #[inline(always)]
 pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    backend::fma(a, b, c)
+    Single::mul_add(a, b, c)
 }
 
 /// [`fma`] for doubles.
 #[inline(always)]
 pub fn fma64(a: f64, b: f64, c: f64) -> f64 {
-    backend::fma64(a, b, c)
+    Double::mul_add(a, b, c)
 }
 
 /// The correctly rounded square root.
 #[inline(always)]
 pub fn sqrt(x: f32) -> f32 {
-    backend::sqrt(x)
+    Single::sqrt(x)
 }
 
 /// Gives `constant` back in a form that stays in a register across a loop.

@@ -1,13 +1,11 @@
 //! The tangent of a double, as a rational function of the reduced angle.
 
 use core::convert::identity;
-use core::f64::consts::{FRAC_2_PI, FRAC_PI_2};
+use core::f64::consts::FRAC_2_PI;
 
-use super::{fma64 as fma, in_register, large_angle};
-use crate::backend::{is_constant, rough_reciprocal};
-
-/// π/2 as a sum of three doubles.
-pub(super) const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33];
+use super::large_angle::{self, QUARTER_TURN, Reduced};
+use super::{fma64 as fma, in_register};
+use crate::backend::float::{is_constant, rough_reciprocal};
 
 /// `tan r ≈ r (1 + z P(z)) / (1 + z Q(z))` with `z = r²`: a minimax fit on ±π/4, within 2.2e-17.
 const P: [f64; 3] = [-0.12828249079840834, 0.0028058090823782638, -7.482577003994416e-06];
@@ -16,13 +14,6 @@ const P_LESS_Q: [f64; 3] = [P[0] - Q[0], P[1] - Q[1], P[2] - Q[2]];
 
 /// From here on, three doubles of π are too few.
 const LARGE: f64 = (1 << 30) as f64;
-
-/// An angle as a number of quarter turns plus `head + tail` radians.
-pub(super) struct Reduced {
-    pub odd_quarter: bool,
-    pub head: f64,
-    pub tail: f64,
-}
 
 /// The tangent, within 2 ulp for every finite `x`.
 #[inline(always)]
@@ -71,19 +62,19 @@ fn reduce(x: f64, hold: impl Fn(f64) -> f64) -> Reduced {
     let excess = if order(head) * 64.0 > order(x) { rounded_up } else { 0.0 };
     // Negated last, so that a zero tail is -0, which leaves the sign of a zero angle alone.
     let tail = -fma(quarters, hold(QUARTER_TURN[2]), excess);
-    Reduced { odd_quarter: shifted.to_bits() & 1 == 1, head, tail }
+    Reduced { quarters: shifted.to_bits() as u32, head, tail }
 }
 
 #[inline(always)]
 fn evaluate(angle: Reduced, [p, q, p_less_q]: [[f64; 3]; 3], invert: impl Fn(f64) -> f64) -> f64 {
-    let Reduced { odd_quarter, head: r, tail } = angle;
+    let Reduced { quarters, head: r, tail } = angle;
     let z = r * r;
     let at_z = |[c0, c1, c2]: [f64; 3]| fma(fma(c2, z, c1), z, c0);
     let q = at_z(q);
     // The tail enters through the numerator alone, weighted to approach the tangent's slope.
     let tail = tail * fma(z, 0.625, 1.0);
     let cosine = fma(z, q, 1.0);
-    if odd_quarter {
+    if quarters & 1 == 1 {
         // Minus the cotangent: an estimate, corrected by a residual in which neither side's sum is rounded.
         let sine_rest = fma(r * z, at_z(p), tail);
         let sine = r + sine_rest;

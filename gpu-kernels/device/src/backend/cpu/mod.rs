@@ -1,6 +1,7 @@
 //! The CPU's side of the library, on top of the executor.
 
 pub mod atomic;
+pub mod float;
 pub mod warp;
 
 use std::sync::LazyLock;
@@ -37,6 +38,10 @@ pub fn clock32() -> u32 {
     clock() as u32
 }
 
+pub fn sm_id() -> u32 {
+    0
+}
+
 pub fn sync_threads() {
     sync_threads_count(false);
 }
@@ -49,6 +54,9 @@ pub fn sync_threads_count(predicate: bool) -> u32 {
 pub fn nanosleep(_: u32) {
     cpu::pause();
 }
+
+/// They mean nothing here, but naming them keeps their constants in use.
+pub fn launch_bounds<const THREADS: u32, const BLOCKS: u32>() {}
 
 pub fn no_unroll() {}
 
@@ -71,6 +79,10 @@ pub use offset_shared as step_shared;
 
 pub fn shared_pointer(region: SharedRegion) -> *mut u8 {
     cpu::with_block(|block| block.shared[region.array].start().wrapping_add(region.offset))
+}
+
+pub fn dynamic_shared_pointer() -> *mut u8 {
+    shared_pointer(dynamic_shared())
 }
 
 pub fn dynamic_shared() -> SharedRegion {
@@ -163,30 +175,4 @@ pub unsafe fn fetch4(texture: u64, index: u32) -> Float4 {
     // SAFETY: the image outlives its handle.
     let Image { texels, .. } = unsafe { &*(texture as *const Image) };
     Float4(texels.as_chunks().0[index as usize])
-}
-
-pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    a.mul_add(b, c)
-}
-
-pub fn fma64(a: f64, b: f64, c: f64) -> f64 {
-    a.mul_add(b, c)
-}
-
-pub fn sqrt(x: f32) -> f32 {
-    x.sqrt()
-}
-
-pub fn is_constant(_: f64) -> bool {
-    false
-}
-
-pub fn in_register(constant: f64) -> f64 {
-    constant
-}
-
-/// Like the GPU's instruction, this sees and gives only the high 32 bits of a double.
-pub fn rough_reciprocal(x: f64) -> f64 {
-    let high_half = |x: f64| f64::from_bits(x.to_bits() >> 32 << 32);
-    high_half(1.0 / high_half(x))
 }

@@ -1,6 +1,8 @@
 //! The GPU's side of the library.
 
 pub mod atomic;
+pub mod float;
+mod heap;
 pub mod warp;
 
 use core::arch::{asm, global_asm, nvptx};
@@ -12,6 +14,7 @@ use crate::{Float4, Word};
 
 global_asm!(
     ".extern .shared .align 16 .b8 shared_dynamic[];",
+    "// address space: shared shared_dynamic_bytes",
     // The host could change these, so no compiler may assume their values. warpwatch-builder reads the comments.
     ".visible .const .align 4 .b32 keep_key = 0x9e3779b9; // if used",
     ".visible .const .align 8 .b64 unknown_zero = 0; // if used",
@@ -49,6 +52,7 @@ counters! {
     clock: u64 = "mov.u64 {}, %clock64;" in reg64;
     clock32: u32 = "mov.u32 {}, %clock;" in reg32;
     nanoseconds: u64 = "mov.u64 {}, %globaltimer;" in reg64;
+    sm_id: u32 = "mov.u32 {}, %smid;" in reg32;
 }
 
 #[inline(always)]
@@ -129,6 +133,15 @@ pub fn shared_pointer(region: SharedRegion) -> *mut u8 {
         asm!("cvta.shared.u64 {}, {};", out(reg64) pointer, in(reg64) u64::from(region), options(pure, nomem, nostack))
     };
     pointer
+}
+
+/// warpwatch-builder moves this variable to shared memory, where all that are external start at one address.
+#[inline(always)]
+pub fn dynamic_shared_pointer() -> *mut u8 {
+    unsafe extern "C" {
+        static mut shared_dynamic_bytes: [Float4; 0];
+    }
+    (&raw mut shared_dynamic_bytes).cast()
 }
 
 #[inline(always)]
@@ -324,28 +337,4 @@ pub unsafe fn fetch4(texture: u64, index: u32) -> Float4 {
         )
     };
     Float4([a, b, c, d])
-}
-
-pub use core::f32::math::{mul_add as fma, sqrt};
-pub use core::f64::math::mul_add as fma64;
-
-#[inline(always)]
-pub fn is_constant(x: f64) -> bool {
-    core::intrinsics::is_val_statically_known(x)
-}
-
-#[inline(always)]
-pub fn in_register(constant: f64) -> f64 {
-    let zero: u64;
-    unsafe { asm!("ld.const.b64 {}, [unknown_zero];", out(reg64) zero, options(pure, nomem, nostack)) };
-    f64::from_bits(constant.to_bits() ^ zero)
-}
-
-#[inline(always)]
-pub fn rough_reciprocal(x: f64) -> f64 {
-    let reciprocal;
-    unsafe {
-        asm!("rcp.approx.ftz.f64 {}, {};", out(reg64) reciprocal, in(reg64) x, options(pure, nomem, nostack))
-    };
-    reciprocal
 }

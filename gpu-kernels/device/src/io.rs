@@ -1,0 +1,140 @@
+//! `print!`, `println!`, `assert_eq!` and `assert_ne!` on the GPU. On the CPU they are `std`'s own.
+//!
+//! Text goes through CUDA's `printf`, and shows when the host next waits for the GPU. Other threads' text can come
+//! between the pieces of one that is longer than 255 bytes. A failed assertion prints its values, up to that length, and
+//! ends the kernel with `CUDA_ERROR_ASSERT`.
+//!
+//! Formatting takes calls and a stack, so it doesn't belong in a kernel that is being timed.
+#![cfg(target_arch = "nvptx64")]
+
+use core::ffi::c_char;
+use core::fmt::{self, Write};
+
+const ROOM: usize = 255;
+
+/// A C string on the thread's stack.
+struct Text {
+    bytes: [u8; ROOM + 1],
+    len: usize,
+    /// Otherwise what doesn't fit is dropped.
+    prints_when_full: bool,
+}
+
+impl Text {
+    fn of(arguments: fmt::Arguments, prints_when_full: bool) -> Self {
+        let mut text = Self { bytes: [0; ROOM + 1], len: 0, prints_when_full };
+        // A value whose own formatting fails only cuts the text short.
+        text.write_fmt(arguments).ok();
+        text
+    }
+
+    fn terminated(&mut self) -> *const u8 {
+        self.bytes[self.len] = 0;
+        self.bytes.as_ptr()
+    }
+
+    fn print(&mut self) {
+        let arguments = [self.terminated()];
+        // SAFETY: the format takes one string, which `vprintf` copies before it returns.
+        unsafe { core::arch::nvptx::vprintf(c"%s".as_ptr().cast(), arguments.as_ptr().cast()) };
+        self.len = 0;
+    }
+}
+
+impl Write for Text {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        for byte in piece.bytes().filter(|&byte| byte != 0) {
+            if self.len == ROOM {
+                if !self.prints_when_full {
+                    return Err(fmt::Error);
+                }
+                self.print();
+            }
+            self.bytes[self.len] = byte;
+            self.len += 1;
+        }
+        Ok(())
+    }
+}
+
+#[doc(hidden)]
+#[inline(never)]
+pub fn __print(arguments: fmt::Arguments) {
+    Text::of(arguments, true).print();
+}
+
+/// `file` and `module` end in a zero byte.
+#[doc(hidden)]
+#[cold]
+#[inline(never)]
+pub fn __fail(message: fmt::Arguments, file: &str, line: u32, module: &str) {
+    unsafe extern "C" {
+        fn __assertfail(
+            message: *const u8,
+            file: *const u8,
+            line: u32,
+            function: *const u8,
+            char_size: usize,
+        );
+    }
+    let mut message = Text::of(message, false);
+    // SAFETY: all three strings are terminated.
+    unsafe { __assertfail(message.terminated(), file.as_ptr(), line, module.as_ptr(), size_of::<c_char>()) }
+}
+
+/// Prints through CUDA's `printf`.
+#[macro_export]
+macro_rules! print {
+    ($($format:tt)*) => { $crate::io::__print(::core::format_args!($($format)*)) };
+}
+
+/// Prints a line through CUDA's `printf`.
+#[macro_export]
+macro_rules! println {
+    () => { $crate::print!("\n") };
+    ($($format:tt)*) => { $crate::print!("{}\n", ::core::format_args!($($format)*)) };
+}
+
+/// Ends the kernel with `CUDA_ERROR_ASSERT`, and prints both values, unless they are equal.
+#[macro_export]
+macro_rules! assert_eq {
+    ($($arguments:tt)*) => { $crate::__assert!(== $($arguments)*) };
+}
+
+/// Ends the kernel with `CUDA_ERROR_ASSERT`, and prints both values, if they are equal.
+#[macro_export]
+macro_rules! assert_ne {
+    ($($arguments:tt)*) => { $crate::__assert!(!= $($arguments)*) };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __assert {
+    ($relation:tt $left:expr, $right:expr $(, $($format:literal $($values:tt)*)?)?) => {
+        match (&$left, &$right) {
+            (left, right) => {
+                if !(*left $relation *right) {
+                    $crate::io::__fail(
+                        ::core::format_args!(
+                            "{:?} {} {:?}{}",
+                            left,
+                            ::core::stringify!($relation),
+                            right,
+                            $crate::__remark!($($($format $($values)*)?)?),
+                        ),
+                        ::core::concat!(::core::file!(), "\0"),
+                        ::core::line!(),
+                        ::core::concat!(::core::module_path!(), "\0"),
+                    )
+                }
+            }
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __remark {
+    () => { "" };
+    ($($format:tt)+) => { ::core::format_args!(": {}", ::core::format_args!($($format)+)) };
+}

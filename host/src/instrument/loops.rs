@@ -32,6 +32,16 @@ pub(super) struct OpenLoop {
     pub sleeps: bool,
 }
 
+/// What else is taken for a wait.
+#[derive(Clone, Copy)]
+struct Suspects {
+    /// A loop that calls a function, since one of the kernel's functions polls.
+    calls: bool,
+    /// A loop on `atomicAdd`, which may be a semaphore. In a caller's process, one that a rewrite left taken could be in
+    /// memory that nothing sets back, and the original kernel has no way out.
+    tickets: bool,
+}
+
 /// Of a kernel and all that it may call.
 #[derive(Debug, Default)]
 pub(crate) struct Loops {
@@ -57,8 +67,9 @@ impl Loops {
             Self { waits: Waits { in_shared, in_global: subject.launch.cooperative }, ..Self::default() };
         let mut in_callees = code.functions[1..].iter().flat_map(|callee| &callee.instructions);
         let callees_poll = in_callees.any(|each| each.stem() == "atom" || is_fresh_load(each));
+        let suspects = Suspects { calls: callees_poll, tickets: !subject.work.survives_fault() };
         for (index, function) in code.functions.iter().enumerate() {
-            loops.add(function, index == 0, callees_poll);
+            loops.add(function, index == 0, suspects);
         }
         loops
     }
@@ -68,7 +79,7 @@ impl Loops {
         self.open.is_empty() && !self.waits.in_global
     }
 
-    fn add(&mut self, function: &Function, is_kernel: bool, callees_poll: bool) {
+    fn add(&mut self, function: &Function, is_kernel: bool, suspects: Suspects) {
         let graph = Graph::new(function);
         if !graph.blocks.iter().any(|block| block.is_header) {
             return;
@@ -92,7 +103,7 @@ impl Loops {
         for (header, deciders) in deciders {
             let body = Body::of(function, &graph, header, &registers);
             for source in body.sources(deciders) {
-                if body.polls(source) || callees_poll && source.stem() == "ld" && body.has_call() {
+                if body.polls(source, suspects) {
                     let is_shared = space(source) == Some(Space::Shared);
                     self.waits.in_shared |= is_shared || space(source).is_none();
                     self.waits.in_global |= !is_shared;
@@ -185,11 +196,12 @@ impl<'a> Body<'a> {
     }
 
     /// Whether an instruction that decides a branch looks for a change that another thread has to make.
-    fn polls(&self, source: &'a Instruction) -> bool {
+    fn polls(&self, source: &'a Instruction, suspects: Suspects) -> bool {
         let operands = source.operands();
         let stays = || operands.iter().copied().find_map(address).is_some_and(|(base, _)| !self.varies(base));
         let value = operands.get(2).copied().unwrap_or_default();
         match source.stem() {
+            "ld" if suspects.calls && self.has_call() => true,
             "ld" if matches!(space(source), Some(Space::Local | Space::Param | Space::Constant)) => false,
             "ld" => {
                 let is_fenced = || self.instructions().any(|each| matches!(each.stem(), "membar" | "fence"));
@@ -197,7 +209,9 @@ impl<'a> Body<'a> {
             }
             // A loop that retries with the value that it found gets through by itself, and so does one that takes tickets.
             "atom" if source.has("cas") => stays() && !self.varies(value),
-            "atom" if source.has("add") => self.registers.constant(value) == Some(0),
+            "atom" if source.has("add") => {
+                self.registers.constant(value) == Some(0) || suspects.tickets && stays()
+            }
             "atom" => stays() && !source.has("inc") && !source.has("dec"),
             _ => false,
         }

@@ -6,7 +6,7 @@ use super::what_if::{self, Stream};
 use super::{Loops, Rewritten, Subject, counters, timeline, way_out};
 use crate::base::module::ModuleId;
 use crate::base::units::Dim3;
-use crate::plan::{Contents, Part, build};
+use crate::plan::{CallerFunction, Contents, FunctionKind, Part, Work, build};
 use crate::ptx;
 
 const LOCK: &str = "SPIN: atom.global.cas.b32 %r1, [%rd1], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra SPIN;
@@ -80,6 +80,13 @@ fn loops_that_get_through_by_themselves_are_not_waits() {
     for body in [COUNTED, SEARCH, retry, tickets, hashing, "bar.sync 0; bar.warp.sync -1; bar.sync 1, 256;"] {
         assert_eq!(waits(body), Waits::default(), "{body}");
     }
+}
+
+#[test]
+fn in_a_callers_process_a_loop_on_an_atomic_add_may_be_a_semaphore() {
+    let semaphore = "AGAIN: atom.global.add.u32 %r1, [%rd1], -1; setp.le.s32 %p1, %r1, 0; @%p1 bra AGAIN;";
+    let work = Work::Function(CallerFunction { index: 0, buffers: Vec::new(), kind: FunctionKind::Closure });
+    assert!(with_kernel(semaphore, |kernel| Loops::of(Subject { work: &work, ..kernel }).waits.in_global));
 }
 
 #[test]

@@ -147,9 +147,15 @@ fn assert_all_assemble(tools: &Tools, texts: &[&str], at_least: usize) {
     let refusal = |(symbol, ptx): &(String, String)| {
         let target = ptx::target(ptx)?;
         let arch = if target.major > 9 { target } else { Arch::new(9, 0).with_features_of(target) };
-        // What a run does: this kernel alone. If that fails, the whole module gives ptxas's words.
-        let is_refused = matches!(tools.assemble_kernel(ptx, symbol, arch), Image::Ptx(_));
-        is_refused.then(|| format!("{symbol} for {target}: {:?}", tools.assemble(ptx, arch, symbol).err()))
+        // What a run does: this kernel alone.
+        if matches!(tools.assemble_kernel(ptx, symbol, arch), Image::Binary(_)) {
+            return None;
+        }
+        // The whole module gives ptxas's words, or a caveat if it is only stamped with too new a version.
+        match tools.assemble(ptx, arch, symbol) {
+            Ok(whole) if whole.caveat.is_some() => None,
+            whole => Some(format!("{symbol} for {target}: {:?}", whole.err())),
+        }
     };
     assert_eq!(rewrites.par_iter().filter_map(refusal).collect::<Vec<_>>(), [""; 0]);
 }

@@ -12,6 +12,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -26,6 +27,7 @@ use self::syntax::diagnostic::BenchText;
 use crate::base::arch::Arch;
 use crate::base::error::{Error, Result};
 use crate::base::module::Modules;
+use crate::base::params::{Labels, Params};
 use crate::base::text::inert;
 use crate::plan::Comparison;
 use crate::toolchain::Tools;
@@ -79,6 +81,17 @@ impl BenchFile {
     /// The sources, headers and data that it names, directly or not.
     pub fn inputs(&self) -> Vec<PathBuf> {
         inputs::of(&self.configurations)
+    }
+
+    /// The params and choices of each configuration that is left to another shard.
+    pub fn other_shards(&self) -> impl Iterator<Item = (Params, &Labels)> {
+        let Configurations { specs, all, chosen } = &self.configurations;
+        let own: HashSet<_> = chosen.iter().map(|each| (each.spec, each.params)).collect();
+        all.iter().filter(move |each| !own.contains(&(each.spec, each.params))).filter_map(|each| {
+            let spec = &specs[each.spec];
+            let scope = spec.params().scope(each.params, None).ok()?;
+            Some((scope.names.iter().cloned().zip(scope.values).collect(), &spec.labels))
+        })
     }
 
     /// Compiles the kernels for `arch`, and makes a comparison of each configuration.

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result, Status};
 use crate::base::outputs::Outputs;
 use crate::base::text::paragraph;
 use crate::benchfile::{self, Bench, BenchFile};
-use crate::gate::{Denied, Gate};
+use crate::gate::{Allowed, Denied, Gate};
 use crate::measure::Settings;
 use crate::report::Origin;
 use crate::report::wording::some_of;
@@ -56,6 +56,12 @@ pub struct Args {
     /// Exit with 1 if a kernel's whole interval lies more than this above its baseline
     #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Regression gate")]
     fail_if_slower: Option<f64>,
+    /// Pass although a stored kernel has no partner, as after renaming or removing one
+    #[arg(long, requires = "baseline", help_heading = "Regression gate")]
+    allow_unpaired: bool,
+    /// Run the host functions that the baseline holds. They are native code, so trust the file as a program
+    #[arg(long, requires = "baseline", help_heading = "Regression gate")]
+    allow_native_code: bool,
     /// Exit with 1 on any of these findings
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = finding, help_heading = "Regression gate")]
     deny: Vec<FindingCode>,
@@ -81,8 +87,11 @@ pub fn run(args: Args) -> Result<Status> {
     let mut inputs = file.inputs();
     exports.spare(&inputs)?;
     inputs.extend(args.baseline.clone());
-    let mut gate = Gate::open(args.baseline.as_deref(), save_to, args.fail_if_slower)?;
-    gate.denied = Denied(args.deny.clone());
+    let allowed = Allowed { unpaired: args.allow_unpaired, native_code: args.allow_native_code };
+    let mut gate = Gate::new(save_to, args.fail_if_slower, allowed, Denied(args.deny.clone()));
+    if let Some(baseline) = &args.baseline {
+        gate.read_baseline(baseline, &file)?;
+    }
 
     let mut session = args.measure.session();
     session.options.counters = args.counters;
@@ -139,10 +148,14 @@ pub fn run(args: Args) -> Result<Status> {
     if let Some(notice) = gate.save(&bench, &results)? {
         anstream::eprintln!("{notice}");
     }
-    delivered.and(measuring::unless_interrupted(ran))?;
-    match absent {
-        Some(why) if status != Status::BadInput => Err(why),
-        _ => Ok(status),
+    match (absent, delivered.and(measuring::unless_interrupted(ran))) {
+        (Some(why), finished) if status != Status::BadInput => {
+            if let Err(also) = finished {
+                anstream::eprintln!("error: {also}");
+            }
+            Err(why)
+        }
+        (_, finished) => finished.map(|()| status),
     }
 }
 
@@ -164,8 +177,7 @@ fn run_python(args: &Args, exports: &Exports) -> Result<Status> {
             format!("{flag} is for bench files, not for Python; leave it out"),
         ));
     }
-    let mut gate = Gate::open(None, None, None)?;
-    gate.denied = Denied(args.deny.clone());
+    let gate = Gate::new(None, None, Allowed::default(), Denied(args.deny.clone()));
     let threshold = args.fail_if_slower.map(|share| 1.0 + share);
     let settings =
         |own: Settings| Settings { threshold: threshold.or(own.threshold), ..args.measure.over(own) };
@@ -188,7 +200,7 @@ fn run_python(args: &Args, exports: &Exports) -> Result<Status> {
 }
 
 fn tell_denied(gate: &Gate, results: &Results) {
-    for (code, kernels) in gate.denied.found_in(results) {
+    for (code, kernels) in gate.denied_in(results) {
         let among =
             if kernels.is_empty() { String::new() } else { format!(" in {}", some_of(kernels, ", ")) };
         anstream::eprint!("{}", paragraph("denied: ", &format!("{code}{among}")));

@@ -24,10 +24,17 @@ pub(crate) fn occupancy(arch: Arch, resources: Resources, shape: &Shape) -> Occu
     let (blocks_per_sm, limiter) = tightest(arch, resources, shape);
     let warps_per_sm = resident_warps(arch, resources, shape);
     let max_warps = arch.limits().warps_per_sm;
-    let next_step = (warps_per_sm < max_warps)
-        .then(|| leaner(arch, resources, shape).or_else(|| reshaped(arch, resources, shape)))
-        .flatten();
-    Occupancy { blocks_per_sm, warps_per_sm, max_warps, limiter, next_step }
+    let has_room = warps_per_sm < max_warps;
+    let cuts = if has_room { leaner(arch, resources, shape) } else { None };
+    let lacks_registers = room(arch, resources, shape).contains(&(blocks_per_sm, Limiter::Registers));
+    Occupancy {
+        blocks_per_sm,
+        warps_per_sm,
+        max_warps,
+        limiter,
+        next_step_caps_registers: cuts.is_some() && lacks_registers,
+        next_step: if has_room { cuts.or_else(|| reshaped(arch, resources, shape)) } else { None },
+    }
 }
 
 fn warps_per_block(shape: &Shape) -> u32 {
@@ -156,7 +163,7 @@ mod tests {
     fn the_next_step_is_the_largest_register_count_that_helps() {
         let now = on_h100(70, 256, 0);
         assert_eq!((now.blocks_per_sm, now.limiter), (3, Limiter::Registers));
-        assert!(now.next_step.unwrap().contains("at most 64 registers"));
+        assert!(now.next_step_caps_registers && now.next_step.unwrap().contains("at most 64 registers"));
         assert_eq!((on_h100(64, 256, 0).blocks_per_sm, on_h100(65, 256, 0).blocks_per_sm), (4, 3));
     }
 
@@ -164,6 +171,7 @@ mod tests {
     fn small_blocks_run_out_of_slots() {
         let now = on_h100(16, 32, 0);
         assert_eq!((now.warps_per_sm, now.limiter), (32, Limiter::Blocks));
+        assert!(!now.next_step_caps_registers);
         assert_eq!(now.next_step.unwrap(), "blocks of 64 threads would make 64 warps resident");
     }
 

@@ -26,7 +26,13 @@ pub(super) fn occupancy(arch: Arch, launch: &LaunchShape, facts: Option<&KernelF
         worked_out
     } else {
         let warps_per_sm = loaded.blocks_per_sm * shape.block.count().div_ceil(32) as u32;
-        Occupancy { blocks_per_sm: loaded.blocks_per_sm, warps_per_sm, next_step: None, ..worked_out }
+        Occupancy {
+            blocks_per_sm: loaded.blocks_per_sm,
+            warps_per_sm,
+            next_step: None,
+            next_step_caps_registers: false,
+            ..worked_out
+        }
     })
 }
 
@@ -56,7 +62,7 @@ pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<(FindingCode, String)> {
 /// A cap on registers may spill and cost more than it gains. Explaining tries it, and advises it if it helps.
 fn without_register_cap(resident: &Occupancy) -> Occupancy {
     Occupancy {
-        next_step: resident.next_step.clone().filter(|step| !step.contains("registers")),
+        next_step: resident.next_step.clone().filter(|_| !resident.next_step_caps_registers),
         ..resident.clone()
     }
 }

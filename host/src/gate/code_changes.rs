@@ -1,6 +1,6 @@
 //! How each kernel's code differs from its stored namesake's.
 
-use super::baseline::SUFFIX;
+use super::pairing::stored_count;
 use crate::base::text::first_lines;
 use crate::code;
 use crate::plan::{Candidate, Comparison};
@@ -32,7 +32,7 @@ pub(super) fn of(plan: &Comparison, store: &CodeStore) -> Vec<Change> {
         kernel: new.name.clone(),
         diff: new.against.map(|old| diff(&plan.kernels[old], new)),
     };
-    plan.kernels.iter().filter(|kernel| !kernel.name.ends_with(SUFFIX)).map(change).collect()
+    plan.kernels.iter().skip(stored_count(plan)).filter(|kernel| kernel.runs()).map(change).collect()
 }
 
 pub(super) fn annotate(comparison: &mut results::Comparison, changes: Vec<Change>) {

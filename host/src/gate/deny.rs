@@ -2,7 +2,6 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::baseline::SUFFIX;
 use crate::base::error::{Error, Result};
 use crate::code::{CODE_FINDINGS, Shape};
 use crate::plan::{Comparison, Launch};
@@ -46,17 +45,17 @@ impl Denied {
         Ok(())
     }
 
-    /// Each denied code that was found, with its kernels. What a stored kernel did is no fault of today's.
-    pub fn found_in<'a>(&self, results: &'a Results) -> IndexMap<FindingCode, IndexSet<&'a str>> {
+    pub(super) fn found_in<'a>(
+        &self,
+        results: &'a Results,
+        is_exempt: impl Fn(&str) -> bool,
+    ) -> IndexMap<FindingCode, IndexSet<&'a str>> {
         let mut found = IndexMap::<_, IndexSet<_>>::new();
         for finding in results.comparisons.iter().flat_map(|comparison| &comparison.findings) {
             let kernel = finding.kernel.as_deref();
             // An unchanged kernel is compared with itself, which is no weakness of the bench file's.
             let is_unchanged = finding.code == FindingCode::WeakCheck && finding.level == Level::Note;
-            if self.0.contains(&finding.code)
-                && !is_unchanged
-                && !kernel.is_some_and(|name| name.ends_with(SUFFIX))
-            {
+            if self.0.contains(&finding.code) && !is_unchanged && !kernel.is_some_and(&is_exempt) {
                 found.entry(finding.code).or_default().extend(kernel);
             }
         }

@@ -1,5 +1,5 @@
-//! What a baseline of format 1 holds under `stored`. These types are released: they may gain optional fields, and
-//! nothing in them may change. They borrow no type from the rest of the program, so that it is free to.
+//! What a baseline of format 1 holds under `stored`. These types may gain optional fields, and nothing
+//! in them may change. They borrow no type from the rest of the program, so that it is free to.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -133,30 +133,42 @@ impl From<&Baseline> for Stored {
             buffers: each.buffers.clone(),
             kernels: each.kernels.iter().map(kernel).collect(),
         });
-        Self { configurations: configurations.collect(), modules: modules.into_values().collect() }
+        let configurations = configurations.collect();
+        // Two modules may differ only in what was trimmed away.
+        let mut modules: Vec<_> = modules.into_values().collect();
+        modules.dedup_by_key(|module| module.id);
+        Self { configurations, modules }
     }
 }
 
-impl TryFrom<Stored> for Baseline {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Damage {
+    #[error("the code of `{0}` is missing; save a new baseline")]
+    NoCode(String),
+    #[error("its machine code is damaged: {0}; save a new baseline")]
+    NotBase64(#[from] base64::DecodeError),
+}
 
-    fn try_from(stored: Stored) -> Result<Self, String> {
+impl Stored {
+    /// A module of `stand_ins` takes the place of the stored one whose id is its key.
+    pub fn thawed(self, stand_ins: &Modules) -> Result<Baseline, Damage> {
         // Each module is named afresh, or one that was edited would pass for today's code.
         let mut ids = HashMap::new();
         let mut modules = Modules::new();
-        for Module { id, origin, image } in stored.modules {
+        for Module { id, origin, image } in self.modules {
             let module = module::Module::new(origin, image.thawed()?);
+            let module = stand_ins.get(&module.id).cloned().unwrap_or_else(|| Arc::new(module));
             ids.insert(id, module.id);
-            modules.insert(module.id, Arc::new(module));
+            modules.insert(module.id, module);
         }
         let kernel = |kernel: Kernel| kernel.thawed(&ids);
         let configuration = |Configuration { params, labels, buffers, kernels }| {
-            let kernels = kernels.into_iter().map(kernel).collect::<Result<_, String>>()?;
+            let kernels = kernels.into_iter().map(kernel).collect::<Result<_, Damage>>()?;
             Ok(baseline::Configuration { params, labels, buffers, kernels })
         };
         let configurations =
-            stored.configurations.into_iter().map(configuration).collect::<Result<_, String>>()?;
-        Ok(Self { modules, configurations })
+            self.configurations.into_iter().map(configuration).collect::<Result<_, Damage>>()?;
+        Ok(Baseline { modules, configurations })
     }
 }
 
@@ -187,10 +199,9 @@ impl Kernel {
         Self { name, launch: later_launches.remove(0), later_launches, call: None }
     }
 
-    fn thawed(self, ids: &HashMap<u64, ModuleId>) -> Result<baseline::StoredKernel, String> {
+    fn thawed(self, ids: &HashMap<u64, ModuleId>) -> Result<baseline::StoredKernel, Damage> {
         let Self { name, launch, later_launches, call } = self;
-        let module =
-            |id: u64| ids.get(&id).copied().ok_or_else(|| format!("the code of `{name}` is missing"));
+        let module = |id: u64| ids.get(&id).copied().ok_or_else(|| Damage::NoCode(name.clone()));
         let work = match call {
             Some(Call { function, code, args }) => plan::Work::HostCall(plan::HostCall {
                 library: module(launch.module)?,
@@ -222,15 +233,12 @@ impl Module {
 }
 
 impl Image {
-    fn thawed(self) -> Result<module::Image, String> {
-        let bytes = |text| {
-            BASE64_STANDARD.decode(text).map_err(|cause| format!("its machine code is damaged: {cause}"))
-        };
-        match self {
-            Self::Ptx(text) => Ok(module::Image::Ptx(text)),
-            Self::Binary(text) => bytes(text).map(module::Image::Binary),
-            Self::Library(text) => bytes(text).map(module::Image::Library),
-        }
+    fn thawed(self) -> Result<module::Image, Damage> {
+        Ok(match self {
+            Self::Ptx(text) => module::Image::Ptx(text),
+            Self::Binary(text) => module::Image::Binary(BASE64_STANDARD.decode(text)?),
+            Self::Library(text) => module::Image::Library(BASE64_STANDARD.decode(text)?),
+        })
     }
 }
 

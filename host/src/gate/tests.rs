@@ -1,19 +1,23 @@
+use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::baseline::Baseline;
+use super::baseline::{self, Baseline};
+use super::format_1::Damage;
+use super::pairing::{Allowed, Pairing, Today, Unusable};
 use super::signature::Signatures;
-use super::{Denied, Gate, file, format_1, pairing, status};
+use super::{Denied, Gate, file, format_1, status};
 use crate::base::arch::Arch;
 use crate::base::element::Element;
 use crate::base::error::Status;
-use crate::base::module::{Image, Module};
+use crate::base::module::{Image, Module, Modules};
 use crate::base::output::Output;
 use crate::base::units::Dim3;
 use crate::benchfile::Bench;
-use crate::plan::{Comparison, Contents, Edge, Launch, Part, Symbol, Texture, Value, build};
-use crate::results::{self, Check, Device, FORMAT, Finding, FindingCode, Results};
+use crate::plan::{Comparison, Contents, Edge, HostCall, Launch, Part, Symbol, Texture, Value, Work, build};
+use crate::results::{self, Check, Device, FORMAT, Finding, FindingCode, Pair, Results, UnpairedCode};
 use crate::toolchain::Tools;
 
 const PTX: &str = ".version 7.0\n.target sm_75\n.address_size 64\n.const .align 4 .b8 table[16];\n\
@@ -32,15 +36,33 @@ fn bench(names: &[&str], len: u64) -> Bench {
     }
 }
 
-fn interleaved(baseline: &Baseline, mut plans: Vec<Comparison>) -> Result<Vec<Comparison>, String> {
-    let tools = Tools::default();
-    let mut signatures = Signatures::new(&baseline.modules, Arch::default(), &tools);
-    pairing::interleave(baseline, &mut plans, |launch, buffers| signatures.check(launch, buffers))
-        .map(|()| plans)
+fn stored_from(bench: &Bench) -> Baseline {
+    Baseline::of(bench, &Results::default())
 }
 
-fn thawed(stored: &Json) -> Result<Baseline, String> {
-    serde_json::from_value::<format_1::Stored>(stored.clone()).unwrap().try_into()
+fn paired(baseline: &Baseline, plans: &mut [Comparison], allowed: Allowed) -> Result<Pairing, Unusable> {
+    let tools = Tools::default();
+    let today = Today { plans, elsewhere: &HashSet::new(), share_the_baseline: true, allowed };
+    Pairing::interleave(baseline, today, &mut Signatures::new(&baseline.modules, Arch::default(), &tools))
+}
+
+fn interleaved(baseline: &Baseline, mut plans: Vec<Comparison>) -> Result<Vec<Comparison>, Unusable> {
+    paired(baseline, &mut plans, Allowed::default()).map(|_| plans)
+}
+
+/// One that judges kernel `a` against its stored self.
+fn gate_of_a() -> Gate {
+    let mut today = bench(&["a"], 256);
+    let pairing = paired(&stored_from(&today), &mut today.comparisons, Allowed::default());
+    Gate { pairing: Some(pairing.unwrap()), ..Gate::default() }
+}
+
+fn thawed(stored: &Json) -> Result<Baseline, Damage> {
+    serde_json::from_value::<format_1::Stored>(stored.clone()).unwrap().thawed(&Modules::new())
+}
+
+fn opened(path: &Path) -> Baseline {
+    file::read(path).unwrap().stored.thawed(&Modules::new()).unwrap()
 }
 
 fn frozen(baseline: &Baseline) -> Json {
@@ -48,10 +70,10 @@ fn frozen(baseline: &Baseline) -> Json {
 }
 
 #[test]
-fn a_released_baseline_opens_whole() {
+fn an_old_baseline_opens_whole() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/baseline-format-1.json");
-    let released: Json = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    assert_eq!(frozen(&file::read(path.as_ref()).unwrap()), released["stored"]);
+    let saved: Json = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_eq!(frozen(&opened(path.as_ref())), saved["stored"]);
 }
 
 #[test]
@@ -103,16 +125,21 @@ fn every_variant_keeps_its_spelling() {
 #[test]
 fn a_stored_id_is_not_taken_on_trust() {
     let today = bench(&["a"], 256);
-    let mut stored = frozen(&Baseline::of(&today));
+    let mut stored = frozen(&stored_from(&today));
+    let is_todays = |stored: &Json| {
+        let stored: format_1::Stored = serde_json::from_value(stored.clone()).unwrap();
+        stored.thawed(&baseline::unchanged(&today)).unwrap().modules.keys().eq(today.modules.keys())
+    };
+    assert!(is_todays(&stored));
     stored["modules"][0]["image"]["ptx"] = json!(format!("{PTX}// other code\n"));
-    assert!(thawed(&stored).unwrap().modules.keys().all(|id| !today.modules.contains_key(id)));
+    assert!(!is_todays(&stored));
     stored["modules"][0]["id"] = json!(1);
-    assert_eq!(thawed(&stored).err().unwrap(), "the code of `a` is missing");
+    assert!(matches!(thawed(&stored), Err(Damage::NoCode(kernel)) if kernel == "a"));
 }
 
 #[test]
 fn each_kernel_is_paired_with_its_stored_namesake() {
-    let baseline = Baseline::of(&bench(&["a", "gone", "b"], 256));
+    let baseline = stored_from(&bench(&["a", "gone", "b"], 256));
     let plans = interleaved(&baseline, bench(&["new", "b", "a"], 256).comparisons).unwrap();
     let kernels: Vec<_> =
         plans[0].kernels.iter().map(|kernel| (kernel.name.as_str(), kernel.against)).collect();
@@ -132,7 +159,7 @@ fn configurations_are_paired_by_their_params_in_any_order() {
         };
         Bench { comparisons: settings.map(at).into(), ..one }
     };
-    let baseline = Baseline::of(&sweep([[("m", 1.0), ("n", 2.0)], [("m", 1.0), ("n", 3.0)]]));
+    let baseline = stored_from(&sweep([[("m", 1.0), ("n", 2.0)], [("m", 1.0), ("n", 3.0)]]));
     let today = sweep([[("n", 4.0), ("m", 1.0)], [("n", 2.0), ("m", 1.0)]]);
     let plans = interleaved(&baseline, today.comparisons).unwrap();
     assert_eq!([plans[0].kernels.len(), plans[1].kernels.len()], [1, 2]);
@@ -149,17 +176,18 @@ fn configurations_are_paired_by_their_words_and_an_unchecked_kernel_stays_so() {
         };
         Bench { comparisons: words.map(at).into(), ..one }
     };
-    let plans = interleaved(&Baseline::of(&sweep(["p", "q"])), sweep(["r", "q"]).comparisons).unwrap();
+    let plans = interleaved(&stored_from(&sweep(["p", "q"])), sweep(["r", "q"]).comparisons).unwrap();
     assert_eq!([plans[0].kernels.len(), plans[1].kernels.len()], [1, 2]);
     assert_eq!(plans[1].kernels[0].reference, crate::plan::Reference::Nothing);
 }
 
 #[test]
 fn a_gate_that_would_judge_nothing_or_run_out_of_bounds_is_refused() {
-    let baseline = Baseline::of(&bench(&["a"], 256));
+    let baseline = stored_from(&bench(&["a"], 256));
     let refusal = |names, len| interleaved(&baseline, bench(names, len).comparisons).unwrap_err();
-    assert!(refusal(&["b"], 256).contains("no stored kernel has the name"));
-    assert!(refusal(&["a"], 128).contains("need the buffer `y: 256 f32`"));
+    assert!(refusal(&["b"], 256) == Unusable::NothingPaired);
+    assert!(refusal(&["a", "a (baseline)"], 256) == Unusable::NameTaken("a (baseline)".into()));
+    assert!(refusal(&["a"], 128).to_string().contains("need the buffer `y: 256 f32`"));
 }
 
 #[test]
@@ -171,7 +199,8 @@ fn a_stored_launch_must_fit_its_kernel_and_its_buffers() {
     };
     let with = |pointer: &str, value: Json| {
         let today = bench(&["a"], 256);
-        let mut stored = frozen(&Baseline::of(&today));
+        let mut stored = frozen(&stored_from(&today));
+        stored["modules"][0]["image"]["ptx"] = json!(PTX);
         *stored["configurations"][0]["kernels"][0]["launch"].pointer_mut(pointer).unwrap() = value;
         interleaved(&thawed(&stored).unwrap(), today.comparisons).map(drop)
     };
@@ -191,7 +220,7 @@ fn a_stored_launch_must_fit_its_kernel_and_its_buffers() {
         ("/symbols", symbol("table", json!({ "buffer": "z" })), "no buffer `z`"),
     ];
     for (pointer, value, phrase) in cases {
-        let refusal = with(pointer, value).unwrap_err();
+        let refusal = with(pointer, value).unwrap_err().to_string();
         assert!(refusal.contains(phrase) && refusal.contains("the stored `a`"), "{refusal}");
     }
 }
@@ -221,7 +250,7 @@ fn a_refused_launch_is_a_mistake_unless_the_rest_of_a_sweep_can_run() {
 fn only_a_whole_run_that_passed_on_a_gpu_is_saved() {
     let bench = bench(&["a"], 256);
     let path = bench._scratch.path().join("baseline.json");
-    let gate = Gate::open(None, Some(Output::open(&path).unwrap()), None).unwrap();
+    let gate = Gate { save_to: Some(Output::open(&path).unwrap()), ..Gate::default() };
     let unfit = [
         run_of(&[]),
         run_of(&[(Check::Mismatch, false)]),
@@ -232,7 +261,7 @@ fn only_a_whole_run_that_passed_on_a_gpu_is_saved() {
         assert!(gate.save(&bench, &results).unwrap().is_some() && !path.exists());
     }
     assert_eq!(gate.save(&bench, &run_of(&[PASSED])).unwrap(), None);
-    assert_eq!(file::read(&path).unwrap().configurations, Baseline::of(&bench).configurations);
+    assert_eq!(frozen(&opened(&path)), frozen(&stored_from(&bench)));
 }
 
 #[test]
@@ -241,18 +270,62 @@ fn a_gated_sweep_names_no_winner() {
     let win =
         json!({ "kernel": "a", "baseline": { "kernel": "a", "params": {}, "net_us": 2.0 }, "causes": [] });
     results.comparisons[0].win = Some(serde_json::from_value(win).unwrap());
-    let plain = Gate::open(None, None, None).unwrap();
-    assert!(plain.amend(results.clone()).comparisons[0].win.is_some());
-    let gated = Gate { baseline: Some(("stored.json".into(), Baseline::of(&bench(&["a"], 256)))), ..plain };
-    assert!(gated.amend(results).comparisons[0].win.is_none());
+    assert!(Gate::default().amend(results.clone()).comparisons[0].win.is_some());
+    assert!(gate_of_a().amend(results).comparisons[0].win.is_none());
+}
+
+#[test]
+fn a_pair_that_turns_out_to_judge_nothing_fails_unless_it_always_did() {
+    let judged = |refused: [bool; 2], dead: [bool; 2]| {
+        let names = ["a (baseline)", "a"];
+        let mut results = run_of(&[PASSED, PASSED]);
+        let comparison = &mut results.comparisons[0];
+        comparison.pairs.push(Pair::new(names[0], names[1]));
+        for side in 0..2 {
+            let kernel =
+                results::Kernel { name: names[side].into(), refused: refused[side], ..Default::default() };
+            comparison.kernels.push(kernel);
+            if dead[side] {
+                comparison.findings.push(Finding::new(FindingCode::DeadCode, names[side], ""));
+            }
+        }
+        let gate = gate_of_a();
+        let results = gate.amend(results);
+        (gate.status(&results, 2), results.unpaired.first().map(|lost| lost.code))
+    };
+    let [neither, stored, todays, both] = [[false, false], [true, false], [false, true], [true, true]];
+    assert_eq!(judged(todays, neither), (Status::Rejected, Some(UnpairedCode::Refused)));
+    assert_eq!(judged(stored, neither), (Status::Rejected, Some(UnpairedCode::StoredRefused)));
+    assert_eq!(judged(neither, todays), (Status::Rejected, Some(UnpairedCode::DeadCode)));
+    for (refused, dead) in [(neither, neither), (both, neither), (neither, both), (neither, stored)] {
+        assert_eq!(judged(refused, dead), (Status::Done, None));
+    }
+}
+
+#[test]
+fn native_code_is_not_even_added_to_a_run_unless_that_is_allowed() {
+    let mut then = bench(&["a"], 256);
+    let library = Arc::new(Module::new("/home/someone/k.cu", Image::Library(b"\x7fELF".into())));
+    let call = HostCall { library: library.id, code: None, function: "run".into(), args: Vec::new() };
+    then.comparisons[0].kernels[0].work = Work::HostCall(call);
+    then.modules.insert(library.id, library);
+    let stored = frozen(&stored_from(&then));
+    let origins = Vec::from_iter(stored["modules"].as_array().unwrap().iter().map(|it| &it["origin"]));
+    assert_eq!(origins, ["k.cu"]);
+
+    let pair = |native_code| {
+        let allowed = Allowed { native_code, unpaired: true };
+        paired(&thawed(&stored).unwrap(), &mut bench(&["a"], 256).comparisons, allowed).map(drop)
+    };
+    assert_eq!([pair(false), pair(true)], [Err(Unusable::NativeCode("a".into())), Ok(())]);
 }
 
 #[test]
 fn a_denied_finding_fails_the_run_and_saves_nothing_unless_it_is_a_stored_kernels() {
     let bench = bench(&["a"], 256);
     let path = bench._scratch.path().join("baseline.json");
-    let mut gate = Gate::open(None, Some(Output::open(&path).unwrap()), None).unwrap();
-    gate.denied = Denied(vec![FindingCode::InputChanged]);
+    let denied = Denied(vec![FindingCode::InputChanged]);
+    let gate = Gate { save_to: Some(Output::open(&path).unwrap()), denied, ..gate_of_a() };
     let with = |code, kernel| {
         let mut results = run_of(&[PASSED]);
         results.comparisons[0].findings.push(Finding::new(code, kernel, ""));
@@ -260,6 +333,7 @@ fn a_denied_finding_fails_the_run_and_saves_nothing_unless_it_is_a_stored_kernel
     };
     assert_eq!(gate.status(&with(FindingCode::Spills, "a"), 1), Status::Done);
     assert_eq!(gate.status(&with(FindingCode::InputChanged, "a (baseline)"), 1), Status::Done);
+    assert_eq!(gate.status(&with(FindingCode::InputChanged, "own (baseline)"), 1), Status::Rejected);
     let denied = with(FindingCode::InputChanged, "a");
     assert_eq!(gate.status(&denied, 1), Status::Rejected);
     assert!(gate.save(&bench, &denied).unwrap().is_some() && !path.exists());

@@ -9,6 +9,7 @@ pub(crate) mod registers;
 mod statements;
 #[cfg(test)]
 mod tests;
+mod trim;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use declaration::{Declaration, Header, declarations, header};
 pub(crate) use edits::Edits;
 use statements::{Located, Statement, Statements};
+pub(crate) use trim::trim;
 
 use crate::base::arch::Arch;
 use crate::base::instruction::{Code, Function, words};

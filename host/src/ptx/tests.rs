@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn fixtures() -> Vec<String> {
+pub(super) fn fixtures() -> Vec<String> {
     let folders =
         ["tests/inspect/producers", "ptx"].map(|folder| format!("{}/{folder}", env!("CARGO_MANIFEST_DIR")));
     let files = folders.iter().flat_map(|folder| std::fs::read_dir(folder).unwrap().flatten());

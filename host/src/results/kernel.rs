@@ -198,6 +198,11 @@ pub struct Counters {
 }
 
 impl Kernel {
+    /// Its net time on the GPU, whatever condition `net_us` is of.
+    pub(crate) fn gpu_net_us(&self) -> Option<Micros> {
+        self.graph_net_us.or(self.net_us)
+    }
+
     /// Its times under conditions other than the one that `net_us` is of, where they were measured.
     pub(super) fn other_times(&self) -> impl Iterator<Item = (ConditionName, Micros)> {
         let all = [

@@ -15,6 +15,7 @@ mod kernel;
 mod occupancy;
 mod pair;
 mod ranking;
+mod unpaired;
 mod wording;
 
 use indexmap::IndexMap;
@@ -39,6 +40,7 @@ pub use kernel::{Check, Counters, FirstLaunch, Kernel, Launch, LessWork, Through
 pub use occupancy::{Limiter, Occupancy};
 pub use pair::{Pair, SecondOpinion};
 pub use ranking::{Contender, Ranking, Reversal};
+pub use unpaired::{Unpaired, UnpairedCode};
 pub(crate) use wording::{Whole, gain};
 
 /// The version of the saved format.
@@ -84,6 +86,9 @@ pub struct Results {
     pub answers: Vec<Answer>,
     /// One for each configuration.
     pub comparisons: Vec<Comparison>,
+    /// The kernels of `--baseline` that nothing was judged against.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unpaired: Vec<Unpaired>,
     /// The best of each set of three or more kernels, or of configurations, that solve the same problem.
     #[serde(default)]
     pub rankings: Vec<Ranking>,
@@ -97,12 +102,12 @@ impl Results {
     pub(crate) fn status(&self) -> Status {
         let kernels = || self.comparisons.iter().flat_map(|comparison| &comparison.kernels);
         let mut pairs = self.comparisons.iter().flat_map(|comparison| &comparison.pairs);
+        let fails_gate = pairs.any(|pair| pair.regression) || self.unpaired.iter().any(|each| !each.allowed);
         if self.interrupted {
             Status::Interrupted
         } else if kernels().any(|kernel| kernel.check == Check::Failed && !kernel.refused) {
             Status::Failed
-        } else if kernels().any(|kernel| kernel.check == Check::Mismatch) || pairs.any(|pair| pair.regression)
-        {
+        } else if kernels().any(|kernel| kernel.check == Check::Mismatch) || fails_gate {
             Status::Rejected
         } else {
             Status::Done

@@ -22,6 +22,9 @@ pub struct Occupancy {
     pub limiter: Limiter,
     /// The smallest change that makes more warps resident, if there is one.
     pub next_step: Option<String>,
+    /// That change caps the registers, which may spill and cost more than it gains.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub next_step_caps_registers: bool,
 }
 
 open_enum! {
@@ -38,7 +41,7 @@ open_enum! {
 /// One sentence, without its full stop.
 impl fmt::Display for Occupancy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { blocks_per_sm, warps_per_sm, max_warps, limiter, next_step } = self;
+        let Self { blocks_per_sm, warps_per_sm, max_warps, limiter, next_step, .. } = self;
         if *blocks_per_sm == 0 {
             write!(f, "no block fits on an SM, for lack of {limiter}")?;
         } else {

@@ -8,6 +8,7 @@ mod devices;
 mod exclusive;
 mod framework;
 mod functions;
+mod gate;
 mod host_calls;
 mod old_driver;
 mod program;

@@ -104,7 +104,14 @@ fn the_gate_stores_calls_and_sequences() {
     compare(&bench, &["--no-explain", "--save-baseline", baseline.to_str().unwrap()], 0);
     let gated = compare(
         &bench,
-        &["--no-explain", "--baseline", baseline.to_str().unwrap(), "--fail-if-slower", "2%"],
+        &[
+            "--no-explain",
+            "--allow-native-code",
+            "--baseline",
+            baseline.to_str().unwrap(),
+            "--fail-if-slower",
+            "2%",
+        ],
         0,
     );
     assert_eq!(

@@ -47,7 +47,8 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// A name for other tools to follow from run to run, so it holds no parameter.
+    /// A name for other tools to follow from run to run, so it holds no parameter. Each cache state keeps its name
+    /// whichever is the default, or a series would mix times that don't compare.
     pub fn key(&self, with_model: bool) -> String {
         let first = self.first();
         let experiment = first.experiment.as_ref().map(|name| format!("{name}/")).unwrap_or_default();

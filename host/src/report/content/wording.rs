@@ -2,12 +2,13 @@
 
 use std::fmt::{self, Display};
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::base::text::count;
 use crate::base::units::Bytes;
 use crate::results::{
-    Answer, Check, Comparison, Contender, Counters, FindingCode, Kernel, Level, Pair, Results, Verdict,
+    Answer, Cache, Check, Comparison, Contender, Counters, FindingCode, Kernel, Level, Pair, Results,
+    Unpaired, Verdict, describe_with,
 };
 
 /// Where the figures come from, in a sentence.
@@ -33,6 +34,7 @@ pub(crate) fn notices(results: &Results) -> Vec<String> {
             "This is shard {part} of {parts} alone. Give every shard to `warpwatch report` to rank them all."
         ));
     }
+    notices.extend(about_unpaired(&results.unpaired));
     notices.extend(about_judge(results));
     if !results.earlier_cards.is_empty() {
         notices.push(format!(
@@ -43,6 +45,23 @@ pub(crate) fn notices(results: &Results) -> Vec<String> {
     }
     notices.extend(results.notes.iter().cloned());
     notices
+}
+
+/// Stored kernels that have no partner for the same reason share a sentence.
+fn about_unpaired(unpaired: &[Unpaired]) -> Vec<String> {
+    let mut alike = IndexMap::<_, Vec<_>>::new();
+    for Unpaired { kernel, params, labels, code, allowed } in unpaired {
+        alike.entry((code, *allowed)).or_default().push(match describe_with(labels, params) {
+            setting if setting.is_empty() => kernel.clone(),
+            setting => format!("{kernel} ({setting})"),
+        });
+    }
+    let sentence = |((why, allowed), kernels): ((_, bool), Vec<String>)| {
+        let verdict =
+            if allowed { "" } else { " That fails the gate. If it is meant, add --allow-unpaired." };
+        format!("Not gated, since {why}: the baseline's {}.{verdict}", some_of(kernels, "; "))
+    };
+    alike.into_iter().map(sentence).collect()
 }
 
 /// That the judge didn't decide every verdict.
@@ -255,7 +274,11 @@ pub(crate) fn method(comparison: &Comparison) -> Option<String> {
         Some(condition) => format!("net is one call {}.", condition.setting()),
         None => format!("net = time − {floor} of launch overhead (an empty kernel)."),
     };
-    Some(format!("{net} {rounds}, {} cache.{first}", comparison.cache))
+    let cache = match comparison.cache {
+        Cache::Rotate => "rotating buffers".to_owned(),
+        state => format!("{state} cache"),
+    };
+    Some(format!("{net} {rounds}, {cache}.{first}"))
 }
 
 /// Nsight Compute's figures, on a line.

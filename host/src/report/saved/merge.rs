@@ -23,6 +23,7 @@ pub(super) fn merge(mut files: Vec<Saved>) -> Results {
 
     let mut merged = Results { format: FORMAT, ..Results::default() };
     let mut placed = Vec::new();
+    let mut unpaired = IndexMap::new();
     for (file_index, Saved { name, mut results }) in files.into_iter().enumerate() {
         if file_index == 0 {
             merged.device = results.device.take();
@@ -39,6 +40,12 @@ pub(super) fn merge(mut files: Vec<Saved>) -> Results {
         }
         notes.extend(results.notes.iter().map(|note| format!("{name}, as it was saved: {note}")));
         merged.answers.extend(results.answers);
+        // Every shard tells of a configuration that the sweep has lost.
+        for lost in results.unpaired {
+            unpaired
+                .entry((lost.kernel.clone(), describe_with(&lost.labels, &lost.params), lost.code))
+                .or_insert(lost);
+        }
         let place = |index| match results.shard {
             Some(shard) => (0, shards::place(index, shard)),
             None => (file_index, index as u64),
@@ -56,6 +63,7 @@ pub(super) fn merge(mut files: Vec<Saved>) -> Results {
         merged.answers.iter_mut().for_each(|answer| answer.device = None);
     }
     merged.rankings = stats::rank(&merged.comparisons, merged.margin);
+    merged.unpaired = unpaired.into_values().collect();
     merged.notes = notes;
     merged
 }

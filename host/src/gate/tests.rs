@@ -71,9 +71,17 @@ fn frozen(baseline: &Baseline) -> Json {
 
 #[test]
 fn an_old_baseline_opens_whole() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/baseline-format-1.json");
-    let saved: Json = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    assert_eq!(frozen(&opened(path.as_ref())), saved["stored"]);
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
+    let files = std::fs::read_dir(tests.join("saved")).unwrap().map(|file| file.unwrap().path());
+    let mut baselines = 0;
+    for path in files.chain([tests.join("baseline-format-1.json")]) {
+        let saved: Json = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        if let Some(stored) = saved.get("stored") {
+            assert_eq!(&frozen(&opened(&path)), stored, "{}", path.display());
+            baselines += 1;
+        }
+    }
+    assert!(baselines > 1);
 }
 
 #[test]

@@ -122,8 +122,6 @@ open_enum! {
         Launches = "launches",
         /// It does one thing after another where its rival does both at once.
         Overlap = "overlap",
-        /// It runs at a lower clock, since it draws more power.
-        Clock = "clock",
     }
 }
 

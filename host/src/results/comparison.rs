@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::cause::Win;
 use super::condition::{Cache, ConditionName, Verdict};
-use super::device::Device;
 use super::finding::{Finding, FindingCode};
 use super::kernel::{Check, Kernel};
 use super::pair::Pair;
 use super::ranking::Contender;
+use super::run::device::Device;
 use crate::base::params::{Labels, Params, describe_with};
 use crate::base::units::Micros;
 

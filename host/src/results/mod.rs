@@ -2,20 +2,14 @@
 //!
 //! Later releases may add fields, and keep every one that is here.
 
-mod answer;
 mod cause;
-mod checkpoint;
-mod code;
 mod comparison;
 mod condition;
-mod counts;
-mod device;
 mod finding;
 mod kernel;
-mod occupancy;
 mod pair;
 mod ranking;
-mod unpaired;
+mod run;
 mod wording;
 
 use indexmap::IndexMap;
@@ -26,21 +20,21 @@ pub use crate::base::class::Class;
 use crate::base::error::Status;
 pub(crate) use crate::base::params::describe_with;
 pub use crate::base::params::{Labels, Params};
-pub use answer::{Answer, Table};
 pub use cause::{Cause, CauseCode, Evidence, Limit, Place, Resource, Win};
-pub use checkpoint::{Checkpoint, Fingerprint};
-pub use code::{CodeSummary, Excerpt, Instructions, Listing, Loop, SharedAccess, Unknown, Width};
 pub(crate) use comparison::swept;
 pub use comparison::{ClockReading, Comparison};
 pub use condition::{Cache, Condition, ConditionName, Verdict};
-pub use counts::{Conflict, Counts, LineCounts, Tally};
-pub use device::{Device, Mps, Peak, Peaks, TensorPeaks};
 pub use finding::{Finding, FindingCode, Level};
+pub use kernel::code::{CodeSummary, Excerpt, Instructions, Listing, Loop, SharedAccess, Unknown, Width};
+pub use kernel::counts::{Conflict, Counts, LineCounts, Tally};
+pub use kernel::occupancy::{Limiter, Occupancy};
 pub use kernel::{Check, Counters, FirstLaunch, Kernel, Launch, LessWork, Throughput};
-pub use occupancy::{Limiter, Occupancy};
 pub use pair::{Pair, SecondOpinion};
 pub use ranking::{Contender, Ranking, Reversal};
-pub use unpaired::{Unpaired, UnpairedCode};
+pub use run::answer::{Answer, Table};
+pub use run::checkpoint::{Checkpoint, Fingerprint};
+pub use run::device::{Device, Mps, Peak, Peaks, TensorPeaks};
+pub use run::unpaired::{Unpaired, UnpairedCode};
 pub(crate) use wording::{Whole, gain};
 
 /// The version of the saved format.

@@ -42,7 +42,12 @@ fn real_and_merged_results_meet_the_schema() {
     let mut schemas = boon::Schemas::new();
     let schema = boon::Compiler::new().compile(SCHEMA, &mut schemas).unwrap();
     let merged = Folder::with(&[fixture(), made_up::flawed()]).json("1.json 2.json --json -");
-    for results in [fixture(), merged, made_up::untimed(), from_later("later"), conditions::depends()] {
+    for results in old_files().into_iter().chain([
+        merged,
+        made_up::untimed(),
+        from_later("later"),
+        conditions::depends(),
+    ]) {
         schemas.validate(&results, schema).unwrap_or_else(|problem| panic!("{problem:#}"));
     }
     let mut wrong = fixture();
@@ -67,12 +72,39 @@ pub fn leaves(value: &Value) -> Vec<String> {
     children.into_iter().flat_map(below).collect()
 }
 
+/// The fixture, and the files that earlier versions saved. None of them ever changes.
+fn old_files() -> Vec<Value> {
+    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved")).unwrap();
+    let saved = folder.map(|file| serde_json::from_slice(&fs::read(file.unwrap().path()).unwrap()).unwrap());
+    let all: Vec<Value> = saved.chain([fixture()]).collect();
+    assert!(all.iter().any(|file| file["stored"].is_object()));
+    all
+}
+
 #[test]
 fn every_field_of_format_1_survives_opening_and_saving() {
-    let (before, after) = (fixture(), export(fixture(), "json").parse::<Value>().unwrap());
-    let fields = leaves(&before);
-    assert!(fields.len() > 1000);
-    for field in fields {
-        assert_eq!(after.pointer(&field), before.pointer(&field), "{field}");
+    for before in old_files() {
+        let after: Value = export(before.clone(), "json").parse().unwrap();
+        // The gate's own tests hold a baseline's kernels to the same.
+        for field in leaves(&before).into_iter().filter(|field| !field.starts_with("/stored/")) {
+            assert_eq!(after.pointer(&field), before.pointer(&field), "{field}");
+        }
     }
+}
+
+#[test]
+fn an_old_files_causes_are_each_told_once_although_its_reasons_repeat_them() {
+    let mut told = 0;
+    for file in old_files().into_iter().filter(|file| file["comparisons"].as_array().unwrap().len() == 1) {
+        let folder = Folder::with(std::slice::from_ref(&file));
+        let report = folder.text("1.json -v --html h --markdown m --csv c --bencher b --nvbench n");
+        let report = Vec::from_iter(report.split_whitespace()).join(" ");
+        for pair in file["comparisons"][0]["pairs"].as_array().unwrap() {
+            for cause in pair["causes"].as_array().unwrap() {
+                assert_eq!(report.matches(cause["message"].as_str().unwrap()).count(), 1, "{report}");
+                told += 1;
+            }
+        }
+    }
+    assert!(told > 0);
 }

@@ -5,7 +5,7 @@ use crate::base::module::{Image, Module};
 macro_rules! embedded {
     ($($name:ident)*) => {$(
         pub(crate) fn $name() -> Module {
-            let ptx = include_str!(concat!("../../ptx/", stringify!($name), ".ptx"));
+            let ptx = include_str!(concat!("../../../ptx/", stringify!($name), ".ptx"));
             Module::new(concat!("built-in ", stringify!($name)), Image::Ptx(ptx.to_owned()))
         }
     )*};

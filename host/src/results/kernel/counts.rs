@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cause::Place;
 use crate::base::units::Bytes;
+use crate::results::cause::Place;
 
 /// The counts of a whole launch, scaled up if only some blocks were counted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

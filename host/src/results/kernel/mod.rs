@@ -1,15 +1,19 @@
 //! One kernel's results.
 
+pub(super) mod code;
+pub(super) mod counts;
+pub(super) mod occupancy;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::code::CodeSummary;
+use self::counts::Counts;
+use self::occupancy::Occupancy;
 use super::cause::{Cause, Limit};
-use super::code::CodeSummary;
 use super::condition::ConditionName;
-use super::counts::Counts;
-use super::device::Peak;
-use super::occupancy::Occupancy;
+use super::run::device::Peak;
 use crate::base::open_enum::open_enum;
 use crate::base::units::{Bytes, Dim3, Micros};
 

@@ -1,0 +1,5 @@
+//! Reading users' files within a limit, and writing so that nothing is lost.
+
+pub(crate) mod input;
+pub(crate) mod output;
+pub(crate) mod outputs;

@@ -25,6 +25,7 @@ PARTS = {
     "rivals": rivals.run,
     "python-timers": python_package.timers,
     "python-verdicts": python_package.verdicts,
+    "python-itself": python_package.against_itself,
     "python-autotuning": python_package.autotuning,
     "python-compare": python_package.whole_comparisons,
     "causes": causes.run,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +21,7 @@ RIVAL_TRIALS = 20
 NVBENCH_TRIALS = 5
 TUNINGS = 3
 MARGIN = 0.01
+SIZES_MIB = [1 << power for power in range(9)]
 
 T = TypeVar("T")
 
@@ -148,6 +150,30 @@ def verdicts() -> None:
         rows.append([kind, different, same, found, ratio, 1e3 * seconds, met(different <= 1 and found >= 95)])
     header = ["kernel", "itself: different", "itself: same", "2% found", "its ratio", "ms a call", "target"]
     table(f"Verdicts of `compare`, in {TRIALS} calls", header, rows)
+
+
+def against_itself(trials: int = TRIALS) -> None:
+    """Each trial has a new input, since where that lies also sways the time."""
+    import torch
+    import warpwatch
+
+    def verdict(function: Callable[[Any], Any], mib: int, outputs: list[int]) -> str:
+        inputs.append(torch.rand(mib << 18, device="cuda"))
+        functions = {"one": function, "again": function}
+        return warpwatch.compare(functions, (inputs[-1],), outputs=outputs, explain=False).verdict
+
+    kinds: dict[str, tuple[Callable[[Any], Any], list[int]]] = {
+        "returned": (lambda x: x * 2, []),
+        "through temporaries": (lambda x: (x * 2 + 1).abs(), []),
+        "in place": (lambda x: x.neg_(), [0]),
+    }
+    inputs: deque[Any] = deque(maxlen=3)
+    rows = []
+    for kind, (function, outputs) in kinds.items():
+        same = [sum(verdict(function, mib, outputs) == "same" for _ in range(trials)) for mib in SIZES_MIB]
+        rows.append([kind, *same, met(min(same) >= 0.99 * trials)])
+    header = ["result", *(f"{mib} MiB" for mib in SIZES_MIB), "target"]
+    table(f"A function against itself: `same`, in {trials} calls", header, rows)
 
 
 def autotuning() -> None:

@@ -31,8 +31,8 @@ impl Escape {
         })
     }
 
-    /// `poll` raises once the comparison is to end.
-    pub fn watcher(&self, poll: Py<PyAny>) -> impl Fn() -> bool + use<> {
+    /// Tells whether to stop. `poll` raises once the comparison is to end.
+    pub fn interruption(&self, poll: Py<PyAny>) -> impl Fn() -> bool + use<> {
         let escape = self.clone();
         move || escape.catch(|py| poll.call0(py)).is_err() || escape.0.borrow().is_some()
     }

@@ -195,6 +195,11 @@ impl Array {
     }
 
     #[getter]
+    fn address(&self) -> Option<u64> {
+        self.0.address()
+    }
+
+    #[getter]
     fn bytes(&self) -> u64 {
         self.0.bytes()
     }

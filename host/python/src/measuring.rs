@@ -90,13 +90,19 @@ pub fn compare(
     py.detach(|| {
         let escape = Escape::default();
         let mut contest = Contest::new(entries.name);
-        entries.arguments.into_iter().for_each(|(name, array)| contest.argument(name, array.0));
-        entries.outputs.into_iter().for_each(|(name, array)| contest.output(name, array.0));
+        for (name, array) in entries.arguments {
+            contest.argument(name, array.0);
+        }
+        for (name, array) in entries.outputs {
+            contest.output(name, array.0);
+        }
         for Candidate { name, adapter, is_checked, reached } in entries.candidates {
             contest.callable(name, Adapter { object: adapter, escape: escape.clone() }, is_checked);
-            reached.into_iter().for_each(|(name, array)| contest.reached(name, array.0));
+            for (name, array) in reached {
+                contest.reached(name, array.0);
+            }
         }
-        contest.interrupt_if(escape.watcher(poll));
+        contest.interrupt_if(escape.interruption(poll));
         escape.or(with_gpu(device, |gpu| contest.run_on(gpu, &options))).map(Results)
     })
 }
@@ -114,7 +120,7 @@ pub fn time(
     py.detach(|| {
         let escape = Escape::default();
         let adapter = Adapter { object: adapter, escape: escape.clone() };
-        let is_interrupted = escape.watcher(poll);
+        let is_interrupted = escape.interruption(poll);
         let times =
             escape.or(with_gpu(device, |gpu| callables::time(gpu, adapter, &options, is_interrupted)))?;
         Ok((times.samples.iter().map(|sample| sample.0).collect(), times.unrecordable))

@@ -5,12 +5,13 @@ import gc
 import itertools
 import signal
 import types
+import weakref
 from contextlib import ExitStack
 
 import numpy
 import pytest
 from stand_ins import OnGpu
-from warpwatch import _arrays, _values
+from warpwatch import _arrays, _driver, _values
 from warpwatch._adapter import Adapter, Failure
 from warpwatch._arguments import argument_sets, settings
 from warpwatch._frameworks import Frameworks, Scene
@@ -112,6 +113,20 @@ def test_a_loop_of_calls_keeps_the_result_of_the_last_single_call():
         assert counting.returned() == [("result", _arrays.result(0, 0))] and next(numbers) == 6
         with pytest.raises(Failure, match="it raised ZeroDivisionError"):
             adapter(lambda: 1 / 0, cleanup).call_repeatedly(2)
+
+
+def test_a_recorded_result_is_let_go_only_if_the_graphs_pool_holds_it(monkeypatch):
+    monkeypatch.setattr(_driver, "device_at", lambda _: 0)
+    results = [OnGpu((4,), address=8192), OnGpu((4,), address=4096)]
+    elsewhere, in_pool = map(weakref.ref, results)
+    with ExitStack() as cleanup:
+        recorded = adapter(lambda: (results.pop(), results.pop()), cleanup)
+        recorded.begin_recording(7)
+        recorded._recording.allocations.append((4096, 16))
+        recorded.call(7)
+        recorded.end_recording()
+        assert [array.address for _, array in recorded.returned()] == [4096, 8192]
+        assert in_pool() is None and elsewhere() is not None
 
 
 def test_the_hosts_generators_are_set_back():

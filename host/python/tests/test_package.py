@@ -46,6 +46,7 @@ def test_with_no_gpu_nothing_is_called(call):
         ({"args": iter(lambda: (1,), None)}, "a sweep takes 1 to 10,000"),
         ({"outputs": [1]}, "The arguments are: x"),
         ({"cache": "tepid"}, "give one of cold, warm"),
+        ({"judge": "loop"}, "give one of graph, eager, sustained"),
         ({"margin": 2}, "such as 0.02"),
         ({"margin": "two"}, 'such as "2%"'),
         ({"max_time": float("nan")}, "seconds above 0"),

@@ -4,10 +4,12 @@ import json
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 import warpwatch
+from warpwatch import _compare
 
 SAVED = Path(__file__).parents[2] / "tests/report/format-1.json"
 
@@ -35,6 +37,39 @@ def test_one_pair_has_plain_attributes(one_pair):
     assert results.interval == tuple(pair["interval"])
     assert results.causes == [warpwatch.Cause("later", "k", 0.5, "what-if", "k.py", 7, "<b>")]
     assert results.pair(pair["candidate"]).candidate_us > 0
+
+
+def with_conditions(tmp_path, eager, **fields):
+    """A pair that is twice as fast on the GPU."""
+    saved = json.loads(SAVED.read_text())
+    comparison = next(each for each in saved["comparisons"] if each["pairs"] and each["pairs"][0]["ratio"])
+    graph = {"name": "graph", "verdict": "faster", "ratio": 0.5, "interval": [0.49, 0.51]}
+    conditions = [{**each, "baseline_us": 10, "candidate_us": 10 * each["ratio"]} for each in (graph, eager)]
+    comparison["pairs"] = [
+        {**comparison["pairs"][0], "regression": False, "conditions": conditions, **fields}
+    ]
+    Path(tmp_path, "pair.json").write_text(json.dumps({**saved, "comparisons": [comparison], "rankings": []}))
+    return warpwatch.Results.open(tmp_path / "pair.json")
+
+
+def test_each_condition_has_its_own_verdict(tmp_path):
+    eager = {"name": "eager", "verdict": "slower", "ratio": 1.5, "interval": [1.4, 1.6]}
+    results = with_conditions(tmp_path, eager, verdict="depends")
+    assert (results.verdict, list(results.conditions)) == ("depends", ["graph", "eager"])
+    assert results.conditions["eager"] == warpwatch.Condition("eager", "slower", 1.5, (1.4, 1.6), 10, 15)
+
+
+@pytest.mark.parametrize(("judged_by", "warns"), [(None, True), ("eager", True), ("graph", False)])
+def test_an_unsettled_condition_is_warned_of_unless_another_is_the_judge(
+    judged_by, warns, tmp_path, monkeypatch
+):
+    eager = {"name": "eager", "verdict": "unclear", "ratio": 1.1, "interval": [0.9, 1.3]}
+    results = with_conditions(tmp_path, eager, verdict="faster", judged_by=judged_by)
+    monkeypatch.setattr(_compare, "compare", lambda *_, **__: results)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warpwatch.assert_not_slower(abs, than=abs)
+    assert bool(caught) == warns
 
 
 def test_several_pairs_have_no_one_verdict(results):

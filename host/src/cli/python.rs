@@ -3,13 +3,9 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
-
-use rustix::process::{Pid, Signal, kill_process_group};
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use crate::base::embedding::embedding;
 use crate::base::error::{Error, Result};
@@ -19,11 +15,10 @@ use crate::gpu::Step;
 use crate::measure::Settings;
 use crate::results::Results;
 use crate::session::supervision::{KnownFailures, Report, RunConfig, Running, SOCKET_VARIABLE};
-use crate::session::worker::{receive, send};
+use crate::session::worker::{Event, POLL, ProcessGroup, Watchdog, send};
 
-const POLL: Duration = Duration::from_millis(20);
-/// A function may compile and tune its kernels in its first call, which gets this many timeouts.
-const FIRST_CALL_PATIENCE: u32 = 10;
+/// A process whose socket has closed may be this far from its end.
+const TIME_TO_EXIT: Duration = Duration::from_secs(5);
 
 pub struct Script<'a> {
     pub path: &'a Path,
@@ -33,9 +28,6 @@ pub struct Script<'a> {
     pub timeout: Duration,
     pub progress: &'a dyn Progress,
 }
-
-/// Ends the whole process group when it is dropped.
-struct Program(Child);
 
 /// How one comparison ended.
 enum Ending {
@@ -52,7 +44,7 @@ enum Ending {
 /// A comparison, by its place among those that the file makes.
 #[derive(Default)]
 struct Known {
-    known: KnownFailures,
+    failures: KnownFailures,
     results: Option<Results>,
 }
 
@@ -96,11 +88,11 @@ impl Script<'_> {
             .stdout(Stdio::null());
         let unfound =
             |cause| Error::in_file(self.path, format!("can't be run with {}: {cause}", python.display()));
-        let mut program = Program(command.process_group(0).spawn().map_err(unfound)?);
+        let mut program = ProcessGroup::spawn(command).map_err(unfound)?;
 
         for place in 0.. {
             let connection = loop {
-                let ended = program.ended();
+                let ended = program.wait(Duration::ZERO);
                 match (listener.accept(), ended) {
                     _ if interrupt::presses() > 0 => return Err(Error::Interrupted),
                     (Ok((connection, _)), _) => break connection,
@@ -122,7 +114,7 @@ impl Script<'_> {
                 }
                 Ending::Left => {}
                 Ending::Failed { step, running, reason } => {
-                    let has_learnt = known[place].known.learn(step, running, reason.clone());
+                    let has_learnt = known[place].failures.learn(step, running, reason.clone());
                     return if has_learnt { Ok(false) } else { Err(Error::gpu(reason)) };
                 }
             }
@@ -130,77 +122,39 @@ impl Script<'_> {
         unreachable!("the loop has no end")
     }
 
-    fn follow(&self, connection: UnixStream, known: &Known, program: &mut Program) -> Result<Ending> {
-        let incoming = connection.try_clone().map_err(Error::gpu)?;
-        let (sender, reports) = mpsc::channel();
-        std::thread::spawn(move || receive(incoming).try_for_each(|report| sender.send(report)).ok());
-        let mut step = Step::Preparing;
+    fn follow(&self, connection: UnixStream, known: &Known, program: &mut ProcessGroup) -> Result<Ending> {
+        let mut watchdog = Watchdog::listen(&connection).map_err(Error::gpu)?;
         let mut running = None;
-        let mut since = Instant::now();
         let reason = loop {
-            match reports.recv_timeout(POLL) {
+            match watchdog.next(self.timeout) {
                 _ if interrupt::presses() > 0 => return Err(Error::Interrupted),
-                Ok(Report::Begin(own)) => {
+                Event::Message(Report::Begin(own)) => {
                     let config = RunConfig {
                         settings: (self.settings)(own),
                         explains: self.explains,
-                        known: known.known.clone(),
+                        known: known.failures.clone(),
                         finished: known.results.clone(),
                     };
                     send(&connection, &config).ok();
                 }
-                Ok(Report::Step(next, by)) => {
-                    (step, running, since) = (next, by, Instant::now());
+                Event::Message(Report::Step(step, by)) => {
+                    watchdog.begin(step);
+                    running = by;
                     if let (Step::FirstCall(_), Some(Running { candidate, .. })) = (step, &running) {
                         self.progress.announce(candidate);
                     }
                 }
-                Ok(Report::Done(results)) => return Ok(Ending::Done(results)),
-                Ok(Report::Lost(reason)) => break reason,
-                Err(RecvTimeoutError::Disconnected) if step == Step::Preparing => return Ok(Ending::Left),
-                Err(RecvTimeoutError::Disconnected) => {
-                    break format!("it ended the process ({})", program.end());
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-            let patience = match step {
-                Step::Preparing => Duration::MAX,
-                Step::FirstCall(_) => self.timeout * FIRST_CALL_PATIENCE,
-                Step::Sampling(expected) => self.timeout + 2 * expected,
-                Step::Launching(_) | Step::Recording(_) => self.timeout,
-            };
-            if since.elapsed() > patience {
-                let seconds = patience.as_secs_f64();
-                break format!(
-                    "timed out: still running after {seconds} s, so it was stopped; if it is just slow, raise --timeout"
-                );
+                Event::Message(Report::Done(results)) => return Ok(Ending::Done(results)),
+                Event::Message(Report::Lost(reason)) => break reason,
+                Event::Closed if watchdog.step() == Step::Preparing => return Ok(Ending::Left),
+                Event::Closed => match program.wait(TIME_TO_EXIT) {
+                    Some(status) => break format!("it ended the process ({status})"),
+                    None => break "it stopped answering".to_owned(),
+                },
+                Event::TimedOut(error) => break error.to_string(),
+                Event::Quiet => {}
             }
         };
-        Ok(Ending::Failed { step, running, reason })
-    }
-}
-
-impl Program {
-    fn ended(&mut self) -> Option<ExitStatus> {
-        self.0.try_wait().ok().flatten()
-    }
-
-    /// A process whose socket has closed may be a moment from its end.
-    fn end(&mut self) -> String {
-        let deadline = Instant::now() + Duration::from_secs(5);
-        while self.ended().is_none() && Instant::now() < deadline {
-            std::thread::sleep(POLL);
-        }
-        self.ended().map_or("it stopped answering".into(), |status| status.to_string())
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        // Once the child has been waited for, its number may be another process's.
-        if self.ended().is_none() {
-            kill_process_group(Pid::from_child(&self.0), Signal::KILL).ok();
-            self.0.wait().ok();
-        }
+        Ok(Ending::Failed { step: watchdog.step(), running, reason })
     }
 }

@@ -26,7 +26,8 @@ pub trait Callable {
     fn call_repeatedly(&mut self, count: usize) -> Result<()>;
 
     /// The arrays that the last call returned, each with a name. They stay allocated until the next call, and those
-    /// of a recorded call for as long as the callable lives.
+    /// of a recorded call for as long as the callable lives. Other callables' graphs should use that same memory, so
+    /// that no candidate gains from where its arrays lie.
     ///
     /// # Errors
     /// If one can't be described.
@@ -124,6 +125,11 @@ impl Array {
     #[must_use]
     pub fn whole(self) -> Self {
         Self { is_whole: true, ..self }
+    }
+
+    /// That of its first element, unless it is on the host.
+    pub fn address(&self) -> Option<u64> {
+        if let Home::Device(address) = self.home { Some(address) } else { None }
     }
 
     /// The device memory from its lowest element to its highest.

@@ -76,6 +76,11 @@ pub(crate) enum Unrecordable {
     CannotBeNested,
     #[error("it copies host memory")]
     CopiesHostMemory,
+    /// Each counts kernels, copies and fills.
+    #[error(
+        "it launches other work when it is captured ({captured} launches, against {eager} in an eager call)"
+    )]
+    OtherLaunches { captured: usize, eager: usize },
     /// The function's own framework said why.
     #[error(transparent)]
     Refused(Error),

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from . import _do_bench, _native, _versions
 from ._compare import assert_not_slower, compare
-from ._results import Cause, Finding, Pair, Results
+from ._results import Cause, Condition, Finding, Pair, Results
 from .errors import Error, GpuError, InputError, NoGpuError
 
 __all__ = [
     "Cause",
+    "Condition",
     "Error",
     "Finding",
     "GpuError",

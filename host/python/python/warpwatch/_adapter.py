@@ -28,12 +28,15 @@ class Adapter:
         self._result: object = None
         self._recording: Recording | None = None
         self._recording_exit = ExitStack()
-        # A graph writes to these whenever it is launched.
-        self._recorded_results: list[object] = []
+        self._recorded: list[tuple[str, Array]] | None = None
+        """What the last call returned, if it was recorded. The arrays themselves have been let go."""
+        self._kept: list[object] = []
+        """Results that a graph writes to whenever it is launched, and that aren't in the graphs' pool."""
         self.error: Exception | None = None
         """The first that the function raised outside a recording."""
 
     def call(self, stream: int | None) -> None:
+        self._recorded = None
         try:
             if self._recording is None:
                 self._frameworks.rewind()
@@ -75,12 +78,17 @@ class Adapter:
         return Failure(f"it raised {_brief(error)}{_where(error)}")
 
     def returned(self) -> list[tuple[str, Array]]:
-        arrays = []
+        if self._recorded is not None:
+            return self._recorded
+        return [(name, array) for name, _, array in self._returned_arrays()]
+
+    def _returned_arrays(self) -> list[tuple[str, object, Array]]:
+        arrays: list[tuple[str, object, Array]] = []
         for name, leaf in _values.leaves("result", self._result):
             try:
                 for inner_name, value in _values.unwrapped(name, leaf):
                     if (array := _arrays.result(value, self._frameworks.scene.device)) is not None:
-                        arrays.append((inner_name, array))
+                        arrays.append((inner_name, value, array))
             except Exception as error:
                 raise Failure(f"its {name} can't be checked: {why_unreadable(error)}") from error
         return arrays
@@ -107,21 +115,34 @@ class Adapter:
     def end_recording(self) -> list[tuple[int, int]]:
         recording, self._recording = self._recording, None
         assert recording
-        self._recorded_results.append(self._result)
         try:
             self._recording_exit.close()
         except Exception as error:
             raise Failure(f"its framework refuses ({_brief(error)})") from error
         if recording.flaw:
             raise Failure(recording.flaw)
+        self._leave_results_in_pool(recording.allocations)
         return recording.allocations
+
+    def _leave_results_in_pool(self, allocations: list[tuple[int, int]]) -> None:
+        """The pool keeps their memory, and gives it to the next recording, whose results then lie there too."""
+        if not self._frameworks.scene.is_checked:
+            self._kept.append(self._result)
+            return
+        arrays = self._returned_arrays()
+        for _, value, array in arrays:
+            address = array.address or 0
+            if not any(start <= address < start + size for start, size in allocations):
+                self._kept.append(value)
+        self._recorded = [(name, array) for name, _, array in arrays]
+        self._result = None
 
     def code(self, symbol: str, function: int) -> str | bytes | None:
         return self._frameworks.code(symbol, function)
 
     def release(self) -> None:
         self._result = None
-        self._recorded_results.clear()
+        self._kept.clear()
 
 
 @contextmanager

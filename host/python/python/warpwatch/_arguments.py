@@ -54,7 +54,8 @@ class Arguments:
     def _traits(self) -> Iterator[tuple[str, float | str]]:
         for name, value in (each for named in self.named() for each in _values.leaves(*named)):
             if _values.is_array(value):
-                for axis, extent in enumerate(getattr(value, "shape", ())):
+                shape = () if getattr(value, "is_nested", False) else getattr(value, "shape", ())
+                for axis, extent in enumerate(shape):
                     yield f"{name}.shape[{axis}]", extent
                 yield f"{name}.dtype", str(getattr(value, "dtype", "")).removeprefix("torch.")
             elif isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):

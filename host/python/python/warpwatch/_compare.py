@@ -11,7 +11,7 @@ from . import _native, _versions
 from ._arguments import Arguments, argument_sets, settings
 from ._contest import Rivals
 from ._options import Options, number_below, share
-from ._results import Results
+from ._results import Pair, Results
 from .errors import InputError
 
 _MOST_FUNCTIONS = 256
@@ -36,7 +36,8 @@ def compare(
     against: Literal["first", "previous"] = "first",
     unchecked: Collection[str] = (),
     any_floats: bool = False,
-    cache: str = "cold",
+    cache: str = "rotate",
+    judge: Literal["graph", "eager", "sustained"] | None = None,
     margin: float | str = 0.01,
     max_time: float = 1.0,
     seed: int | None = None,
@@ -62,6 +63,7 @@ def compare(
         any_floats: the functions are safe on any finite floats, so they are also compared on negative
             and large ones.
         cache: what L2 holds when a timed call starts, as for the command's `--cache`.
+        judge: the one condition that gives the verdict. By default every one that was timed has a say.
         margin: times that differ by less are the same. A share such as 0.01, or "1%".
         max_time: the seconds after which sampling stops, even if a verdict isn't settled.
         seed: repeats the order of an earlier run's launches.
@@ -89,6 +91,7 @@ def compare(
     )
     options = Options(
         cache=cache,
+        judge=None if judge is None else str(judge),
         margin=share("margin", margin),
         max_time=max_time,
         seed=secrets.randbits(32) if seed is None else number_below("seed", seed, 1 << 32),
@@ -132,7 +135,8 @@ def assert_not_slower(
 ) -> Results:
     """Fails a test if `function` is wrong, or is surely slower than `than` by more than `by`.
 
-    It also fails on a finding whose code is in `deny`. The other arguments are those of `compare`.
+    It fails if that is so on the GPU, in an eager loop or in a sustained run, unless `judge` names one. It
+    also fails on a finding whose code is in `deny`. The other arguments are those of `compare`.
     """
     __tracebackhide__ = True
     threshold = share("by", by)
@@ -142,9 +146,14 @@ def assert_not_slower(
         finding.code in denied for finding in results.findings
     ):
         raise AssertionError(results.export("text", verbose=bool(denied)))
-    if any(pair.verdict == "unclear" and (pair.ratio or math.inf) > 1 + threshold for pair in results.pairs):
+    if any(_may_be_slower(pair, threshold) for pair in results.pairs):
         warnings.warn(f"it may be slower, but the measurements don't settle it:\n{results}", stacklevel=2)
     return results
+
+
+def _may_be_slower(pair: Pair, threshold: float) -> bool:
+    heard = [each for each in pair.conditions.values() if pair.judged_by in (None, each.name)]
+    return any(each.verdict == "unclear" and (each.ratio or math.inf) > 1 + threshold for each in heard)
 
 
 def _named(functions: Mapping[str, _Function] | Sequence[_Function]) -> dict[str, _Function]:

@@ -115,8 +115,7 @@ def _outputs(values: list[tuple[str, Any]]) -> list[_Found]:
     outputs = []
     for name, value in values:
         found = _found([(name, value)])
-        is_empty = 0 in getattr(value, "shape", ())
-        if not (is_empty or any(each.place for each in found)):
+        if not (any(each.place for each in found) or 0 in getattr(value, "shape", ())):
             raise InputError(f"outputs names {name}, which isn't an array on the GPU; return it instead")
         outputs += found
     return outputs

@@ -57,7 +57,7 @@ def do_bench(
     quantiles: Sequence[float] | None = None,
     return_mode: str = "mean",
     *,
-    cache: str = "cold",
+    cache: str = "rotate",
 ) -> float | list[float]:
     """The time of `fn()` in milliseconds, less that of an empty kernel. Nothing is checked.
 

@@ -10,7 +10,8 @@ from .errors import InputError
 class Options:
     """The native part reads these by name, and checks their ranges."""
 
-    cache: str = "cold"
+    cache: str
+    judge: str | None = None
     margin: float = 0.01
     max_time: float = 1.0
     seed: int | None = None

@@ -3,7 +3,7 @@
 import html
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -43,27 +43,44 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Condition:
+    """A pair, as one way of timing judges it."""
+
+    name: str
+    """One of "graph", "eager" and "sustained"."""
+    verdict: str
+    ratio: float | None
+    interval: tuple[float, float] | None
+    baseline_us: float | None
+    candidate_us: float | None
+
+
+@dataclass(frozen=True)
 class Pair:
     """A function, judged against its baseline."""
 
     baseline: str
     candidate: str
     verdict: str
-    """One of "faster", "slower", "same", "unclear" and "invalid"."""
+    """One of "faster", "slower", "same", "unclear", "depends" and "invalid"."""
     ratio: float | None
-    """The candidate's time over the baseline's, so 0.5 is twice as fast."""
+    """The candidate's time over the baseline's, so 0.5 is twice as fast. It is the GPU's, or the judge's."""
     interval: tuple[float, float] | None
     """Holds the true ratio with at least 95% confidence."""
     causes: list[Cause]
     reasons: list[str]
-    """The causes' messages, or else what was seen to differ, or why the pair is invalid."""
+    """What was seen to differ, where there are no causes, or why the pair is invalid."""
     regression: bool
-    """The whole interval lies past `fail_if_slower`."""
+    """The whole interval lies past `fail_if_slower`, under any condition, or under the judge's."""
     baseline_us: float | None
     candidate_us: float | None
     """Each time is net of an empty kernel's."""
     params: dict[str, float | str]
     """What tells its set of arguments from the others of a sweep."""
+    conditions: dict[str, Condition] = field(default_factory=dict)
+    """Each way in which it was timed, by name. The verdict is "depends" if they disagree in direction."""
+    judged_by: str | None = None
+    """The condition that alone gave the verdict, if `judge` named one that was timed."""
 
 
 class Results:
@@ -93,7 +110,7 @@ class Results:
 
     @property
     def verdict(self) -> str:
-        """This and the next three are those of the only pair."""
+        """This and the next four are those of the only pair."""
         return self.pair().verdict
 
     @property
@@ -103,6 +120,10 @@ class Results:
     @property
     def interval(self) -> tuple[float, float] | None:
         return self.pair().interval
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        return self.pair().conditions
 
     @property
     def causes(self) -> list[Cause]:
@@ -161,14 +182,32 @@ def _pair(pair: dict[str, Any], comparison: dict[str, Any]) -> Pair:
         candidate=pair["candidate"],
         verdict=pair["verdict"],
         ratio=pair["ratio"],
-        interval=pair["interval"] and tuple(pair["interval"]),
+        interval=_interval(pair),
         causes=causes,
         reasons=pair["reasons"],
         regression=pair["regression"],
         baseline_us=times.get(pair["baseline"]),
         candidate_us=times.get(pair["candidate"]),
         params={**comparison.get("labels", {}), **comparison["params"]},
+        conditions={each["name"]: _condition(each) for each in pair.get("conditions", ())},
+        judged_by=pair.get("judged_by"),
     )
+
+
+def _condition(told: dict[str, Any]) -> Condition:
+    return Condition(
+        told["name"],
+        told["verdict"],
+        told["ratio"],
+        _interval(told),
+        told["baseline_us"],
+        told["candidate_us"],
+    )
+
+
+def _interval(holder: dict[str, Any]) -> tuple[float, float] | None:
+    ends = holder["interval"]
+    return (ends[0], ends[1]) if ends else None
 
 
 def _place(holder: dict[str, Any]) -> tuple[str | None, int | None]:

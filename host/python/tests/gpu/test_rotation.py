@@ -23,8 +23,8 @@ def in_a_loop_us(function, inputs):
 
 def test_rotation_agrees_with_a_loop(x):
     functions = {"relu": torch.relu, "clamp": lambda x: x.clamp(min=0)}
-    rotating = warpwatch.compare(functions, (x,), cache="rotate", explain=False)
-    cold = warpwatch.compare(functions, (x,), explain=False)
+    rotating = warpwatch.compare(functions, (x,), explain=False)
+    cold = warpwatch.compare(functions, (x,), cache="cold", explain=False)
     launch_us = in_a_loop_us(torch.relu, [torch.ones(1, device="cuda")] * 64)
     looped_us = in_a_loop_us(torch.relu, [x.clone() for _ in range(64)]) - launch_us
     print(looped_us, [(each["net_us"], each["host_us"]) for each in kernels(rotating) + kernels(cold)])

@@ -9,7 +9,7 @@ use super::external::{Captured, ExternalCandidate};
 use crate::base::error::{Error, Result};
 use crate::check::Checksum;
 use crate::gpu::buffers::CallerMemory;
-use crate::gpu::driver::Context;
+use crate::gpu::driver::{Context, LaunchLog};
 use crate::gpu::helpers::{HelperKernels, hash_of};
 use crate::gpu::launch::{Executable, Graph, Node};
 use crate::gpu::memory::Region;
@@ -94,8 +94,8 @@ impl Capture<'_> {
             spans(&second).into_iter().partition(|span| spans(&first).contains(span));
         lasting.into_iter().try_for_each(|span| self.memory.add(span.into(), self.helpers))?;
 
-        let mut captured = match self.capture_whole(own, Some(&second).filter(|second| second.equals(&first)))
-        {
+        let steady = Some(&second).filter(|second| second.equals(&first));
+        let mut captured = match self.rehearse(own).and_then(|()| self.capture_whole(own, steady)) {
             Ok(captured) => Ok(captured),
             Err(NoGraph::Unrecordable(why)) => Err(why),
             Err(NoGraph::Failed(error)) => return Err(error),
@@ -204,6 +204,36 @@ impl Capture<'_> {
         Ok((self.effect_on(captured.returned.clone())?, took))
     }
 
+    /// A capture that is thrown away, if the function has rivals to be compared with. It has two uses:
+    /// - A library may take another path under capture, so its launches are held to those of an eager call.
+    /// - The graphs' memory pool grows in it. A pool that needn't grow gives the same addresses for the same
+    ///   requests, and where an array lies can change a kernel's time by 2%.
+    fn rehearse(&self, callable: &mut dyn Callable) -> Result<(), NoGraph> {
+        if self.floats.is_none() {
+            return Ok(());
+        }
+        self.memory.restore(self.helpers)?;
+        let log = LaunchLog::begin();
+        let mut captured = Vec::new();
+        let rehearsed = self.capture(callable, |callable| match &log {
+            Some(log) => log.during(&mut captured, || callable.call(Some(self.stream()))),
+            None => callable.call(Some(self.stream())),
+        });
+        let log = match (rehearsed, log) {
+            (Err(NoGraph::Failed(error)), _) => return Err(error.into()),
+            (Ok(_), Some(log)) => log,
+            // The real capture tells best why there is no graph.
+            _ => return Ok(()),
+        };
+        self.memory.restore(self.helpers)?;
+        let mut eager = Vec::new();
+        log.during(&mut eager, || callable.call(Some(self.stream())))?;
+        if captured == eager {
+            return Ok(());
+        }
+        Err(Unrecordable::OtherLaunches { captured: captured.len(), eager: eager.len() }.into())
+    }
+
     /// Work on a stream of its own runs while the rest is recorded, with no error. So the floats are zeros meanwhile:
     /// such work then either writes them, or leaves a wrong result for the graph to use. `steady` is what every call
     /// leaves behind, if they all leave the same.
@@ -216,7 +246,7 @@ impl Capture<'_> {
             self.memory.restore(self.helpers)?;
             zeroed.iter().try_for_each(|region| region.fill(0))?;
             let before = self.memory.checksums(self.helpers)?;
-            let captured = self.capture(callable);
+            let captured = self.capture(callable, |callable| callable.call(Some(self.stream())));
             let has_written = self.memory.checksums(self.helpers)? != before;
             self.memory.restore(self.helpers)?;
             match captured {
@@ -247,11 +277,15 @@ impl Capture<'_> {
         if is_right(&effect) { Err(Unrecordable::OnAnotherStream.into()) } else { Ok((captured, took)) }
     }
 
-    fn capture(&self, callable: &mut dyn Callable) -> Result<Captured, NoGraph> {
+    fn capture(
+        &self,
+        callable: &mut dyn Callable,
+        call: impl FnOnce(&mut dyn Callable) -> Result<()>,
+    ) -> Result<Captured, NoGraph> {
         let stream = &self.helpers.recording;
         let recorded = callable.begin_recording(self.stream()).and_then(|has_begun| {
             let begun = if has_begun { Ok(()) } else { Graph::begin_recording(stream) };
-            let called = begun.and_then(|()| callable.call(Some(self.stream())));
+            let called = begun.and_then(|()| call(callable));
             let graph = Graph::end_recording(stream);
             // A framework whose capture fails is left broken. So it never sees this one, and ends a stand-in.
             if has_begun {

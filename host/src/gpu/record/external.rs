@@ -150,6 +150,18 @@ impl Returns {
             }
             copy_array(helpers, own, shared)
         })?;
+        helpers.wait()?;
+        if of_graph || self.is_graph_alone { self.poison_results(helpers) } else { Ok(()) }
+    }
+
+    /// Graphs share their memory, so a rival could find the right answer in an array that it never wrote.
+    fn poison_results(&self, helpers: &HelperKernels) -> Result<()> {
+        let Ok(captured) = &self.function.captured else { return Ok(()) };
+        for span in self.recorded.iter().filter_map(|(_, array)| array.span()) {
+            if captured.allocations.iter().any(|allocation| overlap(allocation, &span)) {
+                Region::from(span).fill(0xff)?;
+            }
+        }
         helpers.wait()
     }
 

@@ -28,7 +28,7 @@ pub(crate) struct Lent {
 
 /// Arrays that overlap, taken as one.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Part {
+pub(super) struct MergedArray {
     pub name: String,
     pub span: Range<u64>,
     pub element: Element,
@@ -39,7 +39,7 @@ pub(super) struct Part {
 
 /// What was seen of a candidate while it was warmed up.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Seen {
+pub(super) struct Observation {
     pub name: String,
     pub is_checked: bool,
     pub returned: Vec<(String, Array)>,
@@ -51,23 +51,41 @@ pub(super) struct Seen {
 
 pub(super) struct Layout {
     pub buffers: Vec<(Buffer, Option<CallerBuffer>)>,
-    /// For each candidate that was seen, its place or why it has none.
-    pub places: Vec<Option<Result<Place, String>>>,
+    /// For each candidate that was seen, its binding or why it has none.
+    pub bindings: Vec<Option<Result<Binding, UnlikeResults>>>,
 }
 
+/// How a candidate comes by the buffers.
 #[derive(Debug, PartialEq)]
-pub(super) struct Place {
+pub(super) struct Binding {
     /// For each array that it returns, the buffer that it is checked in.
     pub results: Vec<Option<String>>,
     /// For each buffer.
     pub given: Vec<Given>,
 }
 
-pub(super) fn parts(lent: &[Lent]) -> Vec<Part> {
-    let mut parts: Vec<Part> = Vec::new();
+/// Why a candidate's results can't be compared with those of the `first`.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum UnlikeResults {
+    #[error(
+        "it returns {}, and {first} returns {expected}; have each return the same results, or none of them and name \
+         the arguments that they write in `outputs`",
+        count(*.own as u32, "array")
+    )]
+    Count { own: usize, first: String, expected: usize },
+    #[error(
+        "its {name} has shape {own:?}, and {first}'s has {expected:?}; reshape one, if they are meant to agree"
+    )]
+    Shape { name: String, own: Vec<u64>, first: String, expected: Vec<u64> },
+    #[error("its {name} is of another type than {first}'s, such as real against complex; convert one")]
+    Type { name: String, first: String },
+}
+
+pub(super) fn parts(lent: &[Lent]) -> Vec<MergedArray> {
+    let mut parts: Vec<MergedArray> = Vec::new();
     for Lent { name, array, role, reached_by } in lent {
         let Some(span) = array.span() else { continue };
-        let mut part = Part {
+        let mut part = MergedArray {
             name: name.clone(),
             span,
             element: array.element,
@@ -75,17 +93,17 @@ pub(super) fn parts(lent: &[Lent]) -> Vec<Part> {
             role: *role,
             reached_by: vec![*reached_by],
         };
-        let mut place = parts.len();
+        let mut position = parts.len();
         while let Some(at) = parts.iter().position(|other| overlap(&other.span, &part.span)) {
             part = parts.remove(at).joined(part);
-            place = place.min(at);
+            position = position.min(at);
         }
-        parts.insert(place.min(parts.len()), part);
+        parts.insert(position.min(parts.len()), part);
     }
     parts
 }
 
-impl Part {
+impl MergedArray {
     fn joined(self, other: Self) -> Self {
         let span = self.span.start.min(other.span.start)..self.span.end.max(other.span.end);
         Self {
@@ -107,11 +125,11 @@ impl Part {
 pub(super) type Depends<'a> = &'a dyn Fn(usize, usize) -> Result<bool>;
 
 pub(super) struct Planner<'a> {
-    pub parts: &'a [Part],
+    pub parts: &'a [MergedArray],
     /// For each part.
     pub is_zero: Vec<bool>,
     /// None for a candidate that is out of the running.
-    pub seen: &'a [Option<Seen>],
+    pub observed: &'a [Option<Observation>],
     pub takes_any: bool,
     pub depends: Depends<'a>,
 }
@@ -136,12 +154,13 @@ impl Planner<'_> {
             buffers.push((buffer, Some(CallerBuffer { part: at, is_whole: part.is_whole })));
         }
         let first_result = buffers.len();
-        let reference = self.running().map(|(_, seen)| seen).find(|seen| seen.is_checked);
+        let reference = self.running().map(|(_, observed)| observed).find(|observed| observed.is_checked);
         for (nth, (name, array)) in
-            reference.iter().flat_map(|seen| self.results_of(seen)).flatten().enumerate()
+            reference.iter().flat_map(|observed| self.results_of(observed)).flatten().enumerate()
         {
             // A reference in double precision is there to check the others, at their own precision.
-            let rivals = self.running().filter_map(|(_, seen)| self.results_of(seen).flatten().nth(nth));
+            let rivals =
+                self.running().filter_map(|(_, observed)| self.results_of(observed).flatten().nth(nth));
             let has_single = rivals.into_iter().any(|(_, rival)| rival.element == Element::F32);
             let element =
                 if array.element == Element::F64 && has_single { Element::F32 } else { array.element };
@@ -151,28 +170,31 @@ impl Planner<'_> {
                 None,
             ));
         }
-        let place = |(candidate, seen): (usize, &Option<Seen>)| {
-            let seen = seen.as_ref()?;
-            let given = |(_, borrowed): &(Buffer, Option<CallerBuffer>)| match borrowed {
-                Some(CallerBuffer { part, .. }) if !self.is_given(candidate, seen, *part) => Given::Not,
+        let binding = |(candidate, observed): (usize, &Option<Observation>)| {
+            let observed = observed.as_ref()?;
+            let given = |(_, callers): &(Buffer, Option<CallerBuffer>)| match callers {
+                Some(CallerBuffer { part, .. }) if !self.is_given(candidate, observed, *part) => Given::Not,
                 _ => Given::Itself,
             };
-            let results = self.names_of_results(seen, reference, &buffers[first_result..]);
-            Some(results.map(|results| Place { results, given: buffers.iter().map(given).collect() }))
+            let results = self.names_of_results(observed, reference, &buffers[first_result..]);
+            Some(results.map(|results| Binding { results, given: buffers.iter().map(given).collect() }))
         };
-        Ok(Layout { places: self.seen.iter().enumerate().map(place).collect(), buffers })
+        Ok(Layout { bindings: self.observed.iter().enumerate().map(binding).collect(), buffers })
     }
 
-    fn running(&self) -> impl Iterator<Item = (usize, &Seen)> {
-        self.seen.iter().enumerate().filter_map(|(candidate, seen)| Some((candidate, seen.as_ref()?)))
+    fn running(&self) -> impl Iterator<Item = (usize, &Observation)> {
+        self.observed
+            .iter()
+            .enumerate()
+            .filter_map(|(candidate, observed)| Some((candidate, observed.as_ref()?)))
     }
 
-    fn is_given(&self, candidate: usize, seen: &Seen, at: usize) -> bool {
+    fn is_given(&self, candidate: usize, observed: &Observation, at: usize) -> bool {
         let part = &self.parts[at];
-        let Some(words) = &seen.words else {
+        let Some(words) = &observed.words else {
             return part.reached_by.iter().any(|by| by.is_none_or(|by| by == candidate));
         };
-        let is_mentioned = |part: &Part| words.iter().any(|word| part.span.contains(word));
+        let is_mentioned = |part: &MergedArray| words.iter().any(|word| part.span.contains(word));
         // One that looks at no argument is still meant to: it may be handing back a remembered answer.
         let ignores_arguments =
             || !self.parts.iter().any(|part| part.role == Role::Argument && is_mentioned(part));
@@ -181,14 +203,15 @@ impl Planner<'_> {
 
     /// Whether a part that nobody named has to be one of the buffers.
     fn matters(&self, at: usize) -> Result<bool> {
-        let returns_it = |seen: &Seen| seen.returned.iter().any(|(_, array)| self.parts[at].holds(array));
-        if let Some((candidate, seen)) = self.running().find(|(_, seen)| returns_it(seen)) {
+        let returns_it =
+            |observed: &Observation| observed.returned.iter().any(|(_, array)| self.parts[at].holds(array));
+        if let Some((candidate, observed)) = self.running().find(|(_, observed)| returns_it(observed)) {
             // Unless it is read, it is where the candidate keeps its result, and is poisoned as any result is.
-            let is_passed_on = seen.returned.len() > 1 && self.is_given(candidate, seen, at);
-            return Ok((seen.changes[at] || is_passed_on) && (self.depends)(candidate, at)?);
+            let is_passed_on = observed.returned.len() > 1 && self.is_given(candidate, observed, at);
+            return Ok((observed.changes[at] || is_passed_on) && (self.depends)(candidate, at)?);
         }
-        let is_read = self.running().any(|(candidate, seen)| self.is_given(candidate, seen, at));
-        Ok(is_read && !self.is_zero[at] || self.running().any(|(_, seen)| seen.changes[at]))
+        let is_read = self.running().any(|(candidate, observed)| self.is_given(candidate, observed, at));
+        Ok(is_read && !self.is_zero[at] || self.running().any(|(_, observed)| observed.changes[at]))
     }
 
     /// Whether an output's contents are an input too. If not, it is poisoned. Zeros may be there for any candidate.
@@ -205,50 +228,50 @@ impl Planner<'_> {
     }
 
     /// Where the first candidate's outputs are all named ones, returning those as well changes nothing.
-    fn results_of<'a>(&'a self, seen: &'a Seen) -> impl Iterator<Item = Option<&'a (String, Array)>> {
+    fn results_of<'a>(
+        &'a self,
+        observed: &'a Observation,
+    ) -> impl Iterator<Item = Option<&'a (String, Array)>> {
         let is_named = |array| self.parts.iter().any(|part| part.role == Role::Output && part.holds(array));
-        let first = self.running().map(|(_, seen)| seen).find(|seen| seen.is_checked);
+        let first = self.running().map(|(_, observed)| observed).find(|observed| observed.is_checked);
         let are_named = first.is_none_or(|first| first.returned.iter().all(|(_, array)| is_named(array)));
-        seen.returned
+        observed
+            .returned
             .iter()
             .map(move |result| Some(result).filter(|(_, array)| !(are_named && is_named(array))))
     }
 
     fn names_of_results(
         &self,
-        seen: &Seen,
-        reference: Option<&Seen>,
+        observed: &Observation,
+        reference: Option<&Observation>,
         buffers: &[(Buffer, Option<CallerBuffer>)],
-    ) -> Result<Vec<Option<String>>, String> {
-        let Some(reference) = reference.filter(|_| seen.is_checked) else {
+    ) -> Result<Vec<Option<String>>, UnlikeResults> {
+        let Some(reference) = reference.filter(|_| observed.is_checked) else {
             return Ok(Vec::new());
         };
-        let first = &reference.name;
-        let own = self.results_of(seen).flatten().count();
+        let first = reference.name.clone();
+        let own = self.results_of(observed).flatten().count();
         if own != buffers.len() {
-            return Err(format!(
-                "it returns {}, and {first} returns {}; have each return the same results, or none of them and name \
-                 the arguments that they write in `outputs`",
-                count(own as u32, "array"),
-                buffers.len()
-            ));
+            return Err(UnlikeResults::Count { own, first, expected: buffers.len() });
         }
         let expected = self.results_of(reference).flatten();
-        for ((name, own), (_, expected)) in self.results_of(seen).flatten().zip(expected) {
+        for ((name, own), (_, expected)) in self.results_of(observed).flatten().zip(expected) {
+            let name = name.clone();
             if own.shape != expected.shape {
-                return Err(format!(
-                    "its {name} has shape {:?}, and {first}'s has {:?}; reshape one, if they are meant to agree",
-                    own.shape, expected.shape
-                ));
+                return Err(UnlikeResults::Shape {
+                    name,
+                    own: own.shape.clone(),
+                    first,
+                    expected: expected.shape.clone(),
+                });
             }
             if own.len() != expected.len() {
-                return Err(format!(
-                    "its {name} is of another type than {first}'s, such as real against complex; convert one"
-                ));
+                return Err(UnlikeResults::Type { name, first });
             }
         }
         let mut names = buffers.iter().map(|(buffer, _)| buffer.name.clone());
-        Ok(self.results_of(seen).map(|result| result.and_then(|_| names.next())).collect())
+        Ok(self.results_of(observed).map(|result| result.and_then(|_| names.next())).collect())
     }
 }
 

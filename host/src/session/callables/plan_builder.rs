@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::layout::{self, Layout, Lent, Place, Planner, Seen};
+use super::layout::{self, Binding, Layout, Lent, Observation, Planner};
 use crate::base::error::{Error, Result};
 use crate::base::module::{Image, Module, ModuleId, Quotable};
 use crate::check::Given;
@@ -69,12 +69,12 @@ impl PlanBuilder<'_> {
                 ..Candidate::default()
             });
         }
-        let (functions, Layout { buffers, places }) = self.capture(callables)?;
+        let (functions, Layout { buffers, bindings }) = self.capture(callables)?;
         plan.buffers = buffers.iter().map(|(buffer, _)| buffer.clone()).collect();
         let mut code = CodeFinder { tools: self.tools, modules: HashMap::new() };
-        for ((kernel, function), place) in plan.kernels.iter_mut().zip(functions).zip(places) {
-            match (function, place) {
-                (Ok(mut function), Some(Ok(Place { results, given }))) => {
+        for ((kernel, function), binding) in plan.kernels.iter_mut().zip(functions).zip(bindings) {
+            match (function, binding) {
+                (Ok(mut function), Some(Ok(Binding { results, given }))) => {
                     let used = plan.buffers.iter().zip(&given).filter(|(_, given)| **given != Given::Not);
                     let buffers = used.map(|(buffer, _)| buffer.name.clone()).collect();
                     if !self.known.not_rewritten.contains_key(&kernel.name) {
@@ -91,7 +91,7 @@ impl PlanBuilder<'_> {
                 (Ok(_), None) => unreachable!("a candidate that was observed has been seen"),
             }
         }
-        let buffers = self.memory.buffers(buffers.iter().map(|(buffer, borrowed)| (buffer, *borrowed)))?;
+        let buffers = self.memory.buffers(buffers.iter().map(|(buffer, callers)| (buffer, *callers)))?;
         Ok(Planned { plan, buffers, modules: code.modules.into_values().flatten().collect() })
     }
 
@@ -106,7 +106,7 @@ impl PlanBuilder<'_> {
         capture.floats = Some(floats.map(|(_, region)| *region).collect());
 
         let mut functions = Vec::new();
-        let mut seen = Vec::new();
+        let mut observations = Vec::new();
         for (index, Entry { name, callable, is_checked }) in entries.into_iter().enumerate() {
             self.faults.ensure_going()?;
             let observed = match self.known.left_out.get(&name) {
@@ -125,9 +125,9 @@ impl PlanBuilder<'_> {
                     }
                 },
             };
-            let place = seen.push_mut(None);
+            let slot = observations.push_mut(None);
             functions.push(observed.map(|Observed { function, returned, changes, .. }| {
-                *place = Some(Seen { name, is_checked, returned, words: function.words(), changes });
+                *slot = Some(Observation { name, is_checked, returned, words: function.words(), changes });
                 function
             }));
         }
@@ -139,7 +139,8 @@ impl PlanBuilder<'_> {
         };
         let is_zero = capture.as_given.iter().map(|sum| sum.is_zero).collect();
         let layout =
-            Planner { parts: &parts, is_zero, seen: &seen, takes_any, depends: &depends }.layout()?;
+            Planner { parts: &parts, is_zero, observed: &observations, takes_any, depends: &depends }
+                .layout()?;
         Ok((functions, layout))
     }
 }

@@ -1,4 +1,4 @@
-use super::layout::{self, Layout, Lent, Planner, Role, Seen};
+use super::layout::{self, Layout, Lent, Observation, Planner, Role};
 use crate::base::element::Element;
 use crate::check::Given;
 use crate::plan::Array;
@@ -11,8 +11,8 @@ fn lent(name: &str, address: u64, role: Role) -> Lent {
     Lent { name: name.into(), array: floats(address), role, reached_by: None }
 }
 
-fn seen(words: &[u64], returned: &[Array]) -> Seen {
-    Seen {
+fn observed(words: &[u64], returned: &[Array]) -> Observation {
+    Observation {
         name: "first".into(),
         is_checked: true,
         returned: returned.iter().map(|array| ("result".into(), array.clone())).collect(),
@@ -22,12 +22,12 @@ fn seen(words: &[u64], returned: &[Array]) -> Seen {
 }
 
 /// `readers` are the candidates whose outputs follow what any part held.
-fn plan(lent: &[Lent], seen: &[Seen], is_zero: bool, readers: &[usize]) -> Layout {
+fn plan(lent: &[Lent], observed: &[Observation], is_zero: bool, readers: &[usize]) -> Layout {
     let parts = layout::parts(lent);
     let planner = Planner {
         is_zero: vec![is_zero; parts.len()],
         parts: &parts,
-        seen: &Vec::from_iter(seen.iter().cloned().map(Some)),
+        observed: &Vec::from_iter(observed.iter().cloned().map(Some)),
         takes_any: false,
         depends: &|candidate, _| Ok(readers.contains(&candidate)),
     };
@@ -48,8 +48,12 @@ fn views_of_one_array_are_one_buffer_under_the_name_that_was_given() {
 #[test]
 fn an_output_is_poisoned_unless_it_is_meant_to_be_read() {
     let is_poisoned = |is_zero, readers: &[usize]| {
-        let layout =
-            plan(&[lent("out", 0, Role::Output)], &[seen(&[0], &[]), seen(&[0], &[])], is_zero, readers);
+        let layout = plan(
+            &[lent("out", 0, Role::Output)],
+            &[observed(&[0], &[]), observed(&[0], &[])],
+            is_zero,
+            readers,
+        );
         layout.buffers[0].0.fill.is_none()
     };
     assert!(is_poisoned(false, &[]) && is_poisoned(true, &[]));
@@ -62,40 +66,54 @@ fn an_output_is_poisoned_unless_it_is_meant_to_be_read() {
 fn a_remembered_result_is_no_input_and_its_arguments_still_vary() {
     let lent =
         [lent("x", 0, Role::Argument), lent("memo", 500, Role::Reached), lent("unused", 700, Role::Reached)];
-    let layout = plan(&lent, &[seen(&[0, 900], &[floats(900)]), seen(&[2000], &[floats(500)])], false, &[1]);
+    let layout =
+        plan(&lent, &[observed(&[0, 900], &[floats(900)]), observed(&[2000], &[floats(500)])], false, &[1]);
     assert_eq!(names(&layout), ["x", "result"]);
-    assert_eq!(layout.places[1].as_ref().unwrap().as_ref().unwrap().given, [Given::Itself; 2]);
+    assert_eq!(layout.bindings[1].as_ref().unwrap().as_ref().unwrap().given, [Given::Itself; 2]);
 }
 
 #[test]
 fn results_are_matched_in_order_or_the_candidate_is_told_why_not() {
     let doubles = Array::flat(900, Element::F64, 25);
     let short = Array::flat(900, Element::F32, 24);
-    let all = [seen(&[], &[doubles]), seen(&[], &[floats(2000)]), seen(&[], &[]), seen(&[], &[short])];
+    let all = [
+        observed(&[], &[doubles]),
+        observed(&[], &[floats(2000)]),
+        observed(&[], &[]),
+        observed(&[], &[short]),
+    ];
     let layout = plan(&[], &all, false, &[]);
     assert_eq!(layout.buffers[0].0.element, Element::F32);
-    let places: Vec<_> = layout.places.into_iter().flatten().collect();
-    assert_eq!(places[1].as_ref().unwrap().results, [Some("result".into())]);
-    assert!(places[2].as_ref().unwrap_err().starts_with("it returns 0 arrays, and first returns 1"));
-    assert!(places[3].as_ref().unwrap_err().starts_with("its result has shape [24], and first's has [25]"));
+    let bindings: Vec<_> = layout.bindings.into_iter().flatten().collect();
+    assert_eq!(bindings[1].as_ref().unwrap().results, [Some("result".into())]);
+    assert!(
+        bindings[2].as_ref().unwrap_err().to_string().starts_with("it returns 0 arrays, and first returns 1")
+    );
+    assert!(
+        bindings[3]
+            .as_ref()
+            .unwrap_err()
+            .to_string()
+            .starts_with("its result has shape [24], and first's has [25]")
+    );
 }
 
 #[test]
 fn results_of_as_many_elements_agree_only_in_the_same_shape() {
     let shaped =
-        |len, shape: &[u64]| seen(&[], &[Array::flat(900, Element::F32, len).with_shape(shape.into())]);
+        |len, shape: &[u64]| observed(&[], &[Array::flat(900, Element::F32, len).with_shape(shape.into())]);
     let complex = shaped(12, &[2, 3]);
     let all = [shaped(6, &[2, 3]), shaped(6, &[3, 2]), shaped(6, &[6]), shaped(6, &[2, 3, 1]), complex];
-    let places = plan(&[], &all, false, &[]).places.into_iter().flatten();
-    assert_eq!(Vec::from_iter(places.map(|place| place.is_ok())), [true, false, false, false, false]);
+    let bindings = plan(&[], &all, false, &[]).bindings.into_iter().flatten();
+    assert_eq!(Vec::from_iter(bindings.map(|place| place.is_ok())), [true, false, false, false, false]);
 }
 
 #[test]
 fn returning_a_named_output_is_the_same_as_not_returning_it() {
     for returns in [[true, false], [false, true]] {
-        let all = returns.map(|returns| seen(&[0], &[floats(0)][..usize::from(returns)]));
+        let all = returns.map(|returns| observed(&[0], &[floats(0)][..usize::from(returns)]));
         let layout = plan(&[lent("out", 0, Role::Output)], &all, false, &[]);
         assert_eq!(names(&layout), ["out"]);
-        assert!(layout.places.iter().flatten().all(Result::is_ok));
+        assert!(layout.bindings.iter().flatten().all(Result::is_ok));
     }
 }

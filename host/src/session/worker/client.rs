@@ -4,15 +4,14 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Reply, receive, send};
+use super::protocol::{Reply, send};
+use super::watchdog::{Event, ProcessGroup, Watchdog};
 use crate::base::embedding::embedding;
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
@@ -21,7 +20,6 @@ use crate::gpu::Step;
 use crate::results::Device;
 use crate::session::executor::{Request, RequestFailure};
 
-const POLL: Duration = Duration::from_millis(50);
 /// After Ctrl-C, a worker has this long to hand over what it has.
 const GRACE: Duration = Duration::from_secs(1);
 /// What a driver answers when another process has the GPU: "device unavailable", and in older releases "invalid
@@ -44,9 +42,9 @@ pub(crate) struct Spawn {
 
 pub(crate) struct Worker {
     pub device: Device,
-    child: Child,
+    child: ProcessGroup,
     socket: UnixStream,
-    replies: Receiver<Reply>,
+    watchdog: Watchdog<Reply>,
     /// The longest that one launch may take.
     pub timeout: Duration,
     sent: HashSet<ModuleId>,
@@ -100,17 +98,11 @@ impl Spawn {
         command.args(&words[1..]).envs(self.env.clone()).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         // The worker runs one stream, and each further queue costs host memory and start-up time.
         command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
-        // Its own group keeps the terminal's Ctrl-C from it, and lets a wrapper be killed along with it.
-        let child = command.process_group(0).spawn().map_err(unstarted)?;
-        drop(command);
-        let (sender, replies) = mpsc::channel();
-        let incoming = socket.try_clone().map_err(unstarted)?;
-        std::thread::spawn(move || receive(incoming).try_for_each(|reply| sender.send(reply)).ok());
         let mut worker = Worker {
             device: Device::default(),
-            child,
+            child: ProcessGroup::spawn(command).map_err(unstarted)?,
+            watchdog: Watchdog::listen(&socket).map_err(unstarted)?,
             socket,
-            replies,
             timeout: self.timeout,
             sent: HashSet::new(),
             usable: true,
@@ -147,75 +139,50 @@ impl Worker {
     /// Lets the worker end by itself, so that a wrapper can write its report.
     pub fn dismiss(mut self) {
         self.socket.shutdown(std::net::Shutdown::Write).ok();
-        let deadline = Instant::now() + self.timeout;
-        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
-            std::thread::sleep(POLL);
-        }
+        self.child.wait(self.timeout);
     }
 
     fn answer<T: DeserializeOwned>(&mut self) -> Result<T, RequestFailure> {
-        let (mut step, mut since) = (Step::Preparing, Instant::now());
-        let (presses, mut interrupted_at) = (interrupt::presses(), None);
+        self.watchdog.begin(Step::Preparing);
+        let presses = interrupt::presses();
+        let mut interrupted_at = None;
         loop {
-            match self.replies.recv_timeout(POLL) {
-                Ok(Reply::Step(next)) => (step, since) = (next, Instant::now()),
-                Ok(Reply::Done(value)) => {
+            let step = self.watchdog.step();
+            match self.watchdog.next(self.timeout) {
+                Event::Message(Reply::Step(next)) => self.watchdog.begin(next),
+                Event::Message(Reply::Done(value)) => {
                     let garbled =
                         |cause| Error::gpu(format!("the GPU worker's answer can't be read: {cause}"));
                     return serde_json::from_value(value)
                         .map_err(|cause| RequestFailure::during(step, garbled(cause)));
                 }
-                Ok(Reply::Failed { error, usable: true }) => return Err(RequestFailure::during(step, error)),
-                Ok(Reply::Failed { error, usable: false }) => return Err(self.abandon(error, step)),
-                Err(RecvTimeoutError::Disconnected) => {
-                    self.kill();
-                    let status = self.child.wait().map(|status| status.to_string()).unwrap_or_default();
-                    return Err(RequestFailure::during(
-                        step,
-                        Error::gpu(format!("the GPU worker ended ({status})")),
-                    ));
+                Event::Message(Reply::Failed { error, usable: true }) => {
+                    return Err(RequestFailure::during(step, error));
                 }
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-            let expected = if let Step::Sampling(expected) = step { expected * 2 } else { Duration::ZERO };
-            if step != Step::Preparing && since.elapsed() > self.timeout + expected {
-                let seconds = self.timeout.as_secs_f64();
-                let hung =
-                    Error::gpu(format!("timed out: still running after {seconds} s, so it was stopped"));
-                return Err(self.abandon(hung.with_cure("if it is just slow, raise --timeout"), step));
+                Event::Message(Reply::Failed { error, usable: false }) | Event::TimedOut(error) => {
+                    return Err(self.abandon(error, step));
+                }
+                Event::Closed => {
+                    let status = self.child.kill().map(|status| status.to_string()).unwrap_or_default();
+                    return Err(self.abandon(Error::gpu(format!("the GPU worker ended ({status})")), step));
+                }
+                Event::Quiet => {}
             }
             if interrupt::presses() > presses && interrupted_at.is_none() {
-                self.signal(Signal::INT);
+                self.child.signal(Signal::INT);
                 interrupted_at = Some(Instant::now());
             }
             if interrupt::presses() > presses + 1
-                || interrupted_at.is_some_and(|at| at.elapsed() > GRACE + expected)
+                || interrupted_at.is_some_and(|at| at.elapsed() > GRACE + self.watchdog.expected())
             {
-                return Err(self.abandon(Error::Interrupted, step));
+                return Err(self.abandon(Error::Interrupted, self.watchdog.step()));
             }
         }
     }
 
     fn abandon(&mut self, error: Error, step: Step) -> RequestFailure {
-        self.kill();
+        self.usable = false;
+        self.child.kill();
         RequestFailure::during(step, error)
-    }
-
-    fn signal(&self, signal: Signal) {
-        kill_process_group(Pid::from_child(&self.child), signal).ok();
-    }
-
-    fn kill(&mut self) {
-        // Once the child has been waited for, its number may be another process's.
-        if std::mem::take(&mut self.usable) && matches!(self.child.try_wait(), Ok(None)) {
-            self.signal(Signal::KILL);
-            self.child.wait().ok();
-        }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.kill();
     }
 }

@@ -5,7 +5,9 @@
 mod client;
 mod protocol;
 mod server;
+mod watchdog;
 
 pub(crate) use client::{Spawn, Starting, Worker};
 pub(crate) use protocol::{receive, send};
 pub(crate) use server::serve;
+pub(crate) use watchdog::{Event, POLL, ProcessGroup, Watchdog};

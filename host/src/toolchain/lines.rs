@@ -60,7 +60,8 @@ fn lines(text: &str) -> Vec<String> {
     text.lines().map(|line| line.trim_end().replace('\t', "    ")).collect()
 }
 
-#[cfg(all(test, feature = "cli"))]
+#[cfg(feature = "cli")]
+#[cfg(test)]
 mod tests {
     use std::os::unix::fs::symlink;
 

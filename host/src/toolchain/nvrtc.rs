@@ -15,6 +15,9 @@ use crate::ptx::notes::Note;
 type Handle = *mut c_void;
 type Text = *const c_char;
 
+/// NVRTC looks for a quoted header beside the program first, and nothing can lie beside this.
+const PROGRAM: &CStr = c"/dev/null/source.cu";
+
 /// Calls an NVRTC function by name, and turns a status other than 0 into an error.
 macro_rules! call {
     ($library:expr, $name:expr, $($value:expr => $type:ty),*) => {
@@ -44,10 +47,8 @@ pub(super) fn version(path: &Path) -> Option<String> {
     Some(format!("{major}.{minor}"))
 }
 
-/// NVRTC looks for a quoted header beside `name` first.
 pub(super) fn compile(
     path: &Path,
-    name: &Path,
     source: &str,
     includes: &[PathBuf],
     options: &BuildOptions,
@@ -62,7 +63,7 @@ pub(super) fn compile(
     let is_for_the_host =
         |flag: &str| ["-O", "-L", "-l"].iter().any(|start| flag.starts_with(start)) && flag != "-lineinfo";
     flags.extend(options.flags.iter().filter(|flag| !is_for_the_host(flag)).cloned());
-    let program = Program::new(open(path)?, name, source)?;
+    let program = Program::new(open(path)?, source)?;
     let symbols = program.compile(&flags, &options.instances).map_err(|cause| {
         let log = program.output("ProgramLog").map(|log| clean(&log)).unwrap_or_default();
         let log = if log.is_empty() { cause.to_string() } else { log.trim_end().to_owned() };
@@ -83,14 +84,13 @@ struct Program {
 }
 
 impl Program {
-    fn new(library: &'static Library, name: &Path, source: &str) -> Result<Self, BuildError> {
-        let name = c_string(&name.to_string_lossy())?;
+    fn new(library: &'static Library, source: &str) -> Result<Self, BuildError> {
         let source = c_string(source)?;
         let mut handle = null_mut();
         // SAFETY: the strings are terminated and outlive the call, and no headers are passed.
         unsafe {
             call!(library, "nvrtcCreateProgram", &mut handle => *mut Handle, source.as_ptr() => Text,
-                name.as_ptr() => Text, 0 => c_int, null() => *const Text, null() => *const Text)?;
+                PROGRAM.as_ptr() => Text, 0 => c_int, null() => *const Text, null() => *const Text)?;
         }
         Ok(Self { library, handle })
     }

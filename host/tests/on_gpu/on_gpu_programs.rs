@@ -132,3 +132,35 @@ fn libraries_are_compared_with_kernels() {
         assert!(products.comparisons[0].pairs[0].ratio > Some(2.0), "{products}");
     }
 }
+
+#[test]
+#[ignore = "needs a GPU and nvcc"]
+fn machine_code_is_identical_only_if_every_launchs_is() {
+    let folder = Folder::new();
+    let source = "#include <cuda.h>
+        __global__ void busy(const float* x, float* y) {
+            float v[48], sum = 0;
+            for (int i = 0; i < 48; i++) v[i] = x[i];
+            __syncthreads();
+            for (int i = 0; i < 48; i++) sum += v[i] * x[95 - i];
+            y[blockIdx.x * 256 + threadIdx.x] = sum;
+        }
+        template <int AT> __global__ void clear(float* y) { y[AT] = 0, y[1 - AT] = 0; }
+        __global__ void clear_both(float* y) { y[threadIdx.x] = 0; }
+        template <int HOW> void run(const float* x, float* y, int n) {
+            int version;
+            if (cuDriverGetVersion(&version) != CUDA_SUCCESS) abort();
+            busy<<<n / 256, 256>>>(x, y);
+            if (HOW < 2) clear<0><<<1, 1>>>(y); else clear_both<<<1, 2>>>(y);
+        }";
+    folder.write("calls.cu", source);
+    let kernels = [("first", 0, ""), ("twin", 1, ""), ("other", 2, ""), ("capped", 0, "'-maxrregcount=24'")];
+    let kernels = kernels.map(|(name, how, flag)| {
+        let call = call(&format!("run<{how}>"));
+        format!("[[kernel]]\nname = '{name}'\nsource = 'calls.cu'\n{call}\nflags = ['-lcuda', {flag}]\n")
+    });
+    let bench = folder.write("bench.toml", with_x_and_y(1 << 22) + &kernels.concat());
+    let all = compare(&bench, &["--no-explain", "--margin", "20%"], 0).comparisons.remove(0);
+    let said = |pair| serde_json::to_string(pair).unwrap().contains("machine code is identical");
+    assert_eq!(Vec::from_iter(all.pairs.iter().map(said)), [true, false, false], "{:?}", all.pairs);
+}

@@ -63,7 +63,7 @@ fn by_nvrtc(library: &Path, source: &TranslationUnit, tools: &Tools) -> Result<M
     let TranslationUnit { path, text, options, .. } = source;
     let includes = [source.includes.clone(), tools.include_folders()].concat();
     let compile = || {
-        let image = nvrtc::compile(library, path, text, &includes, options)?;
+        let image = nvrtc::compile(library, text, &includes, options)?;
         let headers = inputs::headers(path, &includes, options.settings());
         let folders = includes.iter().map(PathBuf::as_path).chain(inputs::paths_in(options.settings()));
         let read = Dependencies::of_headers(headers, folders.map(Path::to_owned).collect());

@@ -13,6 +13,3 @@ mod trace;
 pub(super) use device_code::compile;
 pub(crate) use glue::{HostSignature, HostType, NumberType};
 pub(crate) use host_library::{CallError, HostLibrary, host_libraries, inputs_of_library};
-
-#[cfg(test)]
-mod with_tools;

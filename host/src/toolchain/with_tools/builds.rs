@@ -8,10 +8,9 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::*;
 use crate::base::element::Element::{self, F16, F32, I32, I64, U32, U64};
 use crate::base::module::{HOST_ENTRY, Module};
-use crate::toolchain::{BuildOptions, SourceLines, Tools, load};
+use crate::toolchain::*;
 
 struct Project(TempDir);
 

@@ -1,5 +1,7 @@
 //! Tests of loading that run the real compilers.
 
+mod builds;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -55,15 +57,10 @@ fn nvcc_instantiates_templates_under_the_users_spelling() {
 #[test]
 #[ignore = "needs the CUDA tools: cargo xtask setup"]
 fn nvrtc_does_the_same() {
-    let (folder, path, options) = templates();
+    let (folder, _, options) = templates();
     let source = format!("#define SIGN -1\n{TEMPLATES}");
-    let image = nvrtc::compile(
-        &Tools::find().nvrtc().unwrap(),
-        &path,
-        &source,
-        &[folder.path().to_owned()],
-        &options,
-    );
+    let image =
+        nvrtc::compile(&Tools::find().nvrtc().unwrap(), &source, &[folder.path().to_owned()], &options);
     check_templates(&Module::new("fill.cu", image.unwrap()));
 }
 

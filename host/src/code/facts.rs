@@ -64,6 +64,8 @@ pub(crate) struct KernelFacts {
     /// A thread's stack, spills included.
     pub local_bytes: u32,
     pub barriers: u32,
+    /// Whether it allocates tensor memory. Only machine code tells.
+    pub tensor_memory: bool,
     /// Only machine code has a count.
     pub registers: Option<u32>,
     pub spills: Option<Spills>,
@@ -152,6 +154,7 @@ impl KernelFacts {
             static_shared_bytes: 0,
             local_bytes: 0,
             barriers: 0,
+            tensor_memory: false,
             registers: None,
             spills: None,
             needs: Needs::default(),
@@ -187,7 +190,12 @@ impl KernelFacts {
     /// What occupancy depends on, once the registers are known.
     pub fn resources(&self) -> Option<Resources> {
         let registers = self.registers?;
-        Some(Resources { registers, static_shared: self.static_shared_bytes, barriers: self.barriers })
+        Some(Resources {
+            registers,
+            static_shared: self.static_shared_bytes,
+            barriers: self.barriers,
+            tensor_memory: self.tensor_memory,
+        })
     }
 
     /// Whether the PTX refers to any shared variable.

@@ -10,6 +10,9 @@ const SCHEDULERS: u32 = 4;
 /// A warp is given registers in multiples of this.
 const REGISTER_GRANULE: u32 = 256;
 
+const SHARING_TENSOR_MEMORY: &str = "another block can start only after tcgen05.relinquish_alloc_permit, and its \
+    own tcgen05.alloc waits until enough of the 512 columns are free";
+
 /// What a kernel needs, whatever its launch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Resources {
@@ -18,6 +21,8 @@ pub(crate) struct Resources {
     /// Bytes for each block.
     pub static_shared: u32,
     pub barriers: u32,
+    /// A block then starts with the SM's one permit to allocate it, and NVIDIA's calculator counts one block.
+    pub tensor_memory: bool,
 }
 
 pub(crate) fn occupancy(arch: Arch, resources: Resources, shape: &Shape) -> Occupancy {
@@ -33,7 +38,11 @@ pub(crate) fn occupancy(arch: Arch, resources: Resources, shape: &Shape) -> Occu
         max_warps,
         limiter,
         next_step_caps_registers: cuts.is_some() && lacks_registers,
-        next_step: if has_room { cuts.or_else(|| reshaped(arch, resources, shape)) } else { None },
+        next_step: match limiter {
+            _ if !has_room => None,
+            Limiter::TensorMemory => Some(SHARING_TENSOR_MEMORY.into()),
+            _ => cuts.or_else(|| reshaped(arch, resources, shape)),
+        },
     }
 }
 
@@ -46,7 +55,7 @@ fn shared_bytes(resources: Resources, shape: &Shape) -> u64 {
 }
 
 /// The blocks that each resource has room for.
-fn room(arch: Arch, resources: Resources, shape: &Shape) -> [(u32, Limiter); 5] {
+fn room(arch: Arch, resources: Resources, shape: &Shape) -> [(u32, Limiter); 6] {
     let limits = arch.limits();
     let warps = warps_per_block(shape);
     let by_warps = if warps * 32 > limits.threads_per_block { 0 } else { limits.warps_per_sm / warps };
@@ -62,6 +71,7 @@ fn room(arch: Arch, resources: Resources, shape: &Shape) -> [(u32, Limiter); 5] 
         (by_registers, Limiter::Registers),
         (by_shared, Limiter::SharedMemory),
         (by_barriers.unwrap_or(u32::MAX), Limiter::Barriers),
+        (if resources.tensor_memory { 1 } else { u32::MAX }, Limiter::TensorMemory),
     ]
 }
 
@@ -145,7 +155,7 @@ mod tests {
     use super::*;
 
     fn on_h100(registers: u32, threads: u32, dynamic_shared: u32) -> Occupancy {
-        let resources = Resources { registers, static_shared: 0, barriers: 1 };
+        let resources = Resources { registers, barriers: 1, ..Resources::default() };
         occupancy(Arch::new(9, 0), resources, &Shape { block: Dim3::x(threads), dynamic_shared })
     }
 

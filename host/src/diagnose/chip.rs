@@ -20,7 +20,13 @@ pub(super) fn occupancy(arch: Arch, launch: &LaunchShape, facts: Option<&KernelF
     };
     // The driver compiled what runs, so its counts are the ones that hold.
     let barriers = facts.map_or(1, |facts| facts.barriers);
-    let resources = Resources { registers: loaded.registers, static_shared: loaded.static_shared, barriers };
+    let tensor_memory = facts.is_some_and(|facts| facts.tensor_memory);
+    let resources = Resources {
+        registers: loaded.registers,
+        static_shared: loaded.static_shared,
+        barriers,
+        tensor_memory,
+    };
     let worked_out = code::occupancy(arch, resources, &shape);
     Some(if worked_out.blocks_per_sm == loaded.blocks_per_sm {
         worked_out

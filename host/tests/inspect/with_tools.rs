@@ -171,3 +171,25 @@ fn a_source_is_compiled_again_when_its_search_path_or_its_compiler_leads_elsewhe
     install_gcc("-DMORE=2");
     stores(3002);
 }
+
+#[test]
+#[ignore = "needs the CUDA tools: cargo xtask setup"]
+fn a_block_that_allocates_tensor_memory_has_its_sm_to_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tensor.ptx");
+    let ptx = ".version 8.6\n.target sm_100a\n.address_size 64
+        .entry allocates() {
+            .shared .align 4 .b32 slot;
+            .reg .b32 %r;
+            tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot], 32;
+            ld.shared.u32 %r, [slot];
+            tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r, 32;
+            ret;
+        }
+        .entry plain() { ret; }\n";
+    fs::write(&path, ptx).unwrap();
+    let found = kernels(true, &[path.to_str().unwrap(), "--block", "128", "--arch", "sm_100"]);
+    let [allocates, plain] = [0, 1].map(|at| &found[at]["occupancy"]);
+    assert!(allocates["blocks_per_sm"] == 1 && allocates["limiter"] == "tensor-memory", "{allocates}");
+    assert_eq!(plain["blocks_per_sm"], 16);
+}

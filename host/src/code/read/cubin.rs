@@ -27,6 +27,10 @@ const PARAM: u8 = 0x17;
 const REGISTERS: u8 = 0x2f;
 /// Takes the place of `PARAM` when the parameters fill more than 4 KiB.
 const LARGE_PARAM: u8 = 0x45;
+/// How many of an SM's virtual resources a block starts with.
+const VIRTUAL_RESOURCES: u8 = 0x4a;
+/// What ptxas asks for a kernel with `tcgen05.alloc`, whatever its columns. An SM has no more.
+const ALL_VIRTUAL_RESOURCES: u32 = 128;
 const BARRIERS: u8 = 0x4c;
 /// Pairs of a kind and an instruction's address.
 const ANNOTATIONS: u8 = 0x55;
@@ -123,6 +127,7 @@ fn kernel(symbol: &str, sections: &Sections, arch: Arch) -> KernelFacts {
     kernel.required_block = block(REQUIRED_BLOCK);
     kernel.max_threads = block(MAX_THREADS).or(kernel.required_block).map(|block| narrow(block.count()));
     kernel.barriers = value(BARRIERS).and_then(|count| count.first().copied()).unwrap_or(0);
+    kernel.tensor_memory = value(VIRTUAL_RESOURCES) == Some(&[ALL_VIRTUAL_RESOURCES]);
     // From sm_90 on, the section includes what the system reserves.
     let reserved = if arch.major >= 9 { arch.limits().shared_reserved } else { 0 };
     let shared = sections.get(format!(".nv.shared.{symbol}").as_str()).map_or(0, |&(size, _)| narrow(size));

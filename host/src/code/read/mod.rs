@@ -212,6 +212,7 @@ impl ModuleFacts {
             kernel.static_shared_bytes = built.static_shared_bytes;
             kernel.local_bytes = built.local_bytes;
             kernel.barriers = built.barriers;
+            kernel.tensor_memory = built.tensor_memory;
             kernel.registers = built.registers;
             kernel.spills = built.spills;
             kernel.debug |= built.debug;

@@ -35,6 +35,7 @@ open_enum! {
         Registers = "registers",
         SharedMemory = "shared-memory" => "shared memory",
         Barriers = "barriers",
+        TensorMemory = "tensor-memory" => "tensor memory",
     }
 }
 

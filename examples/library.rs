@@ -22,6 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .kernel("strips", |stream| unsafe {
             launch!(strips<<<(SIDE / 512, SIDE / 8), 128, 0, stream>>>(from, to, SIDE, SIDE))
         })
+        .ptx(PTX)
         .input(&image)
         .output(&out)
         .bytes(8 * u64::from(SIDE * SIDE))

@@ -10,11 +10,12 @@ use std::time::Duration;
 use super::Gpu;
 pub use crate::base::element::Element;
 use crate::base::error::{Error, Result};
+use crate::base::open_enum::Known;
 use crate::base::units::Micros;
 use crate::measure::Settings;
 use crate::plan::Tolerance;
 pub use crate::plan::{Array, Callable, Code};
-use crate::results::{Cache, Labels, Params, Results};
+use crate::results::{Cache, ConditionName, Labels, Params, Results};
 use crate::session::callables::{self, Callables, Entry, Lent, Role};
 
 /// Far more than can be told apart in one comparison.
@@ -26,6 +27,8 @@ const MOST_CALLABLES: usize = 256;
 pub struct Options {
     /// What L2 holds when a timed launch starts.
     pub cache: Cache,
+    /// The one condition that decides the verdicts. With none, all that apply do.
+    pub judge: Option<ConditionName>,
     /// The share by which two times may differ and still be called the same.
     pub margin: f64,
     /// Sampling stops here even if the verdict isn't settled.
@@ -60,6 +63,7 @@ impl Default for Options {
         let Settings { cache, margin, max_time, seed, .. } = Settings::default();
         Self {
             cache,
+            judge: None,
             margin,
             max_time,
             seed,
@@ -83,10 +87,16 @@ impl Options {
     /// # Errors
     /// If there is no such word.
     pub fn set_cache(&mut self, word: &str) -> Result<()> {
-        let known = Cache::KNOWN.iter().find(|each| each.word.eq_ignore_ascii_case(word.trim()));
-        let words = || Vec::from_iter(Cache::KNOWN.iter().map(|each| each.word)).join(", ");
-        let unknown = || Error::Input(format!("cache is {word:?}; give one of {}", words()));
-        self.cache = known.ok_or_else(unknown)?.value;
+        self.cache = chosen("cache", word, Cache::KNOWN)?;
+        Ok(())
+    }
+
+    /// Sets `judge` by the word that the command's flag takes.
+    ///
+    /// # Errors
+    /// If there is no such word.
+    pub fn set_judge(&mut self, word: &str) -> Result<()> {
+        self.judge = Some(chosen("judge", word, ConditionName::KNOWN)?);
         Ok(())
     }
 
@@ -108,10 +118,23 @@ impl Options {
     }
 
     fn settings(&self) -> Settings {
-        let Self { cache, margin, seed, .. } = *self;
+        let Self { cache, judge, margin, seed, .. } = *self;
         let max_time = self.max_time.min(Duration::from_secs(u32::MAX.into()));
-        Settings { cache, margin, seed, max_time, threshold: self.fail_if_slower.map(|share| 1.0 + share) }
+        Settings {
+            cache,
+            judge,
+            margin,
+            seed,
+            max_time,
+            threshold: self.fail_if_slower.map(|share| 1.0 + share),
+        }
     }
+}
+
+fn chosen<T: Copy>(option: &str, word: &str, all: &[Known<T>]) -> Result<T> {
+    let known = all.iter().find(|each| each.word.eq_ignore_ascii_case(word.trim()));
+    let words = || Vec::from_iter(all.iter().map(|each| each.word)).join(", ");
+    Ok(known.ok_or_else(|| Error::Input(format!("{option} is {word:?}; give one of {}", words())))?.value)
 }
 
 /// Functions that do the same job, and the arrays that they share. Those arrays are as they were afterwards.

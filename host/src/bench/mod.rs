@@ -20,7 +20,7 @@ use crate::base::error::{Error, Result};
 use crate::base::module::{Image, Module, Quotable};
 use crate::gpu::{self, Region};
 use crate::plan::{Buffer, Fill, Tolerance};
-use crate::results::{Cache, Results};
+use crate::results::{Cache, ConditionName, Results};
 use crate::session::Session;
 use crate::session::closures::{self, Closures, Entry};
 
@@ -28,8 +28,8 @@ use crate::session::closures::{self, Closures, Entry};
 ///
 /// A closure enqueues its work, one kernel or several, on the stream that it is given. Its launches are
 /// recorded into a CUDA graph, so it must not wait, allocate or use another stream. If its first few calls
-/// record the same work, that graph is what is timed. If not, as when it rotates its own buffers, it is called
-/// again for every sample. See the crate's documentation for an example.
+/// record the same work, that graph is what is sampled. If not, as when it rotates its own buffers, it is called
+/// again for every sample. Either way it is also called back to back, for the time of an eager loop. See the crate's documentation for an example.
 #[must_use = "nothing is measured until `run` is called"]
 pub struct Bench<'a> {
     closures: Closures<'a>,
@@ -50,7 +50,7 @@ macro_rules! scalars {
 scalars!(u8: U8, i8: I8, u16: U16, i16: I16, u32: U32, i32: I32, u64: U64, i64: I64, f32: F32, f64: F64);
 
 impl<'a> Bench<'a> {
-    /// A comparison with a cold cache, a margin of 1% and at most a second of sampling.
+    /// A comparison in a steady stream of launches, a margin of 1% and at most a second of sampling.
     pub fn new(name: impl Into<String>) -> Self {
         let mut closures = Closures::default();
         closures.problem.name = name.into();
@@ -154,6 +154,12 @@ impl<'a> Bench<'a> {
     /// What L2 holds when a timed launch starts.
     pub fn cache(mut self, cache: Cache) -> Self {
         self.closures.settings.cache = cache;
+        self
+    }
+
+    /// Lets this one condition decide the verdicts, for a caller who knows how the kernels will be run.
+    pub fn judge(mut self, condition: ConditionName) -> Self {
+        self.closures.settings.judge = Some(condition);
         self
     }
 

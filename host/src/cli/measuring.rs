@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::progress::Progress;
 use crate::base::text::inert;
 use crate::measure::Settings;
-use crate::results::Cache;
+use crate::results::{Cache, ConditionName};
 use crate::session::Session;
 use crate::session::worker::Spawn;
 use crate::toolchain::Tools;
@@ -25,6 +25,9 @@ pub struct MeasureArgs {
     #[arg(long, value_enum, ignore_case = true)]
     #[arg(help = format!("What L2 holds when a timed launch starts [default: {}]", Cache::default()))]
     cache: Option<Cache>,
+    /// Let this one condition decide the verdicts [default: all that apply]
+    #[arg(long, value_name = "CONDITION", value_enum, ignore_case = true)]
+    judge: Option<ConditionName>,
     /// Repeat the order of an earlier run's launches [default: random]
     #[arg(long)]
     pub seed: Option<u32>,
@@ -50,6 +53,7 @@ impl MeasureArgs {
             max_time: self.max_time.unwrap_or(own.max_time),
             margin: self.margin.unwrap_or(own.margin),
             seed: self.seed.unwrap_or(own.seed),
+            judge: self.judge.or(own.judge),
             ..own
         }
     }
@@ -111,6 +115,10 @@ impl Progress for ProgressBar {
     fn advance(&self) {
         self.inc(1);
     }
+
+    fn tell(&self, line: &str) {
+        self.suspend(|| ().tell(line));
+    }
 }
 
 /// Such as `2`, `0.5s` or `200ms`.
@@ -138,18 +146,23 @@ pub fn percent(text: &str) -> Result<f64, String> {
     }
 }
 
-impl clap::ValueEnum for Cache {
-    fn value_variants<'a>() -> &'a [Self] {
-        static ALL: LazyLock<Vec<Cache>> =
-            LazyLock::new(|| Cache::KNOWN.iter().map(|each| each.value).collect());
-        &ALL
-    }
+macro_rules! as_flag_values {
+($($name:ident),*) => {$(
+        impl clap::ValueEnum for $name {
+            fn value_variants<'a>() -> &'a [Self] {
+                static ALL: LazyLock<Vec<$name>> =
+                    LazyLock::new(|| $name::KNOWN.iter().map(|each| each.value).collect());
+                &ALL
+            }
 
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        let known = Self::KNOWN.iter().find(|each| each.value == *self)?;
-        Some(PossibleValue::new(known.word).help(known.description()))
-    }
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                let known = Self::KNOWN.iter().find(|each| each.value == *self)?;
+                Some(PossibleValue::new(known.word).help(known.description()))
+            }
+        }
+    )*};
 }
+as_flag_values!(Cache, ConditionName);
 
 #[cfg(test)]
 mod tests {

@@ -131,7 +131,9 @@ impl Memory for Cpu<'_> {
         let kernel = kernels::built_in(&launch.entry)
             .ok_or_else(|| Error::NoGpu(format!("{} runs only on a GPU", launch.entry)))?;
         for (live, pristine) in self.live.iter_mut().zip(&self.pristine) {
-            pristine.iter().for_each(|pristine| live.clone_from(pristine));
+            if let Some(pristine) = pristine {
+                live.clone_from(pristine);
+            }
         }
         let starts: Vec<_> = self.live.iter_mut().map(|storage| storage.bytes().as_mut_ptr()).collect();
         let index_of = |name: &str| {

@@ -2,7 +2,9 @@
 
 use crate::base::units::{Bytes, Micros};
 use crate::explain::{self, CandidateProfile, Chip, Evidence, HARMLESS};
-use crate::results::{Cause, Comparison, Device, Finding, FindingCode, Kernel, Level, Pair, Throughput};
+use crate::results::{
+    Cause, CauseCode, Comparison, Device, Finding, FindingCode, Kernel, Level, Pair, Throughput, Whole,
+};
 
 /// A stated `bytes` may leave out a little, such as a table or a halo.
 const BYTES_TOLERANCE: f64 = 0.1;
@@ -60,12 +62,36 @@ pub(crate) fn add_own(
 /// The measured causes, and then, where counts are missing, the differences that can be seen without them.
 pub(crate) fn gap_causes([slower, faster]: [(&Kernel, &CandidateProfile); 2], chip: Chip) -> Vec<Cause> {
     let mut causes = slower.1.causes_of_gap(faster.1, chip);
+    if let Some(overlap) =
+        lacking_overlap(slower.0, faster.0, slower.1.timetable.net - faster.1.timetable.net)
+    {
+        causes.insert(causes.partition_point(|cause| cause.share > overlap.share), overlap);
+    }
     if !slower.1.is_counted() || !faster.1.is_counted() {
         let mut seen = explain::differences(slower.0, faster.0, chip.sms);
         seen.retain(|seen| causes.iter().all(|measured| measured.code != seen.code));
         causes.extend(seen);
     }
     causes
+}
+
+/// What the faster kernel loses once each of its launches waits for the end of the last, less what the slower one does.
+fn lacking_overlap(slower: &Kernel, faster: &Kernel, gap: Micros) -> Option<Cause> {
+    let saved = |kernel: &Kernel| Some(kernel.serialised_net_us? - kernel.graph_net_us.or(kernel.net_us)?);
+    let share = (saved(faster)? - saved(slower).unwrap_or_default()) / gap;
+    let cause = Cause {
+        share: Some(share.min(1.0)),
+        evidence: crate::results::Evidence::WhatIf,
+        observed: Some(format!("The launches of {} start before the last has ended.", faster.name)),
+        measured: Some(format!("Kept from that, it takes {}.", faster.serialised_net_us?)),
+        cure: Some(
+            "Launch with programmatic stream serialization, and call cudaGridDependencySynchronize() only before the \
+             first read of the last launch's output."
+                .into(),
+        ),
+        ..Cause::new(CauseCode::Overlap, &slower.name, "launches that don't overlap")
+    };
+    (share >= HARMLESS).then(|| cause.worded(Whole::Gap))
 }
 
 /// With no cause, a pair that was counted and is long enough to take apart says so. Any other keeps what was seen

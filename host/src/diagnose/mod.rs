@@ -2,6 +2,7 @@
 
 mod chip;
 mod clock;
+mod conditions;
 mod difference;
 pub(crate) mod explained;
 mod flaws;
@@ -137,6 +138,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
     if let Some(device) = case.device {
         (0..case.subjects.len()).for_each(|index| writes::account_for_rate(&mut comparison, index, device));
     }
+    conditions::state_judged_times(case, &mut comparison);
     comparison
 }
 
@@ -154,13 +156,20 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
     let net = all.zip(series.as_ref()).map(|(all, own)| own.less(&all.series(&all.floor)));
     let net_us = net.as_ref().map(Net::time);
     let rated_us = net_us.filter(|net| net.0 > 0.0 && outcome.is_sound());
+    // An experiment's outputs have references from the CPU.
+    let lacks_checks =
+        case.outcome.notes.contains(&Note::ChecksOutOfTime) && case.comparison.experiment.is_none();
     let kernel = Kernel {
         name: subject.name.to_owned(),
         time_us: series.map(|series| series.time),
         net_us,
         net_error_us: net.as_ref().map(Net::error),
         host_us: timing.and_then(|timing| timing.host),
-        check: case.outcome.check(index, weakness::of(case, index).is_some()),
+        eager_us: all.and_then(|all| all.eager.of(index)).map(|each| each.time()),
+        sustained_us: all.and_then(|all| all.sustained.of(index)).map(|each| each.time()),
+        clock_mhz: timing.and_then(|timing| timing.clock_mhz),
+        serialised_net_us: timing.and_then(|timing| timing.serialised),
+        check: case.outcome.check(index, weakness::of(case, index).is_some() || lacks_checks),
         refused: outcome.failure.as_ref().is_some_and(plan::Failure::is_refusal),
         other_output: subject.other_output,
         launch_key: launch_key::of(case.comparison, subject),
@@ -197,6 +206,7 @@ impl Results {
             device,
             seed: settings.seed,
             margin: settings.margin,
+            judge: settings.judge,
             versions: [("warpwatch".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into(),
             rankings: stats::rank(&comparisons, settings.margin),
             comparisons,

@@ -29,6 +29,9 @@ pub(crate) enum Note {
         why: String,
     },
     ChecksCutShort(Error),
+    ChecksOutOfTime,
+    /// A sustained run could change a verdict, and a long sweep left it out.
+    NotSustained,
     /// These count a sweep's configurations.
     QuickChecksOnly {
         verified: usize,
@@ -59,6 +62,14 @@ impl fmt::Display for Note {
                 "{kernel} failed when it was rewritten ({why}), so it has only the checks and causes that need no PTX."
             ),
             Self::ChecksCutShort(cause) => write!(f, "Not every check could be made: {cause}."),
+            Self::ChecksOutOfTime => f.write_str(
+                "These kernels are too long for every check to be made in the time allowed, so none is `ok`. Raise \
+                 --max-time, or check them at a smaller size.",
+            ),
+            Self::NotSustained => f.write_str(
+                "The SM clock falls inside these kernels, so a long run may give another verdict. A sweep times one \
+                 only at its winners; --judge sustained times it everywhere.",
+            ),
             Self::QuickChecksOnly { verified, others } => write!(
                 f,
                 "{verified} configurations, the winners among them, had every check. The other {others} had the quick ones."

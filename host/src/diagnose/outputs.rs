@@ -1,7 +1,7 @@
 //! Failures, wrong outputs and suspect inputs.
 
 use super::outcome::{KernelOutcome, Outcome};
-use super::{Case, Seen, difference};
+use super::{Case, Note, Seen, difference};
 use crate::check::{Against, Flaw};
 use crate::plan::Failure;
 use crate::results::{Finding, FindingCode};
@@ -64,6 +64,9 @@ pub(super) fn zero_inputs(outcome: &Outcome) -> impl Iterator<Item = Finding> {
 
 pub(super) fn notes(case: &Case) -> Vec<String> {
     let mut notes: Vec<_> = case.outcome.notes.iter().map(ToString::to_string).collect();
+    if case.outcome.timing.as_ref().is_some_and(|timing| timing.lacks_sustained) {
+        notes.push(Note::NotSustained.to_string());
+    }
     notes.extend(case.subjects.iter().zip(&case.outcome.kernels).filter_map(|(subject, kernel)| {
         Some(format!(
             "{} can't be recorded as a graph, since {}. So every kernel here was timed outside a graph, and host time \

@@ -1,8 +1,9 @@
 //! The verdict on a pair.
 
-use super::{Case, Seen, reasons, writes};
+use super::reasons::{self, has, same_code};
+use super::{Case, Seen, conditions, writes};
 use crate::check::Flaw;
-use crate::results::{Check, Condition, ConditionName, Finding, FindingCode, Pair, Verdict};
+use crate::results::{Check, Finding, FindingCode, Pair, Verdict};
 
 pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[Finding]) -> Pair {
     let mut pair = Pair {
@@ -22,18 +23,14 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
         return pair;
     };
     let ratio = case.settings.rule(timing.pairs).judge(a, b);
-    pair.conditions.push(Condition {
-        name: ConditionName::Graph,
-        verdict: ratio.verdict,
-        ratio: ratio.bounded.map(|(ratio, _)| ratio),
-        interval: ratio.bounded.map(|(_, interval)| interval),
-        baseline_us: Some(a.time()),
-        candidate_us: Some(b.time()),
-    });
-    pair.decide(None, case.settings.threshold);
+    let kernels = [baseline, candidate].map(|side| side.timing.map_or(0, |timing| timing.kernel));
+    pair.conditions = conditions::of(case, timing, kernels);
+    pair.decide(case.settings.judge, case.settings.threshold);
     pair.when_rotating = writes::second_opinion(case, [baseline, candidate], &pair);
     pair.reasons = match ratio.verdict {
         Verdict::Faster | Verdict::Slower => reasons::ranked(case, baseline, candidate, findings),
+        // The kernels' own times have nothing to do with what a loop showed.
+        _ if pair.verdict != ratio.verdict => Vec::new(),
         _ if ratio.bounded.is_none() => {
             vec![format!("{} can't be told from an empty kernel; give it more work", pair.baseline)]
         }
@@ -46,18 +43,10 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
         Verdict::Unclear => {
             vec!["the interval was still too wide when sampling stopped; raise --max-time or --margin".into()]
         }
-        _ => same_code(baseline, candidate)
-            .then(|| "the machine code is identical".into())
-            .into_iter()
-            .collect(),
+        _ if same_code(baseline, candidate) => vec!["the machine code is identical".into()],
+        _ => Vec::new(),
     };
     pair
-}
-
-pub(super) fn has(side: &Seen, code: FindingCode, findings: &[Finding]) -> bool {
-    findings
-        .iter()
-        .any(|finding| finding.code == code && finding.kernel.as_deref() == Some(side.subject.name))
 }
 
 fn disqualified(case: &Case, side: &Seen, findings: &[Finding]) -> Option<String> {
@@ -77,9 +66,4 @@ fn disqualified(case: &Case, side: &Seen, findings: &[Finding]) -> Option<String
         _ => return None,
     };
     Some(format!("{} {why}", side.subject.name))
-}
-
-pub(super) fn same_code(a: &Seen, b: &Seen) -> bool {
-    let fingerprint = |side: &Seen| side.kernel.code.as_ref()?.fingerprint.clone();
-    fingerprint(a).is_some() && fingerprint(a) == fingerprint(b)
 }

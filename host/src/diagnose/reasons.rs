@@ -1,6 +1,5 @@
 //! What was seen to differ between two kernels, the likeliest cause first. Measured causes replace these.
 
-use super::pairs::{has, same_code};
 use super::{Case, Seen};
 use crate::base::units::Micros;
 use crate::code::{self, Difference};
@@ -113,4 +112,18 @@ fn cache_control(case: &Case, a: &Seen, b: &Seen) -> Option<Difference> {
         weight: CACHE_STATE,
         burdens_b: None,
     })
+}
+
+pub(super) fn has(side: &Seen, code: FindingCode, findings: &[Finding]) -> bool {
+    findings
+        .iter()
+        .any(|finding| finding.code == code && finding.kernel.as_deref() == Some(side.subject.name))
+}
+
+/// Whether every launch of one has the machine code of the other's launch in the same place.
+pub(super) fn same_code(a: &Seen, b: &Seen) -> bool {
+    let fingerprints = |side: &Seen| -> Option<Vec<_>> {
+        side.subject.facts_by_launch.iter().map(|facts| (*facts)?.summary(None).fingerprint).collect()
+    };
+    fingerprints(a).is_some_and(|own| !own.is_empty() && Some(own) == fingerprints(b))
 }

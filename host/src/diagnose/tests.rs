@@ -9,7 +9,7 @@ use crate::measure::{Target, Timing};
 use crate::plan::ReducedWork;
 use crate::plan::Residency;
 use crate::plan::build::{self, address};
-use crate::results::{Check, ClockReading, FindingCode, Verdict};
+use crate::results::{Cache, Check, ClockReading, FindingCode, Verdict};
 
 const FLOOR: f64 = 1.5;
 const ROUNDS: usize = 40;
@@ -18,6 +18,7 @@ const ROUNDS: usize = 40;
 struct Scene {
     plan: plan::Comparison,
     outcome: Outcome,
+    cache: Cache,
 }
 
 impl Scene {
@@ -46,7 +47,11 @@ impl Scene {
         let residency = Some(Residency { registers: 32, static_shared: 0, blocks_per_sm: 8 });
         let launches = vec![plan::LaunchShape { residency, ..plan.kernels[0].work.listed()[0].shape() }];
         let kernels = vec![KernelOutcome { launches, ..KernelOutcome::default() }; 2];
-        Self { plan, outcome: Outcome { kernels, timing: Some(timing), ..Outcome::default() } }
+        Self {
+            plan,
+            outcome: Outcome { kernels, timing: Some(timing), ..Outcome::default() },
+            cache: Cache::Cold,
+        }
     }
 
     fn timing(&mut self) -> &mut Timing {
@@ -62,7 +67,7 @@ impl Scene {
             ..Device::default()
         };
         let subjects = Subject::all_of(&self.plan);
-        let settings = Settings::default();
+        let settings = Settings { cache: self.cache, ..Settings::default() };
         diagnose(&Case {
             comparison: &self.plan,
             subjects: &subjects,
@@ -210,6 +215,15 @@ fn throughput_is_above_peak_only_beyond_what_l2_explains() {
     assert!(scene.only(FindingCode::WritesCached).contains("3600 GB/s are more than"));
     scene.plan.bytes = Some(80e6);
     assert!(scene.only(FindingCode::AbovePeak).contains("8000 GB/s"));
+}
+
+#[test]
+fn a_steady_stream_never_shows_more_than_the_bus_carries() {
+    let mut scene = Scene::new([10.0, 40.0]);
+    scene.cache = Cache::Rotate;
+    scene.plan.bytes = Some(36e6);
+    let rate = scene.diagnosed().kernels[0].bandwidth.unwrap().giga_per_s;
+    assert!((rate - 36e3 / 11.5).abs() < 10.0, "{rate}");
 }
 
 #[test]

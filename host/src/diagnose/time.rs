@@ -38,7 +38,8 @@ fn order_effect(case: &Case, seen: &Seen) -> Option<String> {
     const FEWEST_SAMPLES: usize = 4;
     // Every pair of predecessors is a chance of a false alarm.
     const MISS: f64 = 0.001;
-    let (all, own) = (case.outcome.timing.as_ref()?, seen.timing?);
+    let all = case.outcome.timing.as_ref()?;
+    let own = seen.timing?;
     let mut by_predecessor = indexmap::IndexMap::<Target, Vec<Micros>>::new();
     for (&after, &sample) in own.after.iter().zip(&own.samples) {
         by_predecessor.entry(after).or_default().push(sample);
@@ -73,7 +74,9 @@ fn order_effect(case: &Case, seen: &Seen) -> Option<String> {
 }
 
 fn work_not_scaling(case: &Case, seen: &Seen) -> Option<String> {
-    let (less, net, name) = (seen.kernel.less_work?, seen.kernel.net_us?, case.comparison.work.as_ref()?);
+    let less = seen.kernel.less_work?;
+    let net = seen.kernel.net_us?;
+    let name = case.comparison.work.as_ref()?;
     let work = *case.comparison.params.get(name)?;
     let share_removed = 1.0 - less.work / work;
     // Fixed costs keep the time from falling in proportion, so only a fifth of that is asked for.
@@ -91,7 +94,8 @@ fn work_not_scaling(case: &Case, seen: &Seen) -> Option<String> {
 }
 
 fn launch_bound(seen: &Seen) -> Option<String> {
-    let (time, net) = (seen.kernel.time_us?, seen.kernel.net_us?);
+    let time = seen.kernel.time_us?;
+    let net = seen.kernel.net_us?;
     let floor = time - net;
     if net >= floor {
         return None;
@@ -111,7 +115,8 @@ fn launch_bound(seen: &Seen) -> Option<String> {
 }
 
 fn cache_sensitive(case: &Case, seen: &Seen) -> Option<String> {
-    let (own, other) = (seen.kernel.net_us?, seen.kernel.other_cache_net_us?);
+    let own = seen.kernel.net_us?;
+    let other = seen.kernel.other_cache_net_us?;
     let (cold, warm) = if case.settings.cache == Cache::Warm { (other, own) } else { (own, other) };
     let footprint = seen.subject.footprint;
     // A closure's data can't be seen, so only a clear gain shows that it fits.

@@ -61,12 +61,18 @@ pub(super) fn account_for_rate(comparison: &mut Comparison, index: usize, device
     else {
         return;
     };
+    // In a steady stream the bus goes on working during the launch overhead, which a net time leaves out.
+    let net_share = kernel.net_us.zip(kernel.time_us).map_or(1.0, |(net, time)| net / time);
+    if comparison.cache == Cache::Rotate && rate * net_share <= bus {
+        if let Some(bandwidth) = &mut comparison.kernels[index].bandwidth {
+            bandwidth.giga_per_s *= net_share;
+            bandwidth.share_of_peak = bandwidth.share_of_peak.map(|share| share * net_share);
+        }
+        return;
+    }
     let (code, reason) = match comparison.cache {
         Cache::Warm => (FindingCode::CacheSensitive, "L2 holds some of its data from the launch before."),
-        Cache::Rotate => (
-            FindingCode::WritesCached,
-            "the bus goes on working between launches, which a net time leaves out, or L2 serves some of the bytes.",
-        ),
+        Cache::Rotate => (FindingCode::WritesCached, "L2 serves some of the bytes."),
         _ => (
             FindingCode::WritesCached,
             "writes are still in L2 when it ends, or L2 serves some of the bytes. --cache rotate pays for the writes.",

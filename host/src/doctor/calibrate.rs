@@ -180,8 +180,9 @@ impl Calibration {
     pub fn targets(&self) -> Vec<Target> {
         let error = |known: &Known| known.error().0.abs();
         let sum = |count: fn(&Series) -> usize| self.against_itself.iter().map(count).sum::<usize>();
-        let (all, same, different) =
-            (sum(|each| each.comparisons), sum(|each| each.same), sum(|each| each.faster + each.slower));
+        let all = sum(|each| each.comparisons);
+        let same = sum(|each| each.same);
+        let different = sum(|each| each.faster + each.slower);
         let Series { slower: found, comparisons: tried, .. } = self.two_percent;
         vec![
             Target {

@@ -98,7 +98,8 @@ fn plan(
     patterns: &[(&str, Pattern)],
     rounds: Option<u32>,
 ) -> Result<Comparison> {
-    let (stride, len) = (grid.0[0] * SIDE, grid.count() * u64::from(SIDE * SIDE));
+    let stride = grid.0[0] * SIDE;
+    let len = grid.count() * u64::from(SIDE * SIDE);
     let plane = build::input("plane", Element::I16, len, Fill::Random { low: 0.0, high: LARGEST_VALUE });
     let mut expected = |addend: fn(u32, u32) -> u32| {
         let element = |index: u32| {

@@ -42,7 +42,8 @@ pub(super) fn run(lab: &mut Lab, sizes: &Sizes) -> Result<Sentences> {
     let mut sweep = Vec::new();
     for &n in &counts {
         let plan = shape.five_forms(lab, n)?;
-        sweep.push(lab.measure(&plan)?);
+        let measured = if sweep.is_empty() { lab.measure(&plan) } else { lab.time(&plan) };
+        sweep.push(measured?);
     }
     let forms = [UNUSED, STORED, CLOSED, KEPT, DEPENDENT];
     let columns: Vec<_> = counts.iter().map(|n| format!("N = {n}")).collect();
@@ -205,7 +206,8 @@ fn against_the_premise(sweep: &[results::Comparison]) -> Option<String> {
 
 fn from_code(comparison: &results::Comparison) -> Sentences {
     let code = |form| comparison.kernel(form)?.code.as_ref()?.instructions();
-    let (dialect, unused) = (dialect(comparison), code(UNUSED)?);
+    let dialect = dialect(comparison);
+    let unused = code(UNUSED)?;
     let first = if comparison.finding(UNUSED, FindingCode::DeadCode).is_some() && unused.loop_count == 0 {
         let left = count(unused.count, "instruction");
         format!(

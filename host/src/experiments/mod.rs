@@ -23,7 +23,7 @@ use crate::base::units::Micros;
 use crate::plan::{Comparison, RawData};
 use crate::report::why;
 use crate::results::{self, Answer, Check, Pair, Table};
-use crate::session::{Hooks, Session};
+use crate::session::{Hooks, Session, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Experiment {
@@ -80,6 +80,16 @@ impl Experiment {
         }
     }
 
+    /// `measured` has all of the experiment's comparisons. None if they weren't timed.
+    fn answer_in_brief(self, measured: &[results::Comparison]) -> summary::Summary {
+        match self {
+            Self::LaunchOrder => launch_order::summary(measured),
+            Self::DeadCode => dead_code::summary(measured),
+            Self::BankConflicts => bank_conflicts::summary(measured),
+            Self::BlockSize => block_size::summary(measured),
+        }
+    }
+
     /// `picture` is the user's own image, if there is one.
     pub fn run(
         self,
@@ -106,7 +116,7 @@ impl Experiment {
             Self::BankConflicts => bank_conflicts::run(&mut lab, sizes),
             Self::BlockSize => block_size::run(&mut lab, sizes),
         }?;
-        let summary = sentences.as_ref().and_then(|_| summary::of(self, &lab.measured)).map(Vec::from);
+        let summary = sentences.as_ref().and_then(|_| self.answer_in_brief(&lab.measured)).map(Vec::from);
         let sentences = sentences.unwrap_or_else(|| {
             vec!["There is no answer, since a kernel failed or gave wrong output.".into()]
         });
@@ -171,22 +181,27 @@ impl Lab<'_> {
         comparison: &Comparison,
         amend: impl FnOnce(&mut results::Comparison),
     ) -> Result<results::Comparison> {
-        self.compare(comparison, false, amend)
+        self.compare(comparison, Stage::Verify, amend)
+    }
+
+    /// For kernels that have had every check at a smaller size.
+    fn time(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
+        self.compare(comparison, Stage::Time, |_| ())
     }
 
     /// Also finds its causes.
     fn explain(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
-        self.compare(comparison, true, |_| ())
+        self.compare(comparison, Stage::Explain, |_| ())
     }
 
     fn compare(
         &mut self,
         comparison: &Comparison,
-        wants_causes: bool,
+        last_stage: Stage,
         amend: impl FnOnce(&mut results::Comparison),
     ) -> Result<results::Comparison> {
         let plan = Comparison { experiment: Some(self.experiment.to_string()), ..comparison.clone() };
-        self.session.compare(&[plan], Hooks { wants_causes, ..Hooks::new(self.progress) })?;
+        self.session.compare(&[plan], Hooks { last_stage, ..Hooks::new(self.progress) })?;
         let measured = self.session.latest().expect("it has just been measured");
         amend(measured);
         Ok(self.measured.push_mut(measured.clone()).clone())
@@ -224,4 +239,22 @@ fn all_sound<'a>(comparisons: impl IntoIterator<Item = &'a results::Comparison>)
 
 fn cell(value: impl ToString) -> Option<String> {
     Some(value.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::Results;
+
+    #[test]
+    fn each_summary_of_the_saved_run_names_a_winner_and_no_control() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/h100/results.json");
+        let saved: Results = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        for experiment in Experiment::ALL {
+            let mut measured = saved.comparisons.clone();
+            measured.retain(|each| each.experiment.as_deref() == Some(experiment.name()));
+            let summary = experiment.answer_in_brief(&measured).unwrap().join(" ");
+            assert!(summary.contains(" faster than ") && !summary.contains("_only"), "{summary}");
+        }
+    }
 }

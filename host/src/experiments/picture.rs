@@ -94,7 +94,8 @@ impl Picture {
 
     /// The 3×3 box filter, summed in double precision on one core.
     pub fn filtered(&self) -> Vec<f32> {
-        let (width, height) = (self.size.width as usize, self.size.height as usize);
+        let width = self.size.width as usize;
+        let height = self.size.height as usize;
         let around = |at: usize, len: usize| [at.saturating_sub(1), at, (at + 1).min(len - 1)];
         let mut out = Vec::with_capacity(self.pixels.len());
         for y in 0..height {

@@ -14,8 +14,8 @@ use super::helpers::{HelperKernels, Tuning};
 use super::launch::Graph;
 use super::memory::{Memory, Region};
 use super::observer::{Observer, Step};
-use super::record::{HostTime, LoadedModules, RecordedCandidate, Recorder, Recording, Recordings, on_copies};
-use super::timing::{Rotation, Stopwatch, Targets};
+use super::record::{LoadedModules, RecordedCandidate, Recorder, Recording, Recordings, on_copies};
+use super::timing::{Loops, Rotation, Stopwatch, Targets};
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::check::{self, Checksum, Given, Operand, Operands, Side, Way};
@@ -121,15 +121,26 @@ impl LoadedComparison<'_> {
         } else {
             self.helpers.wait()?
         }
-        let took = start.elapsed();
+        let took = Micros::from(start.elapsed());
         self.observer.step(Step::Preparing);
-        Ok(took.into())
+        recording
+            .quickest
+            .set(Some(recording.quickest.get().filter(|&before| before < took).unwrap_or(took)));
+        Ok(took)
     }
 
     /// `one_at_a_time` is slower, but names the candidate behind any failure.
     pub fn stopwatch(&self, one_at_a_time: bool) -> Result<Stopwatch<'_>> {
         self.helpers.tuning.get().map_or(Ok(()), Tuning::steady)?;
         Ok(Stopwatch::new(self.helpers, self, self.observer, one_at_a_time))
+    }
+
+    pub fn loops(&self) -> Loops<'_> {
+        Loops::new(self.helpers, self.buffers, &self.recordings, self.observer)
+    }
+
+    pub fn are_outside_graphs(&self) -> bool {
+        self.recordings.are_outside_graphs()
     }
 
     /// Lets a profiler that is attached see the launches of `act`.
@@ -198,9 +209,7 @@ impl LoadedComparison<'_> {
 
 impl Targets for LoadedComparison<'_> {
     fn reset(&self, target: Target, stream: &Stream) -> Result<()> {
-        for (variable, contents) in self.recording(target).iter().flat_map(|recording| &recording.variables) {
-            variable.copy_from(contents.region(), stream)?;
-        }
+        self.recording(target).map_or(Ok(()), |recording| recording.set_variables(stream))?;
         self.buffers.restore(stream)
     }
 
@@ -223,8 +232,7 @@ impl Targets for LoadedComparison<'_> {
 
     fn time_host(&self, kernel: usize, launches: usize) -> Result<Vec<Micros>> {
         let target = Target::Kernel(kernel);
-        let known = self.recording(target).filter(|each| !matches!(each.host_time, HostTime::Unknown));
-        let Some(recording) = known else { return Ok(Vec::new()) };
+        let Some(recording) = self.recording(target) else { return Ok(Vec::new()) };
         let stream = &self.helpers.stream;
         // A function may have streams of its own.
         let wait = || CurrentContext::synchronize().context("running");
@@ -238,7 +246,7 @@ impl Targets for LoadedComparison<'_> {
             let start = Instant::now();
             (recording.direct)(stream)?;
             let whole = start.elapsed();
-            Ok(if let HostTime::Part(own) = &recording.host_time { own.get() } else { whole }.into())
+            Ok(recording.own_host_time.as_ref().map_or(whole, |own| own.get()).into())
         };
         let times = (0..launches).map(launch).collect::<Result<_>>()?;
         wait().map(|()| times)

@@ -19,7 +19,8 @@ use crate::toolchain::Tools;
 #[ignore = "needs a GPU"]
 fn on_gpu_tan_is_within_two_ulp_over_the_whole_range() {
     let _context = Context::new(device::find(0).unwrap()).unwrap();
-    let (program, angles) = (Program::load(&builtin::support()).unwrap(), tangent::hard_angles(6_000_000));
+    let program = Program::load(&builtin::support()).unwrap();
+    let angles = tangent::hard_angles(6_000_000);
     let values = Memory::holding(bytemuck::cast_slice(&angles)).unwrap();
     let args = [values.region().address, values.region().address, angles.len() as u64];
     let call = program.function("tan_each").unwrap().call(
@@ -56,7 +57,8 @@ fn hungry_kernel(name: &str, live: u32, shared: u32, barriers: u32) -> String {
 #[ignore = "needs a GPU and the CUDA tools"]
 fn on_gpu_occupancy_agrees_with_the_driver() {
     let handle = device::find(0).unwrap();
-    let (_context, device) = (Context::new(handle).unwrap(), device::describe(handle).unwrap());
+    let _context = Context::new(handle).unwrap();
+    let device = device::describe(handle).unwrap();
     let mut ptx = ".version 7.0\n.target sm_75\n.address_size 64\n".to_owned();
     for live in [1, 20, 29, 36, 45, 60, 68, 90, 124, 160, 240] {
         for (shared, barriers) in [(0, 0), (1, 1), (4100, 3), (20_000, 1), (48 << 10, 1), (0, 16)] {
@@ -64,27 +66,26 @@ fn on_gpu_occupancy_agrees_with_the_driver() {
         }
     }
     let module = Module::new("the sweep", Image::Ptx(ptx));
-    let (program, facts) =
-        (Program::load(&module).unwrap(), code::read(&module, device.arch(), &Tools::find()).unwrap());
+    let program = Program::load(&module).unwrap();
+    let facts = code::read(&module, device.arch(), &Tools::find()).unwrap();
     // Sizes on both sides of each point where one block fewer fits.
     let edges = (1..=32).map(|blocks| (device.shared_bytes_per_sm.0 as u32 / blocks - 1024) / 128 * 128);
     let dynamic_sizes: Vec<_> = edges.flat_map(|edge| [edge, edge + 1]).chain([0, 1]).collect();
-    let (mut cases, mut wrong) = (0, Vec::new());
+    let mut cases = 0;
+    let mut wrong = Vec::new();
     for kernel in &facts.kernels {
-        let (function, resources) =
-            (program.function(&kernel.symbol).unwrap(), kernel.resources().expect("ptxas is installed"));
+        let function = program.function(&kernel.symbol).unwrap();
+        let resources = kernel.resources().expect("ptxas is installed");
         for threads in (32..=1024).step_by(32).chain([1, 33, 100, 1000]) {
             for &dynamic_shared in &dynamic_sizes {
                 let shape = Shape { block: Dim3::x(threads), dynamic_shared };
                 let broken_limit =
                     function.admit(shape.block, dynamic_shared, device.shared_bytes_per_block).unwrap();
-                let (driver, ours) = (
-                    match broken_limit {
-                        None => function.residency(shape.block, dynamic_shared).unwrap().blocks_per_sm,
-                        Some(_) => 0,
-                    },
-                    code::occupancy(device.arch(), resources, &shape),
-                );
+                let driver = match broken_limit {
+                    None => function.residency(shape.block, dynamic_shared).unwrap().blocks_per_sm,
+                    Some(_) => 0,
+                };
+                let ours = code::occupancy(device.arch(), resources, &shape);
                 cases += 1;
                 wrong.extend((driver != ours.blocks_per_sm).then_some((
                     resources,

@@ -28,9 +28,11 @@ pub(super) fn run(
     timing: &mut Timing,
     cache: Cache,
 ) -> Result<()> {
-    let (floor, nets) = (timing.series(&timing.floor).time, timing.nets());
+    let floor = timing.series(&timing.floor).time;
+    let nets = timing.nets();
     for (index, (candidate, net)) in candidates.iter().zip(nets).enumerate() {
-        let (own, short) = (Target::Kernel(candidate.kernel), net.time() < LONG);
+        let own = Target::Kernel(candidate.kernel);
+        let short = net.time() < LONG;
         let mut control = |wanted: bool, target, launches, count, cache| {
             wanted.then(|| net_time(timer, timing, TimedSpan { target, launches }, count, cache)).transpose()
         };
@@ -50,7 +52,11 @@ pub(super) fn run(
             timing.with_hidden(time - floor)
         };
         let launches = (0..rounds.first().map_or(0, Vec::len)).map(of_launch).collect();
+        let serialised = timer.time_serialised(candidate.kernel, if short { 8 } else { 2 }, cache)?;
+        let serialised =
+            (!serialised.is_empty()).then(|| timing.with_hidden(timing.series(&serialised).time - floor));
         let timed = &mut timing.kernels[index];
+        timed.serialised = serialised;
         timed.launches = launches;
         let reach = |control: Control| {
             Micros(critical_value(control.samples - 1, MISS) * control.error.0.hypot(net.error().0))

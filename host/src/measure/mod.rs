@@ -3,6 +3,7 @@
 mod controls;
 mod hidden;
 mod host_clock;
+pub(crate) mod loops;
 mod rotation;
 mod sampling;
 mod sharing;
@@ -17,10 +18,11 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::Result;
 use crate::base::units::Micros;
 pub(crate) use crate::base::units::TELLING_PAUSE;
-use crate::results::{Cache, ClockReading};
+use crate::results::{Cache, ClockReading, ConditionName};
 use crate::stats::{Net, Rule, Series};
 pub(crate) use hidden::{KNOWN_DURATION, measure_hidden};
 pub(crate) use host_clock::{HostClockRun, Wait};
+pub(crate) use loops::{LoopTimer, LoopTimes, Replays, time_loops};
 pub(crate) use rotation::{LeadIn, Traffic};
 pub(crate) use sampling::CONTENTION_PROBE;
 pub(crate) use warm_up::{CLOCK_READING, settle_clock};
@@ -38,23 +40,26 @@ pub(crate) struct Settings {
     pub margin: f64,
     /// The ratio past which a gate fails.
     pub threshold: Option<f64>,
+    /// The one condition that decides a verdict. With none, all that were timed do.
+    pub judge: Option<ConditionName>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            cache: Cache::Cold,
+            cache: Cache::default(),
             seed: rand::random(),
             max_time: Duration::from_secs(1),
             margin: 0.01,
             threshold: None,
+            judge: None,
         }
     }
 }
 
 impl Settings {
     pub fn rule(&self, pairs: usize) -> Rule {
-        Rule { margin: self.margin, threshold: self.threshold, pairs }
+        Rule::new(self.margin, self.threshold, pairs)
     }
 }
 
@@ -104,6 +109,10 @@ pub(crate) trait Timer {
     ) -> Result<Vec<Vec<Micros>>> {
         Ok(Vec::new())
     }
+    /// For each round, a candidate's time with its launches kept from overlapping. Empty unless they may overlap.
+    fn time_serialised(&mut self, _kernel: usize, _rounds: usize, _cache: Cache) -> Result<Vec<Micros>> {
+        Ok(Vec::new())
+    }
     /// The host's own time for each of so many launches outside a graph. Empty if they can't be made.
     fn time_host(&mut self, _kernel: usize, _launches: usize) -> Result<Vec<Micros>> {
         Ok(Vec::new())
@@ -142,6 +151,16 @@ pub(crate) struct TimedCandidate {
     /// What the memory bus needs for as many of its writes as L2 can hold.
     pub cached_writes: Micros,
     pub wants_host_time: bool,
+    /// Code of the user's runs on the host, and may set the pace of a loop.
+    pub has_host_code: bool,
+}
+
+impl TimedCandidate {
+    /// Each baseline, with a candidate that is judged against it.
+    fn pairs(all: &[Self]) -> impl Iterator<Item = [&Self; 2]> {
+        all.iter()
+            .filter_map(|each| Some([all.iter().find(|other| Some(other.kernel) == each.against)?, each]))
+    }
 }
 
 /// Everything that timing one comparison gave.
@@ -164,6 +183,12 @@ pub(crate) struct Timing {
     pub wall: Duration,
     /// A cold run's control, of the kernels whose writes could matter and those that they are paired with.
     pub rotating: Option<Box<Timing>>,
+    /// The samples are of single calls, each with the host's time and a wait.
+    pub is_outside_graphs: bool,
+    pub eager: LoopTimes,
+    pub sustained: LoopTimes,
+    /// A sustained run could change a verdict, and wasn't made.
+    pub lacks_sustained: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -186,6 +211,10 @@ pub(crate) struct KernelTiming {
     pub host: Option<Micros>,
     /// Each launch of a sequence.
     pub launches: Vec<Micros>,
+    /// Its net time once no launch may start before the last has ended. None if none may anyway.
+    pub serialised: Option<Micros>,
+    /// The SM clock while it runs. It is read only where it could change a verdict.
+    pub clock_mhz: Option<f64>,
 }
 
 impl Timing {

@@ -11,6 +11,9 @@ use crate::results::Cache;
 
 /// Each is a node in every sample's graph.
 const MOST_COPIES: u64 = 16;
+/// The stand-in alone reads up to 0.6 µs low on an H100, which is lost in a kernel longer than this. Copies would
+/// multiply such a kernel's time.
+const LONGEST_ON_COPIES: Micros = Micros(250.0);
 /// Writes that take less than this, or than this share of a kernel's time, get no control run.
 const LEAST_WRITES: Micros = Micros(0.25);
 const LEAST_SHARE: f64 = 0.05;
@@ -21,12 +24,17 @@ const CONTROL_ROUNDS: usize = 10;
 pub(crate) struct Traffic {
     pub given: Bytes,
     pub written: Bytes,
+    /// It may also touch memory that wasn't named.
+    pub is_partial: bool,
 }
 
 impl Traffic {
     /// A candidate whose buffers aren't known is taken for a copy.
     pub fn written_share(self) -> f64 {
-        if self.given.0 == 0 { 0.5 } else { self.written.0 as f64 / self.given.0 as f64 }
+        match self.given.0 {
+            0 if self.is_partial => 0.5,
+            given => self.written.0 as f64 / given.max(1) as f64,
+        }
     }
 
     /// Zero where the bus's rate isn't known.
@@ -48,8 +56,9 @@ pub(crate) struct LeadIn {
 impl LeadIn {
     pub const STAND_IN_ALONE: Self = Self { copies: 0, has_stand_in: true };
 
-    pub fn new(traffic: Traffic, l2: Bytes) -> Self {
-        if traffic.given.0 == 0 {
+    /// `launch` is about what one launch takes.
+    pub fn new(traffic: Traffic, l2: Bytes, launch: Micros) -> Self {
+        if traffic.given.0 == 0 || launch > LONGEST_ON_COPIES {
             return Self::STAND_IN_ALONE;
         }
         // On an H100, going through L2 only once reads up to 2% low.
@@ -98,14 +107,19 @@ mod tests {
     #[test]
     fn copies_overflow_l2_or_a_stand_in_does() {
         let lead_in = |mib: u64| {
-            let LeadIn { copies, has_stand_in } =
-                LeadIn::new(Traffic { given: Bytes(mib << 20), written: Bytes(0) }, L2);
+            let LeadIn { copies, has_stand_in } = LeadIn::new(
+                Traffic { given: Bytes(mib << 20), written: Bytes(0), ..Traffic::default() },
+                L2,
+                Micros(20.0),
+            );
             (copies, has_stand_in)
         };
         assert_eq!(
             [4096, 32, 8, 2, 0].map(lead_in),
             [(1, false), (3, false), (10, false), (16, true), (0, true)]
         );
+        let small = Traffic { given: Bytes(1 << 20), ..Traffic::default() };
+        assert_eq!(LeadIn::new(small, L2, Micros(675e3)), LeadIn::STAND_IN_ALONE);
     }
 
     #[test]

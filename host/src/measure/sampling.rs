@@ -174,7 +174,8 @@ impl Sampler {
 }
 
 fn is_settled(timing: &Timing, candidates: &[TimedCandidate], settings: &Settings) -> bool {
-    let (rule, nets) = (settings.rule(timing.pairs), timing.nets());
+    let rule = settings.rule(timing.pairs);
+    let nets = timing.nets();
     candidates.iter().zip(&nets).all(|(candidate, net)| {
         match candidates.iter().position(|baseline| Some(baseline.kernel) == candidate.against) {
             Some(baseline) => rule.judge(&nets[baseline], net).settled,

@@ -40,11 +40,11 @@ open_enum! {
     #[derive(Default)]
     pub enum Cache {
         /// Nothing of the kernel's data: L2 is evicted by reading before every launch
-        #[default]
         Cold = "cold",
         /// Whatever the launch before left there
         Warm = "warm",
         /// What earlier launches on other copies of the buffers left there, so that each pays for a launch's writes
+        #[default]
         Rotate = "rotate",
     }
 }

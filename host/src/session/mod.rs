@@ -17,4 +17,4 @@ pub(crate) mod supervision;
 pub(crate) mod worker;
 
 pub(crate) use code::CodeStore;
-pub(crate) use pipeline::{Hooks, Session};
+pub(crate) use pipeline::{Hooks, Session, Stage};

@@ -13,6 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::interrupt;
 use crate::base::module::{Module, ModuleId};
 use crate::base::progress::Progress;
+use crate::base::units::Micros;
 use crate::diagnose::Note;
 use crate::gpu::Gpu;
 use crate::measure::{HostClockRun, Settings, Wait};
@@ -22,6 +23,10 @@ use crate::toolchain::Tools;
 
 /// Each takes tens of kilobytes in the results.
 const MOST_LISTINGS: usize = 64;
+/// A sustained run takes seconds, so a longer sweep gets one only where its answer rests.
+const MOST_SUSTAINED: usize = 8;
+/// The checks and causes of a kernel that is longer than this take seconds, so its verdict is told before them.
+const WORTH_TELLING: Micros = Micros(20_000.0);
 
 pub(crate) struct Session {
     pub options: Options,
@@ -35,11 +40,18 @@ pub(crate) struct Session {
 
 type Amend<'a> = dyn Fn(&Comparison, &CodeStore, &mut results::Comparison) + 'a;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stage {
+    Time,
+    Verify,
+    Explain,
+}
+
 /// How a way in follows its comparisons, and adds to them.
 pub(crate) struct Hooks<'a> {
     pub progress: &'a dyn Progress,
-    /// False for comparisons that only serve as controls.
-    pub wants_causes: bool,
+    /// Earlier than the last only for comparisons that serve as controls.
+    pub last_stage: Stage,
     /// Gets each comparison once it has been timed.
     pub amend: Box<Amend<'a>>,
     /// Called between two steps, while nothing is being timed.
@@ -48,7 +60,12 @@ pub(crate) struct Hooks<'a> {
 
 impl<'a> Hooks<'a> {
     pub fn new(progress: &'a dyn Progress) -> Self {
-        Self { progress, wants_causes: true, amend: Box::new(|_, _, _| ()), checkpoint: Box::new(|_| ()) }
+        Self {
+            progress,
+            last_stage: Stage::Explain,
+            amend: Box::new(|_, _, _| ()),
+            checkpoint: Box::new(|_| ()),
+        }
     }
 }
 
@@ -91,26 +108,31 @@ impl Session {
     pub fn compare(&mut self, plans: &[Comparison], mut hooks: Hooks) -> Result<()> {
         let first = self.measured.len();
         self.measured.extend(self.restored.drain(..).map(|results| Measured { results, outcome: None }));
+        let may_sustain = plans.len() <= MOST_SUSTAINED || self.options.settings.judge.is_some();
         for plan in &plans[self.measured.len() - first..] {
-            let measured = self.time(plan, &hooks)?;
+            let measured = self.time(plan, may_sustain, &hooks)?;
+            if plan.experiment.is_none() {
+                tell_early(&measured.results, hooks.progress);
+            }
             self.measured.push(measured);
             (hooks.checkpoint)(self);
         }
-        if self.gpu.device.is_none() {
+        if self.gpu.device.is_none() || hooks.last_stage == Stage::Time {
             return Ok(());
         }
+        self.sustain(plans, first, &hooks)?;
         self.verify(plans, first, &hooks)?;
         (hooks.checkpoint)(self);
-        if self.options.explains && hooks.wants_causes {
+        if self.options.explains && hooks.last_stage == Stage::Explain {
             let (mut resources, measured) = self.split(first);
             stages::explain(&mut resources, plans, measured, hooks.progress);
         }
         Ok(())
     }
 
-    fn time(&mut self, plan: &Comparison, hooks: &Hooks) -> Result<Measured> {
+    fn time(&mut self, plan: &Comparison, may_sustain: bool, hooks: &Hooks) -> Result<Measured> {
         hooks.progress.announce(&format!("timing {} {}", plan.name, plan.setting()));
-        let (mut results, outcome) = stages::time(&mut self.split(0).0, plan)?;
+        let (mut results, outcome) = stages::time(&mut self.split(0).0, plan, may_sustain)?;
         for ((kernel, planned), seen) in results.kernels.iter_mut().zip(&plan.kernels).zip(&outcome.kernels) {
             let Some(launch) = planned.work.main_launch(&seen.launches) else { continue };
             let key = format!("{}@{}", launch.entry, launch.module);
@@ -121,6 +143,19 @@ impl Session {
         }
         (hooks.amend)(plan, &self.code, &mut results);
         Ok(Measured { results, outcome: Some(outcome) })
+    }
+
+    /// Makes up for the sustained runs that a long sweep left out, at its regressions and its winners.
+    fn sustain(&mut self, plans: &[Comparison], first: usize, hooks: &Hooks) -> Result<()> {
+        let results: Vec<_> = self.measured[first..].iter().map(|each| &each.results).collect();
+        for at in stages::deciding(&results, self.options.settings.margin) {
+            let timing =
+                self.measured[first + at].outcome.as_ref().and_then(|outcome| outcome.timing.as_ref());
+            if timing.is_some_and(|timing| timing.lacks_sustained) {
+                self.time_again(&plans[at], first + at, true, hooks)?;
+            }
+        }
+        Ok(())
     }
 
     /// All of a few configurations, and of many the winners, until those stand.
@@ -150,13 +185,20 @@ impl Session {
     /// Times a restored comparison again, in place of its saved copy.
     fn ensure_outcome(&mut self, plan: &Comparison, at: usize, hooks: &Hooks) -> Result<()> {
         if self.measured[at].outcome.is_none() {
-            let fresh = self.time(plan, hooks)?;
-            // The saved copy is better than one that was cut short.
-            if interrupt::presses() > 0 {
-                return Err(Error::Interrupted);
-            }
-            self.measured[at] = fresh;
+            let was_sustained =
+                self.measured[at].results.kernels.iter().any(|kernel| kernel.sustained_us.is_some());
+            self.time_again(plan, at, was_sustained, hooks)?;
         }
+        Ok(())
+    }
+
+    fn time_again(&mut self, plan: &Comparison, at: usize, may_sustain: bool, hooks: &Hooks) -> Result<()> {
+        let fresh = self.time(plan, may_sustain, hooks)?;
+        // The earlier results are better than those that were cut short.
+        if interrupt::presses() > 0 {
+            return Err(Error::Interrupted);
+        }
+        self.measured[at] = fresh;
         Ok(())
     }
 
@@ -167,7 +209,7 @@ impl Session {
 
     /// Times a comparison of warpwatch's own, and keeps nothing.
     pub fn examine(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
-        Ok(stages::time(&mut self.split(0).0, comparison)?.0)
+        Ok(stages::time(&mut self.split(0).0, comparison, false)?.0)
     }
 
     /// Times kernels by the host's clock, in a fresh process with these environment variables.
@@ -241,6 +283,14 @@ impl Session {
         let mut results = Results::of(self.gpu.device.clone(), &self.options.settings, comparisons);
         results.versions.extend(self.code.tools.versions().into_iter().map(|tool| (tool.name, tool.version)));
         Results { listings, ..results }
+    }
+}
+
+fn tell_early(measured: &results::Comparison, progress: &dyn Progress) {
+    if measured.kernels.iter().any(|kernel| kernel.time_us > Some(WORTH_TELLING)) {
+        for pair in &measured.pairs {
+            progress.tell(&format!("timed, and still to be checked: {}", pair.claim()));
+        }
     }
 }
 

@@ -9,6 +9,9 @@ use crate::results::Verdict;
 const PLACEMENT_SHARE: f64 = 0.001;
 const PLACEMENT: Micros = Micros(0.004);
 
+/// A loop's time moves further, with where the host's code lies and how warm the card is.
+const LOOP_SHARE: f64 = 0.01;
+const LOOP_MARGIN: f64 = 0.02;
 /// Sampling doesn't try to know a time, or a difference that the margin is too fine for, better than this.
 const FINEST: Micros = Micros(0.016);
 
@@ -21,6 +24,8 @@ pub(crate) struct Rule {
     pub threshold: Option<f64>,
     /// The pairs that share the error rate.
     pub pairs: usize,
+    /// Every interval is widened by this share.
+    allowance: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +38,15 @@ pub(crate) struct Ratio {
 }
 
 impl Rule {
+    pub fn new(margin: f64, threshold: Option<f64>, pairs: usize) -> Self {
+        Self { margin, threshold, pairs, allowance: PLACEMENT_SHARE }
+    }
+
+    /// For times that hold the host's, or that were taken one after another.
+    pub fn for_loops(self) -> Self {
+        Self { margin: self.margin.max(LOOP_MARGIN), allowance: LOOP_SHARE, ..self }
+    }
+
     fn critical_value(&self, net: &Net) -> f64 {
         critical_value(net.rounds(), ERROR_RATE / (LOOKS * self.pairs.max(1)) as f64)
     }
@@ -45,7 +59,8 @@ impl Rule {
     pub fn judge(&self, baseline: &Net, candidate: &Net) -> Ratio {
         let t =
             self.critical_value(if candidate.rounds() < baseline.rounds() { candidate } else { baseline });
-        let (a, b) = (baseline.time().0, candidate.time().0);
+        let a = baseline.time().0;
+        let b = candidate.time().0;
         let [aa, bb] = [baseline, candidate].map(|net| (t * net.error().0).powi(2));
         let ab = t * t * baseline.covariance(candidate);
         let difference_reach = (aa - 2.0 * ab + bb).max(0.0).sqrt();
@@ -64,11 +79,13 @@ impl Rule {
         }
 
         // Fieller's interval: every r for which b - r a can't be told from zero.
-        let (square, cross) = (a * a - aa, a * b - ab);
+        let square = a * a - aa;
+        let cross = a * b - ab;
         let reach = (cross * cross - square * (b * b - bb)).max(0.0).sqrt() / square;
         let ratio = b / a;
-        let allowance = PLACEMENT_SHARE * ratio.abs() + PLACEMENT.0 * ratio.abs().max(1.0) / a;
-        let (low, high) = (cross / square - reach - allowance, cross / square + reach + allowance);
+        let allowance = self.allowance * ratio.abs() + PLACEMENT.0 * ratio.abs().max(1.0) / a;
+        let low = cross / square - reach - allowance;
+        let high = cross / square + reach + allowance;
         // Sharing stretches both times alike, but for one pause more or less in either.
         let pause = baseline.hidden_pause().0.max(candidate.hidden_pause().0);
         let low = low - low.abs() * pause / (a + pause);

@@ -31,7 +31,8 @@ impl Series {
             samples.iter().map(|sample| sample.0).filter(|&time| time <= longest.0).collect();
         sorted.sort_by(f64::total_cmp);
         let quarter = sorted.len() / 4;
-        let (lower, upper) = (sorted[quarter], sorted[sorted.len() - 1 - quarter]);
+        let lower = sorted[quarter];
+        let upper = sorted[sorted.len() - 1 - quarter];
         let reach = (upper - lower) / 2.0 + tick.0;
         let clamped = |time: f64| time.clamp(lower - reach, upper + reach);
         let counted = sorted.len();
@@ -53,6 +54,11 @@ impl Series {
     /// The standard error.
     pub fn error(&self) -> Micros {
         Micros((covariance(&self.residuals, &self.residuals) + self.unseen_variance).sqrt())
+    }
+
+    /// For a time that has no floor.
+    pub fn whole(self) -> Net {
+        Net(self)
     }
 
     /// This time less the floor's, paired round by round.

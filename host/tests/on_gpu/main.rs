@@ -8,6 +8,7 @@ mod on_gpu_cases;
 mod on_gpu_causes;
 mod on_gpu_closures;
 mod on_gpu_coarse_timer;
+mod on_gpu_conditions;
 mod on_gpu_counts;
 mod on_gpu_experiments;
 mod on_gpu_failures;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use cust::error::CudaResult;
 use cust::prelude::*;
-use warpwatch::results::{Limiter, Verdict};
+use warpwatch::results::{ConditionName, Limiter, Verdict};
 use warpwatch::{Bench, Bytes, Dim3, Gpu};
 
 use super::*;
@@ -52,23 +52,20 @@ fn assert_twice_as_slow(results: &Results) {
 
 #[test]
 #[ignore = "needs a GPU, with a driver for CUDA 12.4 or later"]
-fn a_closure_is_not_called_for_every_sample() {
+fn a_closure_is_timed_as_a_graph_and_in_an_eager_loop() {
     let _context = cust::quick_init().unwrap();
     let module = timing_module();
     let spin = module.get_function("spin").unwrap();
-    let calls = Cell::new(0usize);
     let results = Bench::new("spins")
         .kernel("short", |stream| launch_spin(&spin, CYCLES, stream))
-        .kernel("long", |stream| {
-            calls.set(calls.get() + 1);
-            launch_spin(&spin, 2 * CYCLES, stream)
-        })
+        .kernel("long", |stream| launch_spin(&spin, 2 * CYCLES, stream))
         .run()
         .unwrap();
     assert_twice_as_slow(&results);
-    // Three recordings show that it repeats itself, and the first check launches it directly.
-    assert_eq!(calls.get(), 4);
-    assert!(results.comparisons[0].kernels[1].samples_us.len() > calls.get());
+    let pair = &results.comparisons[0].pairs[0];
+    for name in [ConditionName::Graph, ConditionName::Eager] {
+        assert!((1.7..2.2).contains(&pair.condition(name).unwrap().ratio.unwrap()), "{results}");
+    }
 }
 
 #[test]
@@ -92,7 +89,7 @@ fn a_closure_that_rotates_its_buffers_is_called_for_every_sample() {
     let copies = &results.comparisons[0];
     assert_eq!(checks(copies), [Check::Ok, Check::Ok]);
     assert!(calls.get() > copies.kernels[1].samples_us.len(), "{} calls", calls.get());
-    // The cache is cold for both, so it hardly matters which buffer is read.
+    // Neither finds its input in L2, so it hardly matters which buffer is read.
     assert!((0.8..1.25).contains(&copies.pairs[0].ratio.unwrap()), "{results}");
 }
 

@@ -85,7 +85,7 @@ fn every_kind_of_candidate_rotates_alike() {
     let kernels = [&plain, &listed, &called].map(String::as_str);
     let floats = 32 * MIB_OF_FLOATS;
     let rotating = compared(floats, &kernels, &ROTATE);
-    let cold = compared(floats, &kernels, &["--no-explain"]);
+    let cold = compared(floats, &kernels, &["--no-explain", "--cache", "cold"]);
     println!("{:.2?} µs rotating, and {:.2?} cold", nets(&rotating), nets(&cold));
     assert_eq!(checks(&rotating), [Check::Ok; 3]);
     for (kernel, rotating) in cold.kernels.iter().zip(nets(&rotating)) {

@@ -40,7 +40,8 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(lab: &mut Lab, waves: u32) -> Result<Self> {
-        let (arch, device) = (lab.session.code.arch, lab.session.gpu.device.clone());
+        let arch = lab.session.code.arch;
+        let device = lab.session.gpu.device.clone();
         let limits = arch.limits();
         let (sms, per_sm, per_block) =
             device.as_ref().map_or((1, limits.shared_per_sm, limits.shared_per_block), |device| {

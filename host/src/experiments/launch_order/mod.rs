@@ -127,7 +127,8 @@ fn careful_table(lab: &mut Lab, careful: &results::Comparison, on_cpu: Micros) {
 
 /// Fills the careless table. Returns the texture kernel's runs with a wait: called second, and called first.
 fn careless(lab: &mut Lab, orders: &[Comparison; 2], module: ModuleId) -> Result<Vec<HostClockRun>> {
-    let (mut rows, mut waited) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut waited = Vec::new();
     for (wait, clock) in [(Wait::Never, "no wait"), (Wait::AfterEach, "with a wait")] {
         for (place, order) in orders.iter().enumerate() {
             let mut runs = lab.session.time_by_host_clock(&with_module(order, module), PASSES, wait, &[])?;

@@ -137,6 +137,11 @@ impl Buffers {
         Ok(Call::of(function, launch, args))
     }
 
+    /// The buffers of integers that launches change.
+    pub fn restored_integers(&self) -> impl Iterator<Item = &LiveBuffer> {
+        self.all.iter().filter(|buffer| buffer.pristine.is_some() && !buffer.spec.element.is_float())
+    }
+
     pub fn need_restoring(&self) -> bool {
         self.all.iter().any(|buffer| buffer.pristine.is_some())
     }
@@ -237,7 +242,7 @@ impl LiveBuffer {
             Some(Fill::Data(data)) => self.live.upload(data),
             Some(fill) => {
                 let recipe = fill.recipe(self.spec.seed());
-                recipe.into_iter().try_for_each(|recipe| helpers.fill(self.live, self.spec.element, recipe))
+                recipe.map_or(Ok(()), |recipe| helpers.fill(self.live, self.spec.element, recipe))
             }
         }
     }

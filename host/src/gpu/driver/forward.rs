@@ -198,6 +198,8 @@ forward! {
     cuGraphGetNodes(graph: P, nodes: P, count: P);
     cuGraphAddKernelNode(node: P, graph: P, dependencies: P, count: usize, params: P);
     cuGraphAddDependencies(graph: P, from: P, to: P, count: usize);
+    cuGraphGetEdges_v2(graph: P, from: P, to: P, data: P, count: *mut usize);
+    cuGraphRemoveDependencies_v2(graph: P, from: P, to: P, data: P, count: usize);
     cuGraphNodeGetDependencies(node: P, dependencies: P, count: P);
     cuGraphNodeGetDependentNodes(node: P, dependents: P, count: P);
     cuGraphNodeFindInClone(node: P, original: P, copy: P);

@@ -120,7 +120,9 @@ impl HelperKernels {
 
     /// Leaves L2 clean, and with nothing of any candidate's.
     pub fn evict(&self, stream: &Stream) -> Result<()> {
-        self.kept_lines.iter().try_for_each(|kept| kept.displace(stream))?;
+        if let Some(kept) = &self.kept_lines {
+            kept.displace(stream)?;
+        }
         self.evict.launch(stream)
     }
 
@@ -134,6 +136,17 @@ impl HelperKernels {
 
     pub fn stamp(&self, address: u64) -> Call {
         self.stamp.call(ONE, ONE, &[address])
+    }
+
+    /// Fills a slot for each SM with the time and its cycle count. Any few SMs will do.
+    pub fn stamp_clocks(&self, slots: u64) -> Result<Call> {
+        Ok(self.timing.function("stamp_clocks")?.call(self.wide, ONE, &[slots]))
+    }
+
+    /// A copy of whole blocks of 16-byte vectors.
+    pub fn copy_vectors(&self, from: Region, to: Region) -> Result<Call> {
+        let blocks = Dim3::x((from.len / (THREADS as usize * 16)) as u32);
+        Ok(self.timing.function("copy_vectors")?.call(blocks, Dim3::x(THREADS), &[from.address, to.address]))
     }
 
     pub fn start_stamp(&self, address: u64) -> Call {

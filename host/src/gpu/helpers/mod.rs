@@ -9,5 +9,4 @@ mod kernels;
 pub(crate) use arrays::{copy_array, hash_of};
 pub(crate) use between_ticks::BetweenTicks;
 pub(crate) use context_switch::ContextSwitch;
-pub(crate) use kept_lines::KeptLines;
 pub(crate) use kernels::{HelperKernels, MOST_SPANS, Tuning};

@@ -1,6 +1,6 @@
 //! CUDA graphs: work that was recorded rather than run.
 
-use std::ptr::{null, null_mut};
+use std::ptr::{from_mut, null, null_mut};
 
 use cust::stream::Stream;
 use cust::sys;
@@ -8,7 +8,7 @@ use cust::sys;
 use super::kernel::{Call, Function};
 use super::nodes::Node;
 use crate::base::error::{Error, Result};
-use crate::gpu::driver::Context;
+use crate::gpu::driver::{self, Context};
 
 const RECORDING: &str = "recording launches";
 
@@ -142,6 +142,48 @@ impl Graph {
         unsafe { sys::cuGraphAddKernelNode(&mut node, self.0, earlier, after.len(), &params) }
             .context("adding to a graph")?;
         Ok(node)
+    }
+
+    /// Makes each launch wait for the end of those before it, which a programmatic launch doesn't. False if all did.
+    pub fn serialise(&mut self) -> Result<bool> {
+        const ACTION: &str = "keeping a graph's launches from overlapping";
+        let graph = self.0.cast();
+        let mut count = 0;
+        // SAFETY: with no arrays, the driver only counts. One from before CUDA 12.3 lacks the call, and such edges too.
+        let counted =
+            unsafe { driver::cuGraphGetEdges_v2(graph, null_mut(), null_mut(), null_mut(), &mut count) };
+        if counted != 0 || count == 0 {
+            return Ok(false);
+        }
+        let mut from: Vec<sys::CUgraphNode> = vec![null_mut(); count];
+        let mut to = from.clone();
+        // Each is a `CUgraphEdgeData`, which is all zeros for an ordinary edge.
+        let mut kinds = vec![0u64; count];
+        // SAFETY: there is room for `count` edges, and each edge that is replaced is one of those.
+        unsafe {
+            driver::cuGraphGetEdges_v2(
+                graph,
+                from.as_mut_ptr().cast(),
+                to.as_mut_ptr().cast(),
+                kinds.as_mut_ptr().cast(),
+                &mut count,
+            )
+            .context(ACTION)?;
+            for ((from, to), kind) in
+                from.iter_mut().zip(&mut to).zip(&mut kinds).filter(|(_, kind)| **kind != 0)
+            {
+                driver::cuGraphRemoveDependencies_v2(
+                    graph,
+                    from_mut(from).cast(),
+                    from_mut(to).cast(),
+                    from_mut(kind).cast(),
+                    1,
+                )
+                .context(ACTION)?;
+                sys::cuGraphAddDependencies(self.0, from, to, 1).context(ACTION)?;
+            }
+        }
+        Ok(kinds.iter().any(|&kind| kind != 0))
     }
 
     pub fn raw(&self) -> sys::CUgraph {

@@ -26,13 +26,15 @@ impl TextureObject {
             texture.height.unwrap_or(1),
             texture.buffer
         );
-        let (format, channels) = (format_of(element)?, texture.channels);
+        let format = format_of(element)?;
+        let channels = texture.channels;
         let row_bytes = texture.width as usize * channels as usize * element.size();
         let mut object = Self { handle: 0, array: null_mut() };
         // SAFETY: all zeros is a valid value of this plain C struct, whose only enum has a zero variant.
         let mut resource: sys::CUDA_RESOURCE_DESC = unsafe { std::mem::zeroed() };
         if let Some(height) = texture.height {
-            let (width, height) = (texture.width as usize, height as usize);
+            let width = texture.width as usize;
+            let height = height as usize;
             let shape = sys::CUDA_ARRAY3D_DESCRIPTOR {
                 Width: width,
                 Height: height,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::closure::Closure;
 use super::external::{ExternalCandidate, Returns};
-use super::recording::{HostTime, Recording};
+use super::recording::Recording;
 use crate::base::module::ModuleId;
 use crate::check::Given;
 use crate::gpu::buffers::{Buffers, LiveBuffer};
@@ -23,7 +23,6 @@ pub(super) fn record_closure(closure: Rc<Closure<'static>>, buffers: &Buffers) -
     };
     let given = buffers.all.iter().map(given).collect();
     Recording {
-        host_time: if closure.graph.is_some() { HostTime::Unknown } else { HostTime::Whole },
         graph: closure.graph.clone(),
         launches: shapes(&closure.nodes, &closure.code, &buffers.places()).map(|(_, shape)| shape).collect(),
         // The user has loaded the code, but may not have launched it.
@@ -41,11 +40,13 @@ pub(super) fn record_external(function: Rc<ExternalCandidate>, buffers: &Buffers
         .collect();
     let mut given = function.given.clone();
     given.resize(buffers.all.len(), Given::Not);
+    let repeated = function.clone();
     let recorded = captured.map(|captured| captured.returned.clone()).unwrap_or_default();
     Recording {
         graph: function.graph().cloned(),
         unrecordable: function.why_unrecordable(),
         launches,
+        in_a_loop: Some(Box::new(move |_, calls| repeated.callable.borrow_mut().call_repeatedly(calls))),
         returns: Some(Returns { function: function.clone(), recorded, is_graph_alone: false }),
         ..Recording::new(move |_| function.call(), given)
     }

@@ -6,7 +6,7 @@ use cust::context::CurrentContext;
 use cust::stream::Stream;
 
 use super::modules::LoadedModules;
-use super::recording::{HostTime, Recording};
+use super::recording::Recording;
 use crate::base::error::Result;
 use crate::check::Given;
 use crate::gpu::buffers::Buffers;
@@ -28,10 +28,14 @@ pub(super) fn record_call(
 ) -> Result<Recording> {
     let args = call.args.iter().map(|arg| buffers.resolve(arg)).collect::<Result<Vec<_>>>()?;
     let (function, is_first_use) = modules.host_function(call.library, &args)?;
-    let enqueue = {
+    let repeat = {
         let function = Rc::clone(&function);
         let name = call.function.clone();
-        move |stream: &Stream| function.enqueue(&name, &args, stream)
+        move |stream: &Stream, calls| function.enqueue(&name, &args, stream, calls)
+    };
+    let enqueue = {
+        let repeat = repeat.clone();
+        move |stream: &Stream| repeat(stream, 1)
     };
     if is_first_use {
         buffers.restore(&helpers.stream)?;
@@ -46,7 +50,8 @@ pub(super) fn record_call(
     function.is_recordable.set(Some(captured.is_some()));
 
     let mut recording = Recording::new(enqueue, given);
-    recording.host_time = HostTime::Part(Rc::clone(&function.last_call));
+    recording.in_a_loop = Some(Box::new(repeat));
+    recording.own_host_time = Some(Rc::clone(&function.last_call));
     recording.first_use = is_first_use.then(FirstLaunch::default);
     match captured {
         Some((graph, nodes)) => {

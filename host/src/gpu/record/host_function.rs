@@ -56,8 +56,9 @@ impl HostFunction {
         }
     }
 
-    /// What the function launches follows what `stream` holds, and `stream` waits for it.
-    pub fn enqueue(&self, name: &str, args: &[Vec<u8>], stream: &Stream) -> Result<()> {
+    /// What the function launches follows what `stream` holds, and `stream` waits for it. Nothing of ours
+    /// comes between the calls.
+    pub fn enqueue(&self, name: &str, args: &[Vec<u8>], stream: &Stream, calls: usize) -> Result<()> {
         let action = format!("calling {name}");
         let pointers: Vec<_> = args.iter().map(|arg| arg.as_ptr().cast()).collect();
         // SAFETY: the event and both streams are live, and the wrapper was compiled for arguments of these sizes.
@@ -68,14 +69,13 @@ impl HostFunction {
             };
             join(stream.as_inner(), PER_THREAD)?;
             let start = Instant::now();
-            let problem = (self.entry)(pointers.as_ptr());
+            let problem =
+                (0..calls).map(|_| (self.entry)(pointers.as_ptr())).find(|problem| !problem.is_null());
             self.last_call.set(start.elapsed());
             let joined = join(PER_THREAD, stream.as_inner());
-            if problem.is_null() {
-                joined
-            } else {
+            problem.map_or(joined, |problem| {
                 Err(Error::gpu(format!("{action}: {}", CStr::from_ptr(problem).to_string_lossy())))
-            }
+            })
         }
     }
 }

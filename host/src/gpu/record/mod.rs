@@ -16,5 +16,5 @@ pub(crate) use closure::{Closure, Launcher};
 pub(crate) use external::ExternalCandidate;
 pub(crate) use modules::LoadedModules;
 pub(crate) use recorder::Recorder;
-pub(crate) use recording::{HostTime, RecordedCandidate, Recording, Recordings};
+pub(crate) use recording::{RecordedCandidate, Recording, Recordings};
 pub(crate) use relocation::{Moves, on_copies};

@@ -74,10 +74,11 @@ impl Recorder<'_> {
                 Registered::External(function) => record_external(function.clone(), self.buffers),
             },
         };
-        match rewrite {
-            Some(rewrite) => self.with_kernel_replaced(recording, rewrite),
-            None => Ok(recording),
-        }
+        let recording = match rewrite {
+            Some(rewrite) => self.with_kernel_replaced(recording, rewrite)?,
+            None => recording,
+        };
+        Ok(Recording { has_unnamed_memory: true, ..recording })
     }
 
     fn launches(&mut self, launches: &[&Launch], given: Vec<Given>) -> Result<Recording, Failure> {

@@ -8,7 +8,7 @@ use cust::stream::Stream;
 
 use super::external::Returns;
 use crate::base::error::Result;
-use crate::base::units::Bytes;
+use crate::base::units::{Bytes, Micros};
 use crate::check::Given;
 use crate::gpu::buffers::{Buffers, LiveBuffer};
 use crate::gpu::launch::{Executable, Graph};
@@ -18,20 +18,19 @@ use crate::plan::{LaunchShape, Unrecordable};
 use crate::results::FirstLaunch;
 
 pub(crate) type Enqueue = Box<dyn Fn(&Stream) -> Result<()>>;
-
-/// How to tell what a direct launch costs the host.
-pub(crate) enum HostTime {
-    Whole,
-    /// The launch adds work of ours to the user's, and leaves here what the user's took.
-    Part(Rc<Cell<Duration>>),
-    /// The user has been promised that it isn't called again.
-    Unknown,
-}
+pub(crate) type Repeat = Box<dyn Fn(&Stream, usize) -> Result<()>>;
 
 pub(crate) struct Recording {
     /// Launches it as a program would.
     pub direct: Enqueue,
-    pub host_time: HostTime,
+    /// So many calls back to back, where `direct` would add work of ours to each.
+    pub in_a_loop: Option<Repeat>,
+    /// What the user's own part of the last direct launch took the host, where that isn't all of it.
+    pub own_host_time: Option<Rc<Cell<Duration>>>,
+    /// The shortest time that the host has waited for one launch.
+    pub quickest: Cell<Option<Micros>>,
+    /// It may also touch memory that the comparison doesn't list.
+    pub has_unnamed_memory: bool,
     /// None if it may do something else each time, so that every sample has to record it anew.
     pub graph: Option<Rc<Graph>>,
     /// Why no graph can hold it. It is then timed between stamps that the host launches.
@@ -54,7 +53,10 @@ impl Recording {
     pub(super) fn new(direct: impl Fn(&Stream) -> Result<()> + 'static, given: Vec<Given>) -> Self {
         Self {
             direct: Box::new(direct),
-            host_time: HostTime::Whole,
+            in_a_loop: None,
+            own_host_time: None,
+            quickest: Cell::new(None),
+            has_unnamed_memory: false,
             graph: None,
             unrecordable: None,
             executable: OnceCell::new(),
@@ -72,6 +74,19 @@ impl Recording {
         Ok(Self { graph: Some(graph.into()), ..Self::new(move |stream| executable.launch(stream), given) })
     }
 
+    pub fn repeat(&self, stream: &Stream, calls: usize) -> Result<()> {
+        match &self.in_a_loop {
+            Some(repeat) => repeat(stream, calls),
+            None => (0..calls).try_for_each(|_| (self.direct)(stream)),
+        }
+    }
+
+    pub fn set_variables(&self, stream: &Stream) -> Result<()> {
+        self.variables
+            .iter()
+            .try_for_each(|(variable, contents)| variable.copy_from(contents.region(), stream))
+    }
+
     pub fn given_buffers<'a>(
         &'a self,
         buffers: &'a Buffers,
@@ -87,6 +102,7 @@ impl Recording {
         Traffic {
             given: size(|_| true),
             written: size(|buffer| buffer.spec.output || buffer.pristine.is_some()),
+            is_partial: self.has_unnamed_memory,
         }
     }
 }

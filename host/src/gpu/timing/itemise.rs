@@ -14,9 +14,10 @@ const ACTION: &str = "timing a graph's launches";
 
 type Neighbours = unsafe extern "C" fn(sys::CUgraphNode, *mut sys::CUgraphNode, *mut usize) -> sys::CUresult;
 
-/// A copy with a stamp before and after each kernel. `stamps` gets the pairs, in order.
+/// A copy with a stamp before and after each kernel. `stamps` gets the pairs, in order. Its kernels can't overlap.
 pub(super) fn stamped(graph: &Graph, helpers: &HelperKernels, stamps: Region) -> Result<Graph> {
-    let (copy, kernels) = graph.copy_with_kernels()?;
+    let (mut copy, kernels) = graph.copy_with_kernels()?;
+    copy.serialise()?;
     for (pair, kernel) in (0..).zip(kernels) {
         let address = stamps.address + 16 * pair;
         // SAFETY: every node is the copy's, and each list is as long as stated.

@@ -11,6 +11,11 @@ use crate::gpu::memory::Memory;
 use crate::measure::{self, Target, Timer};
 use crate::results::{Cache, Device, Peaks};
 
+/// A copy reaches about 90% of the bus. One that reads lower is tried again, since the driver may be using the bus to
+/// clear gigabytes that have just been freed.
+const USUAL_SHARE_OF_BUS: f64 = 0.87;
+const MOST_COPY_TRIES: usize = 10;
+
 /// The helper kernels, on a GPU whose clock has settled, and whose driver has made its first graph.
 pub(crate) fn warmed_up(device: &Device) -> Result<HelperKernels> {
     let mut helpers = HelperKernels::new(device)?;
@@ -29,14 +34,20 @@ pub(crate) fn measure(helpers: &HelperKernels, device: &Device) -> Result<Peaks>
     let to = Memory::zeroed(len)?;
     // Zeros can move faster than real data.
     helpers.fill(from.region(), Element::F32, Recipe::Uniform { seed: 0, low: 0.0, high: 1.0 })?;
-    let copy_us = quickest_us(helpers, |stream| to.region().copy_from(from.region(), stream))?;
+    let kernel = helpers.copy_vectors(from.region(), to.region())?;
+    let rate = |us: f64| 2.0 * len as f64 / us / 1e3;
+    let mut copy_gb_per_s = 0.0f64;
+    for _ in 0..MOST_COPY_TRIES {
+        let by_driver = quickest_us(helpers, |stream| to.region().copy_from(from.region(), stream))?;
+        let by_kernel = quickest_us(helpers, |stream| kernel.launch(stream))?;
+        copy_gb_per_s = copy_gb_per_s.max(rate(by_driver.min(by_kernel)));
+        if copy_gb_per_s >= USUAL_SHARE_OF_BUS * device.memory_limit_gb_per_s {
+            break;
+        }
+    }
     let (call, operations) = helpers.saturate_fma(to.region())?;
     let fma_us = quickest_us(helpers, |stream| call.launch(stream))?;
-    Ok(Peaks {
-        copy_gb_per_s: 2.0 * len as f64 / copy_us / 1e3,
-        fp32_gflop_per_s: operations / fma_us / 1e3,
-        tensor: None,
-    })
+    Ok(Peaks { copy_gb_per_s, fp32_gflop_per_s: operations / fma_us / 1e3, tensor: None })
 }
 
 /// The best time of a long launch, repeated on the stream as a program would.

@@ -61,9 +61,9 @@ impl Rotation {
         let mut rotation = on_copies.unwrap_or_default();
         for (target, recording) in all {
             let traffic = recording.traffic(buffers);
-            let lead_in =
-                if is_moved { LeadIn::new(traffic, device.l2_bytes) } else { LeadIn::STAND_IN_ALONE };
-            if lead_in.has_stand_in {
+            let lead_in = if is_moved { lead_in(recording, buffers, device) } else { LeadIn::STAND_IN_ALONE };
+            // With nothing to write back, an eviction leaves L2 as the kernel would.
+            if lead_in.has_stand_in && traffic.written_share() > 0.0 {
                 let stand_in = helpers.evict_dirtying(traffic.written_share())?;
                 rotation.steps.entry(target).or_default().stand_in = Some(stand_in);
             }
@@ -79,8 +79,7 @@ impl Rotation {
         all: &[(Target, &Recording)],
         pieces: &[Vec<Piece>],
     ) -> Option<Self> {
-        let copies_of =
-            |recording: &Recording| LeadIn::new(recording.traffic(buffers), device.l2_bytes).copies;
+        let copies_of = |recording: &Recording| lead_in(recording, buffers, device).copies;
         let room = |piece: &Piece| piece.region.len.next_multiple_of(ALIGNMENT) + ALIGNMENT;
         // Targets share their copies as they share the originals.
         let mut shared: Vec<(Piece, usize)> = Vec::new();
@@ -135,9 +134,15 @@ impl Rotation {
         let Some(steps) = self.steps.get(&target) else { return helpers.evict(stream) };
         steps.restored.iter().try_for_each(|(copy, pristine)| copy.copy_from(*pristine, stream))?;
         helpers.evict(stream)?;
-        steps.stand_in.iter().try_for_each(|stand_in| stand_in.launch(stream))?;
+        if let Some(stand_in) = &steps.stand_in {
+            stand_in.launch(stream)?;
+        }
         steps.launches.iter().try_for_each(|launch| launch.enqueue(stream))
     }
+}
+
+fn lead_in(recording: &Recording, buffers: &Buffers, device: &Device) -> LeadIn {
+    LeadIn::new(recording.traffic(buffers), device.l2_bytes, recording.quickest.get().unwrap_or_default())
 }
 
 /// All that a recording is given. None unless its graph holds every address, and each can be told for sure.

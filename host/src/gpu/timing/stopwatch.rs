@@ -14,7 +14,7 @@ use super::rotation::Rotation;
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::gpu::driver::Context;
-use crate::gpu::helpers::{ContextSwitch, HelperKernels, KeptLines, MOST_SPANS, Tuning};
+use crate::gpu::helpers::{ContextSwitch, HelperKernels, MOST_SPANS, Tuning};
 use crate::gpu::launch::Graph;
 use crate::gpu::observer::{Observer, Step};
 use crate::measure::{self, CLOCK_READING, ClockProbe, KNOWN_DURATION, Target, TimedSpan, Timer};
@@ -88,7 +88,9 @@ impl<'a> Stopwatch<'a> {
         observer: &'a dyn Observer,
         one_at_a_time: bool,
     ) -> Self {
-        helpers.kept_lines.iter().for_each(KeptLines::fit_to_limit);
+        if let Some(kept) = &helpers.kept_lines {
+            kept.fit_to_limit();
+        }
         Self {
             helpers,
             targets,
@@ -136,6 +138,30 @@ impl<'a> Stopwatch<'a> {
             helpers.holding_stream(|| executable.launch(&helpers.stream))?;
         }
         self.read(spans.len())
+    }
+
+    /// Runs something that writes so many `pairs` of stamps, in the state that a sample of this kernel starts in.
+    fn run_in_place_of(
+        &mut self,
+        kernel: usize,
+        rounds: usize,
+        cache: Cache,
+        pairs: usize,
+        enqueue: impl FnOnce(&Stream) -> Result<()>,
+    ) -> Result<Vec<Vec<Micros>>> {
+        let helpers = self.helpers;
+        self.get_ready_for(cache)?;
+        let graph = Graph::record(&helpers.recording, |stream| {
+            self.prepare(Target::Kernel(kernel), cache, stream)?;
+            enqueue(stream)
+        })?;
+        let executable = graph.instantiate(&helpers.stream)?;
+        let round = |_| {
+            self.observer.step(Step::Launching(Target::Kernel(kernel)));
+            helpers.holding_stream(|| executable.launch(&helpers.stream))?;
+            self.read(pairs)
+        };
+        (0..rounds).map(round).collect()
     }
 
     /// The time between each of the first pairs of stamps.
@@ -204,25 +230,30 @@ impl Timer for Stopwatch<'_> {
         let helpers = self.helpers;
         let sequence =
             self.targets.sequence(kernel).filter(|(_, kernels)| (2..=MOST_SPANS).contains(kernels));
-        // Some kinds of edge can't be read back, and then the launches have no times of their own.
-        let stamped = sequence.and_then(|(graph, kernels)| {
+        let stamped = sequence.filter(|_| !self.targets.are_outside_graphs()).and_then(|(graph, kernels)| {
             Some((stamped(graph, helpers, helpers.stamps.region()).ok()?, kernels))
         });
-        let Some((stamped, kernels)) = stamped.filter(|_| !self.targets.are_outside_graphs()) else {
+        let Some((stamped, kernels)) = stamped else { return Ok(Vec::new()) };
+        self.run_in_place_of(kernel, rounds, cache, kernels, |stream| stamped.enqueue(stream))
+    }
+
+    fn time_serialised(&mut self, kernel: usize, rounds: usize, cache: Cache) -> Result<Vec<Micros>> {
+        let sequence = self.targets.sequence(kernel).filter(|&(_, kernels)| kernels > 1);
+        let Some((graph, _)) = sequence.filter(|_| !self.targets.are_outside_graphs()) else {
             return Ok(Vec::new());
         };
-        self.get_ready_for(cache)?;
-        let graph = Graph::record(&helpers.recording, |stream| {
-            self.prepare(Target::Kernel(kernel), cache, stream)?;
-            stamped.enqueue(stream)
+        let mut serial = graph.copy()?;
+        if !serial.serialise().unwrap_or(false) {
+            return Ok(Vec::new());
+        }
+        let helpers = self.helpers;
+        let stamps = helpers.stamps.region().address;
+        let times = self.run_in_place_of(kernel, rounds, cache, 1, |stream| {
+            helpers.start_stamp(stamps).launch(stream)?;
+            serial.enqueue(stream)?;
+            helpers.end_stamp(stamps + size_of::<u64>() as u64).launch(stream)
         })?;
-        let executable = graph.instantiate(&helpers.stream)?;
-        let round = |_| {
-            self.observer.step(Step::Launching(Target::Kernel(kernel)));
-            helpers.holding_stream(|| executable.launch(&helpers.stream))?;
-            self.read(kernels)
-        };
-        (0..rounds).map(round).collect()
+        Ok(times.concat())
     }
 
     fn time_host(&mut self, kernel: usize, launches: usize) -> Result<Vec<Micros>> {

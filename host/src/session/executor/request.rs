@@ -80,6 +80,8 @@ pub(crate) struct Goal {
     pub settings: Settings,
     /// Slower, but names the kernel behind any failure.
     pub one_at_a_time: bool,
+    /// Whether seconds may be spent on a sustained run.
+    pub may_sustain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,7 +95,7 @@ pub(crate) enum Purpose {
 
 impl Goal {
     pub fn new(purpose: Purpose, settings: Settings) -> Self {
-        Self { purpose, settings, one_at_a_time: false }
+        Self { purpose, settings, one_at_a_time: false, may_sustain: false }
     }
 }
 

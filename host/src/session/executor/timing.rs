@@ -37,7 +37,7 @@ pub(crate) fn run(
         Checking::new(checker, loaded, comparison).poison(Poison::Second)?;
         loaded.launch_alone(target, Way::Direct).map(drop)
     };
-    let Goal { purpose, settings, one_at_a_time } = goal;
+    let Goal { purpose, settings, one_at_a_time, may_sustain } = goal;
     match purpose {
         _ if timed.is_empty() => {}
         Purpose::Time => {
@@ -45,7 +45,8 @@ pub(crate) fn run(
             for candidate in timed.iter().filter(|candidate| candidate.has_reduced_work) {
                 launch_on_poison(&mut loaded, Target::ReducedWork(candidate.kernel))?;
             }
-            let timing = measure::measure(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?;
+            let mut timing = measure::measure(&mut loaded.stopwatch(one_at_a_time)?, &timed, &settings)?;
+            timing.is_outside_graphs = loaded.are_outside_graphs();
             let mut checking = Checking::new(checker, &mut loaded, comparison);
             checking.tidy()?;
             for timed in timing.kernels.iter().filter(|timed| outcome.kernels[timed.kernel].is_sound()) {
@@ -55,6 +56,13 @@ pub(crate) fn run(
                 }
             }
             add_checks(&mut outcome, &checks);
+            // A kernel that has gone wrong meanwhile has no verdict for a loop to change.
+            let mut sound = timed_candidates(&loaded, comparison, &outcome);
+            sound.retain(|candidate| outcome.kernels[candidate.kernel].is_sound());
+            if !observer.interrupted() {
+                measure::time_loops(&mut loaded.loops(), &sound, &mut timing, &settings, may_sustain)?;
+                Checking::new(checker, &mut loaded, comparison).tidy()?;
+            }
             outcome.timing = Some(timing);
         }
         Purpose::Screen => {
@@ -165,6 +173,7 @@ fn timed_candidates(
             repeatable: loaded.is_repeatable(recorded),
             cached_writes: loaded.traffic(recorded).cached_writes(loaded.device.l2_bytes, bus_gb_per_s),
             wants_host_time: true,
+            has_host_code: planned.work.has_host_code(),
         })
     };
     (0..comparison.kernels.len()).filter_map(timed).collect()

@@ -29,7 +29,7 @@ struct Examined<'a> {
 }
 
 fn timetable(kernel: &Kernel, seen: &[LaunchShape], is_in_graph: bool) -> LaunchTimes {
-    let net = kernel.net_us.unwrap_or_default();
+    let net = kernel.graph_net_us.or(kernel.net_us).unwrap_or_default();
     let launches = match kernel.launches[..] {
         _ if !is_in_graph || kernel.grid.is_none() => None,
         [] => Some(vec![(kernel.name.clone(), net)]),

@@ -1,7 +1,7 @@
 //! The [`Lab`] in which kernels are rewritten and run: ptxas, and the GPU.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -28,10 +28,21 @@ const SAMPLING: Duration = Duration::from_millis(60);
 const PATIENCE: Duration = Duration::from_secs(2);
 const WHAT_IF_SLOWDOWN: f64 = 20.0;
 const PROBE_SLOWDOWN: f64 = 200.0;
+/// The checks, and then the causes, may each take this many times `--max-time`, or as long as the launches of a pair's
+/// timing. Shorter kernels have no budget: what is slow there is compiling, which shouldn't cost a check.
+const BUDGET: u32 = 5;
+const LEAST_BUDGET: Duration = Duration::from_secs(5);
+const BUDGET_LAUNCHES: f64 = 20.0;
+const BUDGETED: Micros = Micros(10_000.0);
+/// What a launch with probes usually takes, and the launches that one what-if is given.
+pub(super) const PROBED_LAUNCHES: f64 = 20.0;
+const WHAT_IF_LAUNCHES: f64 = 5.0;
 
 pub(crate) struct GpuLab<'a> {
     pub resources: Resources<'a>,
     slowest: Micros,
+    /// When its budget runs out.
+    deadline: Option<Instant>,
     /// By the kernel's symbol and its PTX.
     assembled: HashMap<(String, String), ModuleId>,
     sources: SourceLines,
@@ -40,7 +51,10 @@ pub(crate) struct GpuLab<'a> {
 impl<'a> GpuLab<'a> {
     pub fn new(resources: &'a mut Resources, slowest: Micros) -> Self {
         let resources = Resources { options: resources.options, code: resources.code, gpu: resources.gpu };
-        Self { resources, slowest, assembled: HashMap::new(), sources: SourceLines::default() }
+        let budget = (resources.options.settings.max_time * BUDGET).max(LEAST_BUDGET);
+        let deadline = (slowest > BUDGETED)
+            .then(|| Instant::now() + budget.max(Duration::from_secs_f64(slowest.0 * BUDGET_LAUNCHES / 1e6)));
+        Self { resources, slowest, deadline, assembled: HashMap::new(), sources: SourceLines::default() }
     }
 
     pub fn places(&mut self, code: &Code, module: ModuleId) -> Places {
@@ -50,6 +64,18 @@ impl<'a> GpuLab<'a> {
 
     pub fn timeout(&self, slowdown: f64) -> Duration {
         PATIENCE + Duration::from_secs_f64(self.slowest.0.max(0.0) * slowdown / 1e6)
+    }
+
+    /// How many launches of the slowest kernel the budget still has room for.
+    fn launches_left(&self) -> f64 {
+        let left = |deadline: Instant| {
+            Micros::from(deadline.saturating_duration_since(Instant::now())) / self.slowest
+        };
+        self.deadline.map_or(f64::INFINITY, left)
+    }
+
+    pub fn has_time_for(&self, launches: f64) -> bool {
+        self.launches_left() >= launches
     }
 
     fn screen(&mut self, comparison: &Comparison, settings: Settings) -> Result<Vec<Option<Micros>>> {
@@ -91,6 +117,9 @@ impl Lab for GpuLab<'_> {
     }
 
     fn probe(&mut self, kernel: &ProfiledLaunch, plain: &Launch, rewritten: &Rewritten) -> Result<Probed> {
+        if !self.has_time_for(PROBED_LAUNCHES) {
+            return Err(Error::gpu("the time for causes ran out").with_cure("raise --max-time"));
+        }
         let probed = self.launch_of(plain, rewritten);
         let pair = kernel.plan.with_candidates(vec![kernel.with(plain), kernel.with(&probed)]);
         let request = Request::Probe { pair, scratch: rewritten.scratch.clone() };
@@ -105,16 +134,22 @@ impl Lab for GpuLab<'_> {
     ) -> Result<Vec<Option<Micros>>> {
         let unchecked =
             |candidate: &Candidate| Candidate { reference: Reference::Nothing, ..candidate.clone() };
-        let mut comparison = plan.with_candidates(candidates.iter().map(unchecked).collect());
+        let mut comparison = plan.with_candidates(
+            candidates
+                .iter()
+                .take((self.launches_left() / WHAT_IF_LAUNCHES) as usize)
+                .map(unchecked)
+                .collect(),
+        );
         comparison.buffers.extend_from_slice(scratch);
-        // A what-if's scratch would change how much a rotation writes. Its original is timed beside it.
-        let cache =
-            if self.resources.options.settings.cache == Cache::Warm { Cache::Warm } else { Cache::Cold };
-        self.screen(&comparison, Settings { max_time: SAMPLING, cache, ..self.resources.options.settings })
+        self.screen(&comparison, Settings { max_time: SAMPLING, ..self.resources.options.settings })
     }
 
     fn time_built_in(&mut self, comparison: &Comparison) -> Result<Vec<Option<Micros>>> {
-        self.screen(comparison, Settings { max_time: SAMPLING / 6, ..Settings::default() })
+        self.screen(
+            comparison,
+            Settings { max_time: SAMPLING / 6, cache: Cache::Cold, ..Settings::default() },
+        )
     }
 
     fn load(&mut self, module: Module) -> ModuleId {

@@ -13,6 +13,7 @@ mod verifier;
 mod verify;
 
 pub(super) use explain::explain;
+pub(super) use questions::deciding;
 pub(crate) use resources::{Measured, Options, Resources};
 pub(super) use time::time;
 pub(super) use verify::{due, verify};

@@ -64,6 +64,11 @@ pub(crate) fn worth_asking(measured: &[&Comparison], margin: f64) -> Vec<Questio
     questions
 }
 
+/// The configurations that a sweep's answer rests on.
+pub(crate) fn deciding(measured: &[&Comparison], margin: f64) -> Vec<usize> {
+    worth_asking(measured, margin).iter().map(|question| question.home).collect()
+}
+
 impl Question {
     /// Of many kernels, the regressions and the quickest are taken, each with its baseline.
     fn about(measured: &[&Comparison], home: usize) -> Self {

@@ -12,7 +12,11 @@ use crate::results;
 use crate::session::code::CodeStore;
 use crate::session::executor::{Goal, Purpose, run_on_cpu};
 
-pub(crate) fn time(resources: &mut Resources, plan: &Comparison) -> Result<(results::Comparison, Outcome)> {
+pub(crate) fn time(
+    resources: &mut Resources,
+    plan: &Comparison,
+    may_sustain: bool,
+) -> Result<(results::Comparison, Outcome)> {
     if interrupt::presses() > 0 {
         return Err(Error::Interrupted);
     }
@@ -22,7 +26,7 @@ pub(crate) fn time(resources: &mut Resources, plan: &Comparison) -> Result<(resu
     if plan.flops.is_some() {
         resources.gpu.measure_tensor_peaks();
     }
-    let goal = Goal::new(Purpose::Time, resources.options.settings);
+    let goal = Goal { may_sustain, ..Goal::new(Purpose::Time, resources.options.settings) };
     let timeout = resources.gpu.timeout();
     let mut outcome = match resources.gpu.device {
         Some(_) => run_recovering(resources, plan, goal, timeout)?,

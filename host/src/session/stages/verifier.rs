@@ -1,6 +1,6 @@
 //! Runs a comparison's trials and probes on the GPU. In a worker, a crash loses only its own trial.
 
-use super::lab::GpuLab;
+use super::lab::{GpuLab, PROBED_LAUNCHES};
 use super::probe_report;
 use super::resources::Resources;
 use crate::base::error::Result;
@@ -18,12 +18,16 @@ use crate::session::executor::{Request, RequestFailure};
 /// Other inputs may be slower than the stated ones, and probes are.
 const TRIAL_SLOWDOWN: f64 = 100.0;
 const PROBE_SLOWDOWN: f64 = 200.0;
+/// About what one candidate is launched for in a trial.
+const TRIAL_LAUNCHES: f64 = 2.0;
 
 pub(super) struct GpuVerifier<'a> {
     lab: GpuLab<'a>,
     plan: &'a Comparison,
     sanitized: Vec<(CandidateLaunch, Sanitized)>,
     pub notes: Vec<Note>,
+    /// A check was left out for want of time.
+    pub ran_out: bool,
 }
 
 pub(super) struct CandidateLaunch {
@@ -53,7 +57,7 @@ impl<'a> GpuVerifier<'a> {
         lab.prepare(&Vec::from_iter(
             sanitized.iter().map(|(each, _)| each.launch.entry.as_str()).zip(&at_rest),
         ));
-        Self { lab, plan, sanitized, notes: Vec::new() }
+        Self { lab, plan, sanitized, notes: Vec::new(), ran_out: false }
     }
 
     /// A sanitized launch's candidate, once in each mode.
@@ -63,6 +67,12 @@ impl<'a> GpuVerifier<'a> {
             self.plan.kernels[*candidate].rewritten(*index, self.lab.launch_of(launch, &probes.in_mode(mode)))
         };
         (self.plan.with_candidates(modes.iter().map(kernel).collect()), probes.in_mode(Mode::AtRest).scratch)
+    }
+
+    fn has_time_for(&mut self, launches: f64) -> bool {
+        let has_time = self.lab.has_time_for(launches);
+        self.ran_out |= !has_time;
+        has_time
     }
 
     fn ask<T: serde::de::DeserializeOwned>(
@@ -77,6 +87,9 @@ impl<'a> GpuVerifier<'a> {
 
 impl Verifier for GpuVerifier<'_> {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {
+        if !self.has_time_for(TRIAL_LAUNCHES * candidates.len() as f64) {
+            return Ok(Attempt::Found(Vec::new()));
+        }
         let mut comparison = self.plan.clone();
         for (index, kernel) in comparison.kernels.iter_mut().enumerate() {
             kernel.reduced_work = None;
@@ -110,6 +123,10 @@ impl Verifier for GpuVerifier<'_> {
     }
 
     fn watch(&mut self, at: usize) -> Result<Option<ProbeReport>> {
+        // The trials that follow find more for their time, so they are left as much again.
+        if !self.has_time_for(2.0 * PROBED_LAUNCHES) {
+            return Ok(None);
+        }
         let (comparison, scratch) = self.in_modes(at, &[Mode::Following { poison: None }]);
         let answer = self.ask::<Vec<u64>>(Request::Sanitize { comparison, scratch }, PROBE_SLOWDOWN);
         let (CandidateLaunch { candidate, launch, .. }, probes) = &self.sanitized[at];

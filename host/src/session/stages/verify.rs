@@ -46,6 +46,9 @@ pub(crate) fn verify(
     let mut verified = check::verify(&mut verifier, &mut states);
     verifier.notes.dedup();
     outcome.notes.append(&mut verifier.notes);
+    if verifier.ran_out {
+        outcome.notes.push(Note::ChecksOutOfTime);
+    }
     if let (Some(peer), [own], [CheckState { passed: true, flaws, .. }]) =
         (peer, &plan.kernels[..], &states[..])
         && flaws.is_empty()

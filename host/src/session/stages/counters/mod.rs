@@ -24,9 +24,7 @@ pub(super) fn add(resources: &mut Resources, comparison: &Comparison, outcome: &
         kernel.left_out.clone_from(&seen.failure);
     }
     let ran = outcome.kernels.iter_mut().filter(|kernel| kernel.failure.is_none()).collect::<Vec<_>>();
-    match profile_what_exists(resources, &comparison)
-        .and_then(|log| table::parse(&log, ran.len()).map_err(Error::gpu))
-    {
+    match profile_what_exists(resources, &comparison).and_then(|log| table::parse(&log, ran.len())) {
         Ok(all) => ran.into_iter().zip(all).for_each(|(kernel, counters)| kernel.counters = Some(counters)),
         Err(why) => outcome.notes.push(Note::NoCounters(why)),
     }

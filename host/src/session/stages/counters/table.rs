@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 
 use super::metrics::{CONFLICTS, DRAM_READ, DRAM_WRITTEN, OCCUPANCY, STALL};
+use crate::base::error::{Error, Result};
 use crate::base::units::Bytes;
 use crate::results::Counters;
 
-pub(crate) fn parse(log: &str, launches: usize) -> Result<Vec<Counters>, String> {
+pub(crate) fn parse(log: &str, launches: usize) -> Result<Vec<Counters>> {
     if log.contains("ERR_NVGPUCTRPERM") {
         let kernel_release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-        return Err(format!("this user isn't permitted to read them; {}", how_to_permit(&kernel_release)));
+        return Err(
+            Error::gpu("this user isn't permitted to read them").with_cure(how_to_permit(&kernel_release))
+        );
     }
     if let Some(error) = log.lines().find_map(|line| line.strip_prefix("==ERROR==")) {
-        return Err(format!("Nsight Compute says: {}", error.trim().trim_end_matches('.')));
+        return Err(Error::gpu(format!("Nsight Compute says: {}", error.trim().trim_end_matches('.'))));
     }
     let table: String = log.split_inclusive('\n').filter(|line| line.starts_with('"')).collect();
     let mut reader = csv::Reader::from_reader(table.as_bytes());
@@ -25,7 +28,7 @@ pub(crate) fn parse(log: &str, launches: usize) -> Result<Vec<Counters>, String>
     if all.len() == launches {
         Ok(all)
     } else {
-        Err(format!("Nsight Compute reported {} launches of {launches}", all.len()))
+        Err(Error::gpu(format!("Nsight Compute reported {} launches of {launches}", all.len())))
     }
 }
 
@@ -86,12 +89,17 @@ mod tests {
         let [seen] = &parse(&log, 1).unwrap()[..] else { panic!("one launch was profiled") };
         assert_eq!((seen.bank_conflicts, seen.dram_read_bytes), (Some(65_011_720.0), None));
         assert_eq!(Vec::from_iter(seen.stall_cycles.clone()), [("mio throttle".to_owned(), 12.5)]);
-        assert!(parse(&log, 2).unwrap_err().contains("1 launches of 2"));
+        assert!(parse(&log, 2).unwrap_err().to_string().contains("1 launches of 2"));
     }
 
     #[test]
     fn a_lack_of_permission_is_said_plainly() {
-        assert!(parse("==ERROR== ERR_NVGPUCTRPERM - no access", 1).unwrap_err().contains("isn't permitted"));
+        assert!(
+            parse("==ERROR== ERR_NVGPUCTRPERM - no access", 1)
+                .unwrap_err()
+                .to_string()
+                .contains("isn't permitted")
+        );
         assert!(how_to_permit("6.6.87.2-microsoft-standard-WSL2").contains("NVIDIA Control Panel"));
         assert!(how_to_permit("6.8.0-45-generic").contains("NVreg_"));
     }

@@ -1,0 +1,105 @@
+//! Each kernel alone, until its clock has settled.
+//!
+//! In a burst the kernels share one power budget, and the card reacts to none of them. Alone, each gets the clock that
+//! its own power allows.
+
+use indexmap::IndexSet;
+
+use super::timer::{LoopTimer, LoopTimes};
+use crate::base::error::Result;
+use crate::base::units::Micros;
+use crate::measure::{Settings, TimedCandidate, Timing};
+use crate::results::ConditionName;
+
+/// Under GEMMs an H100's clock ranges from 1,256 to 1,846 MHz, and a burst already has a part of that fall. So a ratio
+/// further than this from 1, and from a gate's threshold, keeps its side.
+const REACH: f64 = 1.3;
+/// A shorter kernel leaves the SMs idle for too much of a loop to meet the power limit. A longer one settles the clock
+/// within each of its own samples.
+const SHORTEST: Micros = Micros(10.0);
+const LONGEST: Micros = Micros(250_000.0);
+/// The clock falls within 40 µs of a heavy load, and a timer that ticks once a microsecond reads this span to 0.3%.
+const CLOCK_SPAN: Micros = Micros(300.0);
+/// Memory-bound kernels dip by under 1%, and tensor kernels fall by 7% or more.
+const FALLEN: f64 = 0.95;
+
+const WINDOW: Micros = Micros(40_000.0);
+/// A run's time is that of its last so many windows.
+const KEPT: usize = 6;
+/// It has settled once those agree to within this share with as many before them.
+const SETTLED: f64 = 0.005;
+/// The power limit can take half a second to act. Four of the longest runs keep a pair within 5 s.
+const SHORTEST_RUN: Micros = Micros(700_000.0);
+const LONGEST_RUN: Micros = Micros(950_000.0);
+
+/// The kernels whose verdict a sustained run could change. Reads the clock inside those that are close enough to ask.
+pub(super) fn wanted(
+    timer: &mut impl LoopTimer,
+    candidates: &[TimedCandidate],
+    timing: &mut Timing,
+    settings: &Settings,
+) -> Result<Vec<usize>> {
+    match settings.judge {
+        Some(ConditionName::Sustained) => return Ok(candidates.iter().map(|each| each.kernel).collect()),
+        // Another process's work would be in a long run, and in its clock.
+        None if !timing.is_shared() => {}
+        _ => return Ok(Vec::new()),
+    }
+    let idle_mhz = timing.clock.iter().map(|reading| reading.mhz).fold(0.0, f64::max);
+    let mut wanted = IndexSet::new();
+    for pair in TimedCandidate::pairs(candidates) {
+        let kernels = pair.map(|side| side.kernel);
+        let [Some(a), Some(b)] = kernels.map(|kernel| timing.net_of(kernel).map(|net| net.time())) else {
+            continue;
+        };
+        let is_near = |ratio: f64| (REACH.recip()..=REACH).contains(&(b / a / ratio));
+        if !(SHORTEST..=LONGEST).contains(&a) || !(is_near(1.0) || settings.threshold.is_some_and(is_near)) {
+            continue;
+        }
+        let mut has_fallen = false;
+        for timed in timing.kernels.iter_mut().filter(|timed| kernels.contains(&timed.kernel)) {
+            if timed.clock_mhz.is_none() {
+                timed.clock_mhz = timer.time_replays(timed.kernel, (CLOCK_SPAN / a).ceil() as usize)?.mhz;
+            }
+            has_fallen |= timed.clock_mhz.is_some_and(|mhz| mhz < FALLEN * idle_mhz);
+        }
+        if has_fallen {
+            wanted.extend(kernels);
+        }
+    }
+    Ok(wanted.into_iter().collect())
+}
+
+/// Two runs of each, in mirrored order, so that the card's warming is the same for all.
+pub(super) fn time(timer: &mut impl LoopTimer, kernels: &[usize], timing: &Timing) -> Result<LoopTimes> {
+    let mut times = LoopTimes::default();
+    let time_of =
+        |kernel: usize| timing.of(kernel).map_or(WINDOW, |timed| timing.series(&timed.samples).time);
+    // All have as many windows, so that their samples pair up.
+    let window = Micros(kernels.iter().map(|&kernel| time_of(kernel).0).fold(WINDOW.0, f64::max));
+    let kept = ((WINDOW * KEPT as f64 / window).ceil() as usize).clamp(2, KEPT);
+    for &kernel in kernels.iter().chain(kernels.iter().rev()) {
+        let runs = (window / time_of(kernel)).round().max(1.0) as usize;
+        let start = timer.now();
+        let mut windows = Vec::new();
+        loop {
+            if timer.interrupted() {
+                return Ok(LoopTimes::default());
+            }
+            windows.push(timer.time_replays(kernel, runs)?.each);
+            let spent = Micros::from(timer.now() - start);
+            if windows.len() > kept
+                && (spent >= LONGEST_RUN || spent >= SHORTEST_RUN && has_settled(&windows, kept))
+            {
+                break;
+            }
+        }
+        times.0.entry(kernel).or_default().extend(&windows[windows.len() - kept..]);
+    }
+    Ok(times)
+}
+
+fn has_settled(windows: &[Micros], kept: usize) -> bool {
+    let mut sums = windows.rchunks_exact(kept).map(|part| part.iter().map(|time| time.0).sum::<f64>());
+    sums.next().zip(sums.next()).is_some_and(|(last, before)| (last / before - 1.0).abs() <= SETTLED)
+}

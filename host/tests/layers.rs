@@ -118,7 +118,7 @@ fn a_bench_file_goes_from_syntax_to_spec_to_expansion() {
         for (file, code) in own {
             let climb = if file.ends_with("mod.rs") { "super::" } else { "super::super::" };
             for name in imported(&code, "crate::benchfile::").chain(imported(&code, climb)) {
-                assert!(BENCHFILE[..index].contains(&name), "{} imports benchfile::{name}", file.display());
+                assert!(BENCHFILE[..=index].contains(&name), "{} imports benchfile::{name}", file.display());
             }
         }
     }

@@ -14,7 +14,7 @@ pub enum Error {
     Input(String),
     /// There is no driver or no device.
     #[error("no GPU: {0}")]
-    NoGpu(String),
+    NoGpu(GpuError),
     /// The driver refused a call, or a kernel failed.
     #[error("{0}")]
     Gpu(GpuError),
@@ -54,11 +54,23 @@ impl Display for GpuError {
 impl Error {
     /// The `CUresult` behind this error, such as 700 for an illegal address, if the driver refused a call.
     pub fn driver_code(&self) -> Option<u32> {
-        if let Self::Gpu(GpuError { driver: Some((_, code)), .. }) = self { Some(*code) } else { None }
+        match self {
+            Self::Gpu(error) | Self::NoGpu(error) => error.driver.as_ref().map(|&(_, code)| code),
+            _ => None,
+        }
     }
 
     pub(crate) fn gpu(problem: impl Display) -> Self {
         Self::Gpu(problem.to_string().into())
+    }
+
+    pub(crate) fn no_gpu(why: impl Display) -> Self {
+        Self::NoGpu(why.to_string().into())
+    }
+
+    /// A failure of the driver's that leaves no GPU to use.
+    pub(crate) fn into_no_gpu(self) -> Self {
+        if let Self::Gpu(error) = self { Self::NoGpu(error) } else { self }
     }
 
     pub(crate) fn from_driver(problem: String, name: &str, code: u32) -> Self {

@@ -129,7 +129,7 @@ impl Memory for Cpu<'_> {
         let Comparison { buffers, kernels, .. } = self.comparison;
         let launch = kernels[candidate].work.only_launch().expect("an experiment's candidate is one launch");
         let kernel = kernels::built_in(&launch.entry)
-            .ok_or_else(|| Error::NoGpu(format!("{} runs only on a GPU", launch.entry)))?;
+            .ok_or_else(|| Error::no_gpu(format!("{} runs only on a GPU", launch.entry)))?;
         for (live, pristine) in self.live.iter_mut().zip(&self.pristine) {
             if let Some(pristine) = pristine {
                 live.clone_from(pristine);

@@ -48,7 +48,7 @@ pub(super) fn state_judged_times(case: &Case, comparison: &mut Comparison) {
     for (index, kernel) in comparison.kernels.iter_mut().enumerate() {
         if let Some(judged) = times.of(index) {
             comparison.net_of = Some(name);
-            kernel.graph_net_us = kernel.net_us.replace(judged.time());
+            kernel.graph_net_us = kernel.net_us.replace(judged.time()).filter(|_| !timing.is_outside_graphs);
             kernel.net_error_us = Some(judged.error());
         }
     }

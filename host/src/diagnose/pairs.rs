@@ -28,6 +28,8 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
     pair.decide(case.settings.judge, case.settings.threshold);
     pair.when_rotating = writes::second_opinion(case, [baseline, candidate], &pair);
     pair.reasons = match ratio.verdict {
+        // One side's launches weren't seen, and the host's time is in both.
+        Verdict::Faster | Verdict::Slower if timing.is_outside_graphs => Vec::new(),
         Verdict::Faster | Verdict::Slower => reasons::ranked(case, baseline, candidate, findings),
         // The kernels' own times have nothing to do with what a loop showed.
         _ if pair.verdict != ratio.verdict => Vec::new(),

@@ -19,11 +19,11 @@ const ASKING: &str = "reading the device's properties";
 
 pub(crate) fn find(ordinal: u32) -> Result<Handle> {
     if !forward::is_installed() {
-        return Err(Error::NoGpu("the NVIDIA driver's libcuda.so.1 was not found".into()));
+        return Err(Error::no_gpu("the NVIDIA driver's libcuda.so.1 was not found"));
     }
     let count = cust::init(CudaFlags::empty()).and_then(|()| Handle::num_devices());
-    match count.context("starting the driver").map_err(|cause| Error::NoGpu(cause.to_string()))? {
-        0 => Err(Error::NoGpu("the driver sees no device".into())),
+    match count.context("starting the driver").map_err(Error::into_no_gpu)? {
+        0 => Err(Error::no_gpu("the driver sees no device")),
         count if ordinal >= count => {
             Err(Error::Input(format!("there is no device {ordinal}; choose from 0 to {}", count - 1)))
         }
@@ -61,13 +61,13 @@ pub(crate) fn driver_cuda() -> Result<CudaVersion> {
 pub(crate) fn check_age(handle: Handle) -> Result<()> {
     let cuda = driver_cuda()?;
     if cuda < OLDEST_DRIVER {
-        return Err(Error::NoGpu(format!(
+        return Err(Error::no_gpu(format!(
             "the driver is for CUDA {cuda}, and graphs need {OLDEST_DRIVER}; update it to release 470 or later"
         )));
     }
     if compute_capability(handle)? < OLDEST {
         let name = handle.name().context(ASKING)?;
-        return Err(Error::NoGpu(format!("{name} is older than sm_75, which the kernels need")));
+        return Err(Error::no_gpu(format!("{name} is older than sm_75, which the kernels need")));
     }
     Ok(())
 }

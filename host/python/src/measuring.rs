@@ -15,6 +15,7 @@ use crate::results::Results;
 #[derive(FromPyObject)]
 pub struct Options {
     cache: String,
+    judge: Option<String>,
     margin: f64,
     max_time: f64,
     seed: Option<u32>,
@@ -34,6 +35,9 @@ impl Options {
     fn checked(self) -> PyResult<callables::Options> {
         let mut options = callables::Options::default();
         options.set_cache(&self.cache).map_err(raised)?;
+        if let Some(judge) = &self.judge {
+            options.set_judge(judge).map_err(raised)?;
+        }
         let max_time = Duration::try_from_secs_f64(self.max_time).ok().filter(|time| !time.is_zero());
         options.max_time = max_time.ok_or_else(|| {
             InputError::new_err(format!("max_time is {}; give a number of seconds above 0", self.max_time))

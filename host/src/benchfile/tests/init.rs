@@ -10,7 +10,8 @@ use crate::toolchain::BuildOptions;
 #[track_caller]
 fn text(folder: &Folder, source: &str, kernels: &[&str]) -> String {
     let kernels: Vec<String> = kernels.iter().map(ToString::to_string).collect();
-    let (path, paths) = (folder.0.path().join(source), Paths { source: source.into(), includes: Vec::new() });
+    let path = folder.0.path().join(source);
+    let paths = Paths { source: source.into(), includes: Vec::new() };
     init(&path, BuildOptions::default(), &paths, &kernels, &Tools::find()).unwrap()
 }
 
@@ -68,7 +69,8 @@ fn loads_and_stores_show_the_inputs_and_outputs() {
 
 #[test]
 fn a_strange_file_name_stays_text() {
-    let (folder, name) = (Folder::new(), "a\"\n[[kernel]] # \\'.ptx");
+    let folder = Folder::new();
+    let name = "a\"\n[[kernel]] # \\'.ptx";
     fs::rename(folder.0.path().join("kernels.ptx"), folder.0.path().join(name)).unwrap();
     assert_eq!(started(&folder, name, &["scale"]).comparisons[0].kernels.len(), 1);
 }
@@ -112,8 +114,10 @@ fn a_kernel_that_works_in_place_gets_a_filled_output_with_tools() {
 #[test]
 fn the_built_in_kernels_load_as_written() {
     let folder = Folder::new();
-    for file in fs::read_dir(fixtures().join("../ptx")).unwrap() {
-        folder.write("built.ptx", fs::read(file.unwrap().path()).unwrap());
+    let files = fs::read_dir(fixtures().join("../ptx")).unwrap().map(|file| file.unwrap().path());
+    // The probes are functions that other kernels call.
+    for file in files.filter(|file| !file.ends_with("probes.ptx")) {
+        folder.write("built.ptx", fs::read(file).unwrap());
         assert!(!started(&folder, "built.ptx", &[]).comparisons[0].kernels.is_empty());
     }
 }

@@ -221,7 +221,9 @@ fn fetch(instruction: &Instruction) -> Option<Vec<Form<'_>>> {
     let y = coordinates.get(1).copied().filter(|_| instruction.has("2d"));
     let is_float = instruction.modifiers().next_back() == Some("f32");
     let mut forms = vec![Form::Fetch { handle, x, y, is_float }];
-    forms.extend((instruction.stem() == "tld4").then_some(Form::Uncounted(NEIGHBOURS)));
+    if instruction.stem() == "tld4" {
+        forms.push(Form::Uncounted(NEIGHBOURS));
+    }
     Some(forms)
 }
 

@@ -78,7 +78,8 @@ fn a_lone_kernels_waits_are_measured_though_they_reach_no_limit() {
     let kernel = &waiting.kernels[0];
     let waits =
         waiting.chip().limits(kernel).into_iter().find(|limit| limit.resource == Resource::LoadLatency);
-    let (waits, cause) = (waits.unwrap().share, &waiting.chip().causes(kernel)[0]);
+    let waits = waits.unwrap().share;
+    let cause = &waiting.chip().causes(kernel)[0];
     assert_eq!((cause.code, cause.evidence), (CauseCode::Latency, results::Evidence::WhatIf));
     assert!(
         waits < 0.5 && cause.share > Some(0.2) && cause.share <= Some(waits + 1e-9),
@@ -117,7 +118,8 @@ fn a_what_if_that_is_held_back_gives_way_only_to_saturated_shared_memory() {
 fn doubles_are_named_while_their_pipe_is_half_as_busy_as_the_busiest() {
     let first_cause = |more_instructions: f64| {
         let mut pair = Recording::of("decoy-fp64");
-        let (issue, kernel) = (pair.rates.issue, &mut pair.kernels[0]);
+        let issue = pair.rates.issue;
+        let kernel = &mut pair.kernels[0];
         let line = &mut kernel.profile.as_mut().unwrap().lines[0];
         *line.instructions.entry(Pipe::Fp32).or_default() += more_instructions * issue * kernel.net.0;
         line.working_lanes = 32.0 * line.total();

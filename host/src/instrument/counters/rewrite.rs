@@ -80,7 +80,9 @@ impl<'a> Rewriter<'a> {
     fn instruction(&mut self, instruction: &'a Instruction, patterns: &mut HashMap<Pattern<'a>, Vec<Slot>>) {
         let at = instruction.span.start;
         let mut forms = forms::forms(instruction);
-        forms.extend(self.counts_expected_bytes.then(|| forms::expected_bytes(instruction)).flatten());
+        if self.counts_expected_bytes {
+            forms.extend(forms::expected_bytes(instruction));
+        }
         if matches!(&instruction.flow, Flow::Call(Some(callee)) if !self.subject.ptx.functions.contains_key(&**callee))
         {
             forms.push(Form::Uncounted("a call to a library"));

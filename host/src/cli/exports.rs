@@ -117,8 +117,10 @@ mod tests {
 
     #[test]
     fn a_folder_that_vanishes_during_the_run_loses_only_its_own_export() {
-        let (kept, lost) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let (json, csv) = (lost.path().join("results.json"), kept.path().join("results.csv"));
+        let kept = tempfile::tempdir().unwrap();
+        let lost = tempfile::tempdir().unwrap();
+        let json = lost.path().join("results.json");
+        let csv = kept.path().join("results.csv");
         let exports = ExportArgs { json: Some(json), csv: Some(csv.clone()), ..ExportArgs::default() };
         let exports = exports.open(Outputs::default()).unwrap();
         drop(lost);

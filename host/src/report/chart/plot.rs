@@ -87,7 +87,8 @@ impl Plot {
                     } else {
                         0
                     };
-                let (colour, each) = (ink.colour(), points.iter().copied());
+                let colour = ink.colour();
+                let each = points.iter().copied();
                 match mark {
                     Mark::Line => chart.draw_series(
                         LineSeries::new(each, colour.filled().stroke_width(4 + extra))

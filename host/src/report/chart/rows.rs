@@ -47,7 +47,9 @@ impl Row {
         let options = textwrap::Options::new(LINE).word_separator(textwrap::WordSeparator::AsciiSpace);
         let mut lines: Vec<String> = textwrap::wrap(&label, options).into_iter().map(Into::into).collect();
         let last = lines.last().map_or(0, |line| line.chars().count());
-        lines.extend((last + self.figure.chars().count() + 2 > LINE).then(String::new));
+        if last + self.figure.chars().count() + 2 > LINE {
+            lines.push(String::new());
+        }
         lines
     }
 }
@@ -102,7 +104,9 @@ impl Rows {
         let block = |[left, right]: [i32; 2], [top, bottom]: [i32; 2], colour: RGBAColor| {
             canvas.draw(&Rectangle::new([(left, top), (right.max(left + 2), bottom)], colour.filled()))
         };
-        let (ink, muted, middle) = (row.ink.colour().mix(1.0), Ink::Muted.colour(), (top + bottom) / 2);
+        let ink = row.ink.colour().mix(1.0);
+        let muted = Ink::Muted.colour();
+        let middle = (top + bottom) / 2;
         let whole = [SIDE as i32, (WIDTH - SIDE) as i32];
         block(whole, [top, bottom], Ink::Grid.colour().mix(0.5))?;
         if let Some([low, _, high]) = self.reference {
@@ -111,7 +115,8 @@ impl Rows {
         match &row.shape {
             &Shape::Interval([low, estimate, high]) => {
                 if let Some([_, reference, _]) = self.reference {
-                    let (from, to) = (across(reference), across(estimate));
+                    let from = across(reference);
+                    let to = across(estimate);
                     block([from.min(to), from.max(to)], [middle - 8, middle + 8], ink.mix(0.25))?;
                 }
                 block([across(low), across(high)], [middle - 2, middle + 2], ink)?;

@@ -120,7 +120,8 @@ fn tabulate(group: &[&Comparison], most: usize, cells: impl Fn(&Comparison, &Ker
             pair.map(|pair| pair.regression),
         )
     });
-    let (count, mut title) = (rows.len(), String::new());
+    let count = rows.len();
+    let mut title = String::new();
     if count > most {
         let mut problems = IndexMap::<_, Vec<_>>::new();
         for row in rows.drain(..) {

@@ -108,7 +108,9 @@ pub(crate) fn own(kernel: &Kernel) -> Option<Account> {
 
 pub(crate) fn bound(kernel: &Kernel) -> Option<String> {
     let closest = kernel.limits.first()?;
-    let (name, resource, percent) = (&kernel.name, closest.resource, 100.0 * closest.share);
+    let name = &kernel.name;
+    let resource = closest.resource;
+    let percent = 100.0 * closest.share;
     Some(if closest.share >= BOUNDS {
         let next = kernel.limits.get(1).filter(|next| next.share >= CLOSE * closest.share);
         let next = next

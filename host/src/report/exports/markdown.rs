@@ -154,7 +154,8 @@ fn escaped(text: &str) -> String {
     let leading_digits = chars.iter().take_while(|c| c.is_ascii_digit()).count();
     let mut safe = String::new();
     for (at, &c) in chars.iter().enumerate() {
-        let (before, after) = (chars[..at].last(), chars.get(at + 1));
+        let before = chars[..at].last();
+        let after = chars.get(at + 1);
         let in_word = [before, after].iter().all(|side| side.is_some_and(|c| c.is_alphanumeric()));
         match c {
             '<' => safe += "&lt;",

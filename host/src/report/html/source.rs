@@ -48,7 +48,9 @@ impl<'a> Source<'a> {
 
     pub fn charge(&mut self, place: &'a Place, charge: String) {
         let charges = &mut self.line(place).charges;
-        charges.extend((!charges.contains(&charge)).then_some(charge));
+        if !charges.contains(&charge) {
+            charges.push(charge);
+        }
     }
 
     pub fn places(&self) -> impl Iterator<Item = Place> {

@@ -44,7 +44,8 @@ pub(super) fn distribution(comparison: &Comparison) -> Option<Picture> {
         let edge = |bin: usize| start + width * bin as f64;
         let bins = counts.into_iter().enumerate().filter(|&(_, count)| count > 0);
         let bins = bins.map(|(bin, count)| [edge(bin), edge(bin + 1), f64::from(count) / tallest]);
-        let (label, figure) = (labelled(comparison, kernel), time(kernel).to_string());
+        let label = labelled(comparison, kernel);
+        let figure = time(kernel).to_string();
         Row { label, figure, ink, shape: Shape::Histogram(bins.collect()) }
     });
     let (unit, x_name) = if relative {

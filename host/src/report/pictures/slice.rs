@@ -107,7 +107,8 @@ impl<'a> Slice<'a> {
         } else {
             (Axis::fitting(Unit::Micros, times), "net time")
         };
-        let (x, x_name) = (self.x_axis(kind), Some(self.param.to_owned()));
+        let x = self.x_axis(kind);
+        let x_name = Some(self.param.to_owned());
         let time = Plot { x, y, x_name, y_name: y_name.into(), height: 420, series };
         let (subject, reading, panels) = match kind {
             Kind::Occupancy => {

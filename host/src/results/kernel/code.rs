@@ -151,7 +151,9 @@ impl fmt::Display for Loop {
         const SHOWN: usize = 6;
         let mut parts: Vec<_> = self.body.iter().take(SHOWN).map(|(name, n)| format!("{n} {name}")).collect();
         let rest = self.body.values().skip(SHOWN).fold(0u32, |sum, &n| sum.saturating_add(n));
-        parts.extend((rest > 0).then(|| format!("{rest} more")));
+        if rest > 0 {
+            parts.push(format!("{rest} more"));
+        }
         f.write_str(&parts.join(", "))
     }
 }

@@ -87,7 +87,9 @@ impl Device {
     }
 
     pub(crate) fn set_tensor_peaks(&mut self, measured: TensorPeaks) {
-        self.peaks.iter_mut().for_each(|peaks| peaks.tensor = Some(measured));
+        if let Some(peaks) = &mut self.peaks {
+            peaks.tensor = Some(measured);
+        }
     }
 }
 

@@ -149,7 +149,7 @@ fn another_runs_results_are_refused_if_asked_for_and_replaced_after_a_requeue() 
         (":", "--seed 5", "the settings"),
         (":", "--arch sm_80", "the settings"),
         ("sed -i s/checkpoint/other/ saved.json", "", "doesn't record"),
-        ("echo '[]' > saved.json", "", "not results"),
+        ("echo '{}' > saved.json", "", "not results"),
     ];
     for (edit, flags, phrase) in changes {
         let folder = Folder::interrupted();

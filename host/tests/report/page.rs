@@ -89,7 +89,7 @@ fn a_wins_cause_leads_to_the_line_of_the_configuration_that_lost() {
     let page = export(made_up::results(sweep), "html");
     let address = page.split("class=\"jump\" href=\"#").nth(1).unwrap().split('"').next().unwrap();
     let line = page.split(&format!("id=\"{address}\"")).nth(1).unwrap().split("</li>").next().unwrap();
-    assert_says(line, "100% of the gap: uncoalesced</strong> <span class=\"\">4.1k global sectors");
+    assert_says(line, "100% of the gap: uncoalesced access</strong> <span class=\"\">4.1k global sectors");
 }
 
 #[test]

@@ -76,6 +76,34 @@ fn a_result_is_compared_by_its_elements_whatever_its_layout() {
 }
 
 #[test]
+fn a_negated_view_is_compared_by_its_values() {
+    Machine::new().hosts(|program| {
+        let x = floats(1.0);
+        let usual = program.doubling(&x, &x);
+        // Even elements stand for real parts, and odd ones for imaginary parts.
+        let function = |factors: [f32; 2], negates_real: bool| {
+            Function::new(move |call| {
+                for (offset, factor) in [0, 4].into_iter().zip(factors) {
+                    let half = Scale { len: LEN / 2, step: 2, factor, us: 5, ..usual };
+                    raising(
+                        Scale { x: usual.x + offset, y: call.fresh + offset, ..half }.launch(call.stream),
+                    )?;
+                }
+                Ok(vec![whole(call.fresh).negated(negates_real, true).unwrap()])
+            })
+        };
+        let functions = [
+            ("usual", Function::returning(usual)),
+            ("negated", function([-2.0, -2.0], true)),
+            ("conjugated", function([2.0, -2.0], false)),
+            ("the same bytes", function([2.0, 2.0], true)),
+        ];
+        let results = program.compare(contest(&x, functions));
+        assert_verdicts(&results, &[Verdict::Faster, Verdict::Faster, Verdict::Invalid]);
+    });
+}
+
+#[test]
 fn a_write_past_the_end_of_an_output_or_a_result_is_caught() {
     Machine::new().hosts(|program| {
         let x = floats(1.0);
@@ -108,9 +136,9 @@ fn assert_timed_outside_graphs(program: &mut Program, why: &str, function: impl 
     ];
     let results = program.compare(contest(&x, functions));
     assert_verdicts(&results, &[Verdict::Slower, Verdict::Invalid]);
-    // With the microsecond that each further call of the driver may cost the host.
+    // It is an eager loop's, with 1.5 µs for a launch and up to 1 µs for each call of the driver.
     let slow = results.comparisons[0].kernels[1].net_us.unwrap();
-    assert!((39.9..42.5).contains(&slow.0), "{results}");
+    assert!((41.4..43.6).contains(&slow.0), "{results}");
     assert_has(&results.to_string().split_whitespace().collect::<Vec<_>>().join(" "), why);
     assert_untouched(&x, 1.0);
 }

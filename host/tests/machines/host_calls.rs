@@ -33,8 +33,8 @@ fn compare(functions: &[(&str, u32)]) -> Results {
 
 #[test]
 fn a_host_function_is_recorded_checked_and_timed_as_a_launch_is() {
-    let results = compare(&[("doubles", 10), ("triples", 10), ("throws", 10)]);
-    assert_verdicts(&results, &[Verdict::Faster, Verdict::Invalid, Verdict::Invalid]);
+    let results = compare(&[("doubles", 10), ("triples", 10), ("throws", 10), ("dawdles", 10)]);
+    assert_verdicts(&results, &[Verdict::Faster, Verdict::Invalid, Verdict::Invalid, Verdict::Depends]);
     finding(&results, "triples", FindingCode::OutputsDiffer);
     assert_has(finding(&results, "throws", FindingCode::Failed), "the shapes don't match");
     let doubles = &results.comparisons[0].kernels[1];
@@ -45,5 +45,6 @@ fn a_host_function_is_recorded_checked_and_timed_as_a_launch_is() {
 fn one_that_no_graph_can_hold_is_timed_with_all_of_its_work() {
     let results = compare(&[("waits", 30), ("waits_or_exits", 40), ("uses_its_own_stream", 50)]);
     assert_verdicts(&results, &[Verdict::Slower; 3]);
-    assert_net_us(&results, &[20.0, 30.0, 40.0, 50.0]);
+    // In an eager loop a launch takes 1.5 µs to start, and the host's 1 µs shows after each wait.
+    assert_net_us(&results, &[21.5, 32.5, 42.5, 51.5]);
 }

@@ -3,6 +3,7 @@
 mod bench_files;
 mod callers_arrays;
 mod closures;
+mod conditions;
 mod counters;
 mod devices;
 mod exclusive;

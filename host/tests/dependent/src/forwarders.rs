@@ -23,7 +23,7 @@ unsafe extern "C" {
 }
 
 pub fn check() {
-    released_symbols_link();
+    documented_calls_link();
     codes_arrive_unchanged();
 
     // SAFETY: the mock only reads its arguments as numbers.
@@ -50,24 +50,8 @@ fn codes_arrive_unchanged() {
     }
 }
 
-/// A program could call these with no libcuda to link against, so it must still be able to.
-fn released_symbols_link() {
-    macro_rules! link {
-        ($($name:ident)*) => { $(black_box(sys::$name as *const ());)* };
-    }
-    link! {
-        cuInit cuDriverGetVersion cuGetErrorName cuGetErrorString cuDeviceGet cuDeviceGetCount
-        cuDeviceGetName cuDeviceGetUuid cuDeviceGetAttribute cuDeviceTotalMem_v2 cuDevicePrimaryCtxRetain
-        cuDevicePrimaryCtxRelease_v2 cuDevicePrimaryCtxSetFlags_v2 cuCtxCreate_v2 cuCtxDestroy_v2
-        cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuCtxSetCurrent cuCtxGetDevice cuCtxSynchronize
-        cuModuleLoadDataEx cuModuleLoad cuModuleUnload cuModuleGetFunction cuModuleGetGlobal_v2
-        cuLinkCreate_v2 cuLinkAddData_v2 cuLinkComplete cuLinkDestroy cuFuncGetAttribute cuFuncSetAttribute
-        cuOccupancyMaxActiveBlocksPerMultiprocessor cuLaunchKernel cuMemAlloc_v2 cuMemFree_v2
-        cuMemHostAlloc cuMemHostGetDevicePointer_v2 cuMemFreeHost cuMemcpyHtoD_v2 cuMemcpyDtoH_v2
-        cuMemcpyDtoDAsync_v2 cuMemcpy2DUnaligned_v2 cuMemsetD8_v2 cuArray3DCreate_v2 cuArrayDestroy
-        cuTexObjectCreate cuTexObjectDestroy cuStreamCreateWithPriority cuStreamDestroy_v2
-        cuStreamSynchronize cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphGetNodes cuGraphDestroy
-        cuGraphInstantiateWithFlags cuGraphUpload cuGraphLaunch cuGraphExecDestroy cuProfilerStart
-        cuProfilerStop
-    }
+/// The docs' programs call these, which warpwatch itself doesn't, and have no libcuda to link against.
+fn documented_calls_link() {
+    black_box(cust::quick_init as *const ());
+    black_box(cust::module::Module::from_file::<&str> as *const ());
 }

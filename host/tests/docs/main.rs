@@ -25,7 +25,7 @@ struct Block {
 impl Page {
     fn all() -> Vec<Self> {
         let docs = glob::glob(root().join("docs/*.md").to_str().unwrap()).unwrap().map(Result::unwrap);
-        docs.chain([root().join("README.md")]).map(Self::open).collect()
+        docs.chain(["README.md", "CONTRIBUTING.md"].map(|name| root().join(name))).map(Self::open).collect()
     }
 
     fn open(path: PathBuf) -> Self {

@@ -30,7 +30,7 @@ pub fn run() -> anyhow::Result<()> {
             .quiet()
             .run()?;
     }
-    crate::dist::wheel(&shell, &crate::root().join("target"), &folder.join("wheels"))?;
+    crate::dist::wheel(&shell, &crate::root().join("target"), &folder.join("wheels"), "release")?;
     // It would hold the last wheel.
     shell.remove_path(folder.join("site"))?;
     let script = folder.join("run.sh");

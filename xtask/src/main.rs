@@ -19,7 +19,7 @@ enum Task {
     /// Prepare a folder whose run.sh measures the kernels and the timer beside their rivals
     Bench,
     /// Build the release archive and the Python wheel, and print the archive's path
-    Dist,
+    Dist(dist::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -27,7 +27,7 @@ fn main() -> anyhow::Result<()> {
         Task::BuildPtx(args) => build_ptx::run(args),
         Task::Setup(args) => setup::run(args),
         Task::Bench => bench::run(),
-        Task::Dist => dist::run(),
+        Task::Dist(args) => dist::run(args),
     }
 }
 

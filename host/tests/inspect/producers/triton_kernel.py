@@ -10,7 +10,5 @@ def row_sum(rows: tl.tensor, sums: tl.tensor) -> None:
     tl.store(sums + row, tl.sum(tl.load(rows + row * 256 + tl.arange(0, 256))))
 
 
-source = triton.compiler.ASTSource(
-    triton.jit(row_sum), {"rows": "*fp32", "sums": "*fp32"}
-)
+source = triton.compiler.ASTSource(triton.jit(row_sum), {"rows": "*fp32", "sums": "*fp32"})
 print(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"])

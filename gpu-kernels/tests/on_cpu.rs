@@ -201,3 +201,17 @@ fn kept_lines_are_claimed_and_released_whole_and_stay_zero() {
     });
     assert!(zeros.0.iter().all(|&value| value == 0.0));
 }
+
+#[test]
+fn a_conjugated_view_is_copied_with_its_signs() {
+    let mut stored = [1f32, 2.0, 3.0, -4.0];
+    let mut copy = [0f64; 4];
+    let row = |start: *mut u8, element, negated| {
+        let extents = std::array::from_fn(|axis| if axis == 0 { 4 } else { 1 });
+        support::Strided { start, extents, steps: [1; support::MOST_AXES], element, negated }
+    };
+    let from = row(stored.as_mut_ptr().cast(), Element::F32, [false, true]);
+    let to = row(copy.as_mut_ptr().cast(), Element::F64, [false; 2]);
+    two_warps(|| unsafe { support::copy_strided(from, to, 4) });
+    assert_eq!(copy, [1.0, -2.0, 3.0, 4.0]);
+}

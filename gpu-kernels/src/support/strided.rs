@@ -19,9 +19,18 @@ pub struct Strided {
     pub steps: [i64; MOST_AXES],
     /// The type of its elements.
     pub element: Element,
+    /// Whether the floats at even and at odd row-major indexes are stored with the opposite sign, as in a negated or
+    /// a conjugated view.
+    pub negated: [bool; 2],
 }
 
 impl Strided {
+    #[inline(always)]
+    fn is_negated(&self, index: usize) -> bool {
+        let [even, odd] = self.negated;
+        if index.is_multiple_of(2) { even } else { odd }
+    }
+
     /// The address of the element that has this index in row-major order.
     #[inline(always)]
     pub fn address_of(&self, mut index: u64) -> *mut u8 {
@@ -47,6 +56,7 @@ pub unsafe fn copy_strided(from: Strided, to: Strided, len: u64) {
         let bits = from.element.read(from.address_of(i as u64), 0);
         let bits =
             if from.element == to.element { bits } else { to.element.encode(from.element.decode(bits)) };
-        to.element.write(to.address_of(i as u64), 0, bits);
+        let sign = u64::from(from.is_negated(i) != to.is_negated(i)) << (8 * to.element.size() - 1);
+        to.element.write(to.address_of(i as u64), 0, bits ^ sign);
     });
 }

@@ -49,5 +49,6 @@ fn strided(address: u64, array: &Array) -> Result<Strided> {
         extents: std::array::from_fn(|at| axis(at).0),
         steps: std::array::from_fn(|at| axis(at).1),
         element: array.element,
+        negated: array.negated,
     })
 }

@@ -145,7 +145,7 @@ fn expand(tree: &str) -> Vec<String> {
 
 /// What a file imports, from the crate's root. Other crates' paths come out as the file's own children.
 fn imports(file: &Path, code: &str) -> Vec<ModulePath> {
-    let code = code.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let code = code.split("\nmod tests {").next().unwrap();
     let trees = code.match_indices("use ").filter(|(at, _)| *at == 0 || code[..*at].ends_with([' ', '\n']));
     let paths = trees.flat_map(|(at, _)| {
         expand(code[at + 4..].split(';').next().filter(|tree| !tree.contains('"')).unwrap_or(""))

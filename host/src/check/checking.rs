@@ -2,8 +2,8 @@
 
 use gpu_kernels::support::poison;
 
-use super::inputs::InputPatch;
-use super::tolerance::ToleranceMode;
+use super::compare::tolerance::ToleranceMode;
+use super::patch::InputPatch;
 use super::{Against, Checker, Memory, Operand, OutputCheck, Way};
 use crate::base::element::little_endian;
 use crate::base::error::Result;
@@ -16,7 +16,7 @@ pub(crate) struct Checking<'a, M: Memory> {
     pub(super) memory: &'a mut M,
     pub(super) plan: &'a Comparison,
     /// How the buffers differ from what the plan states.
-    strokes: Vec<InputPatch>,
+    patches: Vec<InputPatch>,
 }
 
 /// What an output with no fill holds before a launch.
@@ -32,7 +32,7 @@ pub(super) type Kept<S> = Vec<(usize, S)>;
 
 impl<'a, M: Memory> Checking<'a, M> {
     pub fn new(checker: &'a mut Checker<M::Snapshot>, memory: &'a mut M, plan: &'a Comparison) -> Self {
-        Self { checker, memory, plan, strokes: Vec::new() }
+        Self { checker, memory, plan, patches: Vec::new() }
     }
 
     pub(super) fn outputs_of(&self, candidate: usize) -> Vec<usize> {
@@ -49,7 +49,7 @@ impl<'a, M: Memory> Checking<'a, M> {
 
     /// Launches on the outputs as they are.
     pub(super) fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros> {
-        self.paint(|checker, buffer| checker.buffers[buffer].is_restored)?;
+        self.apply_patches(|checker, buffer| checker.buffers[buffer].is_restored)?;
         self.memory.launch(candidate, way)
     }
 
@@ -62,38 +62,38 @@ impl<'a, M: Memory> Checking<'a, M> {
     /// Runs `act` with these changes on top of the present inputs.
     pub(super) fn on<T>(
         &mut self,
-        strokes: &[InputPatch],
+        patches: &[InputPatch],
         act: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let before = self.strokes.len();
+        let before = self.patches.len();
         let rounding: Vec<_> = self.checker.buffers.iter().map(|buffer| buffer.rounding).collect();
-        self.strokes.extend_from_slice(strokes);
-        let is_changed = |_: &_, buffer| strokes.iter().any(|stroke| stroke.buffer == buffer);
-        let acted = self.paint(is_changed).and_then(|()| act(self));
-        self.strokes.truncate(before);
+        self.patches.extend_from_slice(patches);
+        let is_changed = |_: &_, buffer| patches.iter().any(|patch| patch.buffer == buffer);
+        let acted = self.apply_patches(is_changed).and_then(|()| act(self));
+        self.patches.truncate(before);
         self.checker.buffers.iter_mut().zip(rounding).for_each(|(buffer, was)| buffer.rounding = was);
         // The inputs may be a library user's own, so they are set back after an error too.
-        let refilled = Self::buffers_of(strokes).try_for_each(|buffer| self.memory.fill(buffer));
+        let refilled = Self::buffers_of(patches).try_for_each(|buffer| self.memory.fill(buffer));
         let value = acted?;
-        refilled.and_then(|()| self.paint(is_changed)).map(|()| value)
+        refilled.and_then(|()| self.apply_patches(is_changed)).map(|()| value)
     }
 
-    fn buffers_of(strokes: &[InputPatch]) -> impl Iterator<Item = usize> + use<M> {
-        strokes.iter().map(|stroke| stroke.buffer).collect::<std::collections::BTreeSet<_>>().into_iter()
+    fn buffers_of(patches: &[InputPatch]) -> impl Iterator<Item = usize> + use<M> {
+        patches.iter().map(|patch| patch.buffer).collect::<std::collections::BTreeSet<_>>().into_iter()
     }
 
-    fn paint(&mut self, is_wanted: impl Fn(&Checker<M::Snapshot>, usize) -> bool) -> Result<()> {
-        for buffer in Self::buffers_of(&self.strokes).filter(|&buffer| is_wanted(self.checker, buffer)) {
+    fn apply_patches(&mut self, is_wanted: impl Fn(&Checker<M::Snapshot>, usize) -> bool) -> Result<()> {
+        for buffer in Self::buffers_of(&self.patches).filter(|&buffer| is_wanted(self.checker, buffer)) {
             self.memory.fill(buffer)?;
-            for stroke in self.strokes.iter().filter(|stroke| stroke.buffer == buffer) {
-                self.memory.overwrite(buffer, stroke.elements.clone(), stroke.recipe)?;
+            for patch in self.patches.iter().filter(|patch| patch.buffer == buffer) {
+                self.memory.overwrite(buffer, patch.elements.clone(), patch.recipe)?;
             }
         }
         Ok(())
     }
 
     pub(super) fn snapshot(&mut self, buffer: usize) -> Result<M::Snapshot> {
-        self.memory.snapshot(buffer, self.checker.buffers[buffer].rooms.pop())
+        self.memory.snapshot(buffer, self.checker.buffers[buffer].spare_snapshots.pop())
     }
 
     /// Sets the candidate's outputs aside, as they are now.
@@ -102,24 +102,24 @@ impl<'a, M: Memory> Checking<'a, M> {
     }
 
     pub(super) fn discard(&mut self, kept: Kept<M::Snapshot>) {
-        kept.into_iter().for_each(|(buffer, room)| self.checker.buffers[buffer].rooms.push(room));
+        kept.into_iter().for_each(|(buffer, room)| self.checker.buffers[buffer].spare_snapshots.push(room));
     }
 
     /// How each output compares with what was kept of it.
     pub(super) fn against_kept(
         &mut self,
         kept: &Kept<M::Snapshot>,
-        leeway: ToleranceMode,
+        mode: ToleranceMode,
     ) -> Result<Vec<OutputCheck>> {
         let compare = |(buffer, contents): &(usize, _)| {
-            let judge = self.checker.judge(*buffer, self.plan.tolerance, leeway);
+            let judge = self.checker.judge(*buffer, self.plan.tolerance, mode);
             judge.glance(self.memory, Operand::Live, Operand::Snapshot(contents), Against::Earlier)
         };
         kept.iter().map(compare).collect()
     }
 
-    pub(super) fn differs(&mut self, kept: &Kept<M::Snapshot>, leeway: ToleranceMode) -> Result<bool> {
-        Ok(self.against_kept(kept, leeway)?.iter().any(|output| output.wrong > 0))
+    pub(super) fn differs(&mut self, kept: &Kept<M::Snapshot>, mode: ToleranceMode) -> Result<bool> {
+        Ok(self.against_kept(kept, mode)?.iter().any(|output| output.wrong > 0))
     }
 
     /// Tells whether the candidate's outputs have changed by as much as a bit.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{InputSet, OutputCheck, Side};
+use super::{InputSet, OutputCheck, Side, Weakness};
 use crate::base::units::Micros;
 use crate::results::{FindingCode, Place};
 
@@ -86,19 +86,6 @@ pub(crate) struct Conflict {
     pub is_between_blocks: bool,
     /// Something that the probes don't follow may well put them in order.
     pub may_be_ordered: bool,
-}
-
-/// Why a check couldn't have failed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Weakness {
-    Constant,
-    PassesZeros,
-    IgnoresInputs,
-    /// A lone kernel's output changes from launch to launch.
-    Varies,
-    UnsetConstant(String),
-    /// Every candidate is the same launch.
-    OnlyItself,
 }
 
 impl Flaw {

@@ -4,32 +4,27 @@
 //! Every comparison gets the quick checks of [`quick`], before and after it is timed. [`verify`] adds the
 //! [`Trial`]s, which each change one thing and see what the outputs do.
 
-mod agreement;
 mod checking;
-mod difference;
-mod disturbance;
+mod compare;
 mod flaw;
-mod guards;
-mod inputs;
 mod memory;
-mod output;
+mod patch;
 mod quick;
-mod reference;
-mod rounding;
-mod state;
 #[cfg(test)]
 mod tests;
-mod tolerance;
+mod trials;
 mod verify;
 
 pub(crate) use checking::{Checking, Poison};
-pub(crate) use difference::{Difference, Pattern, Sample};
-pub(crate) use disturbance::{Change, Disturbance};
-pub(crate) use flaw::{Conflict, Flaw, Stray, Unwritten, Weakness};
-pub(crate) use inputs::InputSet;
+pub(crate) use compare::output::{
+    Against, Difference, OutputCheck, Pattern, Sample, Weakness, differs_only_from,
+};
+pub(crate) use flaw::{Conflict, Flaw, Stray, Unwritten};
 pub(crate) use memory::{Checksum, Given, Memory, Operand, Operands, Side, Way};
-pub(crate) use output::{Against, OutputCheck, differs_only_from};
+pub(crate) use patch::InputSet;
 pub(crate) use quick::{BufferChecks, CandidateChecks, Checks};
+pub(crate) use trials::disturbance::{Change, Disturbance};
+use trials::guards;
 pub(crate) use verify::{
     Attempt, CheckState, ProbeReport, Rewrite, Trial, Verifier, agree_within_fills, verify,
 };
@@ -39,10 +34,10 @@ use crate::plan::Buffer;
 
 /// What is known about a set of buffers. A sweep keeps it from one configuration to the next.
 pub(crate) struct Checker<S> {
-    buffers: Vec<Watched<S>>,
+    buffers: Vec<CheckedBuffer<S>>,
 }
 
-struct Watched<S> {
+struct CheckedBuffer<S> {
     spec: Buffer,
     /// Of an input, as it was filled.
     checksum: Option<Checksum>,
@@ -53,7 +48,7 @@ struct Watched<S> {
     /// The reference of an earlier configuration.
     earlier: Option<S>,
     /// Snapshots that are no longer needed. Allocating costs more than a quick check does.
-    rooms: Vec<S>,
+    spare_snapshots: Vec<S>,
     /// The error that rounding was measured to cause on the present inputs, if that was needed.
     rounding: f64,
 }
@@ -65,7 +60,7 @@ struct Held<S> {
     is_steady: bool,
 }
 
-impl<S> Watched<S> {
+impl<S> CheckedBuffer<S> {
     fn is_poisoned(&self) -> bool {
         self.spec.output && !self.is_restored
     }
@@ -77,12 +72,12 @@ impl<S> Checker<S> {
         let mut buffers = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
             memory.fill(index)?;
-            guards::calm(memory, index, spec.element)?;
+            guards::reset(memory, index, spec.element)?;
             let is_restored = spec.output && spec.fill.is_some();
             if is_restored {
                 memory.restore_before_launches(index)?;
             }
-            buffers.push(Watched {
+            buffers.push(CheckedBuffer {
                 spec: spec.clone(),
                 checksum: (!spec.output).then(|| memory.checksum(index)).transpose()?,
                 is_restored,
@@ -93,7 +88,7 @@ impl<S> Checker<S> {
                     .transpose()?,
                 reference: None,
                 earlier: None,
-                rooms: Vec::new(),
+                spare_snapshots: Vec::new(),
                 rounding: 0.0,
             });
         }
@@ -102,13 +97,13 @@ impl<S> Checker<S> {
 
     pub fn free_snapshots(&mut self) {
         self.forget_outputs();
-        self.buffers.iter_mut().for_each(|buffer| buffer.rooms.clear());
+        self.buffers.iter_mut().for_each(|buffer| buffer.spare_snapshots.clear());
     }
 
     /// The next comparison solves another problem, so its outputs may differ.
     pub fn forget_outputs(&mut self) {
         for buffer in &mut self.buffers {
-            buffer.rooms.extend(buffer.reference.take().map(|held| held.contents));
+            buffer.spare_snapshots.extend(buffer.reference.take().map(|held| held.contents));
             buffer.earlier = None;
         }
     }

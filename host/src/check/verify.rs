@@ -32,16 +32,16 @@ pub(crate) trait Verifier {
     }
 
     /// Those of a candidate's launches that can be given probes, by numbers of the verifier's own.
-    fn watchable(&self, _candidate: usize) -> Vec<usize> {
+    fn sanitizable(&self, _candidate: usize) -> Vec<usize> {
         Vec::new()
     }
 
     /// Runs the candidate with probes on that launch's accesses. None if that fails.
-    fn watch(&mut self, _launch: usize) -> Result<Option<ProbeReport>> {
+    fn sanitize(&mut self, _launch: usize) -> Result<Option<ProbeReport>> {
         Ok(None)
     }
 
-    /// Only for a launch that was watched. A crash counts as a change.
+    /// Only for a launch that was sanitized. A crash counts as a change.
     fn change(&mut self, _launch: usize, _rewrite: Rewrite) -> Result<Change> {
         Ok(Change::None)
     }
@@ -129,20 +129,20 @@ const TRIALS: [Trial; 14] = [
 ];
 
 /// Adds to each candidate's flaws.
-pub(crate) fn verify(verifier: &mut impl Verifier, standings: &mut [CheckState]) -> Result<()> {
-    for (candidate, standing) in standings.iter_mut().enumerate() {
-        for launch in verifier.watchable(candidate) {
-            watch(verifier, launch, standing)?;
+pub(crate) fn verify(verifier: &mut impl Verifier, states: &mut [CheckState]) -> Result<()> {
+    for (candidate, state) in states.iter_mut().enumerate() {
+        for launch in verifier.sanitizable(candidate) {
+            sanitize(verifier, launch, state)?;
         }
     }
     for trial in TRIALS {
-        run(verifier, trial, standings)?;
+        run(verifier, trial, states)?;
     }
-    for (candidate, standing) in standings.iter_mut().enumerate() {
-        if standing.flaws.contains(&Flaw::Weak(Weakness::IgnoresInputs))
+    for (candidate, state) in states.iter_mut().enumerate() {
+        if state.flaws.contains(&Flaw::Weak(Weakness::IgnoresInputs))
             && verifier.differs_when_reloaded(candidate)?
         {
-            standing.flaws.push(Flaw::Replays);
+            state.flaws.push(Flaw::Replays);
         }
     }
     Ok(())
@@ -159,38 +159,38 @@ pub(crate) fn agree_within_fills(verifier: &mut impl Verifier) -> Result<bool> {
     Ok(pair.iter().all(CheckState::is_blameless))
 }
 
-fn run(verifier: &mut impl Verifier, trial: Trial, standings: &mut [CheckState]) -> Result<()> {
-    let candidates: Vec<_> = (0..standings.len()).filter(|&at| standings[at].takes_part_in(trial)).collect();
+fn run(verifier: &mut impl Verifier, trial: Trial, states: &mut [CheckState]) -> Result<()> {
+    let candidates: Vec<_> = (0..states.len()).filter(|&at| states[at].takes_part_in(trial)).collect();
     if candidates.is_empty() {
         return Ok(());
     }
     match verifier.attempt(trial, &candidates)? {
         Attempt::Found(flaws) => {
-            flaws.into_iter().for_each(|(candidate, flaw)| standings[candidate].flaws.push(flaw))
+            flaws.into_iter().for_each(|(candidate, flaw)| states[candidate].flaws.push(flaw))
         }
         Attempt::Stopped { candidate, reason } => {
-            standings[candidate].flaws.extend(match trial {
+            states[candidate].flaws.extend(match trial {
                 Trial::Settle => Some(Flaw::Stops(reason)),
                 Trial::Disturb(disturbance) => disturbance.flaw(),
                 Trial::State => Some(Flaw::Crashes { inputs: InputSet::Reseeded, reason }),
                 Trial::Inputs(inputs) => Some(Flaw::Crashes { inputs, reason }),
             });
             // The others get their turn without it, on new buffers.
-            standings[candidate].runs = false;
-            run(verifier, Trial::Settle, standings)?;
-            run(verifier, trial, standings)?;
+            states[candidate].runs = false;
+            run(verifier, Trial::Settle, states)?;
+            run(verifier, trial, states)?;
         }
     }
     Ok(())
 }
 
 /// What the probes see is a suspicion. It becomes a fault when acting on it changes the output.
-fn watch(verifier: &mut impl Verifier, launch: usize, standing: &mut CheckState) -> Result<()> {
-    let Some(seen) = verifier.watch(launch)? else { return Ok(()) };
+fn sanitize(verifier: &mut impl Verifier, launch: usize, state: &mut CheckState) -> Result<()> {
+    let Some(seen) = verifier.sanitize(launch)? else { return Ok(()) };
     let has_strayed = !seen.strays.is_empty();
-    standing.flaws.extend(seen.strays.into_iter().map(Flaw::Strays));
+    state.flaws.extend(seen.strays.into_iter().map(Flaw::Strays));
     // The probes skipped the stray accesses, so the rest of that launch means little.
-    if has_strayed || !standing.runs {
+    if has_strayed || !state.runs {
         return Ok(());
     }
     if let Some(conflict) = seen.conflicts.into_iter().next() {
@@ -200,14 +200,14 @@ fn watch(verifier: &mut impl Verifier, launch: usize, standing: &mut CheckState)
             Change::Anyway => !seen.has_tickets && !conflict.may_be_ordered,
         };
         if changes_output || !conflict.may_be_ordered {
-            standing.flaws.push(Flaw::Races { conflict, changes_output });
+            state.flaws.push(Flaw::Races { conflict, changes_output });
         }
     }
     if let Some(read) = seen.unwritten_reads.into_iter().next()
-        && standing.lacks_a_cause()
+        && state.lacks_a_cause()
         && verifier.change(launch, Rewrite::PoisonUnwritten)? == Change::Follows
     {
-        standing.flaws.push(Flaw::ReadsUnwritten(Unwritten::Shared(Some(read))));
+        state.flaws.push(Flaw::ReadsUnwritten(Unwritten::Shared(Some(read))));
     }
     Ok(())
 }

@@ -75,12 +75,12 @@ impl Verifier for InPlace<'_> {
     }
 }
 
-/// Each candidate's standing after the quick checks, ten launches as if timed, and the trials.
+/// Each candidate's state after the quick checks, ten launches as if timed, and the trials.
 fn verified(mut memory: Plain) -> Vec<CheckState> {
     let mut checker = memory.checker();
     let plan = memory.plan.clone();
     let checks = memory.checked_by(&mut checker);
-    let mut standings = Vec::new();
+    let mut states = Vec::new();
     for (candidate, mut seen) in checks.candidates.into_iter().flatten().enumerate() {
         let sampled = (0..10).map(|_| memory.launch(candidate, Way::Timed).unwrap()).last();
         let passed = seen.outputs[0].wrong == 0;
@@ -91,7 +91,7 @@ fn verified(mut memory: Plain) -> Vec<CheckState> {
         }
         seen.flaws.extend(seen.outputs[0].weakness.clone().map(Flaw::Weak));
         let CandidateChecks { varies, flaws, .. } = seen;
-        standings.push(CheckState {
+        states.push(CheckState {
             runs: true,
             passed,
             is_whole: true,
@@ -102,17 +102,17 @@ fn verified(mut memory: Plain) -> Vec<CheckState> {
         });
     }
     let before = memory.checksum(X).unwrap();
-    verify(&mut InPlace(Checking::new(&mut checker, &mut memory, &plan)), &mut standings).unwrap();
+    verify(&mut InPlace(Checking::new(&mut checker, &mut memory, &plan)), &mut states).unwrap();
     assert_eq!(memory.checksum(X).unwrap(), before, "the inputs are set back");
-    standings
+    states
 }
 
 /// The first flaw of the last candidate. The others must have passed with none.
 #[track_caller]
 fn flaw(memory: Plain) -> Option<Flaw> {
-    let mut standings = verified(memory);
-    let last = standings.pop().unwrap();
-    assert!(standings.iter().all(|other| other.passed && other.flaws.is_empty()), "{standings:?}");
+    let mut states = verified(memory);
+    let last = states.pop().unwrap();
+    assert!(states.iter().all(|other| other.passed && other.flaws.is_empty()), "{states:?}");
     assert!(last.passed || !last.flaws.is_empty(), "it fails on the stated inputs");
     last.flaws.into_iter().next()
 }
@@ -324,10 +324,10 @@ fn wider_inputs_warn_and_a_callers_own_are_widened_only_on_request() {
     assert_eq!(differs_on(maps(Fill::Existing { takes_any: true }, relu())), (InputSet::Signed, false));
 
     let [steady, overflows] = [each(|x| 1.0 / (1.0 + (-x).exp())), each(|x| x.exp() / (1.0 + x.exp()))];
-    let standings = verified(maps(RANDOM, [overflows, steady]));
+    let states = verified(maps(RANDOM, [overflows, steady]));
     assert!(
-        matches!(standings[0].flaws[..], [Flaw::Differs { inputs: InputSet::Large, .. }])
-            && standings[1].flaws.is_empty()
+        matches!(states[0].flaws[..], [Flaw::Differs { inputs: InputSet::Large, .. }])
+            && states[1].flaws.is_empty()
     );
 
     let adds = Function::new(|device| {
@@ -356,11 +356,11 @@ impl Verifier for Scripted {
         })
     }
 
-    fn watchable(&self, candidate: usize) -> Vec<usize> {
+    fn sanitizable(&self, candidate: usize) -> Vec<usize> {
         vec![candidate]
     }
 
-    fn watch(&mut self, candidate: usize) -> Result<Option<ProbeReport>> {
+    fn sanitize(&mut self, candidate: usize) -> Result<Option<ProbeReport>> {
         let place = Place { file: String::new(), line: 1, text: None };
         let conflict = Conflict {
             write: place.clone(),
@@ -382,9 +382,9 @@ impl Verifier for Scripted {
 fn a_race_is_a_fault_only_if_the_output_changes_and_a_crash_on_wider_inputs_never_is() {
     let found = |may_be_ordered, change| {
         let sound = CheckState { runs: true, passed: true, is_comparable: true, ..CheckState::default() };
-        let mut standings = [sound.clone(), sound];
-        verify(&mut Scripted { may_be_ordered, change }, &mut standings).unwrap();
-        standings.map(|each| each.flaws.first().map(|flaw| (flaw.code(), flaw.is_fault())))
+        let mut states = [sound.clone(), sound];
+        verify(&mut Scripted { may_be_ordered, change }, &mut states).unwrap();
+        states.map(|each| each.flaws.first().map(|flaw| (flaw.code(), flaw.is_fault())))
     };
     let sensitive = Some((FindingCode::InputSensitive, false));
     assert_eq!(found(false, Change::Follows), [Some((FindingCode::Race, true)), sensitive]);

@@ -118,11 +118,11 @@ impl Verifier for GpuVerifier<'_> {
         }
     }
 
-    fn watchable(&self, candidate: usize) -> Vec<usize> {
+    fn sanitizable(&self, candidate: usize) -> Vec<usize> {
         (0..self.sanitized.len()).filter(|&at| self.sanitized[at].0.candidate == candidate).collect()
     }
 
-    fn watch(&mut self, at: usize) -> Result<Option<ProbeReport>> {
+    fn sanitize(&mut self, at: usize) -> Result<Option<ProbeReport>> {
         // The trials that follow find more for their time, so they are left as much again.
         if !self.has_time_for(2.0 * PROBED_LAUNCHES) {
             return Ok(None);

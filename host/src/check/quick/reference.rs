@@ -1,7 +1,8 @@
 //! Which candidate the others are held to, where there is no expected data.
 
-use super::{CandidateChecks, Checking, Held, Memory, differs_only_from};
+use super::candidate::CandidateChecks;
 use crate::base::error::Result;
+use crate::check::{Checking, Held, Memory, differs_only_from};
 
 /// Each challenge to the reference launches every candidate again.
 const MOST_CHALLENGES: usize = 3;
@@ -19,7 +20,7 @@ impl<S> Round<S> {
         checks.is_some_and(|checks| checks.outputs.iter().all(|output| output.wrong == 0))
     }
 
-    fn dissents(&self, candidate: usize) -> bool {
+    fn only_differs(&self, candidate: usize) -> bool {
         self.candidates[candidate].as_ref().is_some_and(|checks| differs_only_from(&checks.outputs).is_some())
     }
 
@@ -82,9 +83,10 @@ impl<M: Memory> Checking<'_, M> {
 
     /// Where more candidates agree with each other than with the first, one of those becomes the reference.
     fn side_with_majority(&mut self, running: &[usize], round: &mut Round<M::Snapshot>) -> Result<()> {
-        let mut dissenters: Vec<_> = running.iter().copied().filter(|&index| round.dissents(index)).collect();
+        let mut outliers: Vec<_> =
+            running.iter().copied().filter(|&index| round.only_differs(index)).collect();
         for _ in 0..MOST_CHALLENGES {
-            let [challenger, _, ..] = dissenters[..] else { break };
+            let [challenger, _, ..] = outliers[..] else { break };
             let mut order = running.to_vec();
             order.sort_by_key(|&index| index != challenger);
             // A round takes two snapshots of each output, and the device is asked for no more.
@@ -98,11 +100,10 @@ impl<M: Memory> Checking<'_, M> {
             // If nobody lost, outputs vary between launches, and the difference that was seen must stand.
             if (1..only_in(&rival, round)).contains(&only_in(round, &rival)) {
                 // Any failing that is more than a difference may not recur, so it is kept.
-                order.retain(|&index| round.is_sound(index) || round.dissents(index));
+                order.retain(|&index| round.is_sound(index) || round.only_differs(index));
                 round.take_outputs_of(&mut rival, &order);
             }
-            dissenters
-                .retain(|&index| index != challenger && !rival.is_sound(index) && !round.is_sound(index));
+            outliers.retain(|&index| index != challenger && !rival.is_sound(index) && !round.is_sound(index));
         }
         Ok(())
     }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use gpu_kernels::support::Recipe;
-use serde::{Deserialize, Serialize};
 
-use super::{Checking, Given, Memory, Operand, Operands};
 use crate::base::element::Element;
 use crate::base::error::Result;
-use crate::plan::{Buffer, Comparison, Fill};
+use crate::check::patch::{InputPatch, InputSet};
+use crate::check::{Checking, Given, Memory, Operand, Operands};
+use crate::plan::{Buffer, Fill};
 
 /// The elements at each end that keep a size, while the rest all but vanish.
 const WINDOW: u64 = 4;
@@ -22,39 +22,6 @@ const MOST_EXACT_TERMS: f64 = (1 << 20) as f64;
 const STRUCT_STEP: u64 = 960;
 /// This many elements tell what a library user's data is like.
 const SAMPLE: u64 = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum InputSet {
-    /// Random fills with another seed.
-    Reseeded,
-    /// Floats that aren't random, in another order.
-    Moved,
-    /// Next to zero, but for a few elements at both ends.
-    Ends,
-    /// The same with those elements in the middle, as a control.
-    Middle,
-    /// Zero and one power of two, whose sums are exact.
-    Exact,
-    Signed,
-    Negative,
-    Large,
-    /// Float outputs that start at zero start elsewhere.
-    Started,
-}
-
-/// A change to part of a buffer.
-#[derive(Clone, Debug)]
-pub(super) struct InputPatch {
-    pub buffer: usize,
-    pub elements: Range<u64>,
-    pub recipe: Recipe,
-}
-
-impl InputPatch {
-    pub fn all_of(plan: &Comparison, buffer: usize, recipe: Recipe) -> Self {
-        Self { buffer, elements: 0..plan.buffers[buffer].len, recipe }
-    }
-}
 
 impl<M: Memory> Checking<'_, M> {
     /// The buffers that can be changed for all of `group` alike.
@@ -74,15 +41,15 @@ impl<M: Memory> Checking<'_, M> {
         (0..self.plan.buffers.len()).filter(is_variable).collect()
     }
 
-    pub(super) fn float_inputs(&self, group: &[usize]) -> Vec<usize> {
+    pub fn float_inputs(&self, group: &[usize]) -> Vec<usize> {
         let mut buffers = self.variable_buffers(group);
         buffers.retain(|&buffer| self.plan.buffers[buffer].element.is_float());
         buffers
     }
 
     /// Empty if the set would change nothing. Each `draw` gives other values. `group` isn't empty.
-    pub(super) fn strokes(&mut self, set: InputSet, group: &[usize], draw: u64) -> Result<Vec<InputPatch>> {
-        let mut strokes = Vec::new();
+    pub fn input_patches(&mut self, set: InputSet, group: &[usize], draw: u64) -> Result<Vec<InputPatch>> {
+        let mut patches = Vec::new();
         for buffer in self.variable_buffers(group) {
             let spec = &self.plan.buffers[buffer];
             let seed = spec.seed() ^ (draw + 1).wrapping_mul(0xd134_2543_de82_ef95);
@@ -106,20 +73,20 @@ impl<M: Memory> Checking<'_, M> {
                     whole(span.and_then(|span| wider(spec, span, set, seed)))
                 }
             };
-            strokes.extend(parts.into_iter().map(|(elements, recipe)| InputPatch {
+            patches.extend(parts.into_iter().map(|(elements, recipe)| InputPatch {
                 buffer,
                 elements,
                 recipe,
             }));
         }
-        Ok(strokes)
+        Ok(patches)
     }
 
     /// Whether the stated fills could have given these inputs.
-    pub(super) fn are_stated(&self, set: InputSet, strokes: &[InputPatch]) -> bool {
+    pub fn are_stated(&self, set: InputSet, patches: &[InputPatch]) -> bool {
         matches!(set, InputSet::Reseeded | InputSet::Ends | InputSet::Exact)
-            && strokes.iter().all(|stroke| {
-                let spec = &self.plan.buffers[stroke.buffer];
+            && patches.iter().all(|patch| {
+                let spec = &self.plan.buffers[patch.buffer];
                 is_random(spec) || takes_any(spec)
             })
     }

@@ -4,14 +4,14 @@ use gpu_kernels::support::Recipe;
 use serde::{Deserialize, Serialize};
 
 use super::guards::{self, SIDES};
-use super::inputs::InputPatch;
-use super::tolerance::ToleranceMode;
-use super::{Checking, Flaw, Given, Memory, OutputCheck, Poison, Side, Unwritten, Way};
 use crate::base::element::Element;
 use crate::base::error::Result;
+use crate::check::compare::tolerance::ToleranceMode;
+use crate::check::patch::InputPatch;
+use crate::check::{Checking, Flaw, Given, Memory, OutputCheck, Poison, Side, Unwritten, Way};
 
 /// As floats these make NaN, and a huge number for the maxima that pass over NaN.
-const LOUD_BYTES: [u8; 2] = [0xff, 0x7b];
+const PERTURBING_BYTES: [u8; 2] = [0xff, 0x7b];
 /// An output must follow the disturbance, and come back, this many times.
 const ALTERNATIONS: usize = 3;
 /// It must also move this many times further than it does by itself.
@@ -40,7 +40,7 @@ pub(crate) enum Change {
 
 impl Disturbance {
     /// What it shows if the output follows it, or the kernel crashes.
-    pub(super) fn flaw(self) -> Option<Flaw> {
+    pub fn flaw(self) -> Option<Flaw> {
         match self {
             Self::Guards => Some(Flaw::ReadsGuard(None)),
             Self::SharedMemory => Some(Flaw::ReadsUnwritten(Unwritten::Shared(None))),
@@ -51,21 +51,19 @@ impl Disturbance {
 }
 
 impl<M: Memory> Checking<'_, M> {
-    pub(super) fn try_disturbance(
-        &mut self,
-        disturbance: Disturbance,
-        candidate: usize,
-    ) -> Result<Vec<Flaw>> {
+    pub fn try_disturbance(&mut self, disturbance: Disturbance, candidate: usize) -> Result<Vec<Flaw>> {
         let change = match disturbance {
             Disturbance::Guards => return self.disturb_guards(candidate),
             Disturbance::Scratch => return self.disturb_scratch(candidate),
-            Disturbance::SharedMemory => self.change(candidate, LOUD_BYTES.len(), |checking, loud| {
-                checking.poison(Poison::Second)?;
-                checking.memory.fill_shared(loud.map_or(0, |way| LOUD_BYTES[way]))?;
-                checking.launch(candidate, Way::Recorded).map(drop)
-            })?,
-            Disturbance::Outputs => self.change(candidate, 1, |checking, loud| {
-                checking.poison(if loud.is_some() { Poison::Second } else { Poison::First })?;
+            Disturbance::SharedMemory => {
+                self.change(candidate, PERTURBING_BYTES.len(), |checking, perturbed| {
+                    checking.poison(Poison::Second)?;
+                    checking.memory.fill_shared(perturbed.map_or(0, |way| PERTURBING_BYTES[way]))?;
+                    checking.launch(candidate, Way::Recorded).map(drop)
+                })?
+            }
+            Disturbance::Outputs => self.change(candidate, 1, |checking, perturbed| {
+                checking.poison(if perturbed.is_some() { Poison::Second } else { Poison::First })?;
                 checking.launch(candidate, Way::Recorded).map(drop)
             })?,
         };
@@ -78,8 +76,8 @@ impl<M: Memory> Checking<'_, M> {
         // The buffers may be new, and not yet know which inputs need restoring.
         self.launch_rewrite(0, scratch)?;
         self.tidy()?;
-        let change = self.change(0, self.plan.kernels.len() - 1, |checking, loud| {
-            checking.launch_rewrite(loud.map_or(0, |way| way + 1), scratch)
+        let change = self.change(0, self.plan.kernels.len() - 1, |checking, perturbed| {
+            checking.launch_rewrite(perturbed.map_or(0, |way| way + 1), scratch)
         })?;
         self.tidy().map(|()| change)
     }
@@ -107,7 +105,7 @@ impl<M: Memory> Checking<'_, M> {
         Ok(Change::Anyway)
     }
 
-    /// None if the output didn't follow, and calm launches differed from each other by a NaN.
+    /// None if the output didn't follow, and unperturbed launches differed from each other by a NaN.
     fn alternate(
         &mut self,
         candidate: usize,
@@ -115,10 +113,10 @@ impl<M: Memory> Checking<'_, M> {
         mut launch: impl FnMut(&mut Self, Option<usize>) -> Result<()>,
     ) -> Result<Option<Change>> {
         launch(self, None)?;
-        let calm = self.keep(candidate)?;
+        let unperturbed = self.keep(candidate)?;
         let mut distance = |way| -> Result<Distance> {
             launch(self, way)?;
-            Ok(Distance::of(&self.against_kept(&calm, ToleranceMode::Itself)?))
+            Ok(Distance::of(&self.against_kept(&unperturbed, ToleranceMode::Itself)?))
         };
         let mut change = Some(Change::None);
         'ways: for way in 0..ways {
@@ -136,7 +134,7 @@ impl<M: Memory> Checking<'_, M> {
             change = Some(Change::Follows);
             break;
         }
-        self.discard(calm);
+        self.discard(unperturbed);
         Ok(change)
     }
 
@@ -156,28 +154,28 @@ impl<M: Memory> Checking<'_, M> {
         Ok(written)
     }
 
-    /// A write of what a calm guard holds shows only now, and is added to `written`.
+    /// A write of what an unperturbed guard holds shows only now, and is added to `written`.
     fn follows_guards(
         &mut self,
         candidate: usize,
         guards: &[(usize, Side)],
         written: &mut Vec<Flaw>,
     ) -> Result<bool> {
-        let change = self.change(candidate, LOUD_BYTES.len(), |checking, loud| {
-            let Some(way) = loud else {
+        let change = self.change(candidate, PERTURBING_BYTES.len(), |checking, perturbed| {
+            let Some(way) = perturbed else {
                 return checking.run(candidate).and_then(|()| checking.written_guards().map(drop));
             };
-            let element_of = |buffer: usize| loud_element(checking.plan.buffers[buffer].element, way);
-            let loud: Vec<_> =
+            let element_of = |buffer: usize| perturbed_element(checking.plan.buffers[buffer].element, way);
+            let perturbed: Vec<_> =
                 guards.iter().map(|&(buffer, side)| (buffer, side, element_of(buffer))).collect();
-            loud.iter().try_for_each(|(buffer, side, element)| {
+            perturbed.iter().try_for_each(|(buffer, side, element)| {
                 checking.memory.fill_guard(*buffer, *side, element)
             })?;
             checking.run(candidate)?;
-            for (buffer, side, element) in loud {
+            for (buffer, side, element) in perturbed {
                 written.extend(checking.written_guard(buffer, side, &element)?);
-                let calm = guards::calm_element(buffer, checking.plan.buffers[buffer].element);
-                checking.memory.fill_guard(buffer, side, &calm)?;
+                let unperturbed = guards::usual_element(buffer, checking.plan.buffers[buffer].element);
+                checking.memory.fill_guard(buffer, side, &unperturbed)?;
             }
             checking.written_guards().map(drop)
         })?;
@@ -198,8 +196,8 @@ impl<M: Memory> Checking<'_, M> {
                 continue;
             }
             let ones = [InputPatch::all_of(self.plan, buffer, Recipe::Ramp { start: 1.0, step: 0.0 })];
-            let change = self.change(candidate, 1, |checking, loud| {
-                checking.on(&ones[..usize::from(loud.is_some())], |checking| checking.run(candidate))
+            let change = self.change(candidate, 1, |checking, perturbed| {
+                checking.on(&ones[..usize::from(perturbed.is_some())], |checking| checking.run(candidate))
             })?;
             flaws.extend(
                 (change == Change::Follows)
@@ -211,12 +209,12 @@ impl<M: Memory> Checking<'_, M> {
 }
 
 /// An integer may be an index, so it stays small.
-fn loud_element(element: Element, way: usize) -> Vec<u8> {
-    let bytes = if element.is_float() { [LOUD_BYTES[way]; 8] } else { [0, 113u64][way].to_le_bytes() };
+fn perturbed_element(element: Element, way: usize) -> Vec<u8> {
+    let bytes = if element.is_float() { [PERTURBING_BYTES[way]; 8] } else { [0, 113u64][way].to_le_bytes() };
     bytes[..element.size()].to_vec()
 }
 
-/// How far a launch's outputs are from those of a calm one.
+/// How far a launch's outputs are from those of an unperturbed one.
 #[derive(Clone, Copy)]
 struct Distance {
     largest: f64,
@@ -229,7 +227,7 @@ impl Distance {
         Self { largest, elements: outputs.iter().map(|output| output.wrong).sum() }
     }
 
-    /// A calm launch may still meet a stray NaN, and then only their numbers tell the two apart.
+    /// An unperturbed launch may still meet a stray NaN, and then only their numbers tell the two apart.
     fn stands_out_from(self, noise: Self) -> bool {
         if noise.largest.is_infinite() {
             return self.elements as f64 > ABOVE_NOISE * noise.elements as f64;

@@ -2,13 +2,14 @@
 
 use gpu_kernels::support::{Allowance, NonFinite, Tally};
 
-use super::{Against, Checker, Memory, Operand, Operands, OutputCheck, difference};
+use super::difference;
 use crate::base::element::Element;
 use crate::base::error::Result;
+use crate::check::{Against, Checker, Memory, Operand, Operands, OutputCheck};
 use crate::plan::{Buffer, Tolerance};
 
 /// Too few elements to tell each other's scale, as they may well be a sum and a mean.
-pub(super) const FEW: u64 = 16;
+pub const FEW: u64 = 16;
 /// Errors that passed on the stated inputs may come out somewhat larger on others.
 const AGAIN: f64 = 4.0;
 const GROSS_RTOL: f64 = 0.02;
@@ -18,7 +19,7 @@ const MOST_RTOL: f64 = 0.6;
 const NOISE_BELOW_LARGEST: f64 = 1.0 / 16.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum ToleranceMode {
+pub enum ToleranceMode {
     /// The comparison's own tolerance.
     Usual,
     /// Somewhat more, for kernels that have passed once.
@@ -30,7 +31,7 @@ pub(super) enum ToleranceMode {
 }
 
 /// Compares one buffer.
-pub(super) struct Judge<'a> {
+pub struct Judge<'a> {
     buffer: usize,
     spec: &'a Buffer,
     allowance: Allowance,
@@ -39,12 +40,12 @@ pub(super) struct Judge<'a> {
 }
 
 impl<S> Checker<S> {
-    pub(super) fn judge(&self, buffer: usize, tolerance: Tolerance, leeway: ToleranceMode) -> Judge<'_> {
-        let watched = &self.buffers[buffer];
-        let spec = &watched.spec;
+    pub fn judge(&self, buffer: usize, tolerance: Tolerance, mode: ToleranceMode) -> Judge<'_> {
+        let checked = &self.buffers[buffer];
+        let spec = &checked.spec;
         let [default_rtol, _] = Tolerance::default().of(spec.element);
         let stated = Some(tolerance.of(spec.element)).filter(|_| tolerance.is_stated());
-        let (factor, stated, share_of_scale) = match leeway {
+        let (factor, stated, share_of_scale) = match mode {
             _ if !spec.element.is_float() => (1.0, stated, 0.0),
             ToleranceMode::Usual => (1.0, stated, stated.map_or(default_rtol, |_| 0.0)),
             ToleranceMode::Again => (AGAIN, stated, stated.map_or(AGAIN * default_rtol, |_| 0.0)),
@@ -57,8 +58,8 @@ impl<S> Checker<S> {
         let allowance = Allowance {
             rtol: rtol.max(share_of_scale),
             atol,
-            floor: if is_scaled { (factor * watched.rounding).max(underflow(spec.element)) } else { 0.0 },
-            non_finite: if let ToleranceMode::Gross(agrees) = leeway { agrees } else { NonFinite::Same },
+            floor: if is_scaled { (factor * checked.rounding).max(underflow(spec.element)) } else { 0.0 },
+            non_finite: if let ToleranceMode::Gross(agrees) = mode { agrees } else { NonFinite::Same },
         };
         Judge { buffer, spec, allowance, share_of_scale }
     }

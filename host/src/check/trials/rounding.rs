@@ -2,12 +2,12 @@
 
 use gpu_kernels::support::Recipe;
 
-use super::checking::Kept;
-use super::inputs::InputPatch;
-use super::tolerance::{FEW, ToleranceMode};
-use super::{Checking, Memory, OutputCheck};
 use crate::base::element::Element;
 use crate::base::error::Result;
+use crate::check::checking::Kept;
+use crate::check::compare::tolerance::{FEW, ToleranceMode};
+use crate::check::patch::InputPatch;
+use crate::check::{Checking, Memory, OutputCheck};
 use crate::plan::Tolerance;
 
 const MOST_CANDIDATES: usize = 3;
@@ -31,7 +31,7 @@ const TAILS_REACH: f64 = 20.0;
 
 impl<M: Memory> Checking<'_, M> {
     /// Whether the default tolerance could come to accept a difference, once rounding has been measured.
-    pub(super) fn may_be_rounding(&self, output: &OutputCheck) -> bool {
+    pub fn may_be_rounding(&self, output: &OutputCheck) -> bool {
         let Some(spec) = self.plan.buffers.iter().find(|spec| spec.name == output.buffer) else {
             return false;
         };
@@ -43,7 +43,7 @@ impl<M: Memory> Checking<'_, M> {
     }
 
     /// The first of `candidates` is the reference. What is found holds for as long as the inputs do.
-    pub(super) fn measure_rounding(&mut self, candidates: &[usize]) -> Result<()> {
+    pub fn measure_rounding(&mut self, candidates: &[usize]) -> Result<()> {
         for (rank, &candidate) in candidates.iter().take(MOST_CANDIDATES).enumerate() {
             let scales = self.scales_of_few(candidate)?;
             self.run(candidate)?;
@@ -75,8 +75,8 @@ impl<M: Memory> Checking<'_, M> {
             return Ok(());
         };
         let shrunk = |buffer| InputPatch::all_of(self.plan, buffer, Recipe::Shrink { seed: 0, most });
-        let strokes: Vec<_> = self.float_inputs(&[reference]).into_iter().map(shrunk).collect();
-        let moves = self.on(&strokes, |checking| {
+        let patches: Vec<_> = self.float_inputs(&[reference]).into_iter().map(shrunk).collect();
+        let moves = self.on(&patches, |checking| {
             checking.run(reference)?;
             checking.against_kept(kept, ToleranceMode::Itself)
         })?;
@@ -125,8 +125,8 @@ impl<M: Memory> Checking<'_, M> {
             stated.iter().map(|each| each.iter().map(|value| value.abs()).collect()).collect();
         for seed in (0..NUDGES).filter(|_| !few.is_empty()) {
             let shrunk = |buffer| InputPatch::all_of(self.plan, buffer, Recipe::Shrink { seed, most: NUDGE });
-            let strokes: Vec<_> = self.float_inputs(&[candidate]).into_iter().map(shrunk).collect();
-            let nudged = self.on(&strokes, values)?;
+            let patches: Vec<_> = self.float_inputs(&[candidate]).into_iter().map(shrunk).collect();
+            let nudged = self.on(&patches, values)?;
             let moves = stated.iter().flatten().zip(nudged.iter().flatten());
             for (scale, (before, after)) in scales.iter_mut().flatten().zip(moves) {
                 *scale = scale.max(2.0 * (after - before).abs() / NUDGE);

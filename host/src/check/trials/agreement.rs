@@ -2,11 +2,13 @@
 
 use gpu_kernels::support::{NonFinite, Recipe};
 
-use super::inputs::InputPatch;
-use super::tolerance::ToleranceMode;
-use super::{Against, Checking, Difference, Flaw, InputSet, Memory, Operand, OutputCheck, Sample, Weakness};
 use crate::base::element::Element;
 use crate::base::error::Result;
+use crate::check::compare::tolerance::ToleranceMode;
+use crate::check::patch::InputPatch;
+use crate::check::{
+    Against, Checking, Difference, Flaw, InputSet, Memory, Operand, OutputCheck, Sample, Weakness,
+};
 use crate::plan::Tolerance;
 
 /// On wider inputs, a value that sits on a threshold may tip either way in one element of this many.
@@ -22,38 +24,39 @@ type Mismatch = (usize, OutputCheck);
 
 impl<M: Memory> Checking<'_, M> {
     /// `group` has passed on the stated inputs, and isn't empty.
-    pub(super) fn try_inputs(&mut self, set: InputSet, group: &[usize]) -> Result<Vec<(usize, Flaw)>> {
+    pub fn try_inputs(&mut self, set: InputSet, group: &[usize]) -> Result<Vec<(usize, Flaw)>> {
         let is_fresh = matches!(set, InputSet::Reseeded | InputSet::Moved);
-        let strokes = if is_fresh || group.len() > 1 { self.strokes(set, group, 0)? } else { Vec::new() };
-        if strokes.is_empty() {
+        let patches =
+            if is_fresh || group.len() > 1 { self.input_patches(set, group, 0)? } else { Vec::new() };
+        if patches.is_empty() {
             return Ok(Vec::new());
         }
         if is_fresh {
-            return self.try_fresh(set, group, &strokes);
+            return self.try_fresh(set, group, &patches);
         }
-        let mut stated = self.are_stated(set, &strokes);
-        let dissents = match set {
-            InputSet::Exact => self.inexact_sums(group, &strokes)?,
+        let mut stated = self.are_stated(set, &patches);
+        let mismatches = match set {
+            InputSet::Exact => self.inexact_sums(group, &patches)?,
             InputSet::Ends => {
-                let dissents = self.on(&strokes, |checking| checking.dissents_in_floats(group))?;
+                let mismatches = self.on(&patches, |checking| checking.mismatches_in_floats(group))?;
                 if !dissents.is_empty() {
                     // Kernels that differ here too are thrown by the tiny values, and not by the ends.
-                    let control = self.strokes(InputSet::Middle, group, 0)?;
-                    stated &= self.on(&control, |checking| checking.dissents_in_floats(group))?.is_empty();
+                    let control = self.input_patches(InputSet::Middle, group, 0)?;
+                    stated &= self.on(&control, |checking| checking.mismatches_in_floats(group))?.is_empty();
                 }
-                dissents
+                mismatches
             }
             _ => {
-                let leeway = ToleranceMode::Gross(NonFinite::EachOther);
-                let mut dissents = self.on(&strokes, |checking| checking.dissents(group, leeway))?;
-                dissents.retain(|(_, output)| {
+                let mode = ToleranceMode::Gross(NonFinite::EachOther);
+                let mut mismatches = self.on(&patches, |checking| checking.mismatches(group, mode))?;
+                mismatches.retain(|(_, output)| {
                     output.wrong * TIPPING >= output.len || output.non_finite + output.expected_non_finite > 0
                 });
-                dissents
+                mismatches
             }
         };
         let flaw = |(candidate, output)| (candidate, Flaw::Differs { inputs: set, stated, output });
-        Ok(dissents.into_iter().map(flaw).collect())
+        Ok(mismatches.into_iter().map(flaw).collect())
     }
 
     /// Inputs like the stated ones, which should give another output.
@@ -61,17 +64,17 @@ impl<M: Memory> Checking<'_, M> {
         &mut self,
         set: InputSet,
         group: &[usize],
-        strokes: &[InputPatch],
+        patches: &[InputPatch],
     ) -> Result<Vec<(usize, Flaw)>> {
         let before = self.all_hashes(group)?;
-        let (after, dissents) = self.on(strokes, |checking| {
-            Ok((checking.all_hashes(group)?, checking.dissents(group, ToleranceMode::Again)?))
+        let (after, mismatches) = self.on(patches, |checking| {
+            Ok((checking.all_hashes(group)?, checking.mismatches(group, ToleranceMode::Again)?))
         })?;
         let is_unmoved = |candidate| {
             group.iter().zip(before.iter().zip(&after)).any(|(&each, (a, b))| each == candidate && a == b)
         };
         let mut flaws = Vec::new();
-        for (candidate, output) in dissents {
+        for (candidate, output) in mismatches {
             let Against::Kernel(reference) = output.against else { continue };
             match (is_unmoved(candidate), is_unmoved(reference)) {
                 (true, false) => flaws.push((candidate, Flaw::Replays)),
@@ -83,7 +86,7 @@ impl<M: Memory> Checking<'_, M> {
         }
         // A maximum hardly follows the seed, but does follow the size.
         if set == InputSet::Reseeded && before == after {
-            let ends = self.strokes(InputSet::Ends, group, 0)?;
+            let ends = self.input_patches(InputSet::Ends, group, 0)?;
             if self.on(&ends, |checking| checking.all_hashes(group))? == before {
                 flaws.extend(group.iter().map(|&candidate| (candidate, Flaw::Weak(Weakness::IgnoresInputs))));
             }
@@ -96,40 +99,40 @@ impl<M: Memory> Checking<'_, M> {
     }
 
     /// Indices may differ over ties, and a quotient of tiny numbers may be anything.
-    fn dissents_in_floats(&mut self, group: &[usize]) -> Result<Vec<Mismatch>> {
-        let mut dissents = self.dissents(group, ToleranceMode::Gross(NonFinite::Anything))?;
+    fn mismatches_in_floats(&mut self, group: &[usize]) -> Result<Vec<Mismatch>> {
+        let mut mismatches = self.mismatches(group, ToleranceMode::Gross(NonFinite::Anything))?;
         let is_float =
             |name: &str| self.plan.buffers.iter().any(|spec| spec.name == name && spec.element.is_float());
-        dissents.retain(|(_, output)| is_float(&output.buffer));
-        Ok(dissents)
+        mismatches.retain(|(_, output)| is_float(&output.buffer));
+        Ok(mismatches)
     }
 
     /// Those that differ from the first, unless it is the one that stands apart.
-    fn dissents(&mut self, group: &[usize], leeway: ToleranceMode) -> Result<Vec<Mismatch>> {
-        let mut dissents = self.held_to_first(group, leeway)?;
-        if !dissents.is_empty() && dissents.iter().all(|(_, output)| self.may_be_rounding(output)) {
-            let doubted = dissents.iter().map(|&(candidate, _)| candidate);
+    fn mismatches(&mut self, group: &[usize], mode: ToleranceMode) -> Result<Vec<Mismatch>> {
+        let mut mismatches = self.held_to_first(group, mode)?;
+        if !dissents.is_empty() && mismatches.iter().all(|(_, output)| self.may_be_rounding(output)) {
+            let doubted = mismatches.iter().map(|&(candidate, _)| candidate);
             self.measure_rounding(&Vec::from_iter([group[0]].into_iter().chain(doubted)))?;
-            dissents = self.held_to_first(group, leeway)?;
+            mismatches = self.held_to_first(group, mode)?;
         }
-        let Some(&(challenger, ref output)) = dissents.first() else { return Ok(dissents) };
+        let Some(&(challenger, ref output)) = mismatches.first() else { return Ok(mismatches) };
         let has_overflowed = output.expected_non_finite > 0 && output.non_finite == 0;
-        if dissents.len() > 1 || has_overflowed {
+        if mismatches.len() > 1 || has_overflowed {
             let mut order = group.to_vec();
             order.sort_by_key(|&candidate| candidate != challenger);
-            let others = self.held_to_first(&order, leeway)?;
-            if (1..dissents.len() + usize::from(has_overflowed)).contains(&others.len()) {
+            let others = self.held_to_first(&order, mode)?;
+            if (1..mismatches.len() + usize::from(has_overflowed)).contains(&others.len()) {
                 return Ok(others);
             }
         }
-        Ok(dissents)
+        Ok(mismatches)
     }
 
     /// Each output is held to that of the first candidate that writes it.
-    fn held_to_first(&mut self, order: &[usize], leeway: ToleranceMode) -> Result<Vec<Mismatch>> {
+    fn held_to_first(&mut self, order: &[usize], mode: ToleranceMode) -> Result<Vec<Mismatch>> {
         let mut firsts: Vec<(usize, M::Snapshot)> = Vec::new();
         let mut writers = Vec::new();
-        let mut dissents: Vec<Mismatch> = Vec::new();
+        let mut mismatches: Vec<Mismatch> = Vec::new();
         for &candidate in order.iter().filter(|_| order.len() > 1) {
             self.run(candidate)?;
             for output in self.outputs_of(candidate) {
@@ -138,46 +141,46 @@ impl<M: Memory> Checking<'_, M> {
                     writers.push(candidate);
                     continue;
                 };
-                let judge = self.checker.judge(output, self.plan.tolerance, leeway);
+                let judge = self.checker.judge(output, self.plan.tolerance, mode);
                 let operands = judge.operands(Operand::Live, None, Operand::Snapshot(&firsts[at].1));
                 let checked = judge.examine(self.memory, operands, Against::Kernel(writers[at]))?;
                 if checked.wrong > 0 {
-                    dissents.push((candidate, checked));
+                    mismatches.push((candidate, checked));
                     break;
                 }
             }
         }
         self.discard(firsts);
-        Ok(dissents)
+        Ok(mismatches)
     }
 
     /// Where sums are exact, a difference that the tolerance would hide is a term that was left out or added.
-    fn inexact_sums(&mut self, group: &[usize], strokes: &[InputPatch]) -> Result<Vec<Mismatch>> {
-        let term = |stroke: &InputPatch| {
-            if let Recipe::Sparse { value, .. } = stroke.recipe { value * value } else { 1.0 }
+    fn inexact_sums(&mut self, group: &[usize], patches: &[InputPatch]) -> Result<Vec<Mismatch>> {
+        let term = |patch: &InputPatch| {
+            if let Recipe::Sparse { value, .. } = patch.recipe { value * value } else { 1.0 }
         };
-        let unit = strokes.iter().map(term).fold(1.0, f64::min);
-        let terms = strokes.iter().map(|stroke| stroke.elements.end).max().unwrap_or(0);
+        let unit = patches.iter().map(term).fold(1.0, f64::min);
+        let terms = patches.iter().map(|patch| patch.elements.end).max().unwrap_or(0);
         let holds_sums = |&output: &usize| {
             let spec = &self.plan.buffers[output];
             matches!(spec.element, Element::F32 | Element::F64) && spec.len <= MOST_SUMS.min(terms / TERMS)
         };
         let outputs: Vec<_> = self.outputs_of(group[0]).into_iter().filter(holds_sums).collect();
-        let mut dissents = Vec::new();
+        let mut mismatches = Vec::new();
         for output in outputs.into_iter().filter(|_| !self.plan.tolerance.is_stated()) {
             let writers: Vec<_> =
                 group.iter().copied().filter(|&each| self.outputs_of(each).contains(&output)).collect();
             // For each draw, each writer's sums.
             let mut draws = Vec::new();
             for draw in 0..EXACT_DRAWS {
-                let strokes = self.strokes(InputSet::Exact, group, draw)?;
+                let patches = self.input_patches(InputSet::Exact, group, draw)?;
                 let sums = |checking: &mut Self| -> Result<Vec<_>> {
                     writers
                         .iter()
                         .map(|&each| checking.run(each).and_then(|()| checking.values(output)))
                         .collect()
                 };
-                draws.push(self.on(&strokes, sums)?);
+                draws.push(self.on(&patches, sums)?);
             }
             let is_whole = |sum: &f64| (sum / unit).fract() == 0.0 && (sum / unit).abs() < f64::from(1 << 22);
             let mut exact: Vec<_> = (0..writers.len())
@@ -193,10 +196,10 @@ impl<M: Memory> Checking<'_, M> {
                 let hidden = draws
                     .iter()
                     .find_map(|draw| self.hidden_difference(output, &draw[at], &draw[reference], against));
-                dissents.extend(hidden.map(|difference| (writers[at], difference)));
+                mismatches.extend(hidden.map(|difference| (writers[at], difference)));
             }
         }
-        Ok(dissents)
+        Ok(mismatches)
     }
 
     /// A larger difference is left to the other sets, since equal inputs also make ties.

@@ -2,31 +2,31 @@
 
 use gpu_kernels::support::NonFinite;
 
-use super::inputs::InputPatch;
-use super::tolerance::ToleranceMode;
-use super::{Checking, Flaw, InputSet, Memory, Poison, Unwritten, Way};
 use crate::base::error::Result;
 use crate::base::units::{Micros, TELLING_PAUSE};
+use crate::check::compare::tolerance::ToleranceMode;
+use crate::check::patch::InputPatch;
+use crate::check::{Checking, Flaw, InputSet, Memory, Poison, Unwritten, Way};
 
 /// A suspicion has to come back on this many sets of new inputs.
-pub(super) const TRIES: u64 = 4;
+pub const TRIES: u64 = 4;
 const GROSS: ToleranceMode = ToleranceMode::Gross(NonFinite::Same);
 
 /// By more than a cold instruction cache or a slow sample explains.
-pub(super) fn takes_longer(launch: Micros, than: Micros) -> bool {
+pub fn takes_longer(launch: Micros, than: Micros) -> bool {
     launch.0 > 1.5 * than.0 + 5.0
 }
 
 impl<M: Memory> Checking<'_, M> {
     /// `group` holds the candidate, and those that may leave something behind for it.
-    pub(super) fn try_state(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
+    pub fn try_state(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
         if self.remembers(candidate, group)? {
             return Ok(Some(Flaw::Remembers));
         }
         let mut found: Option<Flaw> = None;
         for attempt in 0..TRIES {
-            let strokes = self.unseen_inputs(candidate, 1 + attempt, group)?;
-            match self.on(&strokes, |checking| checking.suspicion(candidate, group))? {
+            let patches = self.unseen_inputs(candidate, 1 + attempt, group)?;
+            match self.on(&patches, |checking| checking.suspicion(candidate, group))? {
                 Some(flaw) if found.as_ref().is_none_or(|first| first.code() == flaw.code()) => {
                     found = Some(flaw)
                 }
@@ -40,8 +40,8 @@ impl<M: Memory> Checking<'_, M> {
     pub fn try_reloaded(&mut self) -> Result<bool> {
         self.run(0)?;
         self.protect_inputs()?;
-        let strokes = self.unseen_inputs(0, 0, &[0, 1])?;
-        let differs = self.on(&strokes, |checking| {
+        let patches = self.unseen_inputs(0, 0, &[0, 1])?;
+        let differs = self.on(&patches, |checking| {
             checking.run(0)?;
             let kept = checking.keep(0)?;
             checking.run(1)?;
@@ -53,9 +53,9 @@ impl<M: Memory> Checking<'_, M> {
     /// Like the stated ones, and other for each candidate and each attempt.
     fn unseen_inputs(&mut self, candidate: usize, attempt: u64, group: &[usize]) -> Result<Vec<InputPatch>> {
         let draw = 1 + attempt + (1 + TRIES) * candidate as u64;
-        match self.strokes(InputSet::Reseeded, group, draw)? {
-            none if none.is_empty() => self.strokes(InputSet::Moved, group, draw),
-            strokes => Ok(strokes),
+        match self.input_patches(InputSet::Reseeded, group, draw)? {
+            none if none.is_empty() => self.input_patches(InputSet::Moved, group, draw),
+            patches => Ok(patches),
         }
     }
 
@@ -64,8 +64,8 @@ impl<M: Memory> Checking<'_, M> {
         self.run(candidate)?;
         let before = self.keep(candidate)?;
         let was_steady = self.repeats(candidate, 2)?;
-        let strokes = self.unseen_inputs(candidate, 0, group)?;
-        self.on(&strokes, |checking| checking.run(candidate))?;
+        let patches = self.unseen_inputs(candidate, 0, group)?;
+        self.on(&patches, |checking| checking.run(candidate))?;
         self.run(candidate)?;
         let has_changed = self.differs(&before, ToleranceMode::Itself)?;
         self.discard(before);
@@ -73,7 +73,7 @@ impl<M: Memory> Checking<'_, M> {
     }
 
     /// Whether further launches give the present outputs again, bit for bit.
-    pub(super) fn repeats(&mut self, candidate: usize, launches: u64) -> Result<bool> {
+    pub fn repeats(&mut self, candidate: usize, launches: u64) -> Result<bool> {
         let present = self.hashes(candidate)?;
         for _ in 0..launches {
             self.run(candidate)?;
@@ -85,7 +85,7 @@ impl<M: Memory> Checking<'_, M> {
     }
 
     /// On a shared GPU, the end of a time slice can fall in the same one of two launches again and again.
-    pub(super) fn skipped_work(&mut self, checked: Micros, repeated: Micros) -> Result<Option<Flaw>> {
+    pub fn skipped_work(&mut self, checked: Micros, repeated: Micros) -> Result<Option<Flaw>> {
         let skips = takes_longer(checked, repeated)
             && (checked - repeated < TELLING_PAUSE || self.memory.longest_pause()? < TELLING_PAUSE);
         Ok(skips.then_some(Flaw::Skips { checked, repeated }))

@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use gpu_kernels::support::poison;
-use serde::{Deserialize, Serialize};
 
-use super::{Against, Memory, Operand, Operands, OutputCheck};
 use crate::base::element::{Element, little_endian};
 use crate::base::error::Result;
+use crate::check::{Against, Difference, Memory, Operand, Operands, OutputCheck, Pattern, Sample};
 use crate::plan::{Buffer, Tolerance};
 
 const MOST_SAMPLES: usize = 3;
@@ -16,40 +15,8 @@ const SCALE_WINDOW: u64 = 4096;
 /// Rounding is taken to reach this many times the type's default `rtol`, as a share of the output's scale.
 const ROUNDING_REACH: f64 = 4.0;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Difference {
-    /// The first few elements that fail.
-    pub samples: Vec<Sample>,
-    pub pattern: Option<Pattern>,
-    /// An `atol` that would pass it, if the error is the size of rounding.
-    pub rounding_atol: Option<f64>,
-}
-
-/// The values are text, since JSON has no NaN and a double doesn't hold every integer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Sample {
-    pub index: u64,
-    /// None if there is no reference.
-    pub expected: Option<String>,
-    /// None if it was never written.
-    pub got: Option<String>,
-}
-
-/// What the elements that fail have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Pattern {
-    /// The whole output is zero.
-    AllZero,
-    First,
-    Last,
-    /// They lie side by side.
-    Run,
-    /// They lie this far apart, up to the end.
-    Every(u64),
-}
-
 /// `seen` is what comparing the `operands` gave. Only a few kilobytes are read, however large the buffer.
-pub(super) fn describe<M: Memory>(
+pub fn describe<M: Memory>(
     memory: &mut M,
     buffer: usize,
     spec: &Buffer,

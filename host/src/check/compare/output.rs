@@ -3,7 +3,6 @@
 use gpu_kernels::support::{Allowance, Tally};
 use serde::{Deserialize, Serialize};
 
-use super::{Difference, Weakness};
 use crate::plan::Buffer;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +39,51 @@ pub(crate) enum Against {
     Itself,
     /// The same candidate's output of an earlier launch.
     Earlier,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Difference {
+    /// The first few elements that fail.
+    pub samples: Vec<Sample>,
+    pub pattern: Option<Pattern>,
+    /// An `atol` that would pass it, if the error is the size of rounding.
+    pub rounding_atol: Option<f64>,
+}
+
+/// The values are text, since JSON has no NaN and a double doesn't hold every integer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sample {
+    pub index: u64,
+    /// None if there is no reference.
+    pub expected: Option<String>,
+    /// None if it was never written.
+    pub got: Option<String>,
+}
+
+/// What the elements that fail have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Pattern {
+    /// The whole output is zero.
+    AllZero,
+    First,
+    Last,
+    /// They lie side by side.
+    Run,
+    /// They lie this far apart, up to the end.
+    Every(u64),
+}
+
+/// Why a check couldn't have failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Weakness {
+    Constant,
+    PassesZeros,
+    IgnoresInputs,
+    /// A lone kernel's output changes from launch to launch.
+    Varies,
+    UnsetConstant(String),
+    /// Every candidate is the same launch.
+    OnlyItself,
 }
 
 impl OutputCheck {

@@ -1,0 +1,5 @@
+//! Compares one output with its reference.
+
+mod difference;
+pub(super) mod output;
+pub(super) mod tolerance;

@@ -116,8 +116,8 @@ fn a_bench_file_goes_from_syntax_to_spec_to_expansion() {
         let own: Vec<_> = files().into_iter().filter(|(file, _)| file.starts_with(&folder)).collect();
         assert!(!own.is_empty(), "there is no {}", folder.display());
         for (file, code) in own {
-            let climb = if file.ends_with("mod.rs") { "super::" } else { "super::super::" };
-            for name in imported(&code, "crate::benchfile::").chain(imported(&code, climb)) {
+            let climb = climb_to_root(file.strip_prefix("benchfile").unwrap());
+            for name in imported(&code, "crate::benchfile::").chain(imported(&code, &climb)) {
                 assert!(BENCHFILE[..=index].contains(&name), "{} imports benchfile::{name}", file.display());
             }
         }

@@ -22,7 +22,7 @@ pub(crate) use compare::output::{
 pub(crate) use flaw::{Conflict, Flaw, Stray, Unwritten};
 pub(crate) use memory::{Checksum, Given, Memory, Operand, Operands, Side, Way};
 pub(crate) use patch::InputSet;
-pub(crate) use quick::{BufferChecks, CandidateChecks, Checks};
+pub(crate) use quick::{BufferChecks, Checks};
 pub(crate) use trials::disturbance::{Change, Disturbance};
 use trials::guards;
 pub(crate) use verify::{

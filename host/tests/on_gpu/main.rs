@@ -10,6 +10,7 @@ mod on_gpu_closures;
 mod on_gpu_coarse_timer;
 mod on_gpu_conditions;
 mod on_gpu_counts;
+mod on_gpu_device_library;
 mod on_gpu_experiments;
 mod on_gpu_failures;
 mod on_gpu_findings;

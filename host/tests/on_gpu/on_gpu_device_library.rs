@@ -38,11 +38,20 @@ fn threads_warps_atomics_memory_and_halves_pass_their_own_checks() {
 }
 
 /// Each pair's result.
-fn apply<T: DeviceCopy>(module: &Module, stream: &Stream, entry: &str, pairs: &[[T; 2]], number: usize) -> Vec<T> {
+fn apply<T: DeviceCopy + Default>(
+    module: &Module,
+    stream: &Stream,
+    entry: &str,
+    pairs: &[[T; 2]],
+    number: usize,
+) -> Vec<T> {
     let buffer = DeviceBuffer::from_slice(pairs.as_flattened()).unwrap();
     let kernel = module.get_function(entry).unwrap();
     // SAFETY: the buffer holds that many pairs.
-    unsafe { launch!(kernel<<<256, 256, 0, stream>>>(buffer.as_device_ptr(), pairs.len() as u32, number as u32)) }.unwrap();
+    unsafe {
+        launch!(kernel<<<256, 256, 0, stream>>>(buffer.as_device_ptr(), pairs.len() as u32, number as u32))
+    }
+    .unwrap();
     stream.synchronize().unwrap();
     buffer.as_host_vec().unwrap().into_iter().step_by(2).collect()
 }
@@ -51,7 +60,8 @@ fn apply<T: DeviceCopy>(module: &Module, stream: &Stream, entry: &str, pairs: &[
 #[ignore = "needs a GPU"]
 fn every_function_is_within_cudas_bound() {
     let (module, stream, _context) = &open(CONFORMANCE);
-    let singles = Vec::from_iter(accuracy::arguments(300_000, true).into_iter().map(|pair| pair.map(|x| x as f32)));
+    let singles =
+        Vec::from_iter(accuracy::arguments(300_000, true).into_iter().map(|pair| pair.map(|x| x as f32)));
     let doubles = accuracy::arguments(1000, false);
     for (number, function) in accuracy::FUNCTIONS.iter().enumerate() {
         for (&pair, got) in singles.iter().zip(apply(module, stream, "apply_f32", &singles, number)) {
@@ -80,9 +90,13 @@ fn printing_and_a_failed_assertion_reach_the_terminal() {
         return;
     }
     let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child.args(["--ignored", "printing_and_a_failed_assertion"]).env(CHILD, "1").output().unwrap();
+    let output =
+        child.args(["--ignored", "printing_and_a_failed_assertion"]).env(CHILD, "1").output().unwrap();
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{text}");
-    assert!(text.contains(&format!("100% of  32 threads: 26.25, 26.25, 0x1a\n{}\n", ".".repeat(300))), "{text}");
+    assert!(
+        text.contains(&format!("100% of  32 threads: 26.25, 26.25, 0x1a\n{}\n", ".".repeat(300))),
+        "{text}"
+    );
     assert!(text.contains("printing.rs:") && text.contains("41 == 42: in thread 0"), "{text}");
 }

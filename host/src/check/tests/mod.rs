@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use gpu_kernels::support::{Recipe, Tally, compare_output, fill_elements};
 
+use super::quick::CandidateChecks;
 use super::*;
 use crate::base::element::Element;
 use crate::base::module::ModuleId;

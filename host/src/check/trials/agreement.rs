@@ -39,7 +39,7 @@ impl<M: Memory> Checking<'_, M> {
             InputSet::Exact => self.inexact_sums(group, &patches)?,
             InputSet::Ends => {
                 let mismatches = self.on(&patches, |checking| checking.mismatches_in_floats(group))?;
-                if !dissents.is_empty() {
+                if !mismatches.is_empty() {
                     // Kernels that differ here too are thrown by the tiny values, and not by the ends.
                     let control = self.input_patches(InputSet::Middle, group, 0)?;
                     stated &= self.on(&control, |checking| checking.mismatches_in_floats(group))?.is_empty();
@@ -110,7 +110,7 @@ impl<M: Memory> Checking<'_, M> {
     /// Those that differ from the first, unless it is the one that stands apart.
     fn mismatches(&mut self, group: &[usize], mode: ToleranceMode) -> Result<Vec<Mismatch>> {
         let mut mismatches = self.held_to_first(group, mode)?;
-        if !dissents.is_empty() && mismatches.iter().all(|(_, output)| self.may_be_rounding(output)) {
+        if !mismatches.is_empty() && mismatches.iter().all(|(_, output)| self.may_be_rounding(output)) {
             let doubted = mismatches.iter().map(|&(candidate, _)| candidate);
             self.measure_rounding(&Vec::from_iter([group[0]].into_iter().chain(doubted)))?;
             mismatches = self.held_to_first(group, mode)?;

@@ -11,6 +11,7 @@ mod rust_src;
 mod source_lines;
 mod symbols;
 mod variables;
+mod version;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -99,7 +100,7 @@ impl Build<'_> {
         let manifest = self.manifest.canonicalize().map_err(Error::of_file(self.manifest))?;
         let ptx = source_lines::place(&read("s")?, manifest.parent().unwrap_or(&manifest));
         let ptx = orderings::restore(&ptx, &read("ll")?);
-        let ptx = address_spaces::apply(&ptx);
+        let ptx = version::raise(address_spaces::apply(&ptx));
         Ok(symbols::renumber(&launch_bounds::apply(&variables::drop_unused(&ptx))))
     }
 }

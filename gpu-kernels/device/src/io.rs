@@ -4,13 +4,38 @@
 //! between the pieces of one that is longer than 255 bytes. A failed assertion prints its values, up to that length, and
 //! ends the kernel with `CUDA_ERROR_ASSERT`.
 //!
-//! Formatting takes calls and a stack, so it doesn't belong in a kernel that is being timed.
+//! Formatting takes calls and 7 KiB of stack for each thread, so it doesn't belong in a kernel that is being timed.
 #![cfg(target_arch = "nvptx64")]
 
+use core::arch::asm;
 use core::ffi::c_char;
 use core::fmt::{self, Write};
+use core::mem::MaybeUninit;
 
 const ROOM: usize = 255;
+
+/// Formatting a float takes 4.5 KiB of stack.
+const FORMATTING_STACK: usize = 6 << 10;
+
+/// The driver sizes a kernel's stack by its direct calls, or else gives it 1 KiB, and `core::fmt` calls through
+/// pointers. So that runs in an array, which the driver does count.
+#[inline(never)]
+fn on_own_stack(act: &mut dyn FnMut()) {
+    let mut stack = MaybeUninit::<[u128; FORMATTING_STACK / 16]>::uninit();
+    // ptxas puts the frames of direct calls in the kernel's own, so this one has to stay a call through a pointer.
+    let act = core::hint::black_box(act);
+    let saved: u64;
+    // SAFETY: the stack grows down from the array's end, and is set back before the array goes.
+    unsafe {
+        asm!(
+            "{{ .reg .b64 %top; stacksave.u64 {}; cvta.to.local.u64 %top, {}; stackrestore.u64 %top; }}",
+            out(reg64) saved,
+            in(reg64) stack.as_mut_ptr().add(1),
+        );
+        act();
+        asm!("stackrestore.u64 {};", in(reg64) saved);
+    }
+}
 
 /// A C string on the thread's stack.
 struct Text {
@@ -24,7 +49,7 @@ impl Text {
     fn of(arguments: fmt::Arguments, prints_when_full: bool) -> Self {
         let mut text = Self { bytes: [0; ROOM + 1], len: 0, prints_when_full };
         // A value whose own formatting fails only cuts the text short.
-        text.write_fmt(arguments).ok();
+        on_own_stack(&mut || text.write_fmt(arguments).unwrap_or_default());
         text
     }
 

@@ -7,6 +7,7 @@ use warpwatch::{Bench, Gpu};
 use super::*;
 
 const ROTATE: [&str; 3] = ["--cache", "rotate", "--no-explain"];
+const COLD: [&str; 3] = ["--cache", "cold", "--no-explain"];
 const MIB_OF_FLOATS: usize = 1 << 18;
 
 fn nets(comparison: &Comparison) -> Vec<f64> {
@@ -85,7 +86,7 @@ fn every_kind_of_candidate_rotates_alike() {
     let kernels = [&plain, &listed, &called].map(String::as_str);
     let floats = 32 * MIB_OF_FLOATS;
     let rotating = compared(floats, &kernels, &ROTATE);
-    let cold = compared(floats, &kernels, &["--no-explain", "--cache", "cold"]);
+    let cold = compared(floats, &kernels, &COLD);
     println!("{:.2?} µs rotating, and {:.2?} cold", nets(&rotating), nets(&cold));
     assert_eq!(checks(&rotating), [Check::Ok; 3]);
     for (kernel, rotating) in cold.kernels.iter().zip(nets(&rotating)) {
@@ -116,7 +117,7 @@ fn an_input_that_is_overwritten_is_set_back_on_every_copy() {
 #[test]
 #[ignore = "needs a GPU and nvcc"]
 fn a_fill_beats_the_bus_only_with_its_reason() {
-    let results = compare(Path::new("tests/cases/write-only.toml"), &["--no-explain"], 0);
+    let results = compare(Path::new("tests/cases/write-only.toml"), &COLD, 0);
     let fill = &results.comparisons[0];
     let bus = results.device.as_ref().unwrap().memory_limit_gb_per_s;
     let gb_per_s = |time: Option<warpwatch::Micros>| f64::from(32 << 20) / time.unwrap().0 / 1e3;
@@ -130,7 +131,7 @@ fn a_fill_beats_the_bus_only_with_its_reason() {
 #[test]
 #[ignore = "needs a GPU and nvcc"]
 fn lines_that_ask_to_be_kept_are_cold_too() {
-    let kept = compare(Path::new("tests/cases/kept-in-l2.toml"), &["--no-explain"], 0).comparisons.remove(0);
+    let kept = compare(Path::new("tests/cases/kept-in-l2.toml"), &COLD, 0).comparisons.remove(0);
     let source = Path::new("tests/on_gpu/rotation.cu").canonicalize().unwrap();
     let input = |name| format!("{name} = {{ type = 'f32', len = 'n', fill = 'random' }}\n");
     let call = |name, share| {
@@ -141,7 +142,7 @@ fn lines_that_ask_to_be_kept_are_cold_too() {
     let head = "[params]\nn = 2097152\n[buffers]\ny = { type = 'f32', len = 135168 }\n";
     let text = [head.into(), input("plain"), input("kept"), call("plain", 0), call("kept", 1)].concat();
     let windowed =
-        compare(&Folder::new().write("bench.toml", text), &["--no-explain"], 0).comparisons.remove(0);
+        compare(&Folder::new().write("bench.toml", text), &COLD, 0).comparisons.remove(0);
     println!("{:.2?} µs with evict_last, and {:.2?} with a window", nets(&kept), nets(&windowed));
     for pair in kept.pairs.iter().chain(&windowed.pairs) {
         assert!((0.95..1.05).contains(&pair.ratio.unwrap()), "{pair}");

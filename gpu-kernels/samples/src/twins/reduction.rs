@@ -18,7 +18,9 @@ const LOADS: usize = 8;
 pub unsafe fn reduction(x: *const Float4, sum: &AtomicF32) {
     #[address_space(shared)]
     static mut PARTIALS: [MaybeUninit<f32>; WARPS] = [MaybeUninit::uninit(); WARPS];
-    let first = thread::block_idx_x() * THREADS * LOADS as u32 + thread::thread_idx_x();
+    // As one sum, LLVM would join these with an `or`, which ptxas can't fold into the address.
+    let x = unsafe { x.add(thread::thread_idx_x() as usize) };
+    let first = thread::block_idx_x() * THREADS * LOADS as u32;
     let mut own = 0.0;
     for load in 0..LOADS {
         own += unsafe { load4_read_only(x.add(first as usize).add(load * THREADS as usize)) }.sum();

@@ -21,6 +21,8 @@ const MOST_ROUNDS: usize = 24;
 /// share of them. With less, the loop goes at the GPU's pace.
 const MOST_TIME: u32 = 3;
 const TELLING_HOST_SHARE: f64 = 0.25;
+/// Even where host and GPU take equally long over a block of two calls, the pace is two thirds of its mean.
+const LEAST_OF_MEAN: f64 = 0.5;
 
 pub(super) fn time(
     timer: &mut impl LoopTimer,
@@ -69,7 +71,7 @@ pub(super) fn time(
             }
             let one = timer.time_calls(kernel, 1)?;
             let all = timer.time_calls(kernel, calls)?;
-            times.0.entry(kernel).or_default().push((all - one) * ((calls - 1) as f64).recip());
+            times.0.entry(kernel).or_default().push(pace(one, all, calls, timing.is_shared()));
         }
         let is_settled = |&[a, b]: &[usize; 2]| {
             times.of(a).zip(times.of(b)).is_some_and(|(a, b)| rule.judge(&a, &b).settled)
@@ -79,4 +81,23 @@ pub(super) fn time(
         }
     }
     Ok(times)
+}
+
+/// One call's time in a long loop, from the time of `one` call and of `all` the `calls` of a block.
+fn pace(one: Micros, all: Micros, calls: usize, is_shared: bool) -> Micros {
+    let mean = all.0 / calls as f64;
+    // Another process's time slice can make the one call as long as the block.
+    Micros(if is_shared { mean } else { ((all - one).0 / (calls - 1) as f64).max(LEAST_OF_MEAN * mean) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_in_the_lone_call_never_gives_a_time_near_zero() {
+        assert_eq!(pace(Micros(30.0), Micros(2010.0), 100, false), Micros(20.0));
+        assert_eq!(pace(Micros(2500.0), Micros(2000.0), 100, false), Micros(10.0));
+        assert_eq!(pace(Micros(2500.0), Micros(2000.0), 100, true), Micros(20.0));
+    }
 }

@@ -120,12 +120,22 @@ impl Pair {
             return Vec::from_iter(self.condition(judge));
         }
         // Any of them may be the one that failed a gate.
-        let mut named: Vec<_> =
-            rest.iter().filter(|each| self.regression || each.departs_from(first)).collect();
+        let matters = |each: &&Condition| self.regression || each.departs_from(first);
+        let mut named: Vec<_> = rest.iter().filter(matters).filter(|each| !self.is_only_a_burst(each)).collect();
         if !named.is_empty() || first.name != ConditionName::Graph {
             named.insert(0, first);
         }
         named
+    }
+
+    /// An eager loop is timed in blocks that are too short to meet the power limit. Where the GPU sets its pace, a
+    /// long one goes as the sustained run does.
+    fn is_only_a_burst(&self, condition: &Condition) -> bool {
+        let verdict_under = |name| self.condition(name).map(|each| each.verdict);
+        condition.name == ConditionName::Eager
+            && verdict_under(ConditionName::Graph) == Some(condition.verdict)
+            && verdict_under(ConditionName::Sustained).is_some()
+            && self.host_paces() == [None, None]
     }
 
     /// The pair's own figures, for where no condition is named.
@@ -203,7 +213,7 @@ impl Pair {
                 ConditionName::Graph => "inside a CUDA graph".into(),
                 name => name.setting(),
             };
-            let under = self.conditions.iter().filter(|each| each.verdict == verdict);
+            let under = self.conditions.iter().filter(|each| each.verdict == verdict && !self.is_only_a_burst(each));
             Some(Vec::from_iter(under.map(used)).join(" or ")).filter(|uses| !uses.is_empty())
         };
         let pays = uses(Verdict::Faster)?;
@@ -298,7 +308,9 @@ mod tests {
         assert_eq!(pair.brief(), "1.29× faster (graph), 17.0% slower (eager)");
         assert_eq!(pair.gpu_claim(), "b is 1.29× faster than a on the GPU");
 
-        let pair = decided(&[graph, condition(Sustained, Slower, 1.04, 2100.0)], None);
+        let in_blocks = condition(Eager, Faster, 0.6, 2000.0);
+        let pair = decided(&[graph, in_blocks, condition(Sustained, Slower, 1.04, 2100.0)], None);
+        assert_eq!(pair.brief(), "1.29× faster (graph), 4.0% slower (sustained)");
         assert_eq!(pair.when_it_pays().unwrap(), "It pays in short bursts, but not under a sustained load.");
 
         let pair = decided(&[condition(Graph, Slower, 2.0, 5.0), condition(Eager, Faster, 0.5, 40.0)], None);

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import mutants_judges as judges
 from common import Json, met, table
-from mutants_cases import DATA, Case, compile_kernels, mark_equivalent, prepare, read_toml
+from mutants_cases import Case, compile_kernels, mark_equivalent, module_of, prepare, read_toml
 from mutants_ptx import KINDS
 
-TARGET = 0.95
+TARGET = 0.98
 # The program that each part needs, and how many kernels it takes at once.
 PARTS = {"warpwatch": ("warpwatch", 6), "allclose": ("nvcc", 12), "sanitizer": ("compute-sanitizer", 12)}
 # A column counts the mutants that any of its verdicts caught.
@@ -28,15 +28,15 @@ COLUMNS = {
     "warpwatch refused": ["refused"],
     "warpwatch warned": ["warned"],
     "warpwatch, either": ["refused", "warned"],
-    "allclose": ["allclose"],
+    "KernelBench's allclose": ["allclose"],
     "compute-sanitizer": ["sanitizer"],
     "allclose or sanitizer": ["allclose", "sanitizer"],
 }
 
 
 def records(cases: list[Case]) -> Iterator[Json]:
-    source = (DATA / "kernels.cu").read_text().splitlines()
     for case in cases:
+        source = case.source.read_text().splitlines()
         for mutant in case.mutants:
             record: Json = {"id": f"{case.kernel}:control", "kind": "control", "change": "none"}
             if mutation := mutant.mutation:
@@ -69,8 +69,9 @@ def measure(launches: Json, parts: list[str], scratch: Path) -> list[Case]:
     start = time.monotonic()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         launcher = pool.submit(judges.build_launcher, scratch) if parts != ["warpwatch"] else None
-        module = compile_kernels(scratch)
-        cases = list(pool.map(lambda kernel: prepare(module, kernel, launches[kernel], scratch), launches))
+        of_nvcc = compile_kernels(scratch)
+        modules = {kernel: module_of(kernel, launch, of_nvcc) for kernel, launch in launches.items()}
+        cases = list(pool.map(lambda name: prepare(modules[name], name, launches[name], scratch), launches))
     print(f"\nMaking the mutants took {time.monotonic() - start:.0f} s.")
     for case in cases:
         mark_equivalent(case)
@@ -132,7 +133,7 @@ def report(everything: list[Json]) -> None:
     header = ["judge", "caught", "share", "no result", "target"]
     table("Mutants that aren't equivalent", header, map(share, columns))
 
-    header = ["mutant", "line of kernels.cu", "change", "caught by"]
+    header = ["mutant", "line", "change", "caught by"]
     passed = [each for each in wrong if each["verdicts"].get("refused") == ""]
     if "warpwatch refused" in columns:
         refusals = Counter(each["verdicts"]["refused"] for each in wrong if each["verdicts"].get("refused"))

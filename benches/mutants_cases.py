@@ -21,7 +21,7 @@ else:
     import tomli as tomllib
 
 DATA = BENCHES / "mutants"
-ARCH = "-arch=sm_90"
+ARCH = "-arch=sm_90a"
 SEED = 1
 PER_KERNEL = 30
 # The array module's code for each type of buffer.
@@ -47,6 +47,7 @@ class Case:
     folder: Path
     mutants: list[Mutant]
     has_shared: bool
+    source: Path
 
 
 def read_toml(name: str) -> Json:
@@ -56,7 +57,17 @@ def read_toml(name: str) -> Json:
 def compile_kernels(scratch: Path) -> Module:
     ptx = scratch / "kernels.ptx"
     subprocess.run(["nvcc", "-ptx", "-lineinfo", ARCH, DATA / "kernels.cu", "-o", ptx], check=True)
-    return Module.parse(ptx.read_text())
+    return Module.parse(ptx.read_text(), DATA / "kernels.cu")
+
+
+def module_of(kernel: str, launch: Json, of_nvcc: Module) -> Module:
+    if kernel in of_nvcc.entries:
+        return of_nvcc
+    import mutants_triton
+
+    module = Module.parse(mutants_triton.compiled(kernel, launch), Path(mutants_triton.__file__))
+    module.entries["clear_shared"] = of_nvcc.entries["clear_shared"]
+    return module
 
 
 def assemble(ptx: str, cubin: Path) -> bytes | None:
@@ -110,11 +121,13 @@ def bench_file(case: Case) -> Iterator[str]:
     for name, entry in (("original", "original"), ("mutant", "mutant_{m}")):
         yield f'\n[[kernel]]\nname = "{name}"\nentry = "{entry}"\nsource = "module.ptx"'
         yield from (f"{key} = {json.dumps(case.launch[key])}" for key in ("grid", "block", "args"))
+        yield f"shared_bytes = {case.launch.get('shared_bytes', 0)}"
 
 
 def launch_file(case: Case) -> Iterator[str]:
     """The format is described in launch.cpp."""
     yield from (" ".join(map(str, [*case.launch[key], 1, 1][:3])) for key in ("grid", "block"))
+    yield str(case.launch.get("shared_bytes", 0))
     for argument in case.launch["args"]:
         if buffer := case.launch["buffers"].get(argument):
             role = "input" if not buffer.get("output") else "in-place" if "fill" in buffer else "output"
@@ -137,7 +150,8 @@ def contents(buffer: Json, generator: random.Random) -> bytes:
 def prepare(module: Module, kernel: str, launch: Json, scratch: Path) -> Case:
     folder = scratch / kernel
     folder.mkdir()
-    case = Case(kernel, launch, folder, choose(module, kernel, folder), ".shared" in module.entries[kernel])
+    has_shared = ".shared" in module.entries[kernel]
+    case = Case(kernel, launch, folder, choose(module, kernel, folder), has_shared, module.source)
     entries = [module.entry(kernel, "original")]
     entries += [module.entry(kernel, mutant.entry, mutant.mutation) for mutant in case.mutants]
     (folder / "module.ptx").write_text(module.with_lines(*entries))

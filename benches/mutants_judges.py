@@ -14,8 +14,9 @@ from mutants_cases import DATA, TYPE_CODES, Case
 
 WARPWATCH_FLAGS = ["--no-explain", "--max-time", "0.005", "--timeout", "1", "--json", "-"]
 WARNINGS = ("race", "input-sensitive")
+# KernelBench's own, for single precision. It too draws its inputs from [0, 1).
 RTOL = 1e-4
-ATOL = 1e-6
+ATOL = 1e-4
 # In the order that they are tried. Every report has to be printed, since any may be a mutant's only one.
 SANITIZER_TOOLS = {
     "memcheck": ["--padding", "32", "--destroy-on-device-error", "kernel", "--report-api-errors", "no"],

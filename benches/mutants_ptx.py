@@ -1,4 +1,4 @@
-"""Splits nvcc's PTX into kernels, and lists the mutations of each.
+"""Splits PTX into kernels, and lists the mutations of each.
 
 A mutation changes one instruction. Three sorts are left out. Arithmetic on byte addresses matches no mistake
 in the source, and nearly always crashes. A shuffle's member mask and width come from CUDA's headers. Another
@@ -11,8 +11,9 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
-KINDS = ("operator", "bound", "constant", "barrier", "store")
+KINDS = ("operator", "bound", "constant", "barrier", "wait", "store")
 OPERATORS = {
     "add.s32": ["sub.s32", "mul.lo.s32"],
     "sub.s32": ["add.s32"],
@@ -68,13 +69,14 @@ class Module:
     head: str
     entries: dict[str, str]
     tail: str
+    source: Path
 
     @staticmethod
-    def parse(ptx: str) -> "Module":
+    def parse(ptx: str, source: Path) -> "Module":
         found = list(re.finditer(r"^\.visible \.entry (\w+)\(.*?^}\n", ptx, re.MULTILINE | re.DOTALL))
         head = ptx[: found[0].start()]
         head = "".join(re.findall(r"^\..*\n", head, re.MULTILINE))
-        return Module(head, {entry[1]: entry[0] for entry in found}, ptx[found[-1].end() :])
+        return Module(head, {entry[1]: entry[0] for entry in found}, ptx[found[-1].end() :], source)
 
     def entry(self, kernel: str, name: str, mutation: Mutation | None = None) -> str:
         """The kernel under another name, which its parameters and shared arrays take too."""
@@ -97,8 +99,9 @@ def instructions(entry: str) -> Iterator[Instruction]:
     for number, line in enumerate(entry.split("\n")):
         if place := re.search(r"(?:\.loc|inlined_at)\s+1 (\d+)", line):
             source_line = int(place[1]) or source_line
-        elif found := re.fullmatch(r"\s+([a-z][\w.]*)\s+(.+);", line):
-            yield Instruction(number, source_line, found[1], re.findall(r"\{.*?\}|[^,\s]+", found[2]))
+        elif found := re.fullmatch(r"\s+([a-z][\w.:]*)\s+(.+);", line):
+            operands = re.findall(r"\{.*?\}|\[.*?\]|[^,\s]+", found[2])
+            yield Instruction(number, source_line, found[1], operands)
 
 
 def fixed_registers(code: list[Instruction]) -> set[str]:
@@ -142,6 +145,10 @@ def changes(each: Instruction, is_loop_control: bool) -> dict[str, list[str]]:
     family, *modifiers = each.opcode.split(".")
     if family == "bar":
         return {"barrier": [DROPPED]}
+    if each.opcode.startswith("cp.async.wait_group"):
+        return {"wait": [DROPPED, each.with_operand(0, str(int(each.operands[0]) + 1))]}
+    if each.opcode.startswith("mbarrier.try_wait"):
+        return {"wait": [f"setp.eq.u32 {each.operands[0]}, 0, 0;"]}
     found = {
         "constant": [
             each.with_operand(index, other)

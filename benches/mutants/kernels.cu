@@ -1,7 +1,10 @@
-// Twelve right kernels, to be mutated. kernels.toml launches them.
+// Right kernels, to be mutated. kernels.toml launches them.
 //
 // Loops over a run-time count stay rolled. Unrolling adds remainder loops that these sizes never enter, and a
 // mutant of code that never runs tests nothing.
+
+#include <cuda_fp16.h>
+#include <mma.h>
 
 constexpr int BLOCK = 128;
 constexpr int WARP = 32;
@@ -174,6 +177,79 @@ extern "C" __global__ void gather_relu(
     if (row >= rows || column >= columns) return;
     float value = table[indices[row] * columns + column] + bias[column];
     out[row * columns + column] = fminf(fmaxf(value, 0.0f), 6.0f);
+}
+
+// A product on tensor cores, of floats that are rounded to halves. A block is one warp, and makes one tile.
+extern "C" __global__ void tensor_gemm(const float* a, const float* b, float* c, int m, int n, int k) {
+    using namespace nvcuda::wmma;
+    __shared__ __align__(32) half left[TILE * TILE], right[TILE * TILE];
+    __shared__ __align__(32) float product[TILE * TILE];
+    fragment<accumulator, TILE, TILE, TILE, float> sum;
+    fill_fragment(sum, 0.0f);
+#pragma unroll 1
+    for (int start = 0; start < k; start += TILE) {
+#pragma unroll 1
+        for (int i = threadIdx.x; i < TILE * TILE; i += WARP) {
+            int y = i / TILE, x = i % TILE, row = blockIdx.y * TILE + y, column = blockIdx.x * TILE + x;
+            left[i] = row < m && start + x < k ? a[row * k + start + x] : 0.0f;
+            right[i] = start + y < k && column < n ? b[(start + y) * n + column] : 0.0f;
+        }
+        __syncthreads();
+        fragment<matrix_a, TILE, TILE, TILE, half, row_major> rows;
+        fragment<matrix_b, TILE, TILE, TILE, half, row_major> columns;
+        load_matrix_sync(rows, left, TILE);
+        load_matrix_sync(columns, right, TILE);
+        mma_sync(sum, rows, columns, sum);
+        __syncthreads();
+    }
+    store_matrix_sync(product, sum, TILE, mem_row_major);
+    __syncthreads();
+#pragma unroll 1
+    for (int i = threadIdx.x; i < TILE * TILE; i += WARP) {
+        int row = blockIdx.y * TILE + i / TILE, column = blockIdx.x * TILE + i % TILE;
+        if (row < m && column < n) c[row * n + column] = product[i];
+    }
+}
+
+__device__ unsigned in_shared(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// Sums columns in reverse order. Each row arrives by cp.async while the one before it is added.
+extern "C" __global__ void async_columns(const float* in, float* out, int rows) {
+    __shared__ float stages[2][BLOCK];
+    int t = threadIdx.x;
+    float sum = 0.0f;
+#pragma unroll 1
+    for (int row = 0; row <= rows; row++) {
+        if (row < rows) {
+            const float* from = in + (row * gridDim.x + blockIdx.x) * BLOCK + t;
+            asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(in_shared(&stages[row % 2][t])), "l"(from));
+        }
+        asm volatile("cp.async.commit_group;\n\tcp.async.wait_group 1;" ::: "memory");
+        __syncthreads();
+        if (row > 0) sum += stages[(row - 1) % 2][BLOCK - 1 - t];
+        __syncthreads();
+    }
+    out[blockIdx.x * BLOCK + t] = sum;
+}
+
+// Takes the differences of neighbours in a tile, which one bulk copy brings in.
+extern "C" __global__ void bulk_differences(const float* in, float* out) {
+    __shared__ __align__(128) float tile[BLOCK];
+    __shared__ unsigned long long arrived;
+    int t = threadIdx.x;
+    if (t == 0) {
+        asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(in_shared(&arrived)));
+        asm volatile("fence.proxy.async;");
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], 512;" ::"r"(in_shared(&arrived)));
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 512, [%2];"
+                     ::"r"(in_shared(tile)), "l"(in + blockIdx.x * BLOCK), "r"(in_shared(&arrived)) : "memory");
+    }
+    __syncthreads();
+    for (int is_done = 0; !is_done;) {
+        asm volatile("{ .reg .pred done;\n\tmbarrier.try_wait.parity.shared.b64 done, [%1], 0;\n\tselp.b32 %0, 1, 0, done; }"
+                     : "=r"(is_done) : "r"(in_shared(&arrived)) : "memory");
+    }
+    out[blockIdx.x * BLOCK + t] = tile[t] - (t > 0 ? tile[t - 1] : 0.0f);
 }
 
 // Not mutated. launch.cpp runs it between mutants, so that none finds the right values left in shared memory.

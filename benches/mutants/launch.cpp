@@ -2,8 +2,8 @@
 //
 //   launch FOLDER plain|sanitized ENTRY...
 //
-// FOLDER holds module.cubin, a BUFFER.bin for each buffer with a fill, and launch.txt. That has the grid and
-// the block, and then a line for each argument: "f32 VALUE", "i32 VALUE", "u32 VALUE" or
+// FOLDER holds module.cubin, a BUFFER.bin for each buffer with a fill, and launch.txt. That has the grid, the
+// block, the dynamic shared bytes, and then a line for each argument: "f32 VALUE", "i32 VALUE", "u32 VALUE", "null" or
 // "input|output|in-place NAME BYTES".
 //
 // A plain run zeroes the outputs and saves them as ENTRY.BUFFER.bin. A sanitized run leaves them unset, so that
@@ -34,7 +34,7 @@ struct Argument {
 };
 
 struct Launch {
-    unsigned grid[3], block[3];
+    unsigned grid[3], block[3], shared_bytes;
     std::vector<Argument> arguments;
 };
 
@@ -57,12 +57,15 @@ Launch read_launch(const std::string& folder) {
     Launch launch;
     for (unsigned& extent : launch.grid) file >> extent;
     for (unsigned& extent : launch.block) file >> extent;
+    file >> launch.shared_bytes;
     if (!file) fail(folder + "/launch.txt", "no grid and block");
     for (Argument argument{}; file >> argument.role; argument = {}) {
         if (argument.role == "f32") {
             file >> argument.value.real;
         } else if (argument.role == "i32" || argument.role == "u32") {
             file >> argument.value.integer;
+        } else if (argument.role == "null") {
+            argument.value.address = 0;
         } else {
             size_t bytes = 0;
             file >> argument.name >> bytes;
@@ -109,7 +112,8 @@ CUresult run(CUfunction function, Launch& launch, unsigned timeout_s) {
     const unsigned* block = launch.block;
     alarm(timeout_s);
     CUresult result = cuLaunchKernel(
-        function, grid[0], grid[1], grid[2], block[0], block[1], block[2], 0, nullptr, values.data(), nullptr);
+        function, grid[0], grid[1], grid[2], block[0], block[1], block[2], launch.shared_bytes, nullptr,
+        values.data(), nullptr);
     if (result == CUDA_SUCCESS) result = cuCtxSynchronize();
     alarm(0);
     return result;

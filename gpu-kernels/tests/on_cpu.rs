@@ -215,3 +215,21 @@ fn a_conjugated_view_is_copied_with_its_signs() {
     two_warps(|| unsafe { support::copy_strided(from, to, 4) });
     assert_eq!(copy, [1.0, -2.0, 3.0, 4.0]);
 }
+
+#[test]
+fn jitter_moves_floats_both_ways_and_past_no_bound() {
+    let given = [0.0, 1.0, -1.0, 0.75, f32::INFINITY, f32::MAX].repeat(50);
+    let mut moved = given.clone();
+    let start = moved.as_mut_ptr().cast();
+    let recipe = support::Recipe::Jitter { seed: 1, steps: 2 };
+    two_warps(|| unsafe { support::fill_elements(start, Element::F32, 300, recipe) });
+    let steps = |at: usize| {
+        let step = |index: usize| i64::from(moved[index].to_bits()) - i64::from(given[index].to_bits());
+        Vec::from_iter((at..300).step_by(6).map(step).collect::<std::collections::BTreeSet<_>>())
+    };
+    let down = vec![-2, -1, 0];
+    assert_eq!(
+        [0, 1, 2, 3, 4, 5].map(steps),
+        [vec![0], down.clone(), down.clone(), vec![-2, -1, 0, 1, 2], vec![0], down]
+    );
+}

@@ -3,9 +3,10 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
+use warpwatch_device::atomic::AtomicF64;
 use warpwatch_device::{kernel, warp};
 
-use super::{Element, for_own_share};
+use super::{Element, for_own_share, scramble};
 
 /// The bytes that an output holds before a first and a second launch. For floats the second makes a NaN, which
 /// spoils whatever is computed from it. Any value may be a true result, so one counts as unwritten only if it
@@ -83,6 +84,14 @@ pub struct Tally {
     pub largest_expected: u64,
     /// One if the reference holds more than one value.
     pub expected_varies: u64,
+    /// The reference's elements that aren't finite.
+    pub not_finite: u64,
+    /// A hash of the difference that ignores order. It is zero if the two hold the same values.
+    pub unordered_difference: u64,
+    /// The sum of the squares of the finite errors.
+    pub squared_error: f64,
+    /// The same for the references of those elements.
+    pub squared_expected: f64,
 }
 
 impl Tally {
@@ -144,6 +153,15 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
             own.inexact += 1;
             own.inexact_sizes += wanted.abs().to_bits() >> Tally::DROPPED_BITS;
         }
+        if bits != wanted_bits {
+            let change = scramble(bits, 0).wrapping_sub(scramble(wanted_bits, 0));
+            own.unordered_difference = own.unordered_difference.wrapping_add(change);
+        }
+        if is_finite {
+            own.squared_error += error * error;
+            own.squared_expected += wanted * wanted;
+        }
+        own.not_finite += u64::from(!wanted.is_finite());
         if wanted.is_finite() {
             own.largest_expected = own.largest_expected.max(wanted.abs().to_bits());
         }
@@ -162,10 +180,42 @@ pub unsafe fn compare_output(output: Comparand, total: *mut Tally) {
         add(&raw mut (*total).expected_non_finite, own.expected_non_finite);
         add(&raw mut (*total).inexact, own.inexact);
         add(&raw mut (*total).inexact_sizes, own.inexact_sizes);
+        add(&raw mut (*total).not_finite, own.not_finite);
+        add(&raw mut (*total).unordered_difference, own.unordered_difference);
+        add_float(&raw mut (*total).squared_error, own.squared_error);
+        add_float(&raw mut (*total).squared_expected, own.squared_expected);
         raise(&raw mut (*total).first_inverted, own.first_inverted);
         raise(&raw mut (*total).largest_error, own.largest_error);
         raise(&raw mut (*total).largest_expected, own.largest_expected);
         raise(&raw mut (*total).expected_varies, own.expected_varies);
+    }
+}
+
+/// Copies to `merged` the elements of `wanted` that `got` has too. Where `wanted` repeats a value, `got` has to as well,
+/// or one index could stand for both of two that tie.
+///
+/// # Safety
+/// Each buffer holds `len` elements.
+#[kernel]
+pub unsafe fn merge_matches(merged: *mut u8, got: *const u8, wanted: *const u8, element: Element, len: u64) {
+    // SAFETY: every index is below `len`, and no other thread writes `i`.
+    for_own_share(len, |i| unsafe {
+        let bits = element.read(wanted, i);
+        let agrees = |at| element.read(wanted, at) != bits || element.read(got, at) == bits;
+        if agrees(i) && agrees(i.saturating_sub(1)) && agrees((i + 1).min(len as usize - 1)) {
+            element.write(merged, i, bits);
+        }
+    });
+}
+
+/// # Safety
+/// As for [`add`].
+#[inline(always)]
+unsafe fn add_float(total: *mut f64, own: f64) {
+    let sum = warp::reduce(own, |a, b| a + b);
+    if warp::lane_id() == 0 && sum != 0.0 {
+        // SAFETY: passed on from the caller. An atomic float is laid out as the float is.
+        unsafe { &*total.cast::<AtomicF64>() }.fetch_add(sum, Relaxed);
     }
 }
 

@@ -19,6 +19,9 @@ pub enum Recipe {
     Sparse { seed: u64, share: f64, value: f64 },
     /// Each element loses a random part of itself, up to `most`.
     Shrink { seed: u64, most: f64 },
+    /// Each float moves to one of its `steps` nearest values on either side, with the same exponent or a smaller one.
+    /// So it never passes a bound such as 0 or 1.
+    Jitter { seed: u64, steps: u64 },
     /// The first `half` elements change places with the next `half`.
     Swap { half: u64 },
 }
@@ -62,6 +65,21 @@ fn standard_normal(seed: u64) -> f64 {
     }
 }
 
+#[inline(always)]
+fn jittered(element: Element, bits: u64, random: u64, steps: u64) -> u64 {
+    let size = |bits| element.decode(bits).abs();
+    let moved =
+        bits.wrapping_add(((random >> 32) * (2 * steps + 1)) >> 32).wrapping_sub(steps) & element.mask();
+    // The least power of two that isn't below it.
+    let ceiling = f64::from_bits((size(bits).to_bits() + (u64::MAX >> 12)) & !(u64::MAX >> 12));
+    let keeps_sign = (moved ^ bits) >> (8 * element.size() - 1) == 0;
+    if size(bits).is_finite() && size(moved) < f64::INFINITY && size(moved) <= ceiling && keeps_sign {
+        moved
+    } else {
+        bits
+    }
+}
+
 /// # Safety
 /// `buffer` holds `len` elements, which is at least twice the `half` of a swap.
 #[kernel]
@@ -72,6 +90,10 @@ pub unsafe fn fill_elements(buffer: *mut u8, element: Element, len: u64, recipe:
         let value = match recipe {
             Recipe::Uniform { seed, low, high } => {
                 return element.write(buffer, i, random_element(element, seed, i, low, high));
+            }
+            Recipe::Jitter { seed, steps } => {
+                let bits = element.read(buffer, i);
+                return element.write(buffer, i, jittered(element, bits, scramble(seed, i), steps));
             }
             Recipe::Swap { half } => {
                 let partners = element.read(buffer, i + half as usize);

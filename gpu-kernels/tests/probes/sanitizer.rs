@@ -1,5 +1,6 @@
 use gpu_kernels::probes::sanitizer::layout::{
-    BufferEntry, Delay, Kind, NO_POISON, OutOfBounds, Race, SHADOW_WORDS, SiteReport, THREAD_WORDS, Table,
+    BufferEntry, Delay, Kind, NO_MARK, NO_POISON, OutOfBounds, Parties, Race, SHADOW_WORDS, SiteReport,
+    THREAD_WORDS, Table,
 };
 use gpu_kernels::probes::sanitizer::*;
 
@@ -19,6 +20,17 @@ struct Memory {
 
 /// Two blocks at each of the grid's start, middle and end are followed.
 fn sanitize(blocks: u32, warps: u32, poison: u32, kernel: impl Fn(Followed, Memory)) -> Vec<SiteReport> {
+    sanitize_window(0, blocks, warps, poison, kernel)
+}
+
+fn sanitize_window(
+    window: u64,
+    blocks: u32,
+    warps: u32,
+    poison: u32,
+    kernel: impl Fn(Followed, Memory),
+) -> Vec<SiteReport> {
+    let window = Words(vec![Cell::new(window)]);
     let report = Words::new(SITES * SiteReport::WORDS);
     let threads = Words::new(THREAD_WORDS as usize);
     let shadows = Words::new(2 * SHADOWS as usize * SHADOW_WORDS);
@@ -27,8 +39,9 @@ fn sanitize(blocks: u32, warps: u32, poison: u32, kernel: impl Fn(Followed, Memo
         report: report.address(),
         threads: threads.address(),
         shadows: shadows.address(),
-        part_starts: [0, 4, 8],
-        part_blocks: 2,
+        window: window.address(),
+        blocks,
+        window_blocks: 2,
         shared_shadows: SHADOWS,
         shared_shadows_of_a_block: 2 * MEMORY_WORDS as u32,
         global_shadows: SHADOWS,
@@ -90,7 +103,7 @@ fn run(steps: &[Step], is_shared: bool) -> Vec<SiteReport> {
                 if step.kind == Kind::Store && lane == 0 {
                     *(address as *mut u32) = step.value;
                 }
-                warpwatch_follow(address, if lane == 0 { 4 } else { 0 }, site, step.kind, followed);
+                warpwatch_follow(address, if lane == 0 { 4 } else { 0 }, site, step.kind, followed, NO_MARK);
             }
             thread::sync_threads();
             warpwatch_barrier(followed, 1);
@@ -123,7 +136,7 @@ fn against_the_model(
     for &(site, race) in &found {
         let [own, other] = [site, race.other_site.into()].map(|site| steps[site]);
         assert!(own.races_with(&other, is_shared), "{own:?} {other:?}");
-        assert_eq!((race.is_shared, race.is_between_blocks), (is_shared, own.block != other.block));
+        assert_eq!((race.is_shared, race.parties == Parties::Blocks), (is_shared, own.block != other.block));
     }
     [!found.is_empty(), steps.iter().any(|own| steps.iter().any(|other| own.races_with(other, is_shared)))]
 }
@@ -153,7 +166,7 @@ fn a_longer_history_gives_no_false_race() {
 fn stores_of_the_same_value_are_no_race() {
     let store = |warp, value| Step { block: 0, warp, epoch: 0, word: 0, kind: Kind::Store, value };
     assert_eq!(races(&run(&[store(0, 5), store(1, 5), store(2, 5)], true)), []);
-    let race = Race { other_site: 1, is_shared: true, is_between_blocks: false };
+    let race = Race { other_site: 1, is_shared: true, parties: Parties::Warps };
     assert_eq!(races(&run(&[store(0, 5), store(1, 5), store(2, 6)], true)), [(2, race)]);
 }
 
@@ -163,10 +176,10 @@ fn shared_memory_that_is_read_unwritten_is_reported_and_poisoned() {
     // SAFETY: the table is filled, and the words are within the memory.
     let report = sanitize(1, 1, 0x7b, |followed, memory| unsafe {
         *(memory.shared as *mut u32) = 9;
-        warpwatch_follow(memory.shared, 4, 0, Kind::Store, followed);
-        warpwatch_follow(memory.shared, 4, 1, Kind::Load, followed);
-        warpwatch_follow(memory.shared, 8, 2, Kind::Load, followed);
-        warpwatch_follow(memory.global, 4, 3, Kind::Load, followed);
+        warpwatch_follow(memory.shared, 4, 0, Kind::Store, followed, NO_MARK);
+        warpwatch_follow(memory.shared, 4, 1, Kind::Load, followed, NO_MARK);
+        warpwatch_follow(memory.shared, 8, 2, Kind::Load, followed, NO_MARK);
+        warpwatch_follow(memory.global, 4, 3, Kind::Load, followed, NO_MARK);
         seen.set(*(memory.shared as *const [u32; 2]));
     });
     assert_eq!([0, 1, 2, 3].map(|site| report[site].reads_unwritten), [0, 0, 1, 0]);
@@ -174,12 +187,89 @@ fn shared_memory_that_is_read_unwritten_is_reported_and_poisoned() {
 }
 
 #[test]
-fn only_the_first_middle_and_last_blocks_are_followed() {
-    let followed = Cell::new(0u32);
-    sanitize(10, 1, NO_POISON, |own, _| {
-        followed.set(followed.get() | u32::from(own.0 != 0) << thread::block_idx_x())
+fn the_windows_follow_every_block_once_and_start_at_both_ends() {
+    let followed_in = |window| {
+        let followed = Cell::new(0u32);
+        sanitize_window(window, 11, 1, NO_POISON, |own, _| {
+            followed.set(followed.get() | u32::from(own.0 != 0) << thread::block_idx_x())
+        });
+        followed.get()
+    };
+    assert_eq!([0, 1, 2].map(followed_in), [0b110_0011_0011, 0b001_1100_1100, 0]);
+}
+
+/// Who races in a block of two warps. `steps` is given a way to make an access to a word of shared memory.
+fn parties(steps: impl Fn(Followed, u32, &dyn Fn(Kind, u32, u32))) -> Vec<Parties> {
+    let report = sanitize(1, 2, NO_POISON, |followed, memory| {
+        // SAFETY: the table is filled, and the tests' words are within the memory.
+        let access = |kind: Kind, word: u32, mark| unsafe {
+            warpwatch_follow(memory.shared + 4 * u64::from(word), 4, kind as u32, kind, followed, mark)
+        };
+        steps(followed, thread::thread_idx_x(), &access)
     });
-    assert_eq!(followed.get(), 0b11_0011_0011);
+    races(&report).into_iter().map(|(_, race)| race.parties).collect()
+}
+
+fn barrier(followed: Followed) {
+    thread::sync_threads();
+    // SAFETY: the table is filled.
+    unsafe { warpwatch_barrier(followed, 1) };
+}
+
+#[test]
+fn a_copy_is_read_only_after_its_group_is_waited_for_and_a_barrier() {
+    let read = |in_flight, has_barrier| {
+        // SAFETY: the table is filled.
+        parties(|followed, own, access| unsafe {
+            access(Kind::GroupCopy, own, NO_MARK);
+            warpwatch_groups(followed, 1, u32::MAX);
+            warpwatch_groups(followed, 1, u32::MAX);
+            barrier(followed);
+            warpwatch_groups(followed, 0, in_flight);
+            if has_barrier {
+                barrier(followed)
+            } else {
+                thread::sync_threads()
+            }
+            access(Kind::Load, 63 - own, NO_MARK);
+        })
+    };
+    assert_eq!(
+        [read(1, true), read(2, true), read(1, false)],
+        [vec![], vec![Parties::Copy], vec![Parties::Warps]]
+    );
+}
+
+#[test]
+fn a_bulk_copy_is_read_only_after_a_wait_on_its_own_mbarrier() {
+    let read = |waited_word| {
+        parties(|followed, own, access| {
+            access(Kind::Wait, 8, NO_MARK);
+            barrier(followed);
+            if own == 0 {
+                access(Kind::BulkCopy, 0, 4 * 8);
+            }
+            barrier(followed);
+            access(Kind::Wait, waited_word, NO_MARK);
+            access(Kind::Operand, 0, NO_MARK);
+        })
+    };
+    assert_eq!([read(8), read(10)], [vec![], vec![Parties::Copy]]);
+}
+
+#[test]
+fn threads_of_a_warp_race_only_on_each_others_stores_with_nothing_warp_wide_between() {
+    let read = |stored: fn(u32) -> u32, loaded: fn(u32) -> u32, mark| {
+        parties(|_, own, access| {
+            access(Kind::Store, stored(own), 7);
+            thread::sync_threads();
+            access(Kind::Load, loaded(own), mark);
+        })
+    };
+    assert_eq!(read(|own| own, |own| own ^ 1, 7), [Parties::Threads]);
+    assert_eq!(read(|own| own, |own| own ^ 1, 8), []);
+    assert_eq!(read(|own| own, |own| own, 7), []);
+    assert_eq!(read(|own| own / 32, |own| own / 32, 7), []);
 }
 
 #[test]

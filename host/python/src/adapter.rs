@@ -7,7 +7,7 @@ use std::rc::Rc;
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use warpwatch::callables::{self, Callable, Code};
+use warpwatch::callables::{self, Callable, Code, Hazards};
 use warpwatch::{Error, Result};
 
 use crate::arrays::Array;
@@ -54,6 +54,11 @@ impl Adapter {
     {
         self.escape.catch(|py| self.object.bind(py).call_method1(method, args)?.extract().map_err(Into::into))
     }
+
+    fn arrays(&self, method: &str) -> Result<Vec<(String, callables::Array)>> {
+        let named: Vec<(String, Array)> = self.ask(method, ())?;
+        Ok(named.into_iter().map(|(name, array)| (name, array.0)).collect())
+    }
 }
 
 #[derive(FromPyObject)]
@@ -74,8 +79,7 @@ impl Callable for Adapter {
     }
 
     fn returned(&mut self) -> Result<Vec<(String, callables::Array)>> {
-        let returned: Vec<(String, Array)> = self.ask("returned", ())?;
-        Ok(returned.into_iter().map(|(name, array)| (name, array.0)).collect())
+        self.arrays("returned")
     }
 
     fn begin_recording(&mut self, stream: u64) -> Result<bool> {
@@ -85,6 +89,24 @@ impl Callable for Adapter {
     fn end_recording(&mut self) -> Result<Vec<Range<u64>>> {
         let allocations: Vec<(u64, u64)> = self.ask("end_recording", ())?;
         Ok(allocations.into_iter().map(|(address, bytes)| address..address + bytes).collect())
+    }
+
+    fn hazards(&mut self) -> Result<Hazards> {
+        let mut hazards = Hazards::default();
+        (hazards.may_stop, hazards.makes_indices, hazards.indexes) = self.ask("hazards", ())?;
+        Ok(hazards)
+    }
+
+    fn is_operator(&mut self, symbol: &str) -> bool {
+        self.ask("is_operator", (symbol,)).unwrap_or(false)
+    }
+
+    fn call_precisely(&mut self) -> Result<Vec<(String, callables::Array)>> {
+        self.arrays("call_precisely")
+    }
+
+    fn is_accepted(&mut self) -> Result<bool> {
+        self.ask("is_accepted", ())
     }
 
     fn code(&mut self, symbol: &str, function: u64) -> Option<Code> {

@@ -22,7 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::measuring::{check_options, compare, time};
     #[pymodule_export]
-    use crate::results::Results;
+    use crate::results::{Results, finding_code};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

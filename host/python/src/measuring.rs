@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use warpwatch::callables::{self, Contest};
+use warpwatch::callables::{self, Contest, Domain};
 
 use crate::adapter::{Adapter, Escape};
 use crate::arrays::Array;
@@ -27,6 +27,7 @@ pub struct Options {
     flops: Option<f64>,
     against_previous: bool,
     any_floats: bool,
+    allow: Vec<String>,
     params: Vec<(String, f64)>,
     labels: Vec<(String, String)>,
 }
@@ -42,6 +43,7 @@ impl Options {
         options.max_time = max_time.ok_or_else(|| {
             InputError::new_err(format!("max_time is {}; give a number of seconds above 0", self.max_time))
         })?;
+        self.allow.iter().try_for_each(|code| options.allow(code)).map_err(raised)?;
         options.margin = self.margin;
         options.seed = self.seed.unwrap_or(options.seed);
         options.fail_if_slower = self.fail_if_slower;
@@ -72,6 +74,35 @@ pub struct Entries {
     candidates: Vec<Candidate>,
     arguments: Named,
     outputs: Named,
+    statements: Statements,
+}
+
+/// The `Statements` of `_statements.py`.
+#[derive(FromPyObject)]
+struct Statements {
+    inputs: Vec<Array>,
+    kept: Vec<Array>,
+    ranges: Vec<(Array, f64, f64)>,
+    scratch: Vec<Array>,
+    tolerances: Vec<(String, Option<f64>, Option<f64>)>,
+    expected: Named,
+    has_predicate: bool,
+}
+
+impl Statements {
+    fn tell(self, contest: &mut Contest) {
+        self.inputs.into_iter().for_each(|array| contest.domain(array.0, Domain::Open));
+        self.kept.into_iter().for_each(|array| contest.domain(array.0, Domain::AsFilled));
+        self.ranges
+            .into_iter()
+            .for_each(|(array, low, high)| contest.domain(array.0, Domain::Range(low, high)));
+        self.scratch.into_iter().for_each(|array| contest.scratch(array.0));
+        self.tolerances.into_iter().for_each(|(output, rtol, atol)| contest.tolerance(output, rtol, atol));
+        self.expected.into_iter().for_each(|(name, array)| contest.expected(name, array.0));
+        if self.has_predicate {
+            contest.judge_by_predicate();
+        }
+    }
 }
 
 #[derive(FromPyObject)]
@@ -106,6 +137,7 @@ pub fn compare(
                 contest.reached(name, array.0);
             }
         }
+        entries.statements.tell(&mut contest);
         contest.interrupt_if(escape.interruption(poll));
         escape.or(with_gpu(device, |gpu| contest.run_on(gpu, &options))).map(Results)
     })

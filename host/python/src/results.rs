@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use warpwatch::exports::{Format, View};
+use warpwatch::results::FindingCode;
 
 use crate::errors::{InputError, raised};
 
@@ -31,6 +32,10 @@ impl Results {
         self.0.append(later.0.clone());
     }
 
+    fn ensure_decided(&self, code: &str) -> PyResult<()> {
+        FindingCode::typed(code).and_then(|code| self.0.ensure_decided(code)).map_err(raised)
+    }
+
     fn export(&self, format: &str, verbose: bool, saved: bool) -> PyResult<String> {
         let bytes = self.0.export(named(format)?, view(verbose, saved)).map_err(raised)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -39,6 +44,12 @@ impl Results {
     fn save(&self, path: PathBuf, format: &str, verbose: bool, saved: bool) -> PyResult<()> {
         self.0.save(&path, named(format)?, view(verbose, saved)).map_err(raised)
     }
+}
+
+/// A finding's code, as results spell it.
+#[pyfunction]
+pub fn finding_code(word: &str) -> PyResult<String> {
+    FindingCode::typed(word).map(|code| code.to_string()).map_err(raised)
 }
 
 fn named(word: &str) -> PyResult<Format> {

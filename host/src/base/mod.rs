@@ -12,4 +12,4 @@ pub(crate) mod text;
 pub(crate) mod units;
 
 pub(crate) use code::{arch, builtin, class, cuda_version, element, executed, graph, instruction, module};
-pub(crate) use files::{input, output, outputs};
+pub(crate) use files::{input, muted, output, outputs};

@@ -14,8 +14,8 @@ use crate::base::open_enum::Known;
 use crate::base::units::Micros;
 use crate::measure::Settings;
 use crate::plan::Tolerance;
-pub use crate::plan::{Array, Callable, Code};
-use crate::results::{Cache, ConditionName, Labels, Params, Results};
+pub use crate::plan::{Array, Callable, Code, Domain, Hazards};
+use crate::results::{Allowances, Cache, ConditionName, Labels, Params, Results};
 use crate::session::callables::{self, Callables, Entry, Lent, Role};
 
 /// Far more than can be told apart in one comparison.
@@ -49,13 +49,14 @@ pub struct Options {
     pub flops: Option<f64>,
     /// Each candidate is judged against the one before it, rather than the first.
     pub against_previous: bool,
-    /// The functions are safe on any finite floats in their arguments, so they are also compared on negative and large
-    /// ones. That isn't done unasked, since a crash would cost the caller its context.
+    /// The functions are safe on any finite floats in their arguments, so wider ones are tried even where that can't be
+    /// shown to be safe.
     pub any_floats: bool,
     /// The numbers that tell this comparison from the others of a sweep.
     pub params: Params,
     /// The words that do.
     pub labels: Labels,
+    allowed: Allowances,
 }
 
 impl Default for Options {
@@ -77,6 +78,7 @@ impl Default for Options {
             any_floats: false,
             params: Params::new(),
             labels: Labels::new(),
+            allowed: Allowances::default(),
         }
     }
 }
@@ -100,6 +102,15 @@ impl Options {
         Ok(())
     }
 
+    /// Makes warnings of the faults with this code.
+    ///
+    /// # Errors
+    /// If there is no such fault.
+    pub fn allow(&mut self, code: &str) -> Result<()> {
+        self.allowed = self.allowed.and(Allowances::of(code)?);
+        Ok(())
+    }
+
     /// # Errors
     /// If a number is out of its range.
     pub fn validate(&self) -> Result<()> {
@@ -118,7 +129,7 @@ impl Options {
     }
 
     fn settings(&self) -> Settings {
-        let Self { cache, judge, margin, seed, .. } = *self;
+        let Self { cache, judge, margin, seed, allowed, .. } = *self;
         let max_time = self.max_time.min(Duration::from_secs(u32::MAX.into()));
         Settings {
             cache,
@@ -126,6 +137,7 @@ impl Options {
             margin,
             seed,
             max_time,
+            allowed,
             threshold: self.fail_if_slower.map(|share| 1.0 + share),
         }
     }
@@ -170,6 +182,31 @@ impl Contest {
         self.0.lent.push(Lent { name: name.into(), array, role: Role::Reached, reached_by });
     }
 
+    /// Says which other values an array may be tried with. The last statement about it holds.
+    pub fn domain(&mut self, array: Array, domain: Domain) {
+        self.0.statements.domains.push((array, domain));
+    }
+
+    /// An array that the baseline writes, and whose contents afterwards don't count.
+    pub fn scratch(&mut self, array: Array) {
+        self.0.statements.scratch.push(array);
+    }
+
+    /// The tolerance of one output, by its name, or by its place or key in the result.
+    pub fn tolerance(&mut self, output: impl Into<String>, rtol: Option<f64>, atol: Option<f64>) {
+        self.0.statements.tolerances.push((output.into(), Tolerance { rtol, atol }));
+    }
+
+    /// What the output of that name must hold, or else the next output in order.
+    pub fn expected(&mut self, name: impl Into<String>, array: Array) {
+        self.0.statements.expected.push((name.into(), array));
+    }
+
+    /// Leaves what the functions return to [`Callable::is_accepted`].
+    pub fn judge_by_predicate(&mut self) {
+        self.0.statements.has_predicate = true;
+    }
+
     /// Asked often. Once it gives true, the comparison ends with [`Error::Interrupted`].
     pub fn interrupt_if(&mut self, is_interrupted: impl Fn() -> bool + 'static) {
         self.0.is_interrupted = Some(Box::new(is_interrupted));
@@ -190,6 +227,7 @@ impl Contest {
         }
         let problem = &mut callables.problem;
         problem.tolerance = Tolerance { rtol: options.rtol, atol: options.atol };
+        problem.risks_faults = options.any_floats;
         problem.bytes = options.bytes;
         problem.flops = options.flops;
         problem.params.clone_from(&options.params);
@@ -197,7 +235,7 @@ impl Contest {
         problem.labels.clone_from(&options.labels);
         problem.problem_labels.clone_from(&options.labels);
         callables.is_ladder = options.against_previous;
-        callables.takes_any = options.any_floats;
+        callables.statements.usual_domain = if options.any_floats { Domain::AnyFloats } else { Domain::Open };
         callables.explains = options.explain;
         callables.settings = options.settings();
         gpu.in_session(|session| callables::compare(session, callables))

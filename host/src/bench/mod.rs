@@ -19,8 +19,8 @@ use crate::base::element::Element;
 use crate::base::error::{Error, Result};
 use crate::base::module::{Image, Module, Quotable};
 use crate::gpu::{self, Region};
-use crate::plan::{Buffer, Fill, Tolerance};
-use crate::results::{Cache, ConditionName, Results};
+use crate::plan::{Buffer, Comparison, Domain, Fill, Tolerance};
+use crate::results::{Allowances, Cache, ConditionName, FindingCode, Results};
 use crate::session::Session;
 use crate::session::closures::{self, Closures, Entry};
 
@@ -35,7 +35,8 @@ pub struct Bench<'a> {
     closures: Closures<'a>,
     /// The kernels that the last `ptx` was for.
     ptx_for: Range<usize>,
-    is_ptx_misplaced: bool,
+    /// Told when it is run.
+    mistake: Option<Error>,
 }
 
 /// An element type whose buffers can be checked.
@@ -54,7 +55,7 @@ impl<'a> Bench<'a> {
     pub fn new(name: impl Into<String>) -> Self {
         let mut closures = Closures::default();
         closures.problem.name = name.into();
-        Self { closures, ptx_for: 0..0, is_ptx_misplaced: false }
+        Self { closures, ptx_for: 0..0, mistake: None }
     }
 
     /// Adds a kernel. The first is the baseline.
@@ -80,7 +81,11 @@ impl<'a> Bench<'a> {
         }
         let image = Image::Ptx(text.trim_end_matches('\0').to_owned());
         let module = Arc::new(Module::new("the closure's PTX", image).quoting(Quotable::Anything));
-        self.is_ptx_misplaced |= entries.is_empty();
+        if entries.is_empty() {
+            self.mistake = Some(Error::Input(
+                "`ptx` comes before any kernel; put it after the kernels that it is for".into(),
+            ));
+        }
         for entry in &mut entries[self.ptx_for.clone()] {
             entry.modules.push(module.clone());
         }
@@ -90,7 +95,7 @@ impl<'a> Bench<'a> {
     /// A buffer that the kernels read. If one of them writes it, it is set back to its present contents before
     /// every launch and at the end. This takes room for a copy of it.
     pub fn input<T: Scalar>(self, buffer: &'a DeviceSlice<T>) -> Self {
-        self.with_buffer(buffer, false, Some(Fill::Existing { takes_any: false }))
+        self.with_buffer(buffer, false, Some(Fill::Existing))
     }
 
     /// A buffer that every kernel writes in full. It is poisoned, and then checked against the baseline's.
@@ -101,7 +106,7 @@ impl<'a> Bench<'a> {
     /// A buffer that the kernels update. It is set back to its present contents before every launch, and
     /// checked against the baseline's.
     pub fn in_place<T: Scalar>(self, buffer: &'a DeviceSlice<T>) -> Self {
-        self.with_buffer(buffer, true, Some(Fill::Existing { takes_any: false }))
+        self.with_buffer(buffer, true, Some(Fill::Existing))
     }
 
     fn with_buffer<T: Scalar>(
@@ -110,26 +115,47 @@ impl<'a> Bench<'a> {
         output: bool,
         fill: Option<Fill>,
     ) -> Self {
-        let buffers = &mut self.closures.problem.buffers;
+        let Comparison { buffers, risks_faults, .. } = &mut self.closures.problem;
         let number = buffers.iter().filter(|other| other.output == output).count() + 1;
         let name = format!("{} {number}", if output { "output" } else { "input" });
-        buffers.push(Buffer {
-            name,
-            element: T::ELEMENT,
-            len: buffer.len() as u64,
-            fill,
-            output,
-            expected: None,
-        });
+        // `any_floats` vouched only for those before it.
+        let domain = if *risks_faults { Domain::AsFilled } else { Domain::Open };
+        buffers.push(Buffer { fill, output, domain, ..Buffer::new(name, T::ELEMENT, buffer.len() as u64) });
         self.closures.regions.push(Region::of_slice(buffer));
         self
     }
 
-    /// Says that the kernels are safe on any finite floats in the buffers named so far, so that they are also compared
-    /// on negative and large ones. That isn't done unasked, since a crash would cost the caller its context.
+    /// Says that the kernels are safe on any finite floats in the buffers named so far. They are then compared on
+    /// negative and large ones even where their [`ptx`](Self::ptx) doesn't show that to be safe.
     pub fn any_floats(mut self) -> Self {
-        let filled = self.closures.problem.buffers.iter_mut().filter_map(|buffer| buffer.fill.as_mut());
-        filled.for_each(|fill| *fill = Fill::Existing { takes_any: true });
+        self.closures.problem.risks_faults = true;
+        for buffer in &mut self.closures.problem.buffers {
+            if matches!(buffer.domain, Domain::Open | Domain::AsFilled) {
+                buffer.domain = Domain::AnyFloats;
+            }
+        }
+        self
+    }
+
+    /// Says that the buffer that was named last only ever holds values in this range, so that no wider ones are tried.
+    pub fn domain(mut self, values: Range<f64>) -> Self {
+        match self.closures.problem.buffers.last_mut().filter(|_| values.start < values.end) {
+            Some(buffer) => buffer.domain = Domain::Range(values.start, values.end),
+            None => {
+                self.mistake =
+                    Some(Error::Input("`domain` takes a range that isn't empty, after its buffer".into()))
+            }
+        }
+        self
+    }
+
+    /// Makes warnings of the faults with this code.
+    pub fn allow(mut self, code: FindingCode) -> Self {
+        let allowed = &mut self.closures.settings.allowed;
+        match Allowances::of(code.word()) {
+            Ok(more) => *allowed = allowed.and(more),
+            Err(mistake) => self.mistake = Some(mistake),
+        }
         self
     }
 
@@ -203,11 +229,7 @@ impl<'a> Bench<'a> {
 
     fn validate(&self) -> Result<()> {
         let Closures { entries: kernels, problem, regions, .. } = &self.closures;
-        if self.is_ptx_misplaced {
-            return Err(Error::Input(
-                "`ptx` comes before any kernel; put it after the kernels that it is for".into(),
-            ));
-        }
+        self.mistake.clone().map_or(Ok(()), Err)?;
         let names: HashSet<_> = kernels.iter().map(|kernel| &kernel.name).collect();
         if names.is_empty() || names.len() < kernels.len() {
             return Err(Error::Input(

@@ -53,6 +53,17 @@ impl<'a, M: Memory> Checking<'a, M> {
         self.memory.launch(candidate, way)
     }
 
+    /// Its outputs in higher precision, as far as they can be had.
+    pub(super) fn launch_precisely(&mut self, candidate: usize) -> Result<Kept<M::Snapshot>> {
+        self.apply_patches(|checker, buffer| checker.buffers[buffer].is_restored)?;
+        self.memory.launch_precisely(candidate)
+    }
+
+    /// The buffer that a check is of.
+    pub(super) fn buffer_of(&self, output: &OutputCheck) -> usize {
+        self.plan.buffers.iter().position(|spec| spec.name == output.buffer).expect("it is one of the plan's")
+    }
+
     /// Launches on poisoned outputs.
     pub fn run(&mut self, candidate: usize) -> Result<()> {
         self.poison(Poison::Second)?;
@@ -112,7 +123,7 @@ impl<'a, M: Memory> Checking<'a, M> {
         mode: ToleranceMode,
     ) -> Result<Vec<OutputCheck>> {
         let compare = |(buffer, contents): &(usize, _)| {
-            let judge = self.checker.judge(*buffer, self.plan.tolerance, mode);
+            let judge = self.checker.judge(*buffer, self.plan, mode);
             judge.glance(self.memory, Operand::Live, Operand::Snapshot(contents), Against::Earlier)
         };
         kept.iter().map(compare).collect()

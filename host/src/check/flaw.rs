@@ -23,6 +23,10 @@ pub(crate) enum Flaw {
         conflict: Conflict,
         changes_output: bool,
     },
+    /// It returns while work that it put on another stream is still running, and nothing waits for that.
+    Unjoined,
+    /// The caller's predicate refused its result.
+    Rejected,
     /// A launch that was made as the timed ones are gave this.
     GoesWrong(OutputCheck),
     /// It crashed or hung on the stated inputs, after it had been timed on them.
@@ -76,16 +80,31 @@ pub(crate) enum Unwritten {
     LeftBy(usize),
 }
 
-/// Two accesses to one address by different warps, with no barrier between them.
+/// Two accesses to one address, with nothing between them that orders them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Conflict {
     pub write: Place,
     pub other: Place,
     pub both_write: bool,
     pub is_shared: bool,
-    pub is_between_blocks: bool,
+    pub racers: Racers,
     /// Something that the probes don't follow may well put them in order.
     pub may_be_ordered: bool,
+}
+
+/// The most telling first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Racers {
+    /// A read, and an asynchronous copy that nothing had waited for.
+    Copy,
+    /// A programmatic launch, and the launch before it.
+    Launches,
+    Warps,
+    /// The writer goes on to set a flag, with no fence before that.
+    UnfencedBlocks,
+    Blocks,
+    /// Of one warp.
+    Threads,
 }
 
 impl Flaw {
@@ -93,25 +112,33 @@ impl Flaw {
         match self {
             Self::WritesGuard { .. } | Self::ReadsGuard(_) | Self::Strays(_) => FindingCode::OutOfBounds,
             Self::ReadsUnwritten(_) => FindingCode::UninitialisedRead,
-            Self::Races { .. } => FindingCode::Race,
+            Self::Races { .. } | Self::Unjoined => FindingCode::Race,
             Self::GoesWrong(_)
             | Self::Stops(_)
             | Self::Remembers
             | Self::Replays
             | Self::Lags
             | Self::Skips { .. } => FindingCode::Stateful,
-            Self::Differs { stated: true, .. } => FindingCode::OutputsDiffer,
+            Self::Differs { stated: true, .. } | Self::Rejected => FindingCode::OutputsDiffer,
             Self::Differs { .. } | Self::Crashes { .. } => FindingCode::InputSensitive,
             Self::Weak(_) => FindingCode::WeakCheck,
         }
     }
 
     pub fn is_fault(&self) -> bool {
-        self.code().is_fault() && !matches!(self, Self::Races { changes_output: false, .. })
+        match self {
+            // Warp-synchronous code looks the same, and usually works.
+            Self::Races { conflict, .. } => conflict.racers != Racers::Threads,
+            // A program may always start its output at zero, and always sort its data.
+            Self::Differs { inputs, .. } | Self::Crashes { inputs, .. } => {
+                !matches!(inputs, InputSet::Started | InputSet::Moved)
+            }
+            _ => self.code().is_fault(),
+        }
     }
 
     /// Whether it lies in this candidate, whatever the others give.
     pub fn is_own_fault(&self) -> bool {
-        self.is_fault() && !matches!(self, Self::Differs { .. })
+        self.is_fault() && !matches!(self, Self::Differs { .. } | Self::Rejected)
     }
 }

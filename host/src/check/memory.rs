@@ -33,6 +33,39 @@ pub(crate) trait Memory {
     /// Runs a candidate once, and gives its time.
     fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros>;
 
+    /// Copies to `merged` the elements of `wanted` that the buffer holds too.
+    fn merge_matches(
+        &mut self,
+        buffer: usize,
+        merged: &mut Self::Snapshot,
+        wanted: &Self::Snapshot,
+    ) -> Result<()>;
+
+    /// What a caller has said that an output must hold.
+    fn snapshot_of_expected(&mut self, _buffer: usize) -> Result<Option<Self::Snapshot>> {
+        Ok(None)
+    }
+
+    /// Runs a candidate in higher precision, if it can be, and gives those outputs with their buffers.
+    fn launch_precisely(&mut self, _candidate: usize) -> Result<Vec<(usize, Self::Snapshot)>> {
+        Ok(Vec::new())
+    }
+
+    /// Asks the caller's predicate about a direct launch that has just been made, after the same for the reference.
+    fn is_accepted(&mut self, _candidate: usize) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether it returns with work still running that nothing waits for.
+    fn is_unjoined(&self, _candidate: usize) -> bool {
+        false
+    }
+
+    /// Whether a timed launch has the host's time in it.
+    fn is_timed_by_host(&self) -> bool {
+        false
+    }
+
     /// Frees a snapshot's device memory, if the host has room. It can still be used, though more slowly.
     fn move_to_host(&mut self, _snapshot: &mut Self::Snapshot) -> Result<()> {
         Ok(())

@@ -7,26 +7,30 @@
 mod checking;
 mod compare;
 mod flaw;
+mod gap;
 mod memory;
 mod patch;
 mod quick;
 #[cfg(test)]
 mod tests;
+mod tolerated;
 mod trials;
 mod verify;
 
 pub(crate) use checking::{Checking, Poison};
 pub(crate) use compare::output::{
-    Against, Difference, OutputCheck, Pattern, Sample, Weakness, differs_only_from,
+    Against, Difference, OutputCheck, Pattern, Sample, Tolerated, Weakness, differs_only_from,
 };
-pub(crate) use flaw::{Conflict, Flaw, Stray, Unwritten};
+pub(crate) use flaw::{Conflict, Flaw, Racers, Stray, Unwritten};
+pub(crate) use gap::{Gap, Tried};
 pub(crate) use memory::{Checksum, Given, Memory, Operand, Operands, Side, Way};
 pub(crate) use patch::InputSet;
-pub(crate) use quick::{BufferChecks, Checks};
+pub(crate) use quick::Checks;
 pub(crate) use trials::disturbance::{Change, Disturbance};
 use trials::guards;
+use trials::sample::Noise;
 pub(crate) use verify::{
-    Attempt, CheckState, ProbeReport, Rewrite, Trial, Verifier, agree_within_fills, verify,
+    Attempt, CheckState, ProbeReport, Rewrite, Trial, Verifier, flaws_within_fills, verify,
 };
 
 use crate::base::error::Result;
@@ -45,10 +49,10 @@ struct CheckedBuffer<S> {
     expected: Option<S>,
     /// The output that candidates are held to, where nothing is expected.
     reference: Option<Held<S>>,
-    /// The reference of an earlier configuration.
-    earlier: Option<S>,
     /// Snapshots that are no longer needed. Allocating costs more than a quick check does.
     spare_snapshots: Vec<S>,
+    /// What a caller's array was found to hold, once that has been asked.
+    noise: Option<Option<Noise>>,
     /// The error that rounding was measured to cause on the present inputs, if that was needed.
     rounding: f64,
 }
@@ -81,14 +85,13 @@ impl<S> Checker<S> {
                 spec: spec.clone(),
                 checksum: (!spec.output).then(|| memory.checksum(index)).transpose()?,
                 is_restored,
-                expected: spec
-                    .expected
-                    .as_ref()
-                    .map(|data| memory.snapshot_of_file(index, data))
-                    .transpose()?,
+                expected: match &spec.expected {
+                    Some(data) => Some(memory.snapshot_of_file(index, data)?),
+                    None => memory.snapshot_of_expected(index)?,
+                },
                 reference: None,
-                earlier: None,
                 spare_snapshots: Vec::new(),
+                noise: None,
                 rounding: 0.0,
             });
         }
@@ -100,11 +103,10 @@ impl<S> Checker<S> {
         self.buffers.iter_mut().for_each(|buffer| buffer.spare_snapshots.clear());
     }
 
-    /// The next comparison solves another problem, so its outputs may differ.
-    pub fn forget_outputs(&mut self) {
+    /// Their snapshots are kept for the next to write over.
+    fn forget_outputs(&mut self) {
         for buffer in &mut self.buffers {
             buffer.spare_snapshots.extend(buffer.reference.take().map(|held| held.contents));
-            buffer.earlier = None;
         }
     }
 }

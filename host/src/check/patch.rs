@@ -22,8 +22,19 @@ pub(crate) enum InputSet {
     Signed,
     Negative,
     Large,
+    /// Floats that are all the same, as a fresh layer's weights are, vary.
+    Varied,
+    /// Integers of one or two bytes take every value.
+    AllBits,
     /// Float outputs that start at zero start elsewhere.
     Started,
+}
+
+impl InputSet {
+    /// Whether it leaves the range of the stated inputs.
+    pub fn is_wider(self) -> bool {
+        matches!(self, Self::Signed | Self::Negative | Self::Large | Self::Varied | Self::AllBits)
+    }
 }
 
 /// A change to part of a buffer.

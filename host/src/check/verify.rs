@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Checking, Conflict, Disturbance, Flaw, InputSet, Memory, Stray, Unwritten, Weakness};
+use super::{
+    Change, Checking, Conflict, Disturbance, Flaw, Gap, InputSet, Memory, Racers, Stray, Tried, Unwritten,
+    Weakness,
+};
 use crate::base::error::Result;
-use crate::results::Place;
+use crate::results::{Allowances, CheckName, CheckResult, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Trial {
@@ -13,6 +16,24 @@ pub(crate) enum Trial {
     Disturb(Disturbance),
     State,
     Inputs(InputSet),
+}
+
+impl Trial {
+    /// Whether a kernel that is right on the stated inputs may well stop in it.
+    pub fn is_wider(self) -> bool {
+        matches!(self, Self::Inputs(set) if set.is_wider())
+    }
+
+    /// The check that it is a part of.
+    fn check(self) -> Option<CheckName> {
+        Some(match self {
+            Self::Settle => return None,
+            Self::Disturb(Disturbance::Guards) => CheckName::Bounds,
+            Self::Disturb(_) => CheckName::UninitialisedReads,
+            Self::State => CheckName::State,
+            Self::Inputs(_) => CheckName::Inputs,
+        })
+    }
 }
 
 /// What a rewritten kernel can be made to do.
@@ -27,29 +48,22 @@ pub(crate) trait Verifier {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt>;
 
     /// Whether a newly loaded copy of the candidate gives another output on new inputs.
-    fn differs_when_reloaded(&mut self, _candidate: usize) -> Result<bool> {
-        Ok(false)
-    }
+    fn differs_when_reloaded(&mut self, candidate: usize) -> Result<bool>;
 
-    /// Those of a candidate's launches that can be given probes, by numbers of the verifier's own.
-    fn sanitizable(&self, _candidate: usize) -> Vec<usize> {
-        Vec::new()
-    }
+    /// Those of a candidate's launches that can be given probes, by numbers of the verifier's own, and why any others
+    /// can't be.
+    fn sanitizable(&self, candidate: usize) -> (Vec<usize>, Option<Gap>);
 
-    /// Runs the candidate with probes on that launch's accesses. None if that fails.
-    fn sanitize(&mut self, _launch: usize) -> Result<Option<ProbeReport>> {
-        Ok(None)
-    }
+    /// Runs the candidate with probes on that launch's accesses.
+    fn sanitize(&mut self, launch: usize) -> Result<Result<ProbeReport, Gap>>;
 
     /// Only for a launch that was sanitized. A crash counts as a change.
-    fn change(&mut self, _launch: usize, _rewrite: Rewrite) -> Result<Change> {
-        Ok(Change::None)
-    }
+    fn change(&mut self, launch: usize, rewrite: Rewrite) -> Result<Change>;
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) enum Attempt {
-    Found(Vec<(usize, Flaw)>),
+    Ended(Tried),
     /// This candidate crashed or hung.
     Stopped {
         candidate: usize,
@@ -67,9 +81,11 @@ pub(crate) struct ProbeReport {
     pub unwritten_reads: Vec<Place>,
     /// It takes the results of atomics, so its output may be in any order.
     pub has_tickets: bool,
+    /// Not every block was followed.
+    pub gap: Option<Gap>,
 }
 
-/// How a candidate came through the quick checks.
+/// How a candidate has come through the checks so far.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CheckState {
     /// It ran to its end, and has outputs to check.
@@ -81,22 +97,25 @@ pub(crate) struct CheckState {
     pub varies: bool,
     /// It should give the same outputs as the others.
     pub is_comparable: bool,
+    pub allowed: Allowances,
     pub flaws: Vec<Flaw>,
+    /// Each part of a check that was come to, with what it left out.
+    pub parts: Vec<(CheckName, Option<Gap>)>,
 }
 
 impl CheckState {
-    fn is_blameless(&self) -> bool {
-        !self.flaws.iter().any(Flaw::is_fault)
+    fn faults(&self) -> impl Iterator<Item = &Flaw> {
+        self.flaws.iter().filter(|flaw| flaw.is_fault() && !self.allowed.has(flaw.code()))
     }
 
     /// A kernel that goes wrong later may do so because of a race, which is the better thing to name.
     fn lacks_a_cause(&self) -> bool {
-        !self.flaws.iter().any(|flaw| flaw.is_fault() && !matches!(flaw, Flaw::GoesWrong(_)))
+        self.faults().all(|flaw| matches!(flaw, Flaw::GoesWrong(_)))
     }
 
     fn takes_part_in(&self, trial: Trial) -> bool {
-        let is_sound = self.passed && self.is_blameless();
-        let has_warning =
+        let is_sound = self.passed && self.faults().next().is_none();
+        let has_differed =
             self.flaws.iter().any(|flaw| matches!(flaw, Flaw::Differs { .. } | Flaw::Crashes { .. }));
         self.runs
             && match trial {
@@ -104,14 +123,23 @@ impl CheckState {
                 Trial::Disturb(Disturbance::Guards | Disturbance::SharedMemory) => self.lacks_a_cause(),
                 Trial::Disturb(Disturbance::Outputs) => self.lacks_a_cause() && self.is_whole && self.varies,
                 Trial::Disturb(Disturbance::Scratch) => self.lacks_a_cause() && !self.passed,
-                Trial::State => is_sound && !self.varies && !has_warning,
-                Trial::Inputs(_) => is_sound && self.is_comparable && !has_warning,
+                Trial::State => is_sound && !self.varies && !has_differed,
+                Trial::Inputs(_) => is_sound && self.is_comparable && !has_differed,
             }
+    }
+
+    fn note_probes(&mut self, gap: Option<Gap>) {
+        // Bounds are checked in every block, and by the guards where there is no PTX.
+        let is_missed = gap.as_ref().is_some_and(|gap| gap.result() == CheckResult::NotRun);
+        if gap.is_none() || is_missed {
+            self.parts.push((CheckName::Bounds, gap.clone()));
+        }
+        self.parts.push((CheckName::Races, gap));
     }
 }
 
 /// Faults that lie in one kernel come first, then inputs that the fills allow, and then wider ones.
-const TRIALS: [Trial; 14] = [
+const TRIALS: [Trial; 16] = [
     Trial::Settle,
     Trial::Disturb(Disturbance::Guards),
     Trial::Disturb(Disturbance::SharedMemory),
@@ -125,13 +153,19 @@ const TRIALS: [Trial; 14] = [
     Trial::Inputs(InputSet::Signed),
     Trial::Inputs(InputSet::Negative),
     Trial::Inputs(InputSet::Large),
+    Trial::Inputs(InputSet::Varied),
+    Trial::Inputs(InputSet::AllBits),
     Trial::Inputs(InputSet::Started),
 ];
 
-/// Adds to each candidate's flaws.
+/// Adds to each candidate's flaws, and to the parts of its checks.
 pub(crate) fn verify(verifier: &mut impl Verifier, states: &mut [CheckState]) -> Result<()> {
     for (candidate, state) in states.iter_mut().enumerate() {
-        for launch in verifier.sanitizable(candidate) {
+        let (launches, gap) = verifier.sanitizable(candidate);
+        if gap.is_some() {
+            state.note_probes(gap);
+        }
+        for launch in launches {
             sanitize(verifier, launch, state)?;
         }
     }
@@ -148,15 +182,15 @@ pub(crate) fn verify(verifier: &mut impl Verifier, states: &mut [CheckState]) ->
     Ok(())
 }
 
-/// Whether two sound configurations of one kernel also agree on other inputs that the fills allow.
-pub(crate) fn agree_within_fills(verifier: &mut impl Verifier) -> Result<bool> {
+/// What the second of two sound configurations of one kernel does wrong on other inputs that the fills allow.
+pub(crate) fn flaws_within_fills(verifier: &mut impl Verifier) -> Result<Vec<Flaw>> {
     let sound = CheckState { runs: true, passed: true, is_comparable: true, ..CheckState::default() };
     let mut pair = [sound.clone(), sound];
     run(verifier, Trial::Settle, &mut pair)?;
     for set in [InputSet::Reseeded, InputSet::Ends, InputSet::Exact] {
         run(verifier, Trial::Inputs(set), &mut pair)?;
     }
-    Ok(pair.iter().all(CheckState::is_blameless))
+    Ok(pair[1].faults().cloned().collect())
 }
 
 fn run(verifier: &mut impl Verifier, trial: Trial, states: &mut [CheckState]) -> Result<()> {
@@ -165,18 +199,33 @@ fn run(verifier: &mut impl Verifier, trial: Trial, states: &mut [CheckState]) ->
         return Ok(());
     }
     match verifier.attempt(trial, &candidates)? {
-        Attempt::Found(flaws) => {
-            flaws.into_iter().for_each(|(candidate, flaw)| states[candidate].flaws.push(flaw))
+        Attempt::Ended(tried) => {
+            for &candidate in &candidates {
+                states[candidate]
+                    .parts
+                    .extend(trial.check().map(|name| (name, tried.as_ref().err().cloned())));
+            }
+            for (candidate, flaw) in tried.unwrap_or_default() {
+                states[candidate].flaws.push(flaw);
+            }
+        }
+        // The reference isn't meant for such inputs, so nothing is.
+        Attempt::Stopped { candidate, .. }
+            if candidate == candidates[0]
+                && matches!(trial, Trial::Inputs(set) if set != InputSet::Reseeded) =>
+        {
+            run(verifier, Trial::Settle, states)?;
         }
         Attempt::Stopped { candidate, reason } => {
-            states[candidate].flaws.extend(match trial {
+            let state = &mut states[candidate];
+            state.flaws.extend(match trial {
                 Trial::Settle => Some(Flaw::Stops(reason)),
                 Trial::Disturb(disturbance) => disturbance.flaw(),
                 Trial::State => Some(Flaw::Crashes { inputs: InputSet::Reseeded, reason }),
                 Trial::Inputs(inputs) => Some(Flaw::Crashes { inputs, reason }),
             });
             // The others get their turn without it, on new buffers.
-            states[candidate].runs = false;
+            state.runs = false;
             run(verifier, Trial::Settle, states)?;
             run(verifier, trial, states)?;
         }
@@ -184,16 +233,26 @@ fn run(verifier: &mut impl Verifier, trial: Trial, states: &mut [CheckState]) ->
     Ok(())
 }
 
-/// What the probes see is a suspicion. It becomes a fault when acting on it changes the output.
+/// A conflict that nothing can have ordered is a race. Any other, and an unwritten read, is a suspicion until acting on
+/// it changes the output.
 fn sanitize(verifier: &mut impl Verifier, launch: usize, state: &mut CheckState) -> Result<()> {
-    let Some(seen) = verifier.sanitize(launch)? else { return Ok(()) };
+    let seen = match verifier.sanitize(launch)? {
+        Ok(seen) => seen,
+        Err(gap) => {
+            state.note_probes(Some(gap));
+            return Ok(());
+        }
+    };
+    state.parts.extend([(CheckName::Bounds, None), (CheckName::Races, seen.gap)]);
     let has_strayed = !seen.strays.is_empty();
     state.flaws.extend(seen.strays.into_iter().map(Flaw::Strays));
     // The probes skipped the stray accesses, so the rest of that launch means little.
     if has_strayed || !state.runs {
         return Ok(());
     }
-    if let Some(conflict) = seen.conflicts.into_iter().next() {
+    let (in_warp, between): (Vec<_>, _) =
+        seen.conflicts.into_iter().partition(|it| it.racers == Racers::Threads);
+    if let Some(conflict) = between.into_iter().next() {
         let changes_output = match verifier.change(launch, Rewrite::DelayWarps)? {
             Change::None => false,
             Change::Follows => !(seen.has_tickets && conflict.may_be_ordered),
@@ -203,6 +262,9 @@ fn sanitize(verifier: &mut impl Verifier, launch: usize, state: &mut CheckState)
             state.flaws.push(Flaw::Races { conflict, changes_output });
         }
     }
+    state
+        .flaws
+        .extend(in_warp.into_iter().next().map(|conflict| Flaw::Races { conflict, changes_output: false }));
     if let Some(read) = seen.unwritten_reads.into_iter().next()
         && state.lacks_a_cause()
         && verifier.change(launch, Rewrite::PoisonUnwritten)? == Change::Follows
@@ -214,7 +276,7 @@ fn sanitize(verifier: &mut impl Verifier, launch: usize, state: &mut CheckState)
 
 impl<M: Memory> Checking<'_, M> {
     /// Leaves the inputs as they are stated.
-    pub fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Vec<(usize, Flaw)>> {
+    pub fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Tried> {
         self.checker.forget_outputs();
         let mut found = Vec::new();
         for &candidate in candidates {
@@ -224,12 +286,12 @@ impl<M: Memory> Checking<'_, M> {
                 Trial::State => Vec::from_iter(self.try_state(candidate, candidates)?),
                 // The candidates take this one together.
                 Trial::Inputs(set) => {
-                    found = self.try_inputs(set, candidates)?;
-                    break;
+                    let tried = self.try_inputs(set, candidates)?;
+                    return if tried.is_ok() { self.tidy().map(|()| tried) } else { Ok(tried) };
                 }
             };
             found.extend(flaws.into_iter().map(|flaw| (candidate, flaw)));
         }
-        self.tidy().map(|()| found)
+        self.tidy().map(|()| Ok(found))
     }
 }

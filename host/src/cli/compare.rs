@@ -17,7 +17,7 @@ use crate::gate::{Allowed, Denied, Gate};
 use crate::measure::Settings;
 use crate::report::Origin;
 use crate::report::wording::some_of;
-use crate::results::{FindingCode, Results};
+use crate::results::{Allowances, FindingCode, Results};
 use crate::session::{Hooks, Session};
 
 /// The profiler takes seconds for each configuration.
@@ -26,9 +26,12 @@ const MOST_PROFILED: usize = 100;
 /// Check and time the kernels of a bench file, and explain the result
 #[derive(clap::Args)]
 pub struct Args {
-    /// A bench file, or a Python file that calls `warpwatch.compare`
+    /// A bench file, a Python file that calls `warpwatch.compare`, or a problem in KernelBench's format
     #[arg(value_name = "BENCH.toml")]
     bench: PathBuf,
+    /// For such a problem, the files that each define a `ModelNew`
+    #[arg(value_name = "CANDIDATE.py")]
+    candidates: Vec<PathBuf>,
     /// Check all that can be checked with no GPU, and launch nothing
     #[arg(long, conflicts_with_all = ["save_baseline", "counters"])]
     dry_run: bool,
@@ -63,12 +66,21 @@ pub struct Args {
     #[arg(long, requires = "baseline", help_heading = "Regression gate")]
     allow_native_code: bool,
     /// Exit with 1 on any of these findings
-    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = finding, help_heading = "Regression gate")]
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = FindingCode::typed, help_heading = "Regression gate")]
     deny: Vec<FindingCode>,
+    /// Make warnings of the faults with these codes; `unchecked` lets such a kernel win and pass the gate
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = Allowances::of)]
+    allow: Vec<Allowances>,
     #[command(flatten)]
     measure: MeasureArgs,
     #[command(flatten)]
     exports: ExportArgs,
+}
+
+impl Args {
+    fn allowed(&self, already: Allowances) -> Allowances {
+        self.allow.iter().copied().fold(already, Allowances::and)
+    }
 }
 
 pub fn run(args: Args) -> Result<Status> {
@@ -78,9 +90,15 @@ pub fn run(args: Args) -> Result<Status> {
     if args.resume && exports.json_file().is_none() {
         return Err(Error::Input("--resume needs --json to name a plain file, which it goes on from".into()));
     }
-    exports.spare([&args.bench].into_iter().chain(&args.baseline))?;
+    exports.spare([&args.bench].into_iter().chain(&args.candidates).chain(&args.baseline))?;
     if args.bench.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py")) {
         return run_python(&args, &exports);
+    }
+    if let Some(extra) = args.candidates.first() {
+        return Err(Error::in_file(
+            extra,
+            "only a Python problem takes further files; compare one bench file at a time",
+        ));
     }
     let file =
         BenchFile::read(&args.bench, &benchfile::Options { overrides: args.set.clone(), shard: args.shard })?;
@@ -95,6 +113,7 @@ pub fn run(args: Args) -> Result<Status> {
 
     let mut session = args.measure.session();
     session.options.counters = args.counters;
+    session.options.settings.allowed = args.allowed(Allowances::default());
     // A missing GPU is reported only once the input has been found good.
     let absent = if args.dry_run { None } else { measuring::begin_connecting(&mut session)? };
     if args.dry_run {
@@ -148,6 +167,7 @@ pub fn run(args: Args) -> Result<Status> {
     if let Some(notice) = gate.save(&bench, &results)? {
         anstream::eprintln!("{notice}");
     }
+    let ran = ran.and_then(|()| gate.denied.ensure_decided(&results));
     match (absent, delivered.and(measuring::unless_interrupted(ran))) {
         (Some(why), finished) if status != Status::BadInput => {
             if let Err(also) = finished {
@@ -177,14 +197,18 @@ fn run_python(args: &Args, exports: &Exports) -> Result<Status> {
             format!("{flag} is for bench files, not for Python; leave it out"),
         ));
     }
-    let gate = Gate::new(None, None, Allowed::default(), Denied(args.deny.clone()));
+    let gate = Gate::new(None, args.fail_if_slower, Allowed::default(), Denied(args.deny.clone()));
     let threshold = args.fail_if_slower.map(|share| 1.0 + share);
-    let settings =
-        |own: Settings| Settings { threshold: threshold.or(own.threshold), ..args.measure.over(own) };
+    let settings = |own: Settings| Settings {
+        threshold: threshold.or(own.threshold),
+        allowed: args.allowed(own.allowed),
+        ..args.measure.over(own)
+    };
     let progress = measuring::spinner();
     let MeasureArgs { no_explain, timeout, .. } = args.measure;
     let script = Script {
         path: &args.bench,
+        candidates: &args.candidates,
         settings: &settings,
         explains: !no_explain,
         timeout,
@@ -195,6 +219,7 @@ fn run_python(args: &Args, exports: &Exports) -> Result<Status> {
     let Some(results) = results else { return ran.map(|()| Status::Done) };
     let delivered = exports.deliver(&results, Origin::Measured);
     tell_denied(&gate, &results);
+    let ran = ran.and_then(|()| gate.denied.ensure_decided(&results));
     delivered.and(measuring::unless_interrupted(ran))?;
     Ok(gate.status(&results, results.comparisons.len()))
 }
@@ -203,7 +228,8 @@ fn tell_denied(gate: &Gate, results: &Results) {
     for (code, kernels) in gate.denied_in(results) {
         let among =
             if kernels.is_empty() { String::new() } else { format!(" in {}", some_of(kernels, ", ")) };
-        anstream::eprint!("{}", paragraph("denied: ", &format!("{code}{among}")));
+        let cure = if code == FindingCode::Unchecked { "; --allow unchecked accepts that" } else { "" };
+        anstream::eprint!("{}", paragraph("denied: ", &format!("{code}{among}{cure}")));
     }
 }
 
@@ -233,13 +259,4 @@ fn assignment(text: &str) -> Result<(String, Vec<String>), String> {
         Some((name.trim().to_owned(), values.split(',').map(|value| value.trim().to_owned()).collect()))
     };
     read().ok_or("write a name and numbers, such as n=4096 or block=128,256".into())
-}
-
-fn finding(text: &str) -> Result<FindingCode, String> {
-    FindingCode::known(&text.trim().to_ascii_lowercase()).ok_or_else(|| {
-        format!(
-            "the findings are {}",
-            Vec::from_iter(FindingCode::KNOWN.iter().map(|each| each.word)).join(", ")
-        )
-    })
 }

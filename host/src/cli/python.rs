@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -20,8 +20,13 @@ use crate::session::worker::{Event, POLL, ProcessGroup, Watchdog, send};
 /// A process whose socket has closed may be this far from its end.
 const TIME_TO_EXIT: Duration = Duration::from_secs(5);
 
+/// The current folder is taken off the path, since a file in it could be named as a package is.
+const KERNELBENCH: &str = "import sys; sys.path = [each for each in sys.path if each]; import warpwatch._kernelbench as it; it.main()";
+
 pub struct Script<'a> {
     pub path: &'a Path,
+    /// With any, the file is a problem in KernelBench's format.
+    pub candidates: &'a [PathBuf],
     /// Puts the command's flags over the file's own options.
     pub settings: &'a dyn Fn(Settings) -> Settings,
     pub explains: bool,
@@ -64,8 +69,12 @@ impl Script<'_> {
             all.append(later);
             all
         });
-        let makes_none =
-            || Error::in_file(self.path, "it makes no comparison; call `warpwatch.compare` in it");
+        let makes_none = || {
+            Error::in_file(
+                self.path,
+                "it makes no comparison; call `warpwatch.compare` in it, or name its candidates after it",
+            )
+        };
         let ran = ran.and_then(|()| all.as_ref().map(drop).ok_or_else(makes_none));
         (all.map(|all| Results { interrupted: interrupt::presses() > 0, ..all }), ran)
     }
@@ -73,7 +82,9 @@ impl Script<'_> {
     /// False if a candidate has failed, and the file is to be run again without it.
     fn run_once(&self, known: &mut Vec<Known>) -> Result<bool> {
         let unstarted = |cause: std::io::Error| Error::in_file(self.path, format!("can't be run: {cause}"));
-        self.path.metadata().map_err(unstarted)?;
+        for path in self.candidates.iter().map(PathBuf::as_path).chain([self.path]) {
+            path.metadata().map_err(|cause| Error::in_file(path, format!("can't be run: {cause}")))?;
+        }
         let folder = tempfile::tempdir().map_err(unstarted)?;
         let socket = folder.path().join("socket");
         let listener = UnixListener::bind(&socket).map_err(unstarted)?;
@@ -81,8 +92,9 @@ impl Script<'_> {
         let python = embedding().map_or(OsString::from("python3"), |host| host.interpreter.clone().into());
         let mut command = Command::new(&python);
         command
-            .arg("--")
+            .args(if self.candidates.is_empty() { &["--"][..] } else { &["-c", KERNELBENCH] })
             .arg(self.path)
+            .args(self.candidates)
             .env(SOCKET_VARIABLE, &socket)
             .stdin(Stdio::null())
             .stdout(Stdio::null());

@@ -121,6 +121,16 @@ impl Memory for Cpu<'_> {
         Ok(tally)
     }
 
+    fn merge_matches(&mut self, buffer: usize, merged: &mut Storage, wanted: &Storage) -> Result<()> {
+        let Buffer { element, len, .. } = self.comparison.buffers[buffer];
+        let [got, wanted] =
+            [Operand::Live, Operand::Snapshot(wanted)].map(|it| self.contents(buffer, it).as_ptr());
+        let merged = merged.bytes().as_mut_ptr();
+        // SAFETY: all three storages were made for this buffer.
+        one_warp(|| unsafe { support::merge_matches(merged, got, wanted, element, len) });
+        Ok(())
+    }
+
     fn read(&mut self, buffer: usize, from: Operand<Storage>, bytes: Range<usize>) -> Result<Vec<u8>> {
         Ok(self.contents(buffer, from)[bytes].to_vec())
     }

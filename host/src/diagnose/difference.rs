@@ -22,7 +22,37 @@ pub(super) fn describe(case: &Case, output: &OutputCheck) -> String {
     if let Some(atol) = output.difference.rounding_atol {
         text += &format!(" That is the size of rounding, and `atol = {atol:e}` would accept it.");
     }
+    text.extend(errors(case, output).map(|errors| format!(" {errors}")));
+    let is_side_effect = case
+        .comparison
+        .buffers
+        .iter()
+        .any(|it| it.name == output.buffer && !it.name.starts_with("result"))
+        && case.subjects.iter().all(|subject| !subject.work.survives_fault() && !subject.work.is_closure());
+    if is_side_effect {
+        text += " If what the baseline leaves there doesn't count, name it in `scratch`.";
+    }
     text + &standing(case, output).unwrap_or_default()
+}
+
+/// Who an output was held to.
+pub(super) fn reference<'a>(case: &Case<'a>, against: Against) -> &'a str {
+    match against {
+        Against::Kernel(kernel) => case.subjects[kernel].name,
+        Against::Configuration => "the first configuration",
+        _ => case.subjects[0].name,
+    }
+}
+
+/// How far it and its reference are from a better answer, if there was one.
+pub(super) fn errors(case: &Case, output: &OutputCheck) -> Option<String> {
+    let [own, references] = output.errors?.map(|error| to_two_digits(100.0 * error));
+    let better =
+        if output.against == Against::Expected { "the expected data" } else { "a run in double precision" };
+    Some(format!(
+        "Against {better} it is off by {own}%, and {} by {references}%.",
+        reference(case, output.against)
+    ))
 }
 
 /// One on other inputs, for which nothing is expected.
@@ -40,6 +70,10 @@ pub(super) fn plainly(case: &Case, output: &OutputCheck) -> String {
         Against::Expected => format!("{differ} from the expected data"),
         Against::Kernel(kernel) => format!("{differ} from {}'s", case.subjects[kernel].name),
         Against::Earlier => format!("{differ} from its own earlier output"),
+        Against::Configuration => {
+            let peer = case.outcome.held_to.map(|held_to| case.comparison.peers[held_to.peer].setting());
+            format!("{differ} from its own output with {}", peer.unwrap_or_default())
+        }
         Against::Itself => format!("{} wrong", by_number(wrong, "is", "are")),
     };
     let subject = match len {
@@ -89,8 +123,15 @@ fn sample(buffer: &str, Sample { index, expected, got }: &Sample) -> String {
 
 /// With only kernels to go by, a majority is all that can single one out.
 fn standing(case: &Case, output: &OutputCheck) -> Option<String> {
+    if output.against == Against::Configuration {
+        return Some(
+            " Either may be the right one: expected data would tell. If a param is meant to change the output, list it in \
+             `problem`."
+                .into(),
+        );
+    }
     let Against::Kernel(reference) = output.against else { return None };
-    if !output.is_only_different() {
+    if !output.is_only_different() || output.errors.is_some() {
         return None;
     }
     let held_to_it = case.outcome.kernels.iter().zip(case.subjects).filter_map(|(kernel, subject)| {

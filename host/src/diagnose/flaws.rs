@@ -3,19 +3,19 @@
 use indexmap::IndexMap;
 
 use super::{Case, Seen, difference};
-use crate::check::{Conflict, Flaw, InputSet, Side, Stray, Unwritten, Weakness};
+use crate::check::{Conflict, Flaw, InputSet, Racers, Side, Stray, Unwritten, Weakness};
 use crate::results::{Finding, Level, Place};
 
 /// One finding of each kind, from its most telling flaw.
 pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<Finding> {
     let flaws = &seen.outcome.flaws;
-    let has_cause = flaws.iter().any(|flaw| {
-        matches!(flaw, Flaw::ReadsUnwritten(_)) || matches!(flaw, Flaw::Races { changes_output: true, .. })
-    });
+    let has_cause = flaws
+        .iter()
+        .any(|flaw| matches!(flaw, Flaw::ReadsUnwritten(_) | Flaw::Races { changes_output: true, .. }));
     let mut telling = IndexMap::<_, &Flaw>::new();
     for flaw in flaws.iter().filter(|flaw| !matches!(flaw, Flaw::Weak(_))) {
         let best = telling.entry(flaw.code()).or_insert(flaw);
-        if place(flaw).is_some() && place(best).is_none() {
+        if (flaw.is_fault(), place(flaw).is_some()) > (best.is_fault(), place(best).is_some()) {
             *best = flaw;
         }
     }
@@ -57,6 +57,10 @@ fn message(case: &Case, flaw: &Flaw) -> String {
         Flaw::Strays(stray) => stray_access(stray),
         Flaw::ReadsUnwritten(memory) => unwritten(case, memory),
         Flaw::Races { conflict, changes_output } => race(conflict, *changes_output),
+        Flaw::Unjoined => "It returns while work that it put on another stream is still running, so whatever follows it may \
+                           read its output unfinished. Make the caller's stream wait for that one."
+            .into(),
+        Flaw::Rejected => "The predicate refuses its result.".into(),
         Flaw::GoesWrong(output) => format!(
             "It passed before it was timed, and not afterwards, so its time may be that of other work. {} Look for a \
              variable that outlives a launch.",
@@ -80,17 +84,28 @@ fn message(case: &Case, flaw: &Flaw) -> String {
             format!("The kernels differ on {}. {}", in_words(*inputs), difference::between_kernels(case, output))
         }
         Flaw::Differs { inputs, output, .. } => format!(
-            "The kernels agree on the stated inputs, and not on {}. {} If the real inputs are never like that, this \
-             does no harm.",
+            "The kernels agree on the stated inputs, and not on {}. {} {}",
             in_words(*inputs),
-            difference::plainly(case, output)
+            difference::plainly(case, output),
+            way_out(case, *inputs)
         ),
-        Flaw::Crashes { inputs, reason } => format!(
-            "It stops on {}: {reason}. If the real inputs are never like that, this does no harm.",
-            in_words(*inputs)
-        ),
+        Flaw::Crashes { inputs, reason } => {
+            format!("It crashed or timed out on {}: {reason}. {}", in_words(*inputs), way_out(case, *inputs))
+        }
         Flaw::Weak(weakness) => weak(weakness, ""),
     }
+}
+
+/// How to say that the real inputs are never like these.
+fn way_out(case: &Case, inputs: InputSet) -> String {
+    let cure = match case.subjects[0].work {
+        _ if matches!(inputs, InputSet::Started | InputSet::Moved) => "this does no harm",
+        work if work.survives_fault() && inputs == InputSet::Reseeded => "fill them from a data file",
+        work if work.survives_fault() => "state their range, as in `fill = { random = [0, 1] }`",
+        work if work.is_closure() => "state their range, as in `.input(&x).domain(0.0..1.0)`",
+        _ => "state their range, as in `domain={\"x\": (0, 1)}`, or pass `any_floats=False`",
+    };
+    format!("If the real inputs are never like that, {cure}.")
 }
 
 fn beyond(side: Side) -> &'static str {
@@ -142,20 +157,51 @@ fn unwritten(case: &Case, memory: &Unwritten) -> String {
 }
 
 fn race(conflict: &Conflict, changes_output: bool) -> String {
-    let Conflict { write, other, both_write, is_shared, is_between_blocks, .. } = conflict;
-    let (party, between, cure) = match is_between_blocks {
-        true => ("block", "", "Use atomics or another buffer, or split the kernel in two."),
-        false => ("warp", ", with no barrier between them", "Put `__syncthreads()` between the two."),
+    let Conflict { write, other, both_write, is_shared, racers, .. } = conflict;
+    let (first, second, between, cure) = match racers {
+        Racers::Copy => (
+            "An asynchronous copy",
+            "a thread",
+            " before the copy has been waited for",
+            "Wait for it first, with `cp.async.wait_group` or on its `mbarrier`: a barrier alone doesn't.",
+        ),
+        Racers::Launches => (
+            "One launch",
+            "the next",
+            " before it has waited for that launch",
+            "Put `cudaGridDependencySynchronize()` first.",
+        ),
+        Racers::Warps => (
+            "One warp",
+            "another",
+            ", with no barrier between them",
+            "Put `__syncthreads()` between the two.",
+        ),
+        Racers::UnfencedBlocks => (
+            "One block",
+            "another",
+            ", with no fence between the write and the flag or atomic that follows it",
+            "Put `__threadfence()` after the write, or use atomics for both.",
+        ),
+        Racers::Blocks => {
+            ("One block", "another", "", "Use atomics or another buffer, or split the kernel in two.")
+        }
+        Racers::Threads => (
+            "One thread",
+            "another of its warp",
+            ", and a warp's threads needn't run in step",
+            "Put `__syncwarp()` between the two.",
+        ),
     };
     format!(
-        "One {party} writes {} memory at {}, and another {} the same address at {}{between}. {} {cure}",
+        "{first} writes {} memory at {}, and {second} {} the same address at {}{between}. {} {cure}",
         if *is_shared { "shared" } else { "global" },
         quoted(write),
         if *both_write { "writes" } else { "reads" },
         if write == other { "the same line".into() } else { quoted(other) },
         match changes_output {
-            true => format!("The output changes with which {party} runs first."),
-            false => "No output was seen to change with their order.".into(),
+            true => "The output changes with their order.",
+            false => "No output changed in this run, which is luck.",
         }
     )
 }
@@ -167,7 +213,7 @@ pub(super) fn weak(weakness: &Weakness, buffer: &str) -> String {
             "Every element of {buffer} is the same, so agreeing on it proves little. Use inputs and arguments that make it vary."
         ),
         Weakness::PassesZeros => {
-            format!("The stated tolerance would accept zeros for {buffer}. Lower `atol`, or leave the tolerance out.")
+            format!("The stated tolerance would accept zeros for {buffer}. Give each output an `atol` of its own, or leave the tolerance out.")
         }
         Weakness::IgnoresInputs => "The output stays the same on new inputs, so agreeing on it proves little.".into(),
         Weakness::Varies => "Its output changes from launch to launch, so it can't be held to an earlier one.".into(),
@@ -190,6 +236,8 @@ fn in_words(inputs: InputSet) -> &'static str {
         InputSet::Signed => "inputs of both signs",
         InputSet::Negative => "inputs that are all negative",
         InputSet::Large => "inputs some 200 times as large",
+        InputSet::Varied => "inputs that vary where the stated ones are constant",
+        InputSet::AllBits => "integers that use all of their bits",
         InputSet::Started => "an output that doesn't start at zero",
     }
 }

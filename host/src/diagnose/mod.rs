@@ -1,5 +1,6 @@
 //! Draws conclusions from an outcome and the facts about the code. Nothing here does I/O or knows CUDA.
 
+mod checks;
 mod chip;
 mod clock;
 mod conditions;
@@ -30,8 +31,9 @@ use crate::measure::{KernelTiming, Settings};
 use crate::plan;
 use crate::results::{Comparison, Device, FORMAT, Finding, Kernel, LessWork, Results};
 use crate::stats::{self, Net};
+use checks::Checks;
 pub(crate) use notes::Note;
-pub(crate) use outcome::{KernelOutcome, Outcome};
+pub(crate) use outcome::{HeldTo, KernelOutcome, Outcome};
 
 /// All that is known about one comparison.
 pub(crate) struct Case<'a> {
@@ -84,6 +86,7 @@ struct Seen<'a> {
     outcome: &'a KernelOutcome,
     timing: Option<&'a KernelTiming>,
     net: Option<Net>,
+    checks: Checks,
     kernel: Kernel,
 }
 
@@ -96,6 +99,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
     for each in &seen {
         findings.extend(outputs::findings(case, each));
         findings.extend(flaws::findings(case, each));
+        findings.extend(checks::finding(case, each));
         if each.outcome.failure.is_none() {
             findings.extend(sequence::code_findings(each));
             let measured = time::findings(case, each).into_iter().chain(chip::findings(case, each));
@@ -103,6 +107,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
         }
     }
     relevance::demote(&mut findings, &seen, case.settings.margin);
+    let allowances = checks::apply_allowances(case, &mut findings);
     let judged = |each: &Seen| Some(pairs::judge(case, &seen[each.subject.against?], each, &findings));
     let pairs: Vec<_> = seen.iter().filter_map(judged).collect();
     findings.extend(seen.iter().filter_map(|each| writes::finding(case, each, &pairs)));
@@ -113,14 +118,9 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
         experiment: plan.experiment.clone(),
         params: plan.params.clone(),
         // Other outputs make it another problem, with nothing to be ranked against.
-        problem: if outcome.buffers.differs_from_earlier { &plan.params } else { &plan.problem }.clone(),
+        problem: if outcome.is_other_problem() { &plan.params } else { &plan.problem }.clone(),
         labels: plan.labels.clone(),
-        problem_labels: if outcome.buffers.differs_from_earlier {
-            &plan.labels
-        } else {
-            &plan.problem_labels
-        }
-        .clone(),
+        problem_labels: if outcome.is_other_problem() { &plan.labels } else { &plan.problem_labels }.clone(),
         work: plan.work.clone(),
         wall_s: timing.map(|timing| timing.wall.as_secs_f64()),
         cache: case.settings.cache,
@@ -132,7 +132,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
         pairs,
         kernels: seen.into_iter().map(|each| each.kernel).collect(),
         findings,
-        notes: outputs::notes(case),
+        notes: allowances.into_iter().chain(outputs::notes(case)).collect(),
         ..Comparison::default()
     };
     if let Some(device) = case.device {
@@ -156,9 +156,7 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
     let net = all.zip(series.as_ref()).map(|(all, own)| own.less(&all.series(&all.floor)));
     let net_us = net.as_ref().map(Net::time);
     let rated_us = net_us.filter(|net| net.0 > 0.0 && outcome.is_sound());
-    // An experiment's outputs have references from the CPU.
-    let lacks_checks =
-        case.outcome.notes.contains(&Note::ChecksOutOfTime) && case.comparison.experiment.is_none();
+    let checks = Checks::of(case, index);
     let kernel = Kernel {
         name: subject.name.to_owned(),
         time_us: series.map(|series| series.time),
@@ -169,7 +167,9 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         sustained_us: all.and_then(|all| all.sustained.of(index)).map(|each| each.time()),
         clock_mhz: timing.and_then(|timing| timing.clock_mhz),
         serialised_net_us: timing.and_then(|timing| timing.serialised),
-        check: case.outcome.check(index, weakness::of(case, index).is_some() || lacks_checks),
+        check: checks.overall,
+        checks: checks.reports.clone(),
+        relative_error: outputs::relative_error(case, index),
         refused: outcome.failure.as_ref().is_some_and(plan::Failure::is_refusal),
         other_output: subject.other_output,
         launch_key: launch_key::of(case.comparison, subject),
@@ -196,7 +196,7 @@ fn observe<'a>(case: &Case<'a>, index: usize) -> Seen<'a> {
         samples_us: timing.map(|timing| timing.samples.clone()).unwrap_or_default(),
         ..Kernel::default()
     };
-    Seen { subject, outcome, timing, net, kernel }
+    Seen { subject, outcome, timing, net, checks, kernel }
 }
 
 impl Results {

@@ -3,18 +3,29 @@
 use serde::{Deserialize, Serialize};
 
 use super::notes::Note;
-use crate::check::{Against, BufferChecks, CheckState, Flaw, OutputCheck, differs_only_from};
+use crate::check::{Against, CheckState, Flaw, Gap, OutputCheck, differs_only_from};
 use crate::measure::Timing;
 use crate::plan::{Candidate, Comparison, Failure, LaunchShape, Reference, Unrecordable};
-use crate::results::{Check, Counters, FirstLaunch};
+use crate::results::{Allowances, CheckName, Counters, FindingCode, FirstLaunch};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Outcome {
     /// One for each of the comparison's kernels.
     pub kernels: Vec<KernelOutcome>,
     pub timing: Option<Timing>,
-    pub buffers: BufferChecks,
+    /// Inputs that hold nothing but zeros.
+    pub zero_inputs: Vec<String>,
+    pub held_to: Option<HeldTo>,
     pub notes: Vec<Note>,
+}
+
+/// Another configuration of the sweep, with whose outputs these were compared.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct HeldTo {
+    /// Among the plan's peers.
+    pub peer: usize,
+    /// The kernels agree with each other, and not with it.
+    pub is_other_problem: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +34,9 @@ pub(crate) struct KernelOutcome {
     /// One for each output that was looked at.
     pub outputs: Vec<OutputCheck>,
     pub flaws: Vec<Flaw>,
+    pub allowed: Allowances,
+    /// Each part of a later check that was come to, with what it left out. None if it had only the quick checks.
+    pub parts: Option<Vec<(CheckName, Option<Gap>)>>,
     /// Its first two launches gave different outputs.
     pub varies: bool,
     /// Buffers that it wrote though they aren't outputs.
@@ -39,6 +53,17 @@ impl KernelOutcome {
         Self { failure: Some(failure), ..Self::default() }
     }
 
+    /// One that came through every check.
+    #[cfg(test)]
+    pub fn passed() -> Self {
+        let outputs = vec![OutputCheck { against: Against::Expected, ..OutputCheck::default() }];
+        Self {
+            outputs,
+            parts: Some(CheckName::AFTER_TIMING.map(|name| (name, None)).into()),
+            ..Self::default()
+        }
+    }
+
     /// Probes can say where. They would only hang again on a kernel that hung.
     fn met_a_bad_address(&self) -> bool {
         const ILLEGAL_ADDRESS: u32 = 700;
@@ -51,15 +76,19 @@ impl KernelOutcome {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.failure.is_none()
-            && self.outputs.iter().all(|output| output.wrong == 0)
-            && !self.flaws.iter().any(Flaw::is_fault)
+        self.failure.is_none() && self.faults().all(|code| self.allowed.has(code))
+    }
+
+    /// Those that are allowed too.
+    pub fn faults(&self) -> impl Iterator<Item = FindingCode> {
+        let wrong = self.outputs.iter().filter(|output| output.wrong > 0).map(|_| FindingCode::OutputsDiffer);
+        wrong.chain(self.flaws.iter().filter(|flaw| flaw.is_fault()).map(Flaw::code))
     }
 
     /// The kernel that it differs from, if that is all that is against it.
     pub fn differs_only_from(&self) -> Option<usize> {
         let on_other_inputs = self.flaws.iter().filter(|flaw| flaw.is_fault()).map(|flaw| match flaw {
-            Flaw::Differs { output, .. } => Some(output.clone()),
+            Flaw::Differs { output, stated: true, .. } => Some(output.clone()),
             _ => None,
         });
         let outputs = self.outputs.iter().cloned().map(Some).chain(on_other_inputs);
@@ -68,18 +97,8 @@ impl KernelOutcome {
 }
 
 impl Outcome {
-    /// A kernel whose output is the reference passes once another has been held to it.
-    pub fn check(&self, kernel: usize, is_weak: bool) -> Check {
-        let own = &self.kernels[kernel];
-        let all_outputs = || self.kernels.iter().flat_map(|each| &each.outputs);
-        let is_reference = all_outputs().any(|output| output.against == Against::Kernel(kernel));
-        let compared = |output: &OutputCheck| is_reference || output.against != Against::Itself;
-        match () {
-            () if own.failure.is_some() => Check::Failed,
-            () if !own.is_sound() => Check::Mismatch,
-            () if own.outputs.iter().any(compared) && !is_weak => Check::Ok,
-            () => Check::Unchecked,
-        }
+    pub fn is_other_problem(&self) -> bool {
+        self.held_to.is_some_and(|held_to| held_to.is_other_problem)
     }
 
     /// How each candidate goes into the trials.
@@ -91,17 +110,22 @@ impl Outcome {
             is_whole: kernel.outputs.iter().all(|output| output.unwritten == 0),
             varies: kernel.varies,
             is_comparable: planned.reference == Reference::Shared,
+            allowed: kernel.allowed,
             flaws: kernel.flaws.clone(),
+            parts: Vec::new(),
         };
         self.kernels.iter().zip(&plan.kernels).map(state).collect()
     }
 
     /// A difference from a kernel that turns out to have a fault of its own says nothing.
     pub fn take_flaws(&mut self, states: Vec<CheckState>) {
-        let is_discredited: Vec<_> =
-            states.iter().map(|each| each.flaws.iter().any(Flaw::is_own_fault)).collect();
+        let is_discredited: Vec<_> = states
+            .iter()
+            .map(|each| each.flaws.iter().any(|flaw| flaw.is_own_fault() && !each.allowed.has(flaw.code())))
+            .collect();
         for (kernel, state) in self.kernels.iter_mut().zip(states) {
             kernel.flaws = state.flaws;
+            kernel.parts = Some(state.parts);
             kernel.outputs.retain(|output| {
                 !(output.is_only_different()
                     && matches!(output.against, Against::Kernel(other) if is_discredited[other]))

@@ -18,6 +18,17 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
         return pair;
     }
     pair.verdict = Verdict::Unclear;
+    for [side, other] in [[baseline, candidate], [candidate, baseline]] {
+        let name = || side.subject.name.to_owned();
+        if side.checks.is_in_doubt() && case.comparison.experiment.is_none() {
+            pair.unchecked.push(name());
+        }
+        if written_inputs(case, side)
+            .any(|buffer| other.subject.work.uses(buffer) && !other.outcome.changed_inputs.contains(buffer))
+        {
+            pair.writes_input.push(name());
+        }
+    }
     let (Some(timing), Some(a), Some(b)) = (&case.outcome.timing, &baseline.net, &candidate.net) else {
         pair.reasons.push("nothing was timed".into());
         return pair;
@@ -51,12 +62,26 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
     pair
 }
 
+/// Scratch, which has no fill, is there to be written.
+fn written_inputs<'a>(case: &'a Case, side: &'a Seen) -> impl Iterator<Item = &'a String> {
+    let is_input =
+        |name: &&String| case.comparison.buffers.iter().any(|it| it.name == **name && it.fill.is_some());
+    side.outcome.changed_inputs.iter().filter(is_input)
+}
+
 fn disqualified(case: &Case, side: &Seen, findings: &[Finding]) -> Option<String> {
-    let own_fault = side.outcome.flaws.iter().filter(|flaw| flaw.is_own_fault()).map(Flaw::code).min();
+    let own_faults = side.outcome.flaws.iter().filter(|flaw| flaw.is_own_fault()).map(Flaw::code);
+    let own_fault = own_faults.filter(|&code| !side.outcome.allowed.has(code)).min();
+    let is_only_sensitive = side.outcome.faults().all(|code| code == FindingCode::InputSensitive);
     let why = match side.kernel.check {
         Check::Failed if side.kernel.refused => "can't launch",
         Check::Failed => "failed",
-        _ if has(side, FindingCode::DeadCode, findings) => "is dead code",
+        _ if has(side, FindingCode::DeadCode, findings)
+            && !case.settings.allowed.has(FindingCode::DeadCode) =>
+        {
+            "is dead code"
+        }
+        Check::Mismatch if is_only_sensitive => "is right only on some inputs",
         Check::Mismatch => match (side.outcome.differs_only_from(), own_fault) {
             (Some(other), _) => &format!("and {} give different outputs", case.subjects[other].name),
             (_, Some(FindingCode::OutOfBounds)) => "goes out of bounds",

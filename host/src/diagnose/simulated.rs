@@ -22,7 +22,7 @@ fn diagnosed(script: Script, settings: Settings, max_sm_clock_mhz: f64) -> Compa
         ..build::comparison("pair", vec![build::output("y", Element::F32, 32)], ["a", "b"].map(kernel))
     };
     let outcome = Outcome {
-        kernels: vec![KernelOutcome::default(); 2],
+        kernels: vec![KernelOutcome::passed(); 2],
         timing: Some(simulation::timing(script, &settings)),
         ..Outcome::default()
     };

@@ -4,12 +4,14 @@ use super::*;
 use crate::base::element::Element;
 use crate::base::module::ModuleId;
 use crate::base::units::{Dim3, Micros};
-use crate::check::{Against, Difference, OutputCheck, Pattern, Sample};
+use crate::check::{Against, Difference, Flaw, Gap, OutputCheck, Pattern, Sample};
 use crate::measure::{Target, Timing};
 use crate::plan::ReducedWork;
 use crate::plan::Residency;
 use crate::plan::build::{self, address};
-use crate::results::{Cache, Check, ClockReading, FindingCode, Verdict};
+use crate::results::{
+    Allowances, Cache, Check, CheckName, CheckResult, ClockReading, FindingCode, Level, Verdict,
+};
 
 const FLOOR: f64 = 1.5;
 const ROUNDS: usize = 40;
@@ -19,6 +21,7 @@ struct Scene {
     plan: plan::Comparison,
     outcome: Outcome,
     cache: Cache,
+    allowed: Allowances,
 }
 
 impl Scene {
@@ -46,11 +49,12 @@ impl Scene {
         };
         let residency = Some(Residency { registers: 32, static_shared: 0, blocks_per_sm: 8 });
         let launches = vec![plan::LaunchShape { residency, ..plan.kernels[0].work.listed()[0].shape() }];
-        let kernels = vec![KernelOutcome { launches, ..KernelOutcome::default() }; 2];
+        let kernels = vec![KernelOutcome { launches, ..KernelOutcome::passed() }; 2];
         Self {
             plan,
             outcome: Outcome { kernels, timing: Some(timing), ..Outcome::default() },
             cache: Cache::Cold,
+            allowed: Allowances::default(),
         }
     }
 
@@ -67,7 +71,7 @@ impl Scene {
             ..Device::default()
         };
         let subjects = Subject::all_of(&self.plan);
-        let settings = Settings { cache: self.cache, ..Settings::default() };
+        let settings = Settings { cache: self.cache, allowed: self.allowed, ..Settings::default() };
         diagnose(&Case {
             comparison: &self.plan,
             subjects: &subjects,
@@ -139,8 +143,50 @@ fn a_baseline_that_the_others_agree_against_is_the_odd_one_out() {
     scene.outcome.kernels.push(scene.outcome.kernels[1].clone());
     scene.outcome.kernels[0].outputs.push(last_differ(3, Against::Kernel(1)));
     scene.outcome.kernels[2].outputs.push(last_differ(0, Against::Kernel(1)));
-    assert!(scene.only(FindingCode::OutputsDiffer).ends_with("It is the odd one out: b and c agree."));
-    assert_eq!(scene.diagnosed().findings[0].kernel.as_deref(), Some("a"));
+    scene.outcome.kernels[1].outputs.push(last_differ(0, Against::Itself));
+    let seen = scene.diagnosed();
+    assert!(
+        seen.finding("a", FindingCode::OutputsDiffer)
+            .unwrap()
+            .message
+            .ends_with("odd one out: b and c agree.")
+    );
+    let checks = Vec::from_iter(seen.kernels.iter().map(|kernel| kernel.check));
+    assert_eq!(checks, [Check::Mismatch, Check::Unchecked, Check::Unchecked], "a vote makes nobody ok");
+}
+
+#[test]
+fn a_check_that_could_not_run_is_listed_and_told_in_the_verdict() {
+    let mut scene = Scene::new([80.0, 40.0]);
+    scene.outcome.kernels[0].parts.as_mut().unwrap()[1] = (CheckName::Races, Some(Gap::NoPtx));
+    scene.outcome.kernels[1].parts.as_mut().unwrap().push((CheckName::Races, Some(Gap::ProbesStopped)));
+    assert!(
+        scene.only(FindingCode::Unchecked).starts_with("It wasn't checked for races: its copy with probes")
+    );
+    let seen = scene.diagnosed();
+    let races = |kernel: &Kernel| (kernel.check, kernel.check_of(CheckName::Races).unwrap().result);
+    assert_eq!(races(&seen.kernels[0]), (Check::Ok, CheckResult::NotApplicable));
+    assert_eq!(races(&seen.kernels[1]), (Check::Unchecked, CheckResult::NotRun));
+    assert!(seen.pairs[0].small_print().ends_with("but b is unchecked"));
+    assert!(!seen.vouches_for(&seen.kernels[1]) && seen.unchecked_candidates().eq(["b"]));
+
+    scene.allowed = Allowances::of("Unchecked").unwrap();
+    let seen = scene.diagnosed();
+    assert!(seen.vouches_for(&seen.kernels[1]) && seen.unchecked_candidates().next().is_none());
+}
+
+#[test]
+fn an_allowed_fault_is_a_warning_that_the_report_owns_up_to() {
+    let mut scene = Scene::new([80.0, 40.0]);
+    scene.outcome.kernels[1].flaws.push(Flaw::Unjoined);
+    assert_eq!(scene.diagnosed().pairs[0].reasons, ["b has a race"]);
+    scene.allowed = Allowances::of("race").unwrap();
+    scene.outcome.kernels[1].allowed = scene.allowed;
+    let seen = scene.diagnosed();
+    assert_eq!((seen.pairs[0].verdict, seen.findings[0].level), (Verdict::Faster, Level::Warning));
+    assert!(
+        seen.notes[0].ends_with("--allow was given for race in b.") && seen.kernels[1].check != Check::Ok
+    );
 }
 
 #[test]

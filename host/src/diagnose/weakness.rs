@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Case, flaws};
-use crate::check::{Against, Flaw, Weakness};
+use crate::check::{Against, Flaw, OutputCheck, Weakness};
 use crate::code::demangle;
 use crate::results::{Finding, FindingCode, Level};
 
@@ -31,6 +31,15 @@ pub(super) fn of<'a>(case: &Case<'a>, kernel: usize) -> Option<(Weakness, &'a st
         .find_map(|flaw| if let Flaw::Weak(weakness) = flaw { Some(weakness.clone()) } else { None });
     let is_twin = |other: &super::Subject| other.work == subject.work;
     let only_itself = case.subjects.len() > 1 && !has_expected && case.subjects.iter().all(is_twin);
+    let is_stated = |name: &str| {
+        let buffer = case.comparison.buffers.iter().position(|buffer| buffer.name == name);
+        buffer.is_some_and(|buffer| case.comparison.tolerance_of(buffer).is_stated())
+    };
+    let passes_zeros =
+        |it: &&OutputCheck| it.weakness == Some(Weakness::PassesZeros) && is_stated(&it.buffer);
+    if let Some(output) = outcome.outputs.iter().find(passes_zeros) {
+        return Some((Weakness::PassesZeros, &output.buffer));
+    }
     let weakness = (unset.filter(|_| !has_expected).map(|symbol| Weakness::UnsetConstant(demangle(symbol))))
         .or(first.weakness.clone().filter(|_| outcome.outputs.iter().all(|output| output.weakness.is_some())))
         .or(found)

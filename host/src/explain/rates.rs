@@ -84,8 +84,8 @@ impl Rates {
             kernel("apart", "rate_atomics", blocks, THREADS, 8 * ROUNDS, &[number(u32::MAX)]),
             kernel("together", "rate_atomics", blocks, THREADS, 1, &[number(0u32)]),
         ]);
-        let zeros = Buffer { output: false, ..build::output("zeros", Element::U32, words.into()) };
-        let texels = Buffer { output: false, ..build::output("texels", Element::F32, 32 * 32) };
+        let zeros = Buffer::new("zeros", Element::U32, words.into());
+        let texels = Buffer::new("texels", Element::F32, 32 * 32);
         let scattered = build::output("scattered", Element::U32, words.into());
         let out = build::output("out", Element::U32, threads as u64);
         let comparison = build::comparison("rates", vec![zeros, texels, scattered, out], kernels);

@@ -5,8 +5,46 @@ use indexmap::{IndexMap, IndexSet};
 use crate::base::error::{Error, Result};
 use crate::code::{CODE_FINDINGS, Shape};
 use crate::plan::{Comparison, Launch};
-use crate::results::{FindingCode, Level, Results};
+use crate::results::{CheckName, CheckResult, FindingCode, Kernel, Level, Results};
 use crate::session::Session;
+
+impl Results {
+    /// Makes sure that this finding would have been made, had a candidate deserved it.
+    ///
+    /// # Errors
+    /// If one of them couldn't be checked for it.
+    pub fn ensure_decided(&self, code: FindingCode) -> Result<()> {
+        for comparison in &self.comparisons {
+            let is_candidate =
+                |kernel: &&Kernel| comparison.pairs.is_empty() || comparison.pair(&kernel.name).is_some();
+            for kernel in comparison
+                .kernels
+                .iter()
+                .filter(is_candidate)
+                .filter(|it| comparison.ranked_time(it).is_some())
+            {
+                let lacking = match CheckName::of(code).and_then(|name| kernel.check_of(name)) {
+                    _ if kernel.other_output => None,
+                    Some(check)
+                        if check.result == CheckResult::NotRun
+                            || code == FindingCode::Race && check.result == CheckResult::NotApplicable =>
+                    {
+                        check.why.as_deref()
+                    }
+                    _ => (CODE_FINDINGS.contains(&code) && kernel.code.is_none())
+                        .then_some("its code isn't known"),
+                };
+                if let Some(why) = lacking {
+                    let name = &kernel.name;
+                    return Err(Error::Input(format!(
+                        "{code} is denied, and can't be decided for {name}: {why}"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Denied(pub Vec<FindingCode>);
@@ -43,6 +81,11 @@ impl Denied {
             }
         }
         Ok(())
+    }
+
+    /// The same for a run that has ended, which tells what each candidate could be checked for.
+    pub fn ensure_decided(&self, results: &Results) -> Result<()> {
+        self.0.iter().try_for_each(|&code| results.ensure_decided(code))
     }
 
     pub(super) fn found_in<'a>(

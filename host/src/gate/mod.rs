@@ -62,6 +62,7 @@ impl Gate {
     /// The comparisons to measure: today's, each with its stored kernels, whose code the session is given.
     pub fn prepare<'a>(&mut self, bench: &'a Bench, session: &mut Session) -> Result<Cow<'a, [Comparison]>> {
         session.options.settings.threshold = self.allowance.map(|share| 1.0 + share);
+        session.options.checks_all = self.is_on() || !self.denied.0.is_empty();
         let Some((path, file)) = self.baseline.take() else { return Ok(Cow::Borrowed(&bench.comparisons)) };
         session.options.is_gated = true;
         let baseline = file.stored.thawed(&baseline::unchanged(bench)).map_err(|why| refused(&path, why))?;
@@ -101,7 +102,18 @@ impl Gate {
     /// Each denied code that was found, with its kernels. What a stored kernel did is no fault of today's.
     pub fn denied_in<'a>(&self, results: &'a Results) -> IndexMap<FindingCode, IndexSet<&'a str>> {
         let is_stored = |name: &str| self.pairing.as_ref().is_some_and(|it| it.stored_names.contains(name));
-        self.denied.found_in(results, is_stored)
+        let mut found = self.denied.found_in(results, is_stored);
+        for comparison in results.comparisons.iter().filter(|_| self.is_on()) {
+            for name in comparison.unchecked_candidates().filter(|name| !is_stored(name)) {
+                found.entry(FindingCode::Unchecked).or_default().insert(name);
+            }
+        }
+        found
+    }
+
+    /// Whether the run is to vouch for its candidates.
+    fn is_on(&self) -> bool {
+        self.allowance.is_some() || self.baseline.is_some() || self.pairing.is_some()
     }
 
     /// The exit status of a run of that many configurations.

@@ -14,7 +14,9 @@ use super::helpers::{HelperKernels, Tuning};
 use super::launch::Graph;
 use super::memory::{Memory, Region};
 use super::observer::{Observer, Step};
-use super::record::{LoadedModules, RecordedCandidate, Recorder, Recording, Recordings, on_copies};
+use super::record::{
+    ExternalCandidate, LoadedModules, RecordedCandidate, Recorder, Recording, Recordings, on_copies,
+};
 use super::timing::{Loops, Rotation, Stopwatch, Targets};
 use crate::base::error::Result;
 use crate::base::units::Micros;
@@ -47,6 +49,11 @@ impl LoadedComparison<'_> {
 
     pub fn recording(&self, target: Target) -> Option<&Recording> {
         self.recordings.get(target)
+    }
+
+    /// None unless it is a framework's.
+    fn function(&self, target: Target) -> Option<&ExternalCandidate> {
+        Some(&self.recording(target)?.returns.as_ref()?.function)
     }
 
     pub fn traffic(&self, recording: &Recording) -> Traffic {
@@ -85,8 +92,7 @@ impl LoadedComparison<'_> {
             let times = Stopwatch::new(self.helpers, self, self.observer, true)
                 .time(&[target.into()], Cache::Cold)?;
             self.observer.step(Step::Preparing);
-            // The host's time varies too much for anything to be drawn from one launch.
-            return Ok(if self.are_outside_graphs() { Micros(0.0) } else { times[0] });
+            return Ok(times[0]);
         }
         let Some(recording) = self.recording(target) else { return Ok(Micros::default()) };
         let stream = &self.helpers.stream;
@@ -327,6 +333,40 @@ impl check::Memory for LoadedComparison<'_> {
 
     fn launch(&mut self, candidate: usize, way: Way) -> Result<Micros> {
         self.launch_alone(Target::Kernel(candidate), way)
+    }
+
+    fn merge_matches(&mut self, buffer: usize, merged: &mut Memory, wanted: &Memory) -> Result<()> {
+        let LiveBuffer { live, spec, .. } = &self.buffers.all[buffer];
+        self.helpers.merge_matches(merged.region(), *live, wanted.region(), spec.element)
+    }
+
+    fn snapshot_of_expected(&mut self, buffer: usize) -> Result<Option<Memory>> {
+        let buffer = &self.buffers.all[buffer];
+        buffer.expected.as_ref().map(|array| buffer.holding(array, self.helpers)).transpose()
+    }
+
+    fn launch_precisely(&mut self, candidate: usize) -> Result<Vec<(usize, Memory)>> {
+        let target = Target::Kernel(candidate);
+        let Some(function) = self.function(target) else { return Ok(Vec::new()) };
+        self.reset(target, &self.helpers.stream)?;
+        self.helpers.wait()?;
+        self.observer.step(Step::FirstCall(target));
+        let outputs = function.precise_outputs(self.buffers, self.helpers)?;
+        self.observer.step(Step::Preparing);
+        Ok(outputs)
+    }
+
+    fn is_accepted(&mut self, candidate: usize) -> Result<bool> {
+        self.function(Target::Kernel(candidate))
+            .map_or(Ok(false), |it| it.callable.borrow_mut().is_accepted())
+    }
+
+    fn is_unjoined(&self, candidate: usize) -> bool {
+        self.recording(Target::Kernel(candidate)).is_some_and(|recording| recording.is_unjoined)
+    }
+
+    fn is_timed_by_host(&self) -> bool {
+        self.are_outside_graphs()
     }
 
     fn given(&self, candidate: usize, buffer: usize) -> Given {

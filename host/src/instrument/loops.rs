@@ -117,7 +117,11 @@ impl Loops {
 }
 
 /// Which registers may depend on what memory holds. Only a kernel's own parameters and constants are known not to.
-fn loaded<'a>(function: &Function, registers: &Registers<'a>, is_kernel: bool) -> Values<'a, bool> {
+pub(super) fn loaded<'a>(
+    function: &Function,
+    registers: &Registers<'a>,
+    is_kernel: bool,
+) -> Values<'a, bool> {
     let is_parameter = |name: &str| function.params.iter().any(|param| param == name);
     let rule = |instruction: &'a Instruction, _, known: &Values<bool>| {
         let inputs = registers::read(instruction);

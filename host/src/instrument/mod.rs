@@ -2,6 +2,7 @@
 
 pub(crate) mod counters;
 mod forms;
+pub(crate) mod hazards;
 mod header;
 mod loops;
 pub(crate) mod sanitize;
@@ -58,15 +59,7 @@ pub(crate) struct Rewritten {
 
 impl Rewritten {
     fn add_scratch(&mut self, name: &str, words: u64) {
-        let buffer = Buffer {
-            name: name.into(),
-            element: Element::U64,
-            len: words,
-            fill: None,
-            output: false,
-            expected: None,
-        };
-        self.scratch.push(buffer);
+        self.scratch.push(Buffer::new(name, Element::U64, words));
     }
 
     fn set(&mut self, name: &str, parts: Vec<Part>) {
@@ -75,16 +68,20 @@ impl Rewritten {
 }
 
 impl Subject<'_> {
-    /// Whether it can be loaded apart from the rest of its candidate, whose module's variables it would then lack.
+    /// Whether it can be loaded apart from the rest of its candidate, and still share with it all that it did.
     pub fn can_be_replaced(&self) -> bool {
-        let is_shared = |variable: &&declaration::Declaration| {
+        self.work.only_launch().is_some() || self.module_variables().iter().all(|each| each.has_initialiser)
+    }
+
+    /// Those that a program may have set. A table of pointers is left out, since it points into its own module.
+    pub fn module_variables(&self) -> Vec<&declaration::Declaration> {
+        let mut variables = self.ptx.variables_of(&self.reachable());
+        variables.retain(|variable| {
             matches!(variable.space, declaration::Space::Global | declaration::Space::Constant)
-                && !variable.has_initialiser
+                && !(variable.has_initialiser && variable.element == "u64")
                 && self.launch.symbols.iter().all(|symbol| symbol.name != variable.name)
-        };
-        self.ptx.functions.contains_key(&self.launch.entry)
-            && (self.work.only_launch().is_some()
-                || !self.ptx.variables_of(&self.code()).iter().any(is_shared))
+        });
+        variables
     }
 
     /// The kernel, and then each function that it can call.

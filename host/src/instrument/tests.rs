@@ -85,7 +85,7 @@ fn loops_that_get_through_by_themselves_are_not_waits() {
 #[test]
 fn in_a_callers_process_a_loop_on_an_atomic_add_may_be_a_semaphore() {
     let semaphore = "AGAIN: atom.global.add.u32 %r1, [%rd1], -1; setp.le.s32 %p1, %r1, 0; @%p1 bra AGAIN;";
-    let work = Work::Function(CallerFunction { index: 0, buffers: Vec::new(), kind: FunctionKind::Closure });
+    let work = Work::Function(CallerFunction::new(0, Vec::new(), FunctionKind::Closure));
     assert!(with_kernel(semaphore, |kernel| Loops::of(Subject { work: &work, ..kernel }).waits.in_global));
 }
 

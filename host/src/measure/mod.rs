@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::Result;
 use crate::base::units::Micros;
 pub(crate) use crate::base::units::TELLING_PAUSE;
-use crate::results::{Cache, ClockReading, ConditionName};
+use crate::results::{Allowances, Cache, ClockReading, ConditionName};
 use crate::stats::{Net, Rule, Series};
 pub(crate) use hidden::{KNOWN_DURATION, measure_hidden};
 pub(crate) use host_clock::{HostClockRun, Wait};
@@ -42,6 +42,7 @@ pub(crate) struct Settings {
     pub threshold: Option<f64>,
     /// The one condition that decides a verdict. With none, all that were timed do.
     pub judge: Option<ConditionName>,
+    pub allowed: Allowances,
 }
 
 impl Default for Settings {
@@ -53,6 +54,7 @@ impl Default for Settings {
             margin: 0.01,
             threshold: None,
             judge: None,
+            allowed: Allowances::default(),
         }
     }
 }

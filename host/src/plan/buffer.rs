@@ -50,9 +50,49 @@ pub(crate) struct Buffer {
     pub output: bool,
     /// What an output must hold. With none, the baseline's output is the reference.
     pub expected: Option<RawData>,
+    /// An output's own, in place of the comparison's.
+    pub tolerance: Tolerance,
+    /// A predicate of the caller's judges this output.
+    pub has_predicate: bool,
+    pub domain: Domain,
+    /// No candidate holds the same data in another form, so one that doesn't read this buffer ignores it.
+    pub has_no_copy: bool,
+}
+
+/// Which other values than its own an input may be tried with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Domain {
+    /// Wider ones, if it holds noise or a constant.
+    #[default]
+    Open,
+    /// The same. Its owner has vouched for any floats, so it is widened whatever it holds if no input holds noise.
+    AnyFloats,
+    /// It is a weight, whose size suits its model, so only a constant one is varied.
+    Weights,
+    /// None but those that its fill could give.
+    AsFilled,
+    /// Any in `[low, high)`.
+    Range(f64, f64),
 }
 
 impl Buffer {
+    /// Scratch, which starts as zeros.
+    pub fn new(name: impl Into<String>, element: Element, len: u64) -> Self {
+        Self {
+            name: name.into(),
+            element,
+            len,
+            fill: None,
+            output: false,
+            expected: None,
+            tolerance: Tolerance::default(),
+            has_predicate: false,
+            domain: Domain::Open,
+            has_no_copy: false,
+        }
+    }
+
     pub fn size(&self) -> Bytes {
         Bytes(self.len * self.element.size() as u64)
     }
@@ -81,10 +121,7 @@ pub(crate) enum Fill {
     },
     Data(RawData),
     /// Whatever a library user's own buffer holds at the start.
-    Existing {
-        /// The kernels are safe on any other finite floats.
-        takes_any: bool,
-    },
+    Existing,
 }
 
 impl Fill {
@@ -94,7 +131,7 @@ impl Fill {
             Self::Random { low, high } => Some(Recipe::Uniform { seed, low, high }),
             Self::Normal { mean, deviation } => Some(Recipe::Normal { seed, mean, deviation }),
             Self::Ramp { start, step } => Some(Recipe::Ramp { start, step }),
-            Self::Data(_) | Self::Existing { .. } => None,
+            Self::Data(_) | Self::Existing => None,
         }
     }
 }

@@ -49,11 +49,11 @@ pub(crate) fn with_module(comparison: &Comparison, module: ModuleId) -> Comparis
 }
 
 pub(crate) fn input(name: &str, element: Element, len: u64, fill: Fill) -> Buffer {
-    Buffer { name: name.into(), element, len, fill: Some(fill), output: false, expected: None }
+    Buffer { fill: Some(fill), ..Buffer::new(name, element, len) }
 }
 
 pub(crate) fn output(name: &str, element: Element, len: u64) -> Buffer {
-    Buffer { name: name.into(), element, len, fill: None, output: true, expected: None }
+    Buffer { output: true, ..Buffer::new(name, element, len) }
 }
 
 pub(crate) fn address(buffer: &str) -> Value {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::hazards::Hazards;
 use crate::base::element::Element;
 use crate::base::error::Result;
 
@@ -54,6 +55,37 @@ pub trait Callable {
     /// The code of a kernel that it launched. With it, the kernel gets every check and measured causes.
     fn code(&mut self, _symbol: &str, _function: u64) -> Option<Code> {
         None
+    }
+
+    /// What the framework's own operators in it do with their values. It may be called for that.
+    ///
+    /// # Errors
+    /// As for `call`.
+    fn hazards(&mut self) -> Result<Hazards> {
+        Ok(Hazards::unknown())
+    }
+
+    /// Whether a kernel that has no [`code`](Self::code) is one of those operators'.
+    fn is_operator(&mut self, _symbol: &str) -> bool {
+        false
+    }
+
+    /// Calls it in higher precision, on copies of the arrays that it writes. Gives what it returns, in order, and then
+    /// those copies, each by its name. They stay allocated until the next call. Empty if that can't be done.
+    ///
+    /// # Errors
+    /// Only if it was interrupted.
+    fn call_precisely(&mut self) -> Result<Vec<(String, Array)>> {
+        Ok(Vec::new())
+    }
+
+    /// Asks the caller's predicate about the last call's result. The first function is asked just before any other, so
+    /// that it can keep its own.
+    ///
+    /// # Errors
+    /// If the predicate fails.
+    fn is_accepted(&mut self) -> Result<bool> {
+        Ok(false)
     }
 }
 

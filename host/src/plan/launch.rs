@@ -35,6 +35,7 @@ impl Launch {
             args: Vec::new(),
             code: None,
             given_bytes: None,
+            is_programmatic: false,
         }
     }
 
@@ -140,6 +141,8 @@ pub(crate) struct LaunchShape {
     pub code: Option<ModuleId>,
     /// The sizes of the arrays that its arguments point into. Only a caller's function has it.
     pub given_bytes: Option<Bytes>,
+    /// It may start before the launch before it has ended.
+    pub is_programmatic: bool,
 }
 
 impl LaunchShape {

@@ -4,16 +4,21 @@ mod buffer;
 pub(crate) mod build;
 mod callable;
 mod candidate;
+mod hazards;
 mod launch;
 mod work;
 
+use std::sync::Arc;
+
+pub use buffer::Domain;
 pub(crate) use buffer::{Buffer, Fill, RawData, Tolerance};
 pub use callable::{Array, Callable, Code};
 pub(crate) use callable::{Home, overlap};
 pub(crate) use candidate::{Candidate, Failure, ReducedWork, Reference, Unrecordable};
+pub use hazards::Hazards;
 pub(crate) use launch::{Contents, Edge, Launch, LaunchShape, Part, Residency, Symbol, Texture, Value};
 use serde::{Deserialize, Serialize};
-pub(crate) use work::{CallerFunction, FunctionKind, HostCall, Rewrite, Work};
+pub(crate) use work::{CallerFunction, FunctionKind, HostCall, Rewrite, Unprobed, Work};
 
 use crate::base::module::ModuleId;
 use crate::base::params::{Labels, Params, describe_with};
@@ -39,6 +44,13 @@ pub(crate) struct Comparison {
     pub work: Option<String>,
     pub bytes: Option<f64>,
     pub flops: Option<f64>,
+    /// A caller's functions are tried on wider inputs whatever their hazards: the caller has vouched for them, or the
+    /// command watches over the process.
+    pub risks_faults: bool,
+    /// A few configurations of the same problem, which are the same for every shard. Outputs are held to those of the
+    /// first that runs.
+    #[serde(skip)]
+    pub peers: Arc<[Comparison]>,
 }
 
 impl Comparison {
@@ -50,6 +62,11 @@ impl Comparison {
     /// Its configuration, in words.
     pub fn setting(&self) -> String {
         describe_with(&self.labels, &self.params)
+    }
+
+    /// The part of that which changes what is computed.
+    pub fn problem_setting(&self) -> String {
+        describe_with(&self.problem_labels, &self.problem)
     }
 
     /// Whether there is a throughput to give, which needs the GPU's peaks.
@@ -73,6 +90,18 @@ impl Comparison {
             own if own.is_empty() => used_by(&self.kernels[0]),
             own => own,
         }
+    }
+
+    /// What holds for one of its outputs.
+    pub fn tolerance_of(&self, buffer: usize) -> Tolerance {
+        let own = self.buffers[buffer].tolerance;
+        Tolerance { rtol: own.rtol.or(self.tolerance.rtol), atol: own.atol.or(self.tolerance.atol) }
+    }
+
+    /// Why wider inputs could cost a caller its context, if they could for one of these candidates.
+    pub fn hazard(&self, candidates: &[usize]) -> Option<String> {
+        let mut kernels = candidates.iter().map(|&at| &self.kernels[at]).filter(|_| !self.risks_faults);
+        kernels.find_map(|kernel| Some(format!("{} {}", kernel.name, kernel.work.hazards()?.clause()?)))
     }
 
     /// The size of the buffers that some work is given, where that is known.

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::hazards::Hazards;
 use super::launch::{Contents, Launch, LaunchShape, Part, Symbol, Value};
 use crate::base::module::ModuleId;
 
@@ -36,6 +37,22 @@ pub(crate) struct CallerFunction {
     /// The comparison's buffers that it may use.
     pub buffers: Vec<String>,
     pub kind: FunctionKind,
+    pub hazards: Hazards,
+    /// Why some of its kernels can't be probed, though they have PTX.
+    pub unprobed: Option<Unprobed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Unprobed {
+    NoGraph,
+    /// A rewritten copy ended an earlier run of the program, for this reason.
+    Failed(String),
+}
+
+impl CallerFunction {
+    pub fn new(index: usize, buffers: Vec<String>, kind: FunctionKind) -> Self {
+        Self { index, buffers, kind, hazards: Hazards::default(), unprobed: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +69,8 @@ pub(crate) struct Rewrite {
     /// Counts the work's launches from 0.
     pub index: usize,
     pub launch: Launch,
+    /// Module variables that start as they stand in the original kernel's module.
+    pub inherited: Vec<String>,
 }
 
 impl From<Launch> for Work {
@@ -83,6 +102,25 @@ impl Work {
         !matches!(self, Self::Function(_))
     }
 
+    /// Whether Rust code hands it over.
+    pub fn is_closure(&self) -> bool {
+        matches!(self, Self::Function(CallerFunction { kind: FunctionKind::Closure, .. }))
+    }
+
+    /// None for work that survives a fault.
+    pub fn hazards(&self) -> Option<&Hazards> {
+        if let Self::Function(function) = self { Some(&function.hazards) } else { None }
+    }
+
+    /// Why it has PTX that no launch of its recording stands for. `is_recorded` if it has a graph.
+    pub fn unprobed(&self, is_recorded: bool) -> Option<Unprobed> {
+        match self {
+            Self::Launches(_) => None,
+            Self::HostCall(call) => (call.code.is_some() && !is_recorded).then_some(Unprobed::NoGraph),
+            Self::Function(function) => function.unprobed.clone(),
+        }
+    }
+
     /// Whether a guard lies on each side of its buffers, rather than the caller's other arrays.
     pub fn has_guards(&self) -> bool {
         !matches!(self, Self::Function(_))
@@ -95,7 +133,7 @@ impl Work {
 
     /// False if it may also touch memory that the comparison doesn't list.
     pub fn names_every_buffer(&self) -> bool {
-        !matches!(self, Self::Function(CallerFunction { kind: FunctionKind::Closure, .. }))
+        !self.is_closure()
     }
 
     /// Whether the user chose the shape of every launch, which a library's kernels don't allow.
@@ -203,7 +241,7 @@ mod tests {
     #[test]
     fn a_functions_launches_are_those_that_were_recorded() {
         let buffers = vec!["x".to_owned()];
-        let work = Work::Function(CallerFunction { index: 0, buffers, kind: FunctionKind::Framework });
+        let work = Work::Function(CallerFunction::new(0, buffers, FunctionKind::Framework));
         let code = ModuleId::unique();
         let recorded =
             [step("a", 1, "x").shape(), LaunchShape { code: Some(code), ..step("b", 2, "x").shape() }];

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::cause::Win;
 use super::condition::{Cache, ConditionName, Verdict};
 use super::finding::{Finding, FindingCode};
+use super::kernel::checks::{CheckName, CheckResult};
 use super::kernel::{Check, Kernel};
 use super::pair::Pair;
 use super::ranking::Contender;
@@ -132,8 +133,31 @@ impl Comparison {
 
     /// A kernel's net time, unless it failed, gave wrong output or is dead code.
     pub(crate) fn ranked_time(&self, kernel: &Kernel) -> Option<Micros> {
-        let alive = self.finding(&kernel.name, FindingCode::DeadCode).is_none();
-        kernel.net_us.filter(|_| alive && matches!(kernel.check, Check::Ok | Check::Unchecked))
+        let is_sound = matches!(kernel.check, Check::Ok | Check::Unchecked);
+        kernel.net_us.filter(|_| is_sound && !self.is_dead_code(kernel))
+    }
+
+    pub(crate) fn is_dead_code(&self, kernel: &Kernel) -> bool {
+        self.finding(&kernel.name, FindingCode::DeadCode).is_some_and(|finding| !finding.allowed)
+    }
+
+    /// Whether a kernel's checks let it be named the best. Results from before checks were listed don't tell.
+    pub(crate) fn vouches_for(&self, kernel: &Kernel) -> bool {
+        let is_allowed = self.finding(&kernel.name, FindingCode::Unchecked).is_some_and(|it| it.allowed);
+        is_allowed || kernel.checks.iter().all(|check| check.result != CheckResult::NotRun)
+    }
+
+    /// Those that are judged in a pair, and that a check couldn't run on, unless the user has allowed that.
+    pub(crate) fn unchecked_candidates(&self) -> impl Iterator<Item = &str> {
+        let is_unchecked =
+            |name: &&str| self.finding(name, FindingCode::Unchecked).is_some_and(|it| !it.allowed);
+        self.pairs.iter().map(|pair| pair.candidate.as_str()).filter(is_unchecked)
+    }
+
+    /// Whether a kernel has passed the quick checks, and is yet to get the others.
+    pub(crate) fn may_vouch_for(&self, kernel: &Kernel) -> bool {
+        let outputs = kernel.check_of(CheckName::Outputs);
+        self.check_s.is_none() && outputs.is_some_and(|outputs| outputs.result != CheckResult::NotRun)
     }
 
     /// Whether a kernel may be named the best.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cause::{CauseCode, Place};
 use super::condition::Cache;
+use crate::base::error::Error;
 use crate::base::open_enum::open_enum;
 
 /// One observation about a kernel or a comparison.
@@ -21,6 +22,9 @@ pub struct Finding {
     /// The line that it is about, where it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// It would be a fault, or fail a gate, but for `--allow`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allowed: bool,
     /// The evidence and the cure.
     pub message: String,
 }
@@ -33,6 +37,7 @@ impl Finding {
     /// Its level today. Older results call every finding a warning, or the first launch's cost.
     pub(crate) fn shown_level(&self) -> Level {
         match self.code {
+            _ if self.allowed => self.level,
             FindingCode::Failed | FindingCode::OutputsDiffer | FindingCode::DeadCode => Level::Fault,
             FindingCode::ColdStart => Level::Note,
             _ => self.level,
@@ -42,17 +47,28 @@ impl Finding {
     /// Faults first, and then what casts doubt on the checks.
     pub(crate) fn precedence(&self) -> (bool, bool, FindingCode) {
         use FindingCode::*;
-        let is_doubt = matches!(self.code, Race | InputSensitive | WeakCheck | InputChanged);
+        let is_doubt = matches!(self.code, Race | InputSensitive | Unchecked | WeakCheck | InputChanged);
         (self.level != Level::Fault, !is_doubt, self.code)
     }
 
     pub(crate) fn general(code: FindingCode, message: impl Into<String>) -> Self {
         let level = if code.is_fault() { Level::Fault } else { Level::Warning };
-        Self { code, kernel: None, level, place: None, message: message.into() }
+        Self { code, kernel: None, level, place: None, allowed: false, message: message.into() }
     }
 }
 
 impl FindingCode {
+    /// As a user types it.
+    ///
+    /// # Errors
+    /// If there is no such finding.
+    pub fn typed(word: &str) -> Result<Self, Error> {
+        Self::known(&word.trim().to_ascii_lowercase()).ok_or_else(|| {
+            let words = Vec::from_iter(Self::KNOWN.iter().map(|each| each.word)).join(", ");
+            Error::Input(format!("there is no finding {word:?}; the findings are {words}"))
+        })
+    }
+
     /// The cause that measures what the code or the launch only suggests.
     pub(crate) fn measured_by(self) -> Option<CauseCode> {
         match self {
@@ -71,7 +87,7 @@ impl FindingCode {
         self == by_l2 || self == Self::AbovePeak
     }
 
-    /// A race that changes no output is the exception: it is a warning.
+    /// A race within a warp is an exception, and so is an output that only starts elsewhere: those are warnings.
     pub(crate) fn is_fault(self) -> bool {
         use FindingCode::*;
         matches!(
@@ -83,8 +99,42 @@ impl FindingCode {
                 | UninitialisedRead
                 | Race
                 | Stateful
+                | InputSensitive
                 | UnrecordedWork
         )
+    }
+}
+
+/// The faults that the user has made warnings of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Allowances(u8);
+
+impl Allowances {
+    /// A kernel that failed or launched nothing has no time to be judged by.
+    const CODES: [FindingCode; 8] = {
+        use FindingCode::*;
+        [OutputsDiffer, OutOfBounds, Race, UninitialisedRead, Stateful, InputSensitive, DeadCode, Unchecked]
+    };
+
+    /// Of one code, as a user types it.
+    pub fn of(word: &str) -> Result<Self, Error> {
+        let at = Self::CODES.iter().position(|code| code.word().eq_ignore_ascii_case(word.trim()));
+        let words = Self::CODES.map(FindingCode::word).join(", ");
+        Ok(Self(
+            1 << at.ok_or_else(|| Error::Input(format!("{word:?} can't be allowed; give any of {words}")))?,
+        ))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn codes(self) -> impl Iterator<Item = FindingCode> {
+        (0..).zip(Self::CODES).filter(move |(at, _)| self.0 >> at & 1 == 1).map(|(_, code)| code)
+    }
+
+    pub fn has(self, code: FindingCode) -> bool {
+        self.codes().any(|each| each == code)
     }
 }
 
@@ -151,7 +201,7 @@ open_enum! {
         OutOfBounds = "out-of-bounds",
         /// Its output depends on memory that it didn't write.
         UninitialisedRead = "uninitialised-read",
-        /// Its output depends on which warp runs first. As a warning, no output was seen to change.
+        /// Two accesses have nothing between them that orders them. As a warning, both are of one warp.
         Race = "race",
         /// It goes wrong on later launches, or ignores new inputs.
         Stateful = "stateful",
@@ -163,5 +213,7 @@ open_enum! {
         UnrecordedWork = "unrecorded-work",
         /// The time leaves out writes that are still in L2.
         WritesCached = "writes-cached",
+        /// A check couldn't run.
+        Unchecked = "unchecked",
     }
 }

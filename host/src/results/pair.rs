@@ -39,6 +39,12 @@ pub struct Pair {
     /// The whole interval lies past `--fail-if-slower`: under `judged_by`, or else under any condition.
     #[serde(default)]
     pub regression: bool,
+    /// Those of the two whose `check` is `unchecked`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
+    /// Those of the two that write an input which the other leaves alone. Setting it back isn't timed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writes_input: Vec<String>,
     /// How the machine code differs from that of a saved baseline.
     pub code_diff: Option<String>,
     /// In a cold run, what the rotating control says instead, where that is another verdict or much another ratio.
@@ -73,6 +79,8 @@ impl Pair {
             causes: Vec::new(),
             unexplained: None,
             regression: false,
+            unchecked: Vec::new(),
+            writes_input: Vec::new(),
             code_diff: None,
             when_rotating: None,
         }

@@ -25,6 +25,9 @@ pub struct Ranking {
     pub contenders: usize,
     /// The one with the least net time.
     pub best: Contender,
+    /// No contender passed every check, so `best` is only the fastest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unchecked: bool,
     /// Those that can't be told from the best, fastest first.
     pub tied: Vec<Contender>,
     /// The conditions under which another is faster than the best. With any, which is the best depends on the loop.

@@ -10,8 +10,11 @@ use crate::base::error::Result;
 use crate::base::module::{Image, Module, ModuleId};
 use crate::check::Trial;
 use crate::gpu::{CallerMemory, Launcher, Region};
+use crate::instrument::hazards;
 use crate::measure::Settings;
-use crate::plan::{CallerFunction, Candidate, Comparison, Failure, FunctionKind, Work, build};
+use crate::plan::{
+    CallerFunction, Candidate, Comparison, Failure, FunctionKind, Hazards, Unprobed, Work, build,
+};
 use crate::results::{Check, Results};
 
 /// All that a caller says about a comparison.
@@ -51,11 +54,22 @@ fn compare_on(session: &mut Session, closures: Closures) -> Result<()> {
     let mut held = Vec::new();
     for Entry { name, launch, modules } in entries {
         let mut closure = gpu.record_closure(&name, launch)?;
-        closure.code = closure.symbols().into_iter().map(|symbol| defining(&symbol?, &modules)).collect();
+        let symbols = closure.symbols();
+        let found = symbols.iter().map(|symbol| defining(symbol.as_ref()?, &modules));
+        let (code, hazards): (Vec<_>, Vec<_>) = found.map(Option::unzip).unzip();
+        let function = CallerFunction {
+            hazards: hazards
+                .into_iter()
+                .map(|each| each.unwrap_or_else(Hazards::unknown))
+                .fold(Hazards::default(), Hazards::and),
+            unprobed: (closure.graph.is_none() && code.iter().any(Option::is_some))
+                .then_some(Unprobed::NoGraph),
+            ..CallerFunction::new(0, buffers.clone(), FunctionKind::Closure)
+        };
+        closure.code = code;
         let index = gpu.add_closure(held.push_mut(Rc::new(closure)));
         session.code.add(modules);
-        let work =
-            Work::Function(CallerFunction { index, buffers: buffers.clone(), kind: FunctionKind::Closure });
+        let work = Work::Function(CallerFunction { index, ..function });
         let against = (!plan.kernels.is_empty()).then_some(0);
         plan.kernels.push(Candidate { against, ..build::kernel(&name, work) });
     }
@@ -64,14 +78,14 @@ fn compare_on(session: &mut Session, closures: Closures) -> Result<()> {
 }
 
 /// None unless exactly one of the modules has that kernel, since other code than the closure's would mislead.
-fn defining(symbol: &str, modules: &[Arc<Module>]) -> Option<ModuleId> {
-    let defines = |module: &&Arc<Module>| match &module.image {
-        Image::Ptx(text) => crate::ptx::parse(text).is_ok_and(|ptx| ptx.functions.contains_key(symbol)),
-        _ => false,
-    };
-    let mut homes = modules.iter().filter(defines).map(|module| module.id);
+fn defining(symbol: &str, modules: &[Arc<Module>]) -> Option<(ModuleId, Hazards)> {
+    let mut homes = modules.iter().filter_map(|module| {
+        let Image::Ptx(text) = &module.image else { return None };
+        let ptx = crate::ptx::parse(text).ok().filter(|ptx| ptx.functions.contains_key(symbol))?;
+        Some((module.id, hazards::of(&ptx, symbol)))
+    });
     let first = homes.next()?;
-    homes.all(|other| other == first).then_some(first)
+    homes.all(|other| other.0 == first.0).then_some(first)
 }
 
 /// Checks and what-ifs leave anything in the outputs, so the last right kernel runs once more.

@@ -128,7 +128,7 @@ impl LaunchCode {
         self.0.get(&launch.module)?.stored.facts(launch)
     }
 
-    /// None with no PTX that can be rewritten.
+    /// None with no PTX.
     pub fn subject<'a>(
         &'a self,
         work: &'a Work,
@@ -139,7 +139,7 @@ impl LaunchCode {
         let Parsed { stored, ptx } = self.0.get(&launch.module)?;
         let Image::Ptx(text) = &stored.module.image else { return None };
         let registers = self.facts(launch).and_then(|facts| facts.registers);
-        Some(Subject { text, ptx: ptx.as_ref()?, work, launch, buffers, net, registers })
-            .filter(Subject::can_be_replaced)
+        let ptx = ptx.as_ref().filter(|ptx| ptx.functions.contains_key(&launch.entry))?;
+        Some(Subject { text, ptx, work, launch, buffers, net, registers })
     }
 }

@@ -6,9 +6,10 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 
 use super::executor::{self, Request, RequestFailure, Workspaces};
-use super::supervision::{Running, Supervisor};
+use super::supervision::{KnownFailures, Running, Supervisor};
 use crate::base::error::{Error, Result};
 use crate::base::module::Module;
+use crate::base::muted::Muted;
 use crate::gpu::{CallerMemory, Gpu, Observer, Step, ensure_usable};
 use crate::measure::Target;
 use crate::plan::Candidate;
@@ -104,15 +105,19 @@ impl InProcess {
         for module in modules {
             self.gpu.add_if_new(module);
         }
-        if let Request::Run { goal, .. } = &mut request {
-            goal.one_at_a_time |= self.faults.supervisor.as_ref().is_some_and(|each| each.is_careful);
-        }
+        let trial = request.trial();
         let running = |kernel: &Candidate| Running {
             candidate: kernel.name.clone(),
             is_rewritten: kernel.rewrite.is_some(),
+            trial,
         };
         self.faults.candidates =
             request.comparison().iter().flat_map(|each| &each.kernels).map(running).collect();
+        let mut _muted = None;
+        if let Some(supervisor) = &self.faults.supervisor {
+            replay(&supervisor.known, &mut request)?;
+            _muted = trial.filter(|trial| trial.is_wider()).map(|_| Muted::stderr());
+        }
         let answer =
             executor::answer(&mut self.gpu, &mut self.workspaces, request, &self.faults).and_then(|value| {
                 serde_json::from_value(value)
@@ -131,4 +136,20 @@ impl InProcess {
         let value = std::mem::take(&mut self.faults).ensure_going().and(compared)?;
         restored.map(|()| value)
     }
+}
+
+/// Keeps a request from ending the program as it did in an earlier run. A trial fails as it would have in a worker.
+fn replay(known: &KnownFailures, request: &mut Request) -> Result<(), RequestFailure> {
+    match request {
+        Request::Run { goal, .. } => goal.one_at_a_time |= known.one_at_a_time,
+        Request::Try { comparison, trial } => {
+            for at in comparison.running() {
+                if let Some(why) = known.why_stopped(&comparison.kernels[at].name, *trial) {
+                    return Err(RequestFailure::during(Step::Launching(Target::Kernel(at)), Error::gpu(why)));
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }

@@ -7,14 +7,14 @@ use indexmap::IndexMap;
 use super::code::CodeStore;
 use super::connection::Connection;
 use super::executor::Request;
-use super::stages::{self, Measured, Options, Resources};
+use super::stages::{self, Measured, Options, Peers, Resources};
 use super::worker::Spawn;
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
 use crate::base::module::{Module, ModuleId};
 use crate::base::progress::Progress;
 use crate::base::units::Micros;
-use crate::diagnose::Note;
+use crate::diagnose::{Note, Outcome};
 use crate::gpu::Gpu;
 use crate::measure::{HostClockRun, Settings, Wait};
 use crate::plan::Comparison;
@@ -32,6 +32,7 @@ pub(crate) struct Session {
     pub options: Options,
     pub code: CodeStore,
     pub gpu: Connection,
+    peers: Peers,
     measured: Vec<Measured>,
     /// What an earlier run measured of the plans that are compared next.
     restored: Vec<results::Comparison>,
@@ -85,9 +86,16 @@ impl Session {
 
     fn on(gpu: Connection, settings: Settings, tools: Tools) -> Self {
         Self {
-            options: Options { settings, counters: false, explains: true, is_gated: false },
+            options: Options {
+                settings,
+                counters: false,
+                explains: true,
+                is_gated: false,
+                checks_all: false,
+            },
             code: CodeStore::new(tools),
             gpu,
+            peers: Peers::default(),
             measured: Vec::new(),
             restored: Vec::new(),
             listings: IndexMap::new(),
@@ -132,7 +140,7 @@ impl Session {
 
     fn time(&mut self, plan: &Comparison, may_sustain: bool, hooks: &Hooks) -> Result<Measured> {
         hooks.progress.announce(&format!("timing {} {}", plan.name, plan.setting()));
-        let (mut results, outcome) = stages::time(&mut self.split(0).0, plan, may_sustain)?;
+        let (mut results, outcome) = self.measure(plan, may_sustain)?;
         for ((kernel, planned), seen) in results.kernels.iter_mut().zip(&plan.kernels).zip(&outcome.kernels) {
             let Some(launch) = planned.work.main_launch(&seen.launches) else { continue };
             let key = format!("{}@{}", launch.entry, launch.module);
@@ -143,6 +151,11 @@ impl Session {
         }
         (hooks.amend)(plan, &self.code, &mut results);
         Ok(Measured { results, outcome: Some(outcome) })
+    }
+
+    fn measure(&mut self, plan: &Comparison, may_sustain: bool) -> Result<(results::Comparison, Outcome)> {
+        let Self { options, code, gpu, peers, .. } = self;
+        stages::time(&mut Resources { options, code, gpu }, plan, peers, may_sustain)
     }
 
     /// Makes up for the sustained runs that a long sweep left out, at its regressions and its winners.
@@ -162,7 +175,7 @@ impl Session {
     fn verify(&mut self, plans: &[Comparison], first: usize, hooks: &Hooks) -> Result<()> {
         let mut verified = std::collections::HashSet::new();
         loop {
-            let due = stages::due(&self.measured[first..], &verified, self.options.settings.margin);
+            let due = stages::due(&self.measured[first..], &verified, self.options.checks_all);
             if due.is_empty() {
                 break;
             }
@@ -170,7 +183,7 @@ impl Session {
                 self.ensure_outcome(&plans[at], first + at, hooks)?;
                 hooks.progress.announce(&format!("checking {} {}", plans[at].name, plans[at].setting()));
                 let (mut resources, measured) = self.split(first);
-                stages::verify(&mut resources, plans, measured, at)?;
+                stages::verify(&mut resources, &plans[at], &mut measured[at])?;
                 verified.insert(at);
             }
         }
@@ -209,7 +222,7 @@ impl Session {
 
     /// Times a comparison of warpwatch's own, and keeps nothing.
     pub fn examine(&mut self, comparison: &Comparison) -> Result<results::Comparison> {
-        Ok(stages::time(&mut self.split(0).0, comparison, false)?.0)
+        Ok(self.measure(comparison, false)?.0)
     }
 
     /// Times kernels by the host's clock, in a fresh process with these environment variables.

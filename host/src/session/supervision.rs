@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::worker::{receive, send};
 use crate::base::error::{Error, Result};
+use crate::check::Trial;
 use crate::gpu::Step;
 use crate::measure::Settings;
 use crate::results::Results;
@@ -23,6 +24,7 @@ pub(crate) struct Running {
     pub candidate: String,
     /// It runs with probes, or as a what-if.
     pub is_rewritten: bool,
+    pub trial: Option<Trial>,
 }
 
 /// From the program. Each comparison has a connection of its own, which starts with `Begin`.
@@ -52,6 +54,8 @@ pub(crate) struct KnownFailures {
     pub left_out: IndexMap<String, String>,
     /// Candidates that failed only when they were rewritten.
     pub not_rewritten: IndexMap<String, String>,
+    /// Candidates that failed only in a trial, each with that trial and its reason.
+    pub stopped: Vec<(String, Trial, String)>,
     /// Every sample is launched alone, since one of them failed.
     pub one_at_a_time: bool,
 }
@@ -60,21 +64,29 @@ impl KnownFailures {
     /// False if there is nothing to learn, so that another attempt would end the same way.
     pub fn learn(&mut self, step: Step, running: Option<Running>, reason: String) -> bool {
         match (running, step) {
-            (Some(Running { candidate, is_rewritten: true }), _) => {
+            (Some(Running { candidate, is_rewritten: true, .. }), _) => {
                 self.not_rewritten.insert(candidate, reason).is_none()
+            }
+            (Some(Running { candidate, trial: Some(trial), .. }), _) => {
+                let is_new = self.why_stopped(&candidate, trial).is_none();
+                self.stopped.push((candidate, trial, reason));
+                is_new
             }
             (Some(Running { candidate, .. }), _) => self.left_out.insert(candidate, reason).is_none(),
             (None, Step::Sampling(_)) => !std::mem::replace(&mut self.one_at_a_time, true),
             (None, _) => false,
         }
     }
+
+    pub fn why_stopped(&self, candidate: &str, trial: Trial) -> Option<&str> {
+        Some(&self.stopped.iter().find(|each| each.0 == candidate && each.1 == trial)?.2)
+    }
 }
 
 /// The program's side of one comparison.
 pub(crate) struct Supervisor {
     socket: UnixStream,
-    /// It launches every sample alone.
-    pub is_careful: bool,
+    pub known: KnownFailures,
 }
 
 impl Supervisor {
@@ -90,8 +102,7 @@ impl Supervisor {
         let config = config.ok_or_else(|| {
             Error::Input("the warpwatch command and the Python package are of different versions".into())
         })?;
-        let is_careful = config.known.one_at_a_time;
-        Ok(Some((Rc::new(Self { socket, is_careful }), config)))
+        Ok(Some((Rc::new(Self { socket, known: config.known.clone() }), config)))
     }
 
     pub fn announce(&self, step: Step, running: Option<Running>) {
@@ -122,12 +133,13 @@ mod tests {
 
     #[test]
     fn each_failure_teaches_something_once() {
-        let running = |is_rewritten| Some(Running { candidate: "b".into(), is_rewritten });
+        let running = |is_rewritten, trial| Some(Running { candidate: "b".into(), is_rewritten, trial });
         let mut known = KnownFailures::default();
         for (step, running) in [
             (Step::Sampling(Duration::ZERO), None),
-            (Step::Preparing, running(true)),
-            (Step::Preparing, running(false)),
+            (Step::Preparing, running(true, None)),
+            (Step::Preparing, running(false, Some(Trial::State))),
+            (Step::Preparing, running(false, None)),
         ] {
             assert!(known.learn(step, running.clone(), "fault".into()));
             assert!(!known.learn(step, running, "fault".into()));

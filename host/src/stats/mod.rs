@@ -5,7 +5,7 @@ mod ranking;
 mod ratio;
 mod series;
 
-pub(crate) use ranking::rank;
+pub(crate) use ranking::{leaders, rank};
 #[cfg(test)]
 pub(crate) use ratio::Ratio;
 pub(crate) use ratio::Rule;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::entries::{Entry, contenders};
+use super::entries::{Entry, contenders, hopefuls};
 use super::{ERROR_RATE, critical_value};
 use crate::base::units::Micros;
 use crate::results::{Comparison, ConditionName, Contender, Kernel, Ranking, Reversal, swept};
@@ -15,12 +15,24 @@ const LOOP_DRIFT_SHARE: f64 = 0.05;
 /// One ranking for each problem that has several configurations, or more than two kernels.
 /// Different models of GPU never compete.
 pub(crate) fn rank<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>, margin: f64) -> Vec<Ranking> {
+    problems(comparisons).filter_map(|group| rank_problem(&group, margin)).collect()
+}
+
+/// For each problem, the configuration that would be the best if it passed its checks.
+pub(crate) fn leaders<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Vec<&'a Comparison> {
+    let sweeps = problems(comparisons).filter(|group| group.len() > 1 || group[0].kernels.len() > 2);
+    sweeps.filter_map(|group| Some(hopefuls(&group).first()?.comparison)).collect()
+}
+
+fn problems<'a>(
+    comparisons: impl IntoIterator<Item = &'a Comparison>,
+) -> impl Iterator<Item = Vec<&'a Comparison>> {
     let mut problems = IndexMap::<_, Vec<&Comparison>>::new();
     for comparison in comparisons.into_iter().filter(|comparison| comparison.experiment.is_none()) {
         let key = (&comparison.name, comparison.problem_setting(), comparison.cache);
         problems.entry((comparison.model(), key)).or_default().push(comparison);
     }
-    problems.values().filter_map(|group| rank_problem(group, margin)).collect()
+    problems.into_values()
 }
 
 fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
@@ -56,6 +68,7 @@ fn rank_problem(group: &[&Comparison], margin: f64) -> Option<Ranking> {
         problem_labels: home.problem_labels.clone(),
         contenders: field.len(),
         best: contender(&field[0]),
+        unchecked: !field[0].is_checked,
         tied: field[1..].iter().filter(tied).map(contender).collect(),
         reversals: home.other_conditions().into_iter().filter(|_| !is_judged).filter_map(reversal).collect(),
     })

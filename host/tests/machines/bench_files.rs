@@ -78,3 +78,44 @@ fn a_fault_or_a_hang_loses_only_its_own_kernel() {
     assert_eq!(results.comparisons[0].kernels[2].check, Check::Failed, "{results}");
     assert_eq!(status, 3);
 }
+
+#[test]
+fn a_configuration_that_gives_other_output_is_a_fault_in_every_shard_unless_it_is_another_problem() {
+    let machine = Machine::new();
+    fs::write(machine.file("kernels.ptx"), PTX).unwrap();
+    let run = |head: &str, flags: &[&str]| {
+        let text = format!(
+            "{head}\n[params]\nus = [20, 10]\nfactor = [2, 1]\n[buffers]\n\
+             x = {{ type = 'f32', len = {LEN}, fill = 'random' }}\ny = {{ type = 'f32', len = {LEN}, output = true }}\n\
+             [[kernel]]\nsource = 'kernels.ptx'\nentry = 'scale'\ngrid = 2\nblock = 256\n\
+             args = ['x', 'y', 'u32:{LEN}', 'u32:1', 'f32:factor', 'u32:us * factor * {CYCLES_PER_US}']"
+        );
+        fs::write(machine.file("bench.toml"), text).unwrap();
+        let bench = machine.file("bench.toml").display().to_string();
+        let output = machine.run(&[&["compare", &bench, "--no-explain", "--json", "-"], flags].concat());
+        let results: Results = serde_json::from_slice(&output.stdout).unwrap();
+        let checks = Vec::from_iter(results.comparisons.iter().map(|each| each.kernels[0].check));
+        (output.status.code().unwrap(), checks, results)
+    };
+    let (status, checks, results) = run("", &[]);
+    assert_eq!((status, checks), (1, [Check::Ok, Check::Mismatch].repeat(2)), "{results}");
+    assert_has(&results.comparisons[1].findings[0].message, "its own output with us = 20, factor = 2");
+    assert_eq!(results.rankings[0].best.params["factor"], 2.0);
+    assert_eq!(run("", &["--shard", "1/2"]).1, [Check::Ok; 2]);
+    assert_eq!(run("", &["--shard", "2/2"]).1, [Check::Mismatch; 2]);
+    let (status, checks, results) = run("problem = ['factor']", &[]);
+    assert_eq!((status, checks, results.rankings.len()), (0, vec![Check::Ok; 4], 2));
+}
+
+#[test]
+fn an_unchecked_candidate_fails_a_gate_unless_that_is_allowed() {
+    // Two that agree with each other outvote the baseline, which proves nothing.
+    let kernels = [("a", scale("y", LEN, 3, 20)), ("b", scale("y", LEN, 3, 10))];
+    let status = |flags: &[&str]| {
+        let always = ["--no-explain", "--allow", "outputs-differ"];
+        compare_on(&Machine::new(), &kernels, &[&always, flags].concat()).0
+    };
+    assert_eq!(status(&[]), 0);
+    assert_eq!(status(&["--fail-if-slower", "2%"]), 1);
+    assert_eq!(status(&["--fail-if-slower", "2%", "--allow", "unchecked"]), 0);
+}

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cust::error::CudaResult;
 use cust::prelude::*;
 use cust::sys::CUstream;
-use warpwatch::callables::{Array, Callable, Code, Element};
+use warpwatch::callables::{Array, Callable, Code, Element, Hazards};
 use warpwatch::{Error, Result};
 
 use super::program::{LEN, PTX, Scale, address, floats};
@@ -91,6 +91,14 @@ impl Callable for Function {
         self.is_recording = false;
         let span = |array| address(array)..address(array) + 4 * u64::from(LEN);
         Ok(self.reserved.last().map(|array| span(array)).into_iter().collect())
+    }
+
+    fn hazards(&mut self) -> Result<Hazards> {
+        Ok(Hazards::default())
+    }
+
+    fn is_operator(&mut self, _symbol: &str) -> bool {
+        true
     }
 
     fn code(&mut self, _symbol: &str, _function: u64) -> Option<Code> {

@@ -38,6 +38,13 @@ fn a_fault_is_named_with_its_kernel_and_no_other() {
         ("tail-dropped", "scale4_no_tail", OutputsDiffer, "the last 3"),
         ("mask-dropped", "mask_dropped", OutputsDiffer, "not -inf"),
         ("wrong-baseline", "scale_plus_one", OutputsDiffer, "odd one out"),
+        ("relu-dropped", "scale4", InputSensitive, "fill = { random = [0, 1] }"),
+        ("softmax-no-max", "softmax_no_max", InputSensitive, "200 times as large"),
+        ("signed-bytes", "signed_sums", InputSensitive, "all of their bits"),
+        ("missing-async-wait", "weigh_no_wait", Race, "cp.async.wait_group"),
+        ("read-before-dependency-wait", "reads_before_wait", Race, "cudaGridDependencySynchronize"),
+        ("race-beside-printf", "racy", Race, "__syncthreads"),
+        ("missing-threadfence", "total_unfenced", Race, "__threadfence"),
     ];
     for (name, kernel, code, words) in cases {
         let comparison = mistake(name, 1);
@@ -54,8 +61,7 @@ fn a_fault_is_named_with_its_kernel_and_no_other() {
 #[ignore = "needs a GPU"]
 fn a_doubt_is_a_warning_and_a_right_kernel_has_no_fault() {
     let cases = [
-        ("relu-dropped", "scale4", InputSensitive),
-        ("softmax-no-max", "softmax_no_max", InputSensitive),
+        ("missing-syncwarp", "rotate_unsynced", Race),
         ("assigns-not-adds", "scale", InputSensitive),
         ("overwrites-input", "sums_in_input", InputChanged),
         ("needs-zeroed-scratch", "total_uncleared", InputChanged),
@@ -72,6 +78,32 @@ fn a_doubt_is_a_warning_and_a_right_kernel_has_no_fault() {
     }
     for name in ["right-float-atomics", "right-cancels-to-zero", "right-nan-in-both", "right-inf-in-both"] {
         assert!(mistake(name, 0).pairs[0].ratio.is_some(), "{name}");
+    }
+    for name in ["right-unordered", "right-grid-barrier"] {
+        assert_eq!(checks(&mistake(name, 0)), [Check::Ok; 2], "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_that_crashes_its_checks_is_not_ok_and_an_allowed_fault_is_a_warning() {
+    let bench = "tests/mistakes/crashes-the-checker.toml";
+    let output =
+        warpwatch().args(["compare", bench, "--fail-if-slower", "2%", "--json", "-"]).output().unwrap();
+    assert_ne!(checks(&results_of(&output, 1).comparisons[0])[1], Check::Ok);
+    let allowed = compare(Path::new("tests/mistakes/relu-dropped.toml"), &["--allow", "input-sensitive"], 0);
+    assert!(allowed.comparisons[0].pairs[0].ratio.is_some() && allowed.to_string().contains("--allow"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_wrong_configuration_is_a_fault_in_a_whole_run_and_in_a_shard() {
+    let bench = Path::new("tests/mistakes/wrong-configuration.toml");
+    for (flags, status) in [(&[][..], 1), (&["--shard", "1/2"], 0), (&["--shard", "2/2"], 1)] {
+        for comparison in compare(bench, flags, status).comparisons {
+            let right = if comparison.params["items"] == 1.0 { Check::Ok } else { Check::Mismatch };
+            assert_eq!(checks(&comparison), [right], "{flags:?}");
+        }
     }
 }
 
@@ -126,6 +158,6 @@ fn a_lone_kernels_configurations_are_held_to_each_other_on_other_inputs() {
          [[kernel]]\nname = 'total'\nentry = '{{sum}}'\nsource = {source:?}\ngrid = 'ceil(n / 256)'\nblock = 256\n\
          args = ['x', 'y', 'u32:n']\n"
     );
-    let sweep = compare(&Folder::new().write("sweep.toml", bench), &["--no-explain"], 0);
-    assert!(sweep.rankings.is_empty() && sweep.to_string().contains("ranked"), "{sweep}");
+    let sweep = compare(&Folder::new().write("sweep.toml", bench), &["--no-explain"], 1);
+    assert!(found(&sweep.comparisons[1], "total", OutputsDiffer).contains("with sum = total_tree"));
 }

@@ -141,8 +141,7 @@ fn lines_that_ask_to_be_kept_are_cold_too() {
     };
     let head = "[params]\nn = 2097152\n[buffers]\ny = { type = 'f32', len = 135168 }\n";
     let text = [head.into(), input("plain"), input("kept"), call("plain", 0), call("kept", 1)].concat();
-    let windowed =
-        compare(&Folder::new().write("bench.toml", text), &COLD, 0).comparisons.remove(0);
+    let windowed = compare(&Folder::new().write("bench.toml", text), &COLD, 0).comparisons.remove(0);
     println!("{:.2?} µs with evict_last, and {:.2?} with a window", nets(&kept), nets(&windowed));
     for pair in kept.pairs.iter().chain(&windowed.pairs) {
         assert!((0.95..1.05).contains(&pair.ratio.unwrap()), "{pair}");

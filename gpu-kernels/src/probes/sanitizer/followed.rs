@@ -2,7 +2,7 @@
 
 use warpwatch_device::thread;
 
-use super::layout::{BLOCK_THREADS, Delay, SLOTS, SiteReport, Table};
+use super::layout::{BLOCK_THREADS, Delay, PARTS, SLOTS, SiteReport, Table};
 use crate::probes::lanes::{block_number, thread_number};
 use crate::probes::memory::{Scratch, entry};
 
@@ -33,17 +33,30 @@ impl Followed {
 
     #[inline(always)]
     pub(super) fn this_thread() -> Self {
-        let Table { part_starts, part_blocks, .. } = table();
-        let mut followed = Self(0);
-        for (part, start) in (0..).zip(part_starts) {
-            let place = block_number().wrapping_sub(start);
-            if place < part_blocks {
-                followed = Self(
-                    Self::IS_FOLLOWED | ((part * part_blocks + place) * BLOCK_THREADS + thread_number()),
-                );
-            }
+        let Table { window, blocks, window_blocks, .. } = table();
+        let part_blocks = blocks.div_ceil(PARTS).max(1);
+        let part = block_number() / part_blocks;
+        // The last part runs backwards, so that the first window has both ends of the grid.
+        let place =
+            if part == PARTS - 1 { blocks - 1 - block_number() } else { block_number() % part_blocks };
+        let place = place.wrapping_sub(Scratch(window).load_cached32() * window_blocks);
+        if (place < window_blocks) & (part < PARTS) {
+            Self(Self::IS_FOLLOWED | ((part * window_blocks + place) * BLOCK_THREADS + thread_number()))
+        } else {
+            Self(0)
         }
-        followed
+    }
+
+    /// Its number in its block.
+    #[inline(always)]
+    pub(super) fn number(self) -> u32 {
+        self.index() % BLOCK_THREADS
+    }
+
+    /// The thread of its block that has this number.
+    #[inline(always)]
+    pub(super) fn neighbour(self, number: u32) -> Self {
+        Self(self.0 - self.number() + number)
     }
 
     #[inline(always)]
@@ -65,13 +78,19 @@ impl Followed {
     /// Its epoch in the low half, and its block's start in the high half.
     #[inline(always)]
     fn record(self) -> Scratch {
-        Scratch(table().threads).nth::<u64>(self.index())
+        Scratch(table().threads).nth::<u64>(2 * self.index())
+    }
+
+    /// Its groups of `cp.async`, in the word after its record.
+    #[inline(always)]
+    pub(super) fn groups(self) -> Scratch {
+        self.record().at(8)
     }
 
     /// The whole block must stop being followed at one moment, so all its threads take the first one's time.
     #[inline(always)]
     pub(super) fn start(self) {
-        let first = Scratch(table().threads).nth::<u64>(SLOTS * BLOCK_THREADS + self.slot());
+        let first = Scratch(table().threads).nth::<u64>(2 * SLOTS * BLOCK_THREADS + self.slot());
         // Never zero, and never ahead of another thread's clock.
         let now = (thread::nanoseconds() as u32 | 1).wrapping_sub(2);
         let earlier = first.compare_and_swap(0, now.into()) as u32;

@@ -4,10 +4,14 @@
 pub const SLOTS: u32 = 31;
 /// The most threads in a block.
 pub const BLOCK_THREADS: u32 = 1024;
-/// A word for each thread of each slot, and then one for the time at which each slot's block started.
-pub const THREAD_WORDS: u32 = SLOTS * BLOCK_THREADS + SLOTS;
+/// Two words for each thread of each slot, and then one for the time at which each slot's block started.
+pub const THREAD_WORDS: u32 = 2 * SLOTS * BLOCK_THREADS + SLOTS;
+/// Blocks are followed at the start, the middle and the end of the grid.
+pub const PARTS: u32 = 3;
+/// In place of a thread's mark of its last warp-wide instruction, where that isn't known or doesn't matter.
+pub const NO_MARK: u32 = u32::MAX;
 /// The words that a granule of memory is shadowed by.
-pub const SHADOW_WORDS: usize = 4;
+pub const SHADOW_WORDS: usize = 5;
 /// A shadow has 16 bits for a site.
 pub const MOST_SITES: usize = 1 << 16;
 /// Each buffer has a guard of this many bytes on both sides.
@@ -24,10 +28,12 @@ table_entries! {
         pub threads: u64,
         /// The address of the shadows: those of shared memory, and then those of global memory.
         pub shadows: u64,
-        /// Blocks are followed in three parts of the grid, which start at these.
-        pub part_starts: [u32; 3],
-        /// The blocks in each part.
-        pub part_blocks: u32,
+        /// The address of a word that says which window of each part is followed in this launch.
+        pub window: u64,
+        /// All the grid's blocks.
+        pub blocks: u32,
+        /// The blocks in a window.
+        pub window_blocks: u32,
         /// A power of two.
         pub shared_shadows: u32,
         /// Those of one block.
@@ -80,8 +86,16 @@ pub enum Kind {
     Store,
     /// Before an atomic.
     Atomic,
-    /// Before a copy whose data lands later.
+    /// Before a copy whose data lands later, and whose wait isn't followed.
     Copy,
+    /// Before a `cp.async` that is waited for with its group.
+    GroupCopy,
+    /// Before a bulk copy, which is waited for at an mbarrier.
+    BulkCopy,
+    /// Before a `wgmma`, at the start of an operand.
+    Operand,
+    /// After a wait that has succeeded, at its mbarrier.
+    Wait,
 }
 
 counters! {
@@ -138,36 +152,53 @@ impl OutOfBounds {
     }
 }
 
-/// Another warp's access to the same granule, with no barrier between. One within a block outranks one between blocks.
+/// Who raced. A site keeps the last of these that it has seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parties {
+    /// Two threads of one warp.
+    Threads = 1,
+    /// Two blocks.
+    Blocks,
+    /// Two warps of one block.
+    Warps,
+    /// A read, and an asynchronous copy that nothing had waited for.
+    Copy,
+}
+
+/// Another access to the same granule, with nothing between the two that orders them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Race {
     /// The site of that access.
     pub other_site: u16,
     /// Or else in global memory.
     pub is_shared: bool,
-    /// Or else between two warps of one block.
-    pub is_between_blocks: bool,
+    /// Who made the two.
+    pub parties: Parties,
 }
 
 impl Race {
-    const SEEN: u64 = 1 << 16;
-    const SHARED: u64 = 1 << 17;
-    const WITHIN_A_BLOCK: u64 = 1 << 18;
+    const SHARED_SHIFT: u32 = 16;
+    const PARTIES_SHIFT: u32 = 17;
 
     /// As it lies in memory.
     #[inline(always)]
     pub fn word(self) -> u64 {
-        let shared = if self.is_shared { Self::SHARED } else { 0 };
-        let within = if self.is_between_blocks { 0 } else { Self::WITHIN_A_BLOCK };
-        within | shared | Self::SEEN | u64::from(self.other_site)
+        (self.parties as u64) << Self::PARTIES_SHIFT
+            | u64::from(self.is_shared) << Self::SHARED_SHIFT
+            | u64::from(self.other_site)
     }
 
     /// From memory.
     pub fn read(word: u64) -> Option<Self> {
-        (word != 0).then_some(Self {
-            other_site: word as u16,
-            is_shared: word & Self::SHARED != 0,
-            is_between_blocks: word & Self::WITHIN_A_BLOCK == 0,
-        })
+        let all = [Parties::Threads, Parties::Blocks, Parties::Warps, Parties::Copy];
+        let parties = all.into_iter().find(|&each| each as u64 == word >> Self::PARTIES_SHIFT)?;
+        Some(Self { other_site: word as u16, is_shared: word >> Self::SHARED_SHIFT & 1 == 1, parties })
+    }
+}
+
+impl Table {
+    /// The launches that it takes to follow every block.
+    pub fn windows(&self) -> u32 {
+        self.blocks.div_ceil(PARTS).div_ceil(self.window_blocks)
     }
 }

@@ -3,6 +3,7 @@
 mod followed;
 pub mod layout;
 mod shadow;
+mod visibility;
 
 use core::mem::offset_of;
 
@@ -10,6 +11,7 @@ pub use followed::Followed;
 use followed::{offer, table};
 use layout::{BufferEntry, GUARD_BYTES, Kind, OutOfBounds, SiteReport, Table};
 use shadow::{Access, Granule};
+use visibility::Groups;
 use warpwatch_device::no_unroll;
 use warpwatch_device::spliced::{self, Window};
 
@@ -41,6 +43,15 @@ pub unsafe extern "C" fn warpwatch_barrier(thread: Followed, is_whole: u32) {
     if is_followed {
         thread.delay(0);
     }
+    lanes.gather();
+}
+
+/// After a `cp.async.commit_group` or a wait, in a followed block: so many groups were committed, and then all but
+/// `in_flight` were waited for.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+pub unsafe extern "C" fn warpwatch_groups(thread: Followed, commits: u32, in_flight: u32) {
+    let lanes = Lanes::entering();
+    Groups::advance(thread, commits, in_flight);
     lanes.gather();
 }
 
@@ -76,7 +87,14 @@ pub unsafe extern "C" fn warpwatch_near(address: u64, bytes: u32, site: u32) {
 
 /// Beside an access in a followed block, at a generic address that the kernel may reach. No bytes means no access.
 #[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
-pub unsafe extern "C" fn warpwatch_follow(address: u64, bytes: u32, site: u32, kind: Kind, thread: Followed) {
+pub unsafe extern "C" fn warpwatch_follow(
+    address: u64,
+    bytes: u32,
+    site: u32,
+    kind: Kind,
+    thread: Followed,
+    mark: u32,
+) {
     let Table { keeps_shadows, shared_granule, global_granule, .. } = table();
     if keeps_shadows == 0 {
         return;
@@ -91,7 +109,7 @@ pub unsafe extern "C" fn warpwatch_follow(address: u64, bytes: u32, site: u32, k
         while offset < bytes {
             no_unroll();
             Granule { address: address + u64::from(offset), bytes: step, is_shared }
-                .visit(thread, access, kind);
+                .visit(thread, access, kind, mark);
             offset += step;
         }
     }

@@ -5,10 +5,11 @@ use core::mem::offset_of;
 use warpwatch_device::spliced::{self, Window};
 
 use super::followed::{Followed, offer, table};
-use super::layout::{Kind, NO_POISON, Race, SHADOW_WORDS, SiteReport, Table};
+use super::layout::{Kind, NO_POISON, Parties, Race, SHADOW_WORDS, SiteReport, Table};
+use super::visibility::Write;
 use crate::probes::memory::Scratch;
 
-/// Each of the last three is an [`Access`], or zero.
+/// Each write or read is an [`Access`], or zero.
 #[repr(C)]
 struct Shadow {
     /// A shadow belongs to the first granule that wants it. Others go unseen, and are never mistaken for it.
@@ -18,7 +19,12 @@ struct Shadow {
     highest_read: u64,
     /// With its warp inverted.
     lowest_read: u64,
+    /// A [`Write`], in shared memory.
+    visibility: u64,
 }
+
+/// Above these bits of a shared address stands the block's rank in its cluster.
+const OFFSET: u32 = 0xff_ffff;
 
 const _: () = assert!(size_of::<Shadow>() == 8 * SHADOW_WORDS);
 
@@ -64,7 +70,8 @@ impl Access {
         let is_between_blocks = self.differs(other, Self::SLOT);
         let is_unordered = is_between_blocks | !self.differs(other, !0 << Self::EPOCH_SHIFT);
         let races = (other != 0) & self.differs(other, Self::SLOT_AND_WARP) & is_unordered;
-        if races { Race { other_site: Self(other).site(), is_shared, is_between_blocks }.word() } else { 0 }
+        let parties = if is_between_blocks { Parties::Blocks } else { Parties::Warps };
+        if races { Race { other_site: Self(other).site(), is_shared, parties }.word() } else { 0 }
     }
 }
 
@@ -78,11 +85,15 @@ pub(super) struct Granule {
 }
 
 impl Granule {
-    /// Adds an access to the shadow, and reports what it races with.
+    /// Adds an access to the shadow, and reports what it races with. `mark` is that of the thread's last warp-wide
+    /// instruction, or for a bulk copy its mbarrier's offset.
     #[inline(always)]
-    pub fn visit(self, thread: Followed, access: Access, kind: Kind) {
+    pub fn visit(self, thread: Followed, access: Access, kind: Kind, mark: u32) {
         let Some((shadow, last_write)) = self.claim(thread) else { return };
         let site = access.site().into();
+        if self.is_shared {
+            self.follow_visibility(shadow.at(offset_of!(Shadow, visibility)), thread, site, kind, mark);
+        }
         if matches!(kind, Kind::Load | Kind::Atomic) && self.is_shared && last_write == 0 {
             offer(site, offset_of!(SiteReport, reads_unwritten), 1);
             self.poison();
@@ -93,7 +104,8 @@ impl Granule {
             Kind::Store => {
                 self.store(shadow, access, last_write).max(self.against_reads(shadow, access, kind))
             }
-            Kind::Atomic | Kind::Copy => {
+            Kind::BulkCopy | Kind::Operand | Kind::Wait => 0,
+            Kind::Atomic | Kind::Copy | Kind::GroupCopy => {
                 self.update(shadow, access).max(self.against_reads(shadow, access, kind))
             }
         };
@@ -102,20 +114,45 @@ impl Granule {
         }
     }
 
+    #[inline(always)]
+    fn follow_visibility(self, word: Scratch, thread: Followed, site: u32, kind: Kind, mark: u32) {
+        let waits_on =
+            |mbarrier| self.in_shared(thread, mbarrier).at(offset_of!(Shadow, visibility)).load() as u32;
+        match kind {
+            Kind::Load | Kind::Operand => {
+                let write = Write(word.load());
+                if let Some(parties) = write.read_by(thread, mark, waits_on) {
+                    let race = Race { other_site: write.site(), is_shared: true, parties };
+                    offer(site, offset_of!(SiteReport, race), race.word());
+                }
+            }
+            Kind::Store => Write::note_store(word, thread, site, mark),
+            Kind::Wait => word.add(1),
+            Kind::GroupCopy => _ = word.swap(Write::group_copy(thread, site).0),
+            Kind::BulkCopy => _ = word.swap(Write::bulk_copy(site, mark & OFFSET, waits_on(mark & OFFSET)).0),
+            Kind::Atomic | Kind::Copy => _ = word.swap(0),
+        }
+    }
+
+    /// The shadow of the granule at an offset in the block's shared memory.
+    #[inline(always)]
+    fn in_shared(self, thread: Followed, offset: u32) -> Scratch {
+        let Table { shadows, shared_shadows, shared_shadows_of_a_block, .. } = table();
+        let index = thread.slot() * shared_shadows_of_a_block + (offset >> (self.bytes / 2));
+        Scratch(shadows).nth::<Shadow>(index & (shared_shadows - 1))
+    }
+
     /// Its shadow and its last write. None if the shadow is another granule's.
     #[inline(always)]
     fn claim(self, thread: Followed) -> Option<(Scratch, u64)> {
-        let Table { shadows, shared_shadows, shared_shadows_of_a_block, global_shadows, .. } = table();
-        let (key, index) = if self.is_shared {
-            // Above these bits stands the block's rank in its cluster.
-            let offset = spliced::within(Window::Shared, self.address) as u32 & 0xff_ffff;
-            let index = thread.slot() * shared_shadows_of_a_block + (offset >> (self.bytes / 2));
-            (u64::from(thread.slot() + 1) << 32 | u64::from(offset), index & (shared_shadows - 1))
+        let Table { shadows, shared_shadows, global_shadows, .. } = table();
+        let (key, shadow) = if self.is_shared {
+            let offset = spliced::within(Window::Shared, self.address) as u32 & OFFSET;
+            (u64::from(thread.slot() + 1) << 32 | u64::from(offset), self.in_shared(thread, offset))
         } else {
             let hash = (self.address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as u32;
-            (self.address, shared_shadows + (hash & (global_shadows - 1)))
+            (self.address, Scratch(shadows).nth::<Shadow>(shared_shadows + (hash & (global_shadows - 1))))
         };
-        let shadow = Scratch(shadows).nth::<Shadow>(index);
         let mut owner = shadow.at(offset_of!(Shadow, key)).load();
         let last_write = shadow.at(offset_of!(Shadow, last_write)).load();
         if owner == 0 {

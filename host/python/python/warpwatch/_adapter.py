@@ -2,20 +2,36 @@
 
 import gc
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 from . import _arrays, _values
+from ._arguments import Arguments
 from ._files import is_callers
-from ._frameworks import Frameworks, Recording, Scene
+from ._frameworks import Frameworks, Hazards, Recording, Scene
+from ._gradients import MissingGradientError
 from ._interrupts import Interrupts
 from ._native import Array
+from ._statements import Predicate
 from .errors import Error
 
 
 class Failure(Exception):
     """Ends only one candidate, or one recording. Its text is a clause, such as "it raised ValueError"."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the checks need of a function, beside calling it."""
+
+    function: Callable[..., object]
+    arguments: Arguments
+    gradients: Callable[[object, Mapping[int, Any]], list[tuple[str, Any]]]
+    """As `Gradients.of`."""
+    predicate: Predicate | None
 
 
 class Adapter:
@@ -32,6 +48,9 @@ class Adapter:
         """What the last call returned, if it was recorded. The arrays themselves have been let go."""
         self._kept: list[object] = []
         """Results that a graph writes to whenever it is launched, and that aren't in the graphs' pool."""
+        self._described: list[tuple[str, object, Array]] = []
+        """Keeps the gradients allocated, which the next call of any function takes from their tensors."""
+        self.job: Job | None = None
         self.error: Exception | None = None
         """The first that the function raised outside a recording."""
 
@@ -43,6 +62,7 @@ class Adapter:
             if stream is None:
                 # The allocator then hands out the same memory again, and the sample doesn't pay for more.
                 self._result = None
+                self._described = []
                 self._result = self._called()
             else:
                 with self._frameworks.on_stream(stream):
@@ -80,18 +100,26 @@ class Adapter:
     def returned(self) -> list[tuple[str, Array]]:
         if self._recorded is not None:
             return self._recorded
-        return [(name, array) for name, _, array in self._returned_arrays()]
+        return self._describe(self._results(self._result, {}))
 
-    def _returned_arrays(self) -> list[tuple[str, object, Array]]:
+    def _results(self, result: object, copies: Mapping[int, Any]) -> list[tuple[str, Any]]:
+        try:
+            gradients = self.job.gradients(result, copies) if self.job else []
+        except MissingGradientError as error:
+            raise Failure(str(error)) from error
+        return [*_values.leaves("result", result), *gradients]
+
+    def _describe(self, leaves: list[tuple[str, Any]]) -> list[tuple[str, Array]]:
         arrays: list[tuple[str, object, Array]] = []
-        for name, leaf in _values.leaves("result", self._result):
+        for name, leaf in leaves:
             try:
                 for inner_name, value in _values.unwrapped(name, leaf):
                     if (array := _arrays.result(value, self._frameworks.scene.device)) is not None:
                         arrays.append((inner_name, value, array))
             except Exception as error:
                 raise Failure(f"its {name} can't be checked: {why_unreadable(error)}") from error
-        return arrays
+        self._described = arrays
+        return [(name, array) for name, _, array in arrays]
 
     def begin_recording(self, stream: int) -> bool:
         if why := self._frameworks.why_unrecordable(self._result):
@@ -129,18 +157,49 @@ class Adapter:
         if not self._frameworks.scene.is_checked:
             self._kept.append(self._result)
             return
-        arrays = self._returned_arrays()
-        for _, value, array in arrays:
+        self._recorded = self._describe(self._results(self._result, {}))
+        for _, value, array in self._described:
             address = array.address or 0
             if not any(start <= address < start + size for start, size in allocations):
                 self._kept.append(value)
-        self._recorded = [(name, array) for name, _, array in arrays]
+        self._described = []
         self._result = None
 
     def code(self, symbol: str, function: int) -> str | bytes | None:
         return self._frameworks.code(symbol, function)
 
+    def hazards(self) -> Hazards:
+        try:
+            self._frameworks.rewind()
+            return self._frameworks.hazards(self._called)
+        except Exception as error:  # noqa: BLE001, since it has run before, so only the watching is at fault
+            return Hazards(may_stop=f"can't be followed operator by operator ({_brief(error)})")
+
+    def is_operator(self, symbol: str) -> bool:
+        return self._frameworks.is_operator(symbol)
+
+    def call_precisely(self) -> list[tuple[str, Array]]:
+        assert self.job
+        arguments = self.job.arguments
+        self._recorded = None
+        try:
+            self._frameworks.rewind()
+            precise = self._frameworks.call_precisely(self.job.function, arguments.args, arguments.kwargs)
+            if precise is None:
+                return []
+            result, copies = precise
+            given = [each for name, value in arguments.named() for each in _values.leaves(name, value)]
+            written = [(name, copies[id(value)]) for name, value in given if id(value) in copies]
+            return self._describe([*self._results(result, copies), *written])
+        except Exception:  # noqa: BLE001, since most kernels of a user's own take only one type
+            return []
+
+    def is_accepted(self) -> bool:
+        assert self.job
+        return self.job.predicate is not None and self.job.predicate.accepts(self._result)
+
     def release(self) -> None:
+        self._described = []
         self._result = None
         self._kept.clear()
 

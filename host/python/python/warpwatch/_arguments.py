@@ -31,25 +31,25 @@ class Arguments:
             *self.kwargs.items(),
         ]
 
-    def written(self, outputs: Sequence[object]) -> list[tuple[str, Any]]:
-        """Each of `outputs` is a position, a name or an array."""
+    def chosen(self, option: str, choices: Sequence[object]) -> list[tuple[str, Any]]:
+        """Each of an option's `choices` is a position, a name or an array."""
         named = self.named()
-        written: list[tuple[str, Any]] = []
-        for at, output in enumerate(outputs):
-            if isinstance(output, int) and -len(self.args) <= output < len(self.args):
-                name, value = named[output % len(self.args)]
-            elif isinstance(output, str) and output in dict(named):
-                name, value = output, dict(named)[output]
-            elif _values.is_array(output):
-                name, value = next((each for each in named if each[1] is output), (f"outputs[{at}]", output))
+        chosen: list[tuple[str, Any]] = []
+        for at, choice in enumerate(choices):
+            if isinstance(choice, int) and -len(self.args) <= choice < len(self.args):
+                name, value = named[choice % len(self.args)]
+            elif isinstance(choice, str) and choice in dict(named):
+                name, value = choice, dict(named)[choice]
+            elif _values.is_array(choice):
+                name, value = next((each for each in named if each[1] is choice), (f"{option}[{at}]", choice))
             else:
                 known = ", ".join(name for name, _ in named) or "none"
                 raise InputError(
-                    f"outputs has {output!r:.60}, which is no argument; give a position from 0, a name or an "
+                    f"{option} has {choice!r:.60}, which is no argument; give a position from 0, a name or an "
                     f"array. The arguments are: {known}"
                 )
-            written += _values.leaves(name, value)
-        return written
+            chosen += _values.leaves(name, value)
+        return chosen
 
     def _traits(self) -> Iterator[tuple[str, float | str]]:
         for name, value in (each for named in self.named() for each in _values.leaves(*named)):

@@ -10,8 +10,9 @@ from typing import Any, Literal
 from . import _native, _versions
 from ._arguments import Arguments, argument_sets, settings
 from ._contest import Rivals
-from ._options import Options, number_below, share
+from ._options import Options, number_below, share, words
 from ._results import Pair, Results
+from ._statements import Tolerance, ranges, tolerances
 from .errors import InputError
 
 _MOST_FUNCTIONS = 256
@@ -29,13 +30,18 @@ def compare(
     kwargs: Mapping[str, Any] | None = None,
     outputs: Sequence[object] = (),
     name: str | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
+    scratch: Sequence[object] = (),
+    rtol: Tolerance = None,
+    atol: Tolerance = None,
+    expected: object = None,
+    agree: Callable[[Any, Any], object] | None = None,
+    domain: Mapping[Any, tuple[float, float]] | None = None,
+    allow: Collection[str] = (),
     bytes: _Work = None,
     flops: _Work = None,
     against: Literal["first", "previous"] = "first",
     unchecked: Collection[str] = (),
-    any_floats: bool = False,
+    any_floats: bool | None = None,
     cache: str = "rotate",
     judge: Literal["graph", "eager", "sustained"] | None = None,
     margin: float | str = 0.01,
@@ -52,16 +58,22 @@ def compare(
         args: a tuple, or a list of tuples for a sweep.
         kwargs: given to every call.
         outputs: the arguments that are written, each as a position, a name or the array itself. What
-            a function returns is always checked.
+            a function returns is always checked, and so is whatever else the baseline is seen to write.
+        scratch: arguments that the baseline writes and that don't count, or gradients, such as "x.grad".
         name: the title of the results.
         rtol, atol: an element passes when `|got - baseline| <= atol + rtol * |baseline|`. With neither,
-            the tolerance follows each output's type and scale.
+            the tolerance follows each output's type and scale. A dict gives one for each output, by its
+            name, or by its place or key in the result.
+        expected: what the functions should return, or a function of the arguments that gives it.
+        agree: `agree(baseline_result, result)` says whether a result is right, in place of a tolerance.
+        domain: the range of an argument's values, such as `{"x": (0, 1)}`. No wider ones are tried.
+        allow: the codes of faults that are to be warnings. With "unchecked", such a function may win.
         bytes, flops: what one call moves and does, for throughput. Either may be a function of the
             arguments.
         against: "previous" judges each function against the one before it.
         unchecked: the names of functions that are meant to give other output.
-        any_floats: the functions are safe on any finite floats, so they are also compared on negative
-            and large ones.
+        any_floats: True vouches that wider floats can't crash the functions, so they are tried even where
+            that can't be shown. False says that each array's values are all that its domain holds.
         cache: what L2 holds when a timed call starts, as for the command's `--cache`.
         judge: the one condition that gives the verdict. By default every one that was timed has a say.
         margin: times that differ by less are the same. A share such as 0.01, or "1%".
@@ -77,16 +89,24 @@ def compare(
     """
     _versions.ensure_supported()
     named = _named(functions)
-    unchecked = [unchecked] if isinstance(unchecked, str) else unchecked
+    unchecked = words(unchecked)
     if strangers := [each for each in unchecked if each not in named]:
         raise InputError(f"unchecked names {strangers[0]!r}; the functions are {', '.join(named)}")
     if str(against).lower() not in ("first", "previous"):
         raise InputError(f'against is {against!r}; give "first" or "previous"')
+    if agree is not None and not callable(agree):
+        raise InputError("agree can't be called; give a function of the baseline's result and another")
     rivals = Rivals(
         name=name or (" vs ".join(named) if len(named) <= 3 else f"{next(iter(named))} and others"),
         functions=named,
         unchecked=unchecked,
-        outputs=outputs if isinstance(outputs, (list, tuple)) else [outputs],
+        outputs=_listed(outputs),
+        scratch=_listed(scratch),
+        ranges=ranges({} if domain is None else domain),
+        keeps_inputs=any_floats is not None and not any_floats,
+        tolerances=tolerances(rtol, atol),
+        expected=expected,
+        agree=agree,
         device=None if device is None else number_below("device", device, 1024),
     )
     options = Options(
@@ -96,8 +116,9 @@ def compare(
         max_time=max_time,
         seed=secrets.randbits(32) if seed is None else number_below("seed", seed, 1 << 32),
         fail_if_slower=None if fail_if_slower is None else share("fail_if_slower", fail_if_slower),
-        rtol=rtol,
-        atol=atol,
+        rtol=None if isinstance(rtol, Mapping) else rtol,
+        atol=None if isinstance(atol, Mapping) else atol,
+        allow=words(allow),
         against_previous=against.lower() == "previous",
         any_floats=bool(any_floats),
     )
@@ -115,7 +136,7 @@ def compare(
             labels=[(key, value) for key, value in setting.items() if isinstance(value, str)],
         )
         _native.check_options(own)
-        arguments.written(rivals.outputs)
+        rivals.look_over(arguments)
         steps.append((arguments, own))
 
     first, *rest = [rivals.compare(*step) for step in _with_progress(steps, rivals.name)]
@@ -133,19 +154,23 @@ def assert_not_slower(
     deny: Collection[str] = (),
     **options: Any,
 ) -> Results:
-    """Fails a test if `function` is wrong, or is surely slower than `than` by more than `by`.
+    """Fails a test if `function` is wrong or unchecked, or is surely slower than `than` by more than `by`.
 
     It fails if that is so on the GPU, in an eager loop or in a sustained run, unless `judge` names one. It
     also fails on a finding whose code is in `deny`. The other arguments are those of `compare`.
     """
     __tracebackhide__ = True
     threshold = share("by", by)
+    denied = {_native.finding_code(code) for code in words(deny)}
     results = compare([than, function], args, fail_if_slower=threshold, **options)
-    denied = {deny} if isinstance(deny, str) else set(deny)
+    judged = {pair.candidate for pair in results.pairs}
     if any(pair.regression or pair.verdict == "invalid" for pair in results.pairs) or any(
-        finding.code in denied for finding in results.findings
+        each.code in denied or (each.code == "unchecked" and each.kernel in judged and not each.allowed)
+        for each in results.findings
     ):
-        raise AssertionError(results.export("text", verbose=bool(denied)))
+        raise AssertionError(results.export("text", verbose=True))
+    for code in denied:
+        results._native.ensure_decided(code)
     if any(_may_be_slower(pair, threshold) for pair in results.pairs):
         warnings.warn(f"it may be slower, but the measurements don't settle it:\n{results}", stacklevel=2)
     return results
@@ -171,6 +196,10 @@ def _named(functions: Mapping[str, _Function] | Sequence[_Function]) -> dict[str
             raise InputError(f"{name} can't be called; give the function itself, as `f` rather than `f(x)`")
         named[f"{name} ({at + 1})" if name in named else name] = function
     return named
+
+
+def _listed(given: object) -> Sequence[object]:
+    return given if isinstance(given, (list, tuple)) else [given]
 
 
 def _work(work: _Work, arguments: Arguments) -> float | None:

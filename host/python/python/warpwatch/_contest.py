@@ -6,14 +6,16 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from . import _arrays, _native, _values
-from ._adapter import Adapter, adapted, why_unreadable
+from ._adapter import Adapter, Job, adapted, why_unreadable
 from ._arguments import Arguments
 from ._frameworks import Scene, current_device
+from ._gradients import Gradients
 from ._options import Options
-from ._reach import Reach, reach
+from ._reach import Reach, is_weight, reach
+from ._statements import Predicate, Statements, expected_arrays
 from .errors import InputError
 
 # Arrays that nobody named are copied too, so that they can be set back. They may take this part of memory.
@@ -43,6 +45,7 @@ class Contest:
     candidates: list[Candidate]
     arguments: _Named
     outputs: _Named
+    statements: Statements
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,18 @@ class Rivals:
     unchecked: Collection[str]
     outputs: Sequence[object]
     device: int | None
+    scratch: Sequence[object]
+    ranges: Sequence[tuple[object, float, float]]
+    keeps_inputs: bool
+    tolerances: Sequence[tuple[str, float | None, float | None]]
+    expected: object
+    agree: Callable[[Any, Any], object] | None
+
+    def look_over(self, arguments: Arguments) -> None:
+        """Refuses an option that names no argument."""
+        arguments.chosen("outputs", self.outputs)
+        arguments.chosen("domain", [key for key, _, _ in self.ranges])
+        self._scratch_in(arguments)
 
     def compare(self, arguments: Arguments, options: Options) -> _native.Results:
         leaves = [each for name, value in arguments.named() for each in _values.leaves(name, value)]
@@ -64,7 +79,7 @@ class Rivals:
             each.add(shared)
 
         given = _found(leaves)
-        outputs = _outputs(arguments.written(self.outputs))
+        outputs = _outputs(arguments.chosen("outputs", self.outputs))
         named = {id(each.value) for each in [*given, *outputs]}
         reached = {
             name: [each for each in _found(reaches[name].arrays) if id(each.value) not in named]
@@ -77,14 +92,47 @@ class Rivals:
             functools.partial(function, *arguments.args, **arguments.kwargs)
             for function in self.functions.values()
         ]
+        expected = expected_arrays(self.expected, arguments, device)
+        statements = self._statements(arguments, [*given, *outputs], reached)
+        statements.expected = [(name, array) for name, _, array in expected]
+        checked = {name: each for name, each in reaches.items() if name not in self.unchecked}
+        gradients = Gradients(checked, [each for each in self.scratch if _is_gradient(each)])
+        predicate = Predicate(self.agree) if self.agree else None
         scene = Scene(device, Reach.union(reaches.values()), is_checked=True)
         with _host_arrays_unchanged(given), adapted(calls, scene) as (adapters, poll):
+            for (name, function), adapter in zip(self.functions.items(), adapters, strict=True):
+                adapter.job = Job(function, arguments, functools.partial(gradients.of, name), predicate)
             candidates = [
                 Candidate(name, adapter, name not in self.unchecked, copied[name])
                 for name, adapter in zip(self.functions, adapters, strict=True)
             ]
-            contest = Contest(self.name, candidates, _on_gpu(given), _on_gpu(outputs))
+            contest = Contest(self.name, candidates, _on_gpu(given), _on_gpu(outputs), statements)
             return _native.compare(device, contest, options, poll)
+
+    def _scratch_in(self, arguments: Arguments) -> list[tuple[str, Any]]:
+        return arguments.chosen("scratch", [each for each in self.scratch if not _is_gradient(each)])
+
+    def _statements(
+        self, arguments: Arguments, named: list[_Found], reached: Mapping[str, list[_Found]]
+    ) -> Statements:
+        def arrays(found: Iterable[_Found]) -> list[_native.Array]:
+            return [array for _, array in _on_gpu(found)]
+
+        everywhere = set.intersection(*({id(each.value) for each in own} for own in reached.values()))
+        shared = [each for each in next(iter(reached.values())) if id(each.value) in everywhere]
+        gradients = [each for each in shared if each.name in filter(_is_gradient, self.scratch)]
+        return Statements(
+            inputs=arrays(each for each in shared if not is_weight(each.name, each.value)),
+            kept=arrays(itertools.chain(named, *reached.values())) if self.keeps_inputs else [],
+            ranges=[
+                (array, low, high)
+                for key, low, high in self.ranges
+                for array in arrays(_found(arguments.chosen("domain", [key])))
+            ],
+            scratch=arrays([*_found(self._scratch_in(arguments)), *gradients]),
+            tolerances=self.tolerances,
+            has_predicate=self.agree is not None,
+        )
 
     def _device(self, arrays: list[_Found]) -> int:
         device = self.device
@@ -96,6 +144,10 @@ class Rivals:
                     f"{name} is on GPU {place.device}, and the comparison is on GPU {device}; move it"
                 )
         return current_device() if device is None else device
+
+
+def _is_gradient(name: object) -> TypeGuard[str]:
+    return isinstance(name, str) and name.endswith(".grad")
 
 
 def _found(values: Iterable[tuple[str, Any]]) -> list[_Found]:
@@ -121,7 +173,7 @@ def _outputs(values: list[tuple[str, Any]]) -> list[_Found]:
     return outputs
 
 
-def _on_gpu(arrays: list[_Found]) -> _Named:
+def _on_gpu(arrays: Iterable[_Found]) -> _Named:
     return [(name, place.array) for name, _, place in arrays if place]
 
 

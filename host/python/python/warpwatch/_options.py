@@ -1,6 +1,6 @@
 """What can be chosen about one measurement."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .errors import InputError
@@ -23,6 +23,7 @@ class Options:
     flops: float | None = None
     against_previous: bool = False
     any_floats: bool = False
+    allow: Sequence[str] = ()
     params: Sequence[tuple[str, float]] = ()
     labels: Sequence[tuple[str, str]] = ()
 
@@ -43,3 +44,8 @@ def number_below(name: str, value: int, limit: int) -> int:
     if not isinstance(value, int) or not 0 <= value < limit:
         raise InputError(f"{name} is {value!r}; give a whole number from 0 to {limit - 1}")
     return value
+
+
+def words(given: str | Iterable[str]) -> list[str]:
+    """One word is as good as a list of one."""
+    return [given] if isinstance(given, str) else list(given)

@@ -63,6 +63,11 @@ def reach(name: str, root: object) -> Reach:
     return found
 
 
+def is_weight(name: str, array: object) -> bool:
+    """A function's own variable holds an input. What lies within a module or an optimiser suits its model."""
+    return "." in name or _is_torch(array, "nn.Parameter")
+
+
 def _children(name: str, value: Any) -> _Named:
     if _values.is_array(value):
         if _values.is_tensor(value) and value.is_leaf:

@@ -40,6 +40,8 @@ class Finding:
     file: str | None
     line: int | None
     message: str
+    allowed: bool = False
+    """It would be a fault, or fail a test, but for `allow`."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Pair:
     """Each way in which it was timed, by name. The verdict is "depends" if they disagree in direction."""
     judged_by: str | None = None
     """The condition that alone gave the verdict, if `judge` named one that was timed."""
+    unchecked: list[str] = field(default_factory=list)
+    """Those of the two on which a check couldn't run. An "unchecked" finding says why."""
 
 
 class Results:
@@ -103,7 +107,9 @@ class Results:
     @cached_property
     def findings(self) -> list[Finding]:
         return [
-            Finding(each["code"], each["kernel"], each["level"], *_place(each), each["message"])
+            Finding(
+                each["code"], each["kernel"], each["level"], *_place(each), each["message"], "allowed" in each
+            )
             for comparison in self._comparisons
             for each in comparison["findings"]
         ]
@@ -191,6 +197,7 @@ def _pair(pair: dict[str, Any], comparison: dict[str, Any]) -> Pair:
         params={**comparison.get("labels", {}), **comparison["params"]},
         conditions={each["name"]: _condition(each) for each in pair.get("conditions", ())},
         judged_by=pair.get("judged_by"),
+        unchecked=pair.get("unchecked", []),
     )
 
 

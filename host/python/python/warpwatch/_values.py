@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 _DEEPEST = 32
@@ -64,6 +64,18 @@ def leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
             yield from leaves(f"{name}.{field.name}", getattr(value, field.name), depth + 1)
     else:
         yield name, value
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """The same tuples, lists and dicts, with each array changed."""
+    if is_array(value):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: mapped(change, item) for key, item in value.items()}
+    if isinstance(value, (tuple, list)):
+        items = [mapped(change, item) for item in value]
+        return getattr(value, "_make", type(value))(items)
+    return value
 
 
 def unwrapped(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -87,8 +87,8 @@ impl Configurations {
 /// Combinations of words: of the choices that change the problem, and of the others.
 type Combinations = IndexSet<(usize, usize)>;
 
-/// The configurations that meet `require`, and the words that they have. Choices of code vary fastest, since an
-/// output is compared with that of the configurations just before it.
+/// The configurations that meet `require`, and the words that they have. Choices of code vary fastest, so that
+/// buffers are kept from one configuration to the next.
 fn required(space: &Space) -> Checked<(Combinations, Vec<Configuration>)> {
     let mut combinations = Combinations::new();
     let mut all = Vec::new();

@@ -1,6 +1,7 @@
 //! Turns a file's configurations into comparisons: drafts them, compiles what they need, and binds the two.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::compile::Compiled;
 use super::configurations::{Configuration, Configurations};
@@ -14,8 +15,12 @@ use crate::benchfile::spec::Spec;
 use crate::benchfile::spec::kernel::{Draft, KernelSpec};
 use crate::benchfile::spec::step::{Step, StepSpec};
 use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic};
+use crate::benchfile::syntax::number::Scope;
 use crate::plan::{Candidate, Comparison, Failure, HostCall, Launch, ReducedWork, Reference, Work, build};
 use crate::toolchain::{HostLibrary, Tools};
+
+/// The first may crash, or be the only one that is wrong.
+const MOST_PEERS: usize = 4;
 
 pub(crate) struct Sweep<'a> {
     pub configurations: &'a Configurations,
@@ -84,7 +89,8 @@ impl<'a> Sweep<'a> {
         };
         go_on(&drafted)?;
 
-        let attempts = drafted.iter().flat_map(|drafted| &drafted.attempts);
+        let mut peers = self.peers(&drafted, &problem)?;
+        let attempts = drafted.iter().chain(peers.values().flatten()).flat_map(|drafted| &drafted.attempts);
         let drafts = attempts.flat_map(|attempt| {
             attempt.draft.iter().chain(attempt.reduced_work.iter().flatten().map(|it| &it.1))
         });
@@ -96,19 +102,49 @@ impl<'a> Sweep<'a> {
         for kernel in 0..specs[0].kernels.len() {
             self.require_code(kernel, &drafted, &compiled)?;
         }
-        for configuration in &mut drafted {
+        for configuration in drafted.iter_mut().chain(peers.values_mut().flatten()) {
             self.bind(configuration, &compiled).map_err(|mistake| configuration.placed(mistake))?;
         }
         go_on(&drafted)?;
-        Ok(drafted.into_iter().map(|drafted| drafted.comparison).collect())
+        let comparisons = |drafted: Vec<Drafted>| Arc::from_iter(drafted.into_iter().map(|it| it.comparison));
+        let peers: HashMap<_, _> =
+            peers.into_iter().map(|(problem, drafted)| (problem, comparisons(drafted))).collect();
+        let with_peers = |drafted: Drafted| Comparison {
+            peers: peers.get(&drafted.comparison.problem_setting()).cloned().unwrap_or_default(),
+            ..drafted.comparison
+        };
+        Ok(drafted.into_iter().map(with_peers).collect())
     }
 
-    fn draft(&self, configuration: Configuration, problem: &[usize]) -> Checked<Drafted<'a>> {
+    /// For each of this run's problems that has several configurations, the first few that can launch, whichever shard
+    /// they fall to.
+    fn peers(&self, drafted: &[Drafted], problem: &[usize]) -> Checked<HashMap<String, Vec<Drafted<'a>>>> {
+        let mut peers: HashMap<_, _> =
+            drafted.iter().map(|each| (each.comparison.problem_setting(), Vec::new())).collect();
+        let mut incomplete = peers.len();
+        for &configuration in &self.configurations.all {
+            let comparison = self.outline(configuration, problem)?.0;
+            let Some(found) = peers.get_mut(&comparison.problem_setting()).filter(|it| it.len() < MOST_PEERS)
+            else {
+                continue;
+            };
+            found.extend(Some(self.draft(configuration, problem)?).filter(Drafted::can_launch));
+            incomplete -= usize::from(found.len() == MOST_PEERS);
+            if incomplete == 0 {
+                break;
+            }
+        }
+        peers.retain(|_, found| found.len() > 1);
+        Ok(peers)
+    }
+
+    /// Its names and numbers alone.
+    fn outline(&self, configuration: Configuration, problem: &[usize]) -> Checked<(Comparison, Scope<'a>)> {
         let spec = &self.configurations.specs[configuration.spec];
         let choices = &spec.space.choices;
         let scope = spec.params().scope(configuration.params, None)?;
         let named = |param: usize| (scope.names[param].clone(), scope.values[param]);
-        let mut comparison = Comparison {
+        let comparison = Comparison {
             name: spec.name.clone(),
             params: (0..scope.names.len()).map(named).collect(),
             problem: problem.iter().copied().map(named).collect(),
@@ -117,6 +153,13 @@ impl<'a> Sweep<'a> {
             work: spec.work.as_ref().map(|work| scope.names[work.0].clone()),
             ..Comparison::default()
         };
+        Ok((comparison, scope))
+    }
+
+    fn draft(&self, configuration: Configuration, problem: &[usize]) -> Checked<Drafted<'a>> {
+        let spec = &self.configurations.specs[configuration.spec];
+        let choices = &spec.space.choices;
+        let (mut comparison, scope) = self.outline(configuration, problem)?;
         let set_up = spec.set_up(&mut comparison, &scope);
         let drafts: Vec<_> = spec
             .kernels

@@ -43,7 +43,7 @@ impl Warnings {
         for choice in spec.space.choices.0.iter().filter(|choice| !choice.is_used) {
             let name = &choice.name;
             let (problem, cure) = match name.to_ascii_lowercase().as_str() {
-                "require" | "against" => (
+                "require" | "against" | "problem" => (
                     "is only a choice here",
                     "to set it, move it to the top of the file, before any [table]".to_owned(),
                 ),
@@ -85,6 +85,6 @@ fn is_filled_with_zeros(buffer: &Buffer) -> bool {
     match buffer.fill {
         Some(Fill::Ramp { start, step }) => start == 0.0 && step == 0.0,
         Some(Fill::Random { low, high }) => !buffer.element.is_float() && low == 0.0 && high == 1.0,
-        Some(Fill::Normal { .. } | Fill::Data(_) | Fill::Existing { .. }) | None => false,
+        Some(Fill::Normal { .. } | Fill::Data(_) | Fill::Existing) | None => false,
     }
 }

@@ -10,7 +10,7 @@ use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Span, choices};
 use crate::benchfile::syntax::document::{Entry, Node};
 use crate::benchfile::syntax::limits::MAX_BUFFER_SIZE;
 use crate::benchfile::syntax::number::{Number, Scope};
-use crate::plan::{Buffer, Fill};
+use crate::plan::{Buffer, Domain, Fill, Tolerance};
 
 pub(crate) struct BufferSpec {
     pub name: String,
@@ -21,6 +21,8 @@ pub(crate) struct BufferSpec {
     pattern: Option<Pattern>,
     data: Option<Data>,
     expected: Option<Data>,
+    domain: Domain,
+    tolerance: [Option<Number>; 2],
 }
 
 impl BufferSpec {
@@ -34,11 +36,15 @@ impl BufferSpec {
                 mistake.help("choose a name other than `null`, with no colon and no space at either end")
             );
         }
-        let fields = entry.node.fields(&["type", "len", "fill", "output", "expected"])?;
+        let fields = entry.node.fields(&["type", "len", "fill", "output", "expected", "rtol", "atol"])?;
         let output = fields.optional("output", Node::flag)?.unwrap_or(false);
-        if let Some(expected) = fields.get("expected").filter(|_| !output) {
-            return Err(expected.mistake("only an output has `expected`").help("add `output = true`"));
+        for key in ["expected", "rtol", "atol"] {
+            if let Some(node) = fields.get(key).filter(|_| !output) {
+                return Err(node.mistake(format!("only an output has `{key}`")).help("add `output = true`"));
+            }
         }
+        let number = |key| fields.optional(key, |node| Number::read(node, params));
+        let tolerance = [number("rtol")?, number("atol")?];
         let expected =
             fields.optional("expected", |node| DataFile::open(folder.join(node.text()?), &node.span))?;
         let file = fields.optional("fill", |node| fill_file(node, params, folder))?.flatten();
@@ -55,9 +61,22 @@ impl BufferSpec {
         let held =
             data.as_ref().or(expected.as_ref()).map(|data| Number::constant(data.len as f64, &data.span));
         let len = stated.or(held).ok_or_else(|| fields.missing("len", "1048576"))?;
+        let is_stated = data.is_some() || fields.get("fill").is_some_and(|fill| fill.value.is_table());
+        let domain = if is_stated { Domain::AsFilled } else { Domain::Open };
         let name = entry.key.to_owned();
         let span = entry.key_span.clone();
-        Ok(Self { name, span, element, output, len, pattern: pattern.transpose()?, data, expected })
+        Ok(Self {
+            name,
+            span,
+            element,
+            output,
+            len,
+            pattern: pattern.transpose()?,
+            data,
+            expected,
+            domain,
+            tolerance,
+        })
     }
 
     /// Whether the file gives it contents.
@@ -98,14 +117,20 @@ impl BufferSpec {
         let pattern =
             self.pattern.as_ref().map(|pattern| pattern.resolve(element, len, scope)).transpose()?;
         Ok(Buffer {
-            name: self.name.clone(),
-            element,
-            len,
             fill: pattern.or_else(|| self.data.as_ref().map(|data| Fill::Data(data.raw.clone()))),
             output: self.output,
             expected: self.expected.as_ref().map(|data| data.raw.clone()),
+            tolerance: tolerance(&self.tolerance, scope)?,
+            domain: self.domain,
+            ..Buffer::new(&self.name, element, len)
         })
     }
+}
+
+/// From `rtol` and `atol`.
+pub(super) fn tolerance([rtol, atol]: &[Option<Number>; 2], scope: &Scope) -> Checked<Tolerance> {
+    let amount = |number: &Option<Number>, what| number.as_ref().map(|it| it.amount(scope, what)).transpose();
+    Ok(Tolerance { rtol: amount(rtol, "`rtol`")?, atol: amount(atol, "`atol`")? })
 }
 
 /// The file that a `fill` names, if it is no pattern.

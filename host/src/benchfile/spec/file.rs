@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::DeValue;
 
-use super::buffer::BufferSpec;
+use super::buffer::{BufferSpec, tolerance};
 use super::choices::write_in;
 use super::kernel::KernelSpec;
 use super::params::ParamTable;
@@ -18,11 +18,11 @@ use crate::benchfile::syntax::diagnostic::{BenchText, Checked, Diagnostic, Span}
 use crate::benchfile::syntax::document::{self, Fields, Node};
 use crate::benchfile::syntax::limits::MAX_ITEMS;
 use crate::benchfile::syntax::number::{Number, Scope};
-use crate::plan::{Comparison, Tolerance};
+use crate::plan::Comparison;
 
-const KEYS: [&str; 15] = [
-    "name", "work", "bytes", "flops", "rtol", "atol", "against", "require", "include", "defines", "flags",
-    "params", "choices", "buffers", "kernel",
+const KEYS: [&str; 16] = [
+    "name", "work", "problem", "bytes", "flops", "rtol", "atol", "against", "require", "include", "defines",
+    "flags", "params", "choices", "buffers", "kernel",
 ];
 
 /// Which kernel each of the others is judged against.
@@ -87,8 +87,8 @@ pub(crate) struct Spec {
     pub work: Option<(usize, Span)>,
     bytes: Option<Number>,
     flops: Option<Number>,
-    rtol: Option<Number>,
-    atol: Option<Number>,
+    /// `rtol` and `atol`.
+    tolerance: [Option<Number>; 2],
     pub buffers: Vec<BufferSpec>,
     pub kernels: Vec<KernelSpec>,
 }
@@ -121,8 +121,7 @@ impl Spec {
             work,
             bytes: number("bytes")?,
             flops: number("flops")?,
-            rtol: number("rtol")?,
-            atol: number("atol")?,
+            tolerance: [number("rtol")?, number("atol")?],
             kernels: kernels(fields, names, &buffers, folder)?,
             buffers,
             against: fields
@@ -147,8 +146,8 @@ impl Spec {
 
     /// The top-level keys that take a number or a param, and that the file leaves out.
     pub fn unset_keys(&self) -> impl Iterator<Item = &'static str> {
-        let numbers =
-            [("bytes", &self.bytes), ("flops", &self.flops), ("rtol", &self.rtol), ("atol", &self.atol)];
+        let [rtol, atol] = &self.tolerance;
+        let numbers = [("bytes", &self.bytes), ("flops", &self.flops), ("rtol", rtol), ("atol", atol)];
         let unset = numbers.into_iter().filter(|(_, number)| number.is_none()).map(|(key, _)| key);
         unset.chain(self.work.is_none().then_some("work"))
     }
@@ -159,24 +158,18 @@ impl Spec {
         let has_inputs = self.buffers.iter().any(BufferSpec::is_filled);
         let inputs = self.buffers.iter().filter(|buffer| buffer.is_filled() || !has_inputs);
         let stated = self.bytes.iter().chain(&self.flops).flat_map(Number::params);
-        let work = self.work.iter().map(|work| work.0);
+        let work = self.work.iter().map(|work| work.0).chain(self.space.problem.iter().copied());
         self.params()
             .swept_behind(&inputs.flat_map(BufferSpec::params).chain(stated).chain(work).collect::<Vec<_>>())
     }
 
     /// Fills in what the kernels of one configuration share.
     pub fn set_up(&self, comparison: &mut Comparison, scope: &Scope) -> Checked<()> {
-        let amount = |number: &Option<Number>, what| {
-            let checked = number.as_ref().map(|number| match number.real(scope, what)? {
-                value if value < 0.0 => Err(number.wrong(scope, what, "it can't be negative")),
-                value => Ok(value),
-            });
-            checked.transpose()
-        };
+        let amount =
+            |number: &Option<Number>, what| number.as_ref().map(|it| it.amount(scope, what)).transpose();
         comparison.bytes = amount(&self.bytes, "`bytes`")?;
         comparison.flops = amount(&self.flops, "`flops`")?;
-        comparison.tolerance =
-            Tolerance { rtol: amount(&self.rtol, "`rtol`")?, atol: amount(&self.atol, "`atol`")? };
+        comparison.tolerance = tolerance(&self.tolerance, scope)?;
         comparison.buffers =
             self.buffers.iter().map(|buffer| buffer.resolve(scope)).collect::<Checked<_>>()?;
         Ok(())

@@ -1,29 +1,42 @@
-//! What a file sweeps over: `[params]`, `[choices]` and `require`. It is read first, since the rest depends on it.
+//! What a file sweeps over: `[params]`, `[choices]`, `problem` and `require`. It is read first, since the rest depends on it.
 
 use super::choices::Choices;
 use super::params::ParamTable;
 use crate::base::params::Labels;
 use crate::benchfile::syntax::condition::Condition;
-use crate::benchfile::syntax::diagnostic::{Checked, Fault, Span, choices};
+use crate::benchfile::syntax::diagnostic::{Checked, Diagnostic, Fault, Span, choices};
 use crate::benchfile::syntax::document::Fields;
 
 pub(crate) struct Space {
     pub params: ParamTable,
     pub choices: Choices,
+    /// The params that `problem` names.
+    pub problem: Vec<usize>,
     require: Vec<(Condition, Span)>,
 }
 
 impl Space {
     pub fn read(fields: &Fields) -> Checked<Self> {
         let params = ParamTable::read(&fields.table("params")?)?;
-        let choices = Choices::read(fields, &params.names)?;
+        let mut choices = Choices::read(fields, &params.names)?;
+        let problem = fields.list("problem", |node| {
+            let name = node.text()?.trim();
+            if let Some(choice) = choices.0.iter_mut().find(|choice| choice.name == name) {
+                choice.changes_problem = true;
+                return Ok(None);
+            }
+            let known =
+                params.names.iter().chain(choices.0.iter().map(|choice| &choice.name)).map(String::as_str);
+            params.find(name).map(Some).ok_or_else(|| Diagnostic::unknown(&node.span, "param", name, known))
+        })?;
+        let problem = problem.into_iter().flatten().collect();
         let words: Vec<_> = choices.0.iter().map(|choice| (&*choice.name, &*choice.words)).collect();
         let require = fields.list("require", |node| {
             let condition = Condition::parse(node.text()?, &params.names, &words)
                 .map_err(|Fault { problem, cure }| node.mistake(problem).help(cure))?;
             Ok((condition, node.span.clone()))
         })?;
-        Ok(Self { params, choices, require })
+        Ok(Self { params, choices, problem, require })
     }
 
     /// Replaces a param's values, or a choice's words, with those from the command line.

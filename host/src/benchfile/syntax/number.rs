@@ -73,6 +73,13 @@ impl Number {
         self.expression.params()
     }
 
+    pub fn amount(&self, scope: &Scope, what: &str) -> Checked<f64> {
+        match self.real(scope, what)? {
+            value if value < 0.0 => Err(self.wrong(scope, what, "it can't be negative")),
+            value => Ok(value),
+        }
+    }
+
     pub fn real(&self, scope: &Scope, what: &str) -> Checked<f64> {
         let value = snapped(self.expression.value(&scope.values));
         if value.is_finite() { Ok(value) } else { Err(self.wrong(scope, what, "it must be finite")) }

@@ -23,6 +23,15 @@ pub(crate) struct OutputCheck {
     pub largest_error: f64,
     /// The typical size of the elements that aren't exact.
     pub scale: f64,
+    /// Root mean squares, of the finite errors and of their references.
+    pub rms_error: f64,
+    pub rms_expected: f64,
+    /// It holds the reference's values, in some order.
+    pub is_reordered: bool,
+    /// Why elements that differ were let pass.
+    pub tolerated: Option<Tolerated>,
+    /// Its own relative error against a better answer, and the reference's.
+    pub errors: Option<[f64; 2]>,
     /// Why passing would prove little.
     pub weakness: Option<Weakness>,
     /// Empty unless some elements fail.
@@ -39,6 +48,21 @@ pub(crate) enum Against {
     Itself,
     /// The same candidate's output of an earlier launch.
     Earlier,
+    /// The same kernel's in another configuration of its sweep.
+    Configuration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Tolerated {
+    /// The reference's own order varies.
+    AnyOrder,
+    /// The reference gives each of these values too, on inputs that differ in their last bits.
+    Ties {
+        elements: u64,
+    },
+    /// It is about as close to a better answer as the reference is.
+    Accuracy,
+    Predicate,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,6 +115,7 @@ impl OutputCheck {
         let largest = f64::from_bits(tally.largest_expected);
         let is_constant = tally.expected_varies == 0 && (buffer.len > 1 || largest == 0.0);
         let passes_zeros = largest > 0.0 && largest <= allowance.atol + allowance.rtol * largest;
+        let rms = |sum: f64| (sum / buffer.len as f64).sqrt().min(f64::MAX);
         let weakness = match against {
             _ if passes_zeros => Some(Weakness::PassesZeros),
             Against::Expected => None,
@@ -108,9 +133,28 @@ impl OutputCheck {
             first_wrong: !tally.first_inverted,
             largest_error: f64::from_bits(tally.largest_error).min(f64::MAX),
             scale: tally.typical_inexact(),
+            rms_error: rms(tally.squared_error),
+            rms_expected: rms(tally.squared_expected),
+            is_reordered: tally.unordered_difference == 0,
+            tolerated: None,
+            errors: None,
             weakness,
             difference: Difference::default(),
         }
+    }
+
+    pub fn relative_error(&self) -> f64 {
+        (self.rms_error / self.rms_expected.max(f64::MIN_POSITIVE)).min(f64::MAX)
+    }
+
+    /// Whether all of it was written, and is finite where its reference is.
+    pub fn is_numeric(&self) -> bool {
+        self.unwritten + self.nan + self.non_finite + self.expected_non_finite == 0
+    }
+
+    pub fn tolerate(&mut self, why: Tolerated) {
+        self.wrong = 0;
+        self.tolerated = Some(why);
     }
 
     /// Whether it is whole, and fails only by differing from another kernel's. Either of the two may be right.

@@ -6,7 +6,7 @@ use super::difference;
 use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::check::{Against, Checker, Memory, Operand, Operands, OutputCheck};
-use crate::plan::{Buffer, Tolerance};
+use crate::plan::{Buffer, Comparison, Tolerance};
 
 /// Too few elements to tell each other's scale, as they may well be a sum and a mean.
 pub const FEW: u64 = 16;
@@ -40,7 +40,8 @@ pub struct Judge<'a> {
 }
 
 impl<S> Checker<S> {
-    pub fn judge(&self, buffer: usize, tolerance: Tolerance, mode: ToleranceMode) -> Judge<'_> {
+    pub fn judge(&self, buffer: usize, plan: &Comparison, mode: ToleranceMode) -> Judge<'_> {
+        let tolerance = plan.tolerance_of(buffer);
         let checked = &self.buffers[buffer];
         let spec = &checked.spec;
         let [default_rtol, _] = Tolerance::default().of(spec.element);

@@ -36,6 +36,9 @@ impl<M: Memory> Checking<'_, M> {
         self.poison(Poison::Second)?;
         seen.second_launch = self.launch(candidate, Way::Recorded)?;
         seen.flaws = self.written_guards()?;
+        if self.memory.is_unjoined(candidate) {
+            seen.flaws.push(Flaw::Unjoined);
+        }
 
         let steadiness = self.against_kept(&first_passes, ToleranceMode::Usual)?;
         for ((output, first_pass), change) in first_passes.iter().zip(&steadiness) {
@@ -47,7 +50,7 @@ impl<M: Memory> Checking<'_, M> {
                 (None, Some(first)) => (Operand::Snapshot(&first.contents), Against::Kernel(first.candidate)),
                 (None, None) => (Operand::Live, Against::Itself),
             };
-            let judge = self.checker.judge(*output, self.plan.tolerance, ToleranceMode::Usual);
+            let judge = self.checker.judge(*output, self.plan, ToleranceMode::Usual);
             let first_pass = Operand::Snapshot(first_pass);
             let on_other_poison = buffer.is_poisoned().then_some(first_pass);
             let mut checked = judge.examine(

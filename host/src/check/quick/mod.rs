@@ -5,59 +5,45 @@ mod reference;
 
 pub(crate) use candidate::CandidateChecks;
 use gpu_kernels::support::NonFinite;
-use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::check::compare::tolerance::ToleranceMode;
-use crate::check::trials::state::{TRIES, takes_longer};
-use crate::check::{Against, Checking, Flaw, Memory, Operand, OutputCheck, Poison, Way, Weakness};
+use crate::check::trials::state::TRIES;
+use crate::check::{Against, Checking, Flaw, Memory, Operand, OutputCheck, Poison, Tolerated, Way, Weakness};
+use crate::plan::{Buffer, Domain};
 use reference::Round;
 
 /// A sample can be slow by chance, but not this many in a row.
 const SLOW_LAUNCHES: usize = 4;
-
-/// What was seen of the buffers, whichever candidate did it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct BufferChecks {
-    /// Inputs that hold nothing but zeros.
-    pub zero_inputs: Vec<String>,
-    /// The outputs differ from those of an earlier configuration of the same problem.
-    pub differs_from_earlier: bool,
-}
+/// A difference that was tolerated may come out this many times as large in another launch.
+const MOST_GROWTH: f64 = 2.0;
+/// Up to so many integers that are zero before and after a launch are taken for counters or locks.
+const MOST_COUNTERS: u64 = 4096;
 
 pub(crate) struct Checks {
     /// None for a candidate that wasn't run.
     pub candidates: Vec<Option<CandidateChecks>>,
-    pub buffers: BufferChecks,
+    /// Inputs that hold nothing but zeros.
+    pub zero_inputs: Vec<String>,
 }
 
 impl<M: Memory> Checking<'_, M> {
     /// Launches each of the `running` candidates, and checks its outputs.
     pub fn before_timing(&mut self, running: &[usize]) -> Result<Checks> {
-        for buffer in &mut self.checker.buffers {
-            buffer.rounding = 0.0;
-            match (buffer.reference.take(), &buffer.earlier) {
-                (Some(last), None) => buffer.earlier = Some(last.contents),
-                (last, _) => buffer.spare_snapshots.extend(last.map(|last| last.contents)),
-            }
-        }
+        self.checker.forget_outputs();
+        self.checker.buffers.iter_mut().for_each(|buffer| buffer.rounding = 0.0);
         let Round { candidates, firsts } = self.settled_round(running)?;
-        let mut buffers = BufferChecks::default();
-        for (index, first) in firsts.into_iter().enumerate() {
-            let buffer = &self.checker.buffers[index];
-            if let Some((first, earlier)) = first.as_ref().zip(buffer.earlier.as_ref()) {
-                let judge = self.checker.judge(index, self.plan.tolerance, ToleranceMode::Again);
-                let [got, earlier] = [&first.contents, earlier].map(Operand::Snapshot);
-                buffers.differs_from_earlier |=
-                    judge.glance(self.memory, got, earlier, Against::Earlier)?.wrong > 0;
+        let mut zero_inputs = Vec::new();
+        for (buffer, first) in self.checker.buffers.iter_mut().zip(firsts) {
+            let Buffer { name, element, len, domain, .. } = &buffer.spec;
+            let is_data = (element.is_float() || *len > MOST_COUNTERS) && *domain != Domain::Weights;
+            if is_data && !buffer.is_restored && buffer.checksum.is_some_and(|sum| sum.is_zero) {
+                zero_inputs.push(name.clone());
             }
-            if !buffer.is_restored && buffer.checksum.is_some_and(|sum| sum.is_zero) {
-                buffers.zero_inputs.push(buffer.spec.name.clone());
-            }
-            self.checker.buffers[index].reference = first;
+            buffer.reference = first;
         }
-        Ok(Checks { candidates, buffers })
+        Ok(Checks { candidates, zero_inputs })
     }
 
     /// Checks a launch that is made as the timed ones were. `sampled` is their time, if their cache was cold too.
@@ -67,11 +53,11 @@ impl<M: Memory> Checking<'_, M> {
         sampled: Option<Micros>,
         seen: &mut CandidateChecks,
     ) -> Result<()> {
-        if seen.outputs.is_empty() {
+        if seen.outputs.is_empty() || seen.outputs.iter().any(|output| output.wrong > 0) {
             return Ok(());
         }
         let mut checked = self.timed_run(candidate)?;
-        let wrong = self.late_difference(candidate)?;
+        let wrong = self.late_difference(candidate, &seen.outputs)?;
         seen.flaws.extend(self.written_guards()?);
         for buffer in self.protect_inputs()? {
             seen.changed_inputs.extend((!seen.changed_inputs.contains(&buffer)).then_some(buffer));
@@ -88,7 +74,7 @@ impl<M: Memory> Checking<'_, M> {
             None => {
                 let Some(repeated) = sampled else { return Ok(()) };
                 for _ in 1..SLOW_LAUNCHES {
-                    if takes_longer(checked, repeated) {
+                    if self.takes_longer(checked, repeated) {
                         checked = Micros(checked.0.min(self.timed_run(candidate)?.0));
                     }
                 }
@@ -124,9 +110,10 @@ impl<M: Memory> Checking<'_, M> {
         self.launch(candidate, Way::Timed)
     }
 
-    /// The first output that is now far from its reference.
-    fn late_difference(&mut self, candidate: usize) -> Result<Option<OutputCheck>> {
-        for output in self.outputs_of(candidate) {
+    /// The first output that is now far from its reference, and further than it was `before`.
+    fn late_difference(&mut self, candidate: usize, before: &[OutputCheck]) -> Result<Option<OutputCheck>> {
+        let mut reordered = Vec::new();
+        for (output, before) in self.outputs_of(candidate).into_iter().zip(before) {
             let own = self.own_reference(candidate, output)?;
             let buffer = &self.checker.buffers[output];
             let (reference, against) = match (own.as_ref().or(buffer.expected.as_ref()), &buffer.reference) {
@@ -135,11 +122,24 @@ impl<M: Memory> Checking<'_, M> {
                 (None, Some(first)) => (&first.contents, Against::Kernel(first.candidate)),
                 (None, None) => continue,
             };
-            let judge =
-                self.checker.judge(output, self.plan.tolerance, ToleranceMode::Gross(NonFinite::Same));
+            let judge = self.checker.judge(output, self.plan, ToleranceMode::Gross(NonFinite::Same));
             let operands = judge.operands(Operand::Live, None, Operand::Snapshot(reference));
             let checked = judge.examine(self.memory, operands, against)?;
-            if checked.wrong > 0 {
+            let is_as_before = before.tolerated.is_some_and(|why| why != Tolerated::AnyOrder)
+                && checked.is_numeric()
+                && checked.rms_error <= MOST_GROWTH * before.rms_error;
+            match checked.wrong {
+                0 => {}
+                _ if is_as_before => {}
+                _ if checked.is_reordered && against != Against::Expected => {
+                    reordered.push((output, checked))
+                }
+                _ => return Ok(Some(checked)),
+            }
+        }
+        for (output, checked) in reordered {
+            let reference = if let Against::Kernel(other) = checked.against { other } else { candidate };
+            if !self.order_varies(reference, output)? {
                 return Ok(Some(checked));
             }
         }

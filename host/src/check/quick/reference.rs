@@ -2,7 +2,7 @@
 
 use super::candidate::CandidateChecks;
 use crate::base::error::Result;
-use crate::check::{Checking, Held, Memory, differs_only_from};
+use crate::check::{Against, Checking, Flaw, Held, Memory, OutputCheck, differs_only_from};
 
 /// Each challenge to the reference launches every candidate again.
 const MOST_CHALLENGES: usize = 3;
@@ -40,8 +40,32 @@ impl<M: Memory> Checking<'_, M> {
     pub(super) fn settled_round(&mut self, running: &[usize]) -> Result<Round<M::Snapshot>> {
         let mut round = self.round(running)?;
         self.allow_for_rounding(running, &mut round)?;
+        self.look_again(running, &mut round)?;
         self.side_with_majority(running, &mut round)?;
         Ok(round)
+    }
+
+    /// Lets differences pass that are no mistake, and hears the caller's predicate on results that don't differ.
+    fn look_again(&mut self, running: &[usize], round: &mut Round<M::Snapshot>) -> Result<()> {
+        let mut baseline = None;
+        for &index in running {
+            let Some(checks) = round.candidates[index].as_mut().filter(|it| !it.outputs.is_empty()) else {
+                continue;
+            };
+            let has_predicate =
+                |output: &&OutputCheck| self.plan.buffers[self.buffer_of(output)].has_predicate;
+            let mut judged = checks.outputs.iter().filter(has_predicate);
+            if judged.clone().all(|output| output.wrong == 0)
+                && let Some(&OutputCheck { against: Against::Kernel(reference), .. }) = judged.next()
+                && !self.is_accepted(reference, index)?
+            {
+                checks.flaws.push(Flaw::Rejected);
+            }
+            self.tolerate(index, &mut checks.outputs)?;
+            self.tolerate_against_expected(&mut checks.outputs, baseline.as_deref());
+            baseline.get_or_insert_with(|| checks.outputs.clone());
+        }
+        Ok(())
     }
 
     fn round(&mut self, order: &[usize]) -> Result<Round<M::Snapshot>> {
@@ -63,7 +87,7 @@ impl<M: Memory> Checking<'_, M> {
             })
         };
         let doubted: Vec<_> = running.iter().copied().filter(is_in_doubt).collect();
-        if doubted.is_empty() || self.plan.tolerance.is_stated() {
+        if doubted.is_empty() {
             return Ok(());
         }
         let again: Vec<_> = running
@@ -85,6 +109,11 @@ impl<M: Memory> Checking<'_, M> {
     fn side_with_majority(&mut self, running: &[usize], round: &mut Round<M::Snapshot>) -> Result<()> {
         let mut outliers: Vec<_> =
             running.iter().copied().filter(|&index| round.only_differs(index)).collect();
+        // A better answer has sided with the reference already.
+        let outputs = round.candidates.iter().flatten().flat_map(|checks| &checks.outputs);
+        if outputs.into_iter().any(|output| output.errors.is_some()) {
+            return Ok(());
+        }
         for _ in 0..MOST_CHALLENGES {
             let [challenger, _, ..] = outliers[..] else { break };
             let mut order = running.to_vec();

@@ -6,14 +6,14 @@ mod trials;
 use std::ops::Range;
 use std::rc::Rc;
 
-use gpu_kernels::support::{Recipe, Tally, compare_output, fill_elements};
+use gpu_kernels::support::{Recipe, Tally, compare_output, fill_elements, merge_matches};
 
 use super::quick::CandidateChecks;
 use super::*;
 use crate::base::element::Element;
 use crate::base::module::ModuleId;
 use crate::base::units::{Dim3, Micros};
-use crate::plan::{Comparison, Fill, RawData, Reference, build};
+use crate::plan::{Comparison, Domain, Fill, RawData, Reference, build};
 
 const X: usize = 0;
 const Y: usize = 1;
@@ -117,7 +117,7 @@ impl Memory for Plain {
         let spec = &self.plan.buffers[buffer];
         let recipe = match &spec.fill {
             // Stands for a library user's data.
-            Some(Fill::Existing { .. }) => Some(Recipe::Uniform { seed: 0, low: 0.0, high: 1.0 }),
+            Some(Fill::Existing) => Some(Recipe::Uniform { seed: 0, low: 0.0, high: 1.0 }),
             fill => fill.as_ref().and_then(|fill| fill.recipe(spec.seed())),
         };
         self.overwrite(buffer, 0..spec.len, recipe.unwrap_or(Recipe::Ramp { start: 0.0, step: 0.0 }))?;
@@ -166,6 +166,16 @@ impl Memory for Plain {
         // SAFETY: each pointer is to `len` words.
         one_warp(|| unsafe { compare_output(comparand, total) });
         Ok(tally)
+    }
+
+    fn merge_matches(&mut self, buffer: usize, merged: &mut Vec<u32>, wanted: &Vec<u32>) -> Result<()> {
+        let Buffer { element, len, .. } = self.plan.buffers[buffer];
+        let [got, wanted] =
+            [Operand::Live, Operand::Snapshot(wanted)].map(|it| self.words(buffer, it).as_ptr().cast());
+        let merged = merged.as_mut_ptr().cast();
+        // SAFETY: each pointer is to `len` words.
+        one_warp(|| unsafe { merge_matches(merged, got, wanted, element, len) });
+        Ok(())
     }
 
     fn read(&mut self, buffer: usize, from: Operand<Vec<u32>>, bytes: Range<usize>) -> Result<Vec<u8>> {

@@ -103,18 +103,9 @@ fn an_output_with_a_fill_starts_from_it_each_time() {
 fn an_input_of_zeros_is_named() {
     let mut memory = Plain::new(&[DOUBLES]);
     memory.plan.buffers[X].fill = None;
-    assert_eq!(memory.checked().buffers.zero_inputs, ["x"]);
-}
-
-#[test]
-fn a_configuration_is_held_to_the_first_of_its_problem() {
-    let mut memory = Plain::new(&[DOUBLES]);
-    let mut checker = memory.checker();
-    assert!(!memory.checked_by(&mut checker).buffers.differs_from_earlier);
-    memory.functions[0] = TRIPLES.on_device();
-    assert!(memory.checked_by(&mut checker).buffers.differs_from_earlier);
-    checker.forget_outputs();
-    assert!(!memory.checked_by(&mut checker).buffers.differs_from_earlier);
+    assert_eq!(memory.checked().zero_inputs, [""; 0], "a few integers are counters");
+    memory.plan.buffers[X].element = Element::F32;
+    assert_eq!(memory.checked().zero_inputs, ["x"]);
 }
 
 #[test]

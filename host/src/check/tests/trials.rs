@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::base::error::Error;
-use crate::results::{FindingCode, Place};
+use crate::plan::{CallerFunction, FunctionKind, Hazards, Work};
+use crate::results::{Allowances, CheckName, FindingCode, Place};
 
 const LEN: usize = 256;
 /// Enough terms that the tolerance hides one.
@@ -71,7 +72,23 @@ struct InPlace<'a>(Checking<'a, Plain>);
 
 impl Verifier for InPlace<'_> {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {
-        self.0.attempt(trial, candidates).map(Attempt::Found)
+        self.0.attempt(trial, candidates).map(Attempt::Ended)
+    }
+
+    fn differs_when_reloaded(&mut self, _: usize) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn sanitizable(&self, _: usize) -> (Vec<usize>, Option<Gap>) {
+        (Vec::new(), Some(Gap::NoPtx))
+    }
+
+    fn sanitize(&mut self, _: usize) -> Result<Result<ProbeReport, Gap>> {
+        unreachable!("it has no PTX")
+    }
+
+    fn change(&mut self, _: usize, _: Rewrite) -> Result<Change> {
+        unreachable!("it has no PTX")
     }
 }
 
@@ -98,7 +115,7 @@ fn verified(mut memory: Plain) -> Vec<CheckState> {
             varies,
             is_comparable: true,
             flaws,
-            crashed: false,
+            ..CheckState::default()
         });
     }
     let before = memory.checksum(X).unwrap();
@@ -276,7 +293,7 @@ fn a_kernel_that_depends_on_earlier_launches_is_stateful() {
             device.write(device.variable.clone().into_iter().map(|x| 2.0 * x));
         })
     };
-    for fill in [RANDOM, Fill::Existing { takes_any: false }] {
+    for fill in [RANDOM, Fill::Existing] {
         assert_eq!(flaw(maps(fill, [doubles(), replays()])), Some(Flaw::Replays));
     }
     assert_eq!(flaw(maps(RANDOM, [replays()])), Some(Flaw::Weak(Weakness::IgnoresInputs)));
@@ -305,7 +322,7 @@ fn a_lone_output_in_any_order_is_no_fault() {
         let x = device.x();
         device.write(x.into_iter().cycle().skip(device.launches).take(LEN));
     });
-    assert_eq!(flaw(maps(RANDOM, [shuffles])), Some(Flaw::Weak(Weakness::Varies)));
+    assert_eq!(flaw(maps(RANDOM, [shuffles])), None);
 }
 
 #[test]
@@ -313,22 +330,34 @@ fn every_term_of_a_sum_counts() {
     let without = |term: usize| [total(|x, _| exact_sum(x)), total(move |x, _| exact_sum(x) - x[term])];
     assert_eq!(differs_on(sums(RANDOM, without(TERMS - 1))), (InputSet::Ends, true));
     assert_eq!(differs_on(sums(RANDOM, without(12_345))), (InputSet::Exact, true));
-    assert_eq!(differs_on(sums(Fill::Existing { takes_any: false }, without(0))), (InputSet::Ends, false));
+    assert_eq!(differs_on(sums(Fill::Existing, without(0))), (InputSet::Ends, false));
 }
 
 #[test]
-fn wider_inputs_warn_and_a_callers_own_are_widened_only_on_request() {
+fn wider_inputs_count_unless_a_domain_is_stated() {
     let relu = || [each(|x| x.max(0.0)), each(|x| x)];
-    assert_eq!(differs_on(maps(RANDOM, relu())), (InputSet::Signed, false));
-    assert_eq!(flaw(maps(Fill::Existing { takes_any: false }, relu())), None);
-    assert_eq!(differs_on(maps(Fill::Existing { takes_any: true }, relu())), (InputSet::Signed, false));
+    for fill in [RANDOM, Fill::Existing] {
+        assert_eq!(differs_on(maps(fill.clone(), relu())), (InputSet::Signed, false));
+        assert!(flaw(maps(fill.clone(), relu())).unwrap().is_fault());
+        for domain in [Domain::AsFilled, Domain::Range(0.0, 1.0), Domain::Weights] {
+            let mut memory = maps(fill.clone(), relu());
+            memory.plan.buffers[X].domain = domain;
+            assert_eq!(flaw(memory), None);
+        }
+    }
+    // The reference has no finite answers there.
+    assert_eq!(flaw(maps(RANDOM, [each(f32::sqrt), each(|x| x.abs().sqrt())])), None);
+    let ones = Fill::Ramp { start: 1.0, step: 0.0 };
+    let by_place = |power| {
+        Function::new(move |device| {
+            let x = device.x();
+            device.write(x.iter().zip(0u8..=255).map(|(x, at)| x.powi(power) * f32::from(at)));
+        })
+    };
+    assert_eq!(differs_on(maps(ones, [by_place(1), by_place(0)])), (InputSet::Varied, false));
 
     let [steady, overflows] = [each(|x| 1.0 / (1.0 + (-x).exp())), each(|x| x.exp() / (1.0 + x.exp()))];
-    let states = verified(maps(RANDOM, [overflows, steady]));
-    assert!(
-        matches!(states[0].flaws[..], [Flaw::Differs { inputs: InputSet::Large, .. }])
-            && states[1].flaws.is_empty()
-    );
+    assert_eq!(differs_on(maps(RANDOM, [steady, overflows])), (InputSet::Large, false));
 
     let adds = Function::new(|device| {
         let sums: Vec<_> =
@@ -338,6 +367,57 @@ fn wider_inputs_warn_and_a_callers_own_are_widened_only_on_request() {
     let mut memory = maps(RANDOM, [adds, doubles()]);
     memory.plan.buffers[Y].fill = Some(Fill::Ramp { start: 0.0, step: 0.0 });
     assert_eq!(differs_on(memory), (InputSet::Started, false));
+}
+
+#[test]
+fn wider_inputs_are_not_tried_where_they_could_cost_a_caller_its_context() {
+    let inputs = |risks_faults| {
+        let mut memory = maps(Fill::Existing, [each(|x| x.max(0.0)), each(|x| x)]);
+        let function = CallerFunction::new(0, vec!["x".into(), "y".into()], FunctionKind::Framework);
+        let work = Work::Function(CallerFunction { hazards: Hazards::unknown(), ..function });
+        memory.plan.kernels.iter_mut().for_each(|kernel| kernel.work = work.clone());
+        memory.plan.risks_faults = risks_faults;
+        let CheckState { flaws, parts, .. } = verified(memory).remove(1);
+        (flaws.len(), parts.iter().any(|(_, gap)| matches!(gap, Some(Gap::Unsafe(_)))))
+    };
+    assert_eq!([inputs(false), inputs(true)], [(0, true), (1, false)]);
+}
+
+/// Why the second of two kernels that write integers passes, or how many of its elements fail.
+fn integers(kernels: [Function; 2]) -> Result<Option<Tolerated>, u64> {
+    let mut memory = maps(RANDOM, kernels);
+    memory.plan.buffers[Y].element = Element::U32;
+    let output = memory.checked().candidates.remove(1).unwrap().outputs.remove(0);
+    if output.wrong == 0 { Ok(output.tolerated) } else { Err(output.wrong) }
+}
+
+#[test]
+fn a_rounding_that_tips_either_way_passes_and_a_wrong_integer_does_not() {
+    // The first element lies exactly on a step, and each kernel takes it to another side.
+    let steps = |bias: f32| {
+        Function::new(move |device| {
+            let x = device.x();
+            if device.variable.is_empty() {
+                device.variable.push(x[0]);
+            }
+            let edge = device.variable[0];
+            device.write(x.iter().map(|x| f32::from_bits((((x - edge + bias) * 8.0).floor() + 9.0) as u32)));
+        })
+    };
+    assert_eq!(integers([steps(0.0), steps(-1e-9)]), Ok(Some(Tolerated::Ties { elements: 1 })));
+    assert!(integers([steps(0.0), steps(-0.01)]).is_err());
+}
+
+#[test]
+fn another_order_passes_only_where_the_references_own_varies() {
+    let rotated = |by: fn(usize) -> usize| {
+        Function::new(move |device| {
+            let first = by(device.launches);
+            device.write((0..LEN).map(|at| f32::from_bits(((at + first) % LEN) as u32)));
+        })
+    };
+    assert_eq!(integers([rotated(|launch| launch), rotated(|_| 100)]), Ok(Some(Tolerated::AnyOrder)));
+    assert_eq!(integers([rotated(|_| 0), rotated(|_| 100)]), Err(LEN as u64));
 }
 
 /// The probes see one conflict, and the second candidate crashes on negative inputs.
@@ -352,25 +432,30 @@ impl Verifier for Scripted {
         Ok(if crashes {
             Attempt::Stopped { candidate: 1, reason: String::new() }
         } else {
-            Attempt::Found(Vec::new())
+            Attempt::Ended(Ok(Vec::new()))
         })
     }
 
-    fn sanitizable(&self, candidate: usize) -> Vec<usize> {
-        vec![candidate]
+    fn differs_when_reloaded(&mut self, _: usize) -> Result<bool> {
+        Ok(false)
     }
 
-    fn sanitize(&mut self, candidate: usize) -> Result<Option<ProbeReport>> {
+    fn sanitizable(&self, candidate: usize) -> (Vec<usize>, Option<Gap>) {
+        (vec![candidate], None)
+    }
+
+    fn sanitize(&mut self, candidate: usize) -> Result<Result<ProbeReport, Gap>> {
         let place = Place { file: String::new(), line: 1, text: None };
         let conflict = Conflict {
             write: place.clone(),
             other: place,
             both_write: false,
             is_shared: true,
-            is_between_blocks: false,
+            racers: Racers::Warps,
             may_be_ordered: self.may_be_ordered,
         };
-        Ok((candidate == 0).then(|| ProbeReport { conflicts: vec![conflict], ..ProbeReport::default() }))
+        let report = ProbeReport { conflicts: vec![conflict], ..ProbeReport::default() };
+        Ok(if candidate == 0 { Ok(report) } else { Err(Gap::ProbesStopped) })
     }
 
     fn change(&mut self, _: usize, _: Rewrite) -> Result<Change> {
@@ -379,15 +464,22 @@ impl Verifier for Scripted {
 }
 
 #[test]
-fn a_race_is_a_fault_only_if_the_output_changes_and_a_crash_on_wider_inputs_never_is() {
-    let found = |may_be_ordered, change| {
-        let sound = CheckState { runs: true, passed: true, is_comparable: true, ..CheckState::default() };
+fn a_race_is_a_fault_if_nothing_can_have_ordered_it_or_the_output_changes() {
+    let states = |may_be_ordered, change| {
+        // With that fault allowed, the first stays the reference.
+        let allowed = Allowances::of("race").unwrap();
+        let sound =
+            CheckState { runs: true, passed: true, is_comparable: true, allowed, ..CheckState::default() };
         let mut states = [sound.clone(), sound];
         verify(&mut Scripted { may_be_ordered, change }, &mut states).unwrap();
-        states.map(|each| each.flaws.first().map(|flaw| (flaw.code(), flaw.is_fault())))
+        states
     };
-    let sensitive = Some((FindingCode::InputSensitive, false));
-    assert_eq!(found(false, Change::Follows), [Some((FindingCode::Race, true)), sensitive]);
-    assert_eq!(found(false, Change::None), [Some((FindingCode::Race, false)), sensitive]);
-    assert_eq!(found(true, Change::Anyway), [None, sensitive]);
+    let faults = |may_be_ordered, change| {
+        states(may_be_ordered, change)
+            .map(|each| each.flaws.iter().find(|flaw| flaw.is_fault()).map(Flaw::code))
+    };
+    let both = [Some(FindingCode::Race), Some(FindingCode::InputSensitive)];
+    assert_eq!([faults(false, Change::None), faults(true, Change::Follows)], [both; 2]);
+    assert_eq!(faults(true, Change::Anyway)[0], None);
+    assert!(states(true, Change::None)[1].parts.contains(&(CheckName::Races, Some(Gap::ProbesStopped))));
 }

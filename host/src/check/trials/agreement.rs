@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::check::compare::tolerance::ToleranceMode;
 use crate::check::patch::InputPatch;
 use crate::check::{
-    Against, Checking, Difference, Flaw, InputSet, Memory, Operand, OutputCheck, Sample, Weakness,
+    Against, Checking, Difference, Flaw, Gap, InputSet, Memory, Operand, OutputCheck, Sample, Tried, Weakness,
 };
 use crate::plan::Tolerance;
 
@@ -19,44 +19,112 @@ const MOST_SUMS: u64 = 1 << 16;
 /// A rounded sum looks exact at most one time in four, so both kernels' must look so this many times.
 const EXACT_DRAWS: u64 = 4;
 
-/// A candidate, and the first of its outputs that fails.
+/// A difference counts on other inputs only if it is this many times what the reference's own output moves by when
+/// those inputs move in their last bits.
+const ABOVE_CONDITIONING: f64 = 4.0;
+/// In single precision, steps enough to show a reference that rounds its inputs to TF32, and too few to excuse a rival
+/// that does. Large inputs magnify every rounding, so they get TF32's whole step.
+const SINGLE_STEPS: u64 = 400;
+const LARGE_SINGLE_STEPS: u64 = 1 << 13;
+/// Where the reference can't take all inputs wider at once, so many are tried alone.
+const MOST_ALONE: usize = 4;
+
+/// A candidate, and one of its outputs that fails.
 type Mismatch = (usize, OutputCheck);
 
 impl<M: Memory> Checking<'_, M> {
-    /// `group` has passed on the stated inputs, and isn't empty.
-    pub fn try_inputs(&mut self, set: InputSet, group: &[usize]) -> Result<Vec<(usize, Flaw)>> {
+    /// `group` has passed on the stated inputs, and isn't empty. Its first is the reference.
+    pub fn try_inputs(&mut self, set: InputSet, group: &[usize]) -> Result<Tried> {
         let is_fresh = matches!(set, InputSet::Reseeded | InputSet::Moved);
-        let patches =
-            if is_fresh || group.len() > 1 { self.input_patches(set, group, 0)? } else { Vec::new() };
+        if !is_fresh && group.len() == 1 {
+            return Ok(Err(Gap::NoRival));
+        }
+        let patches = self.input_patches(set, group, 0)?;
         if patches.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Err(Gap::NothingToVary));
         }
-        if is_fresh {
-            return self.try_fresh(set, group, &patches);
+        if let Some(hazard) = self.plan.hazard(group).filter(|_| set.is_wider()) {
+            let is_closure = self.plan.kernels[group[0]].work.is_closure();
+            return Ok(Err(if is_closure { Gap::UnsafeClosure(hazard) } else { Gap::Unsafe(hazard) }));
         }
-        let mut stated = self.are_stated(set, &patches);
         let mismatches = match set {
+            _ if is_fresh => return self.try_fresh(set, group, &patches).map(Ok),
             InputSet::Exact => self.inexact_sums(group, &patches)?,
             InputSet::Ends => {
-                let mismatches = self.on(&patches, |checking| checking.mismatches_in_floats(group))?;
+                let mut mismatches = self.on(&patches, |checking| checking.mismatches_in_floats(group))?;
                 if !mismatches.is_empty() {
                     // Kernels that differ here too are thrown by the tiny values, and not by the ends.
                     let control = self.input_patches(InputSet::Middle, group, 0)?;
-                    stated &= self.on(&control, |checking| checking.mismatches_in_floats(group))?.is_empty();
+                    let thrown = self.on(&control, |checking| checking.mismatches_in_floats(group))?;
+                    mismatches.retain(|(candidate, _)| thrown.iter().all(|(other, _)| other != candidate));
                 }
                 mismatches
             }
-            _ => {
-                let mode = ToleranceMode::Gross(NonFinite::EachOther);
-                let mut mismatches = self.on(&patches, |checking| checking.mismatches(group, mode))?;
-                mismatches.retain(|(_, output)| {
-                    output.wrong * TIPPING >= output.len || output.non_finite + output.expected_non_finite > 0
-                });
-                mismatches
-            }
+            _ => match self.on_wider(set, group, &patches)? {
+                Some(mismatches) => mismatches,
+                None if (2..=MOST_ALONE).contains(&patches.len()) => {
+                    let alone = patches.chunks(1).map(|patch| self.on_wider(set, group, patch));
+                    alone.collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect()
+                }
+                None => Vec::new(),
+            },
         };
+        let stated = self.are_stated(set, &patches);
         let flaw = |(candidate, output)| (candidate, Flaw::Differs { inputs: set, stated, output });
-        Ok(mismatches.into_iter().map(flaw).collect())
+        Ok(Ok(mismatches.into_iter().map(flaw).collect()))
+    }
+
+    /// None if the reference has no finite answers there, and so isn't meant for such inputs.
+    fn on_wider(
+        &mut self,
+        set: InputSet,
+        group: &[usize],
+        patches: &[InputPatch],
+    ) -> Result<Option<Vec<Mismatch>>> {
+        let non_finite = self.non_finite_outputs(group[0])?;
+        self.on(patches, |checking| {
+            if checking.non_finite_outputs(group[0])? > non_finite {
+                return Ok(None);
+            }
+            let (mode, steps) = match set {
+                InputSet::Large => (ToleranceMode::Gross(NonFinite::EachOther), LARGE_SINGLE_STEPS),
+                _ => (ToleranceMode::Again, SINGLE_STEPS),
+            };
+            let mut mismatches = checking.mismatches(group, mode)?;
+            mismatches.retain(|(_, output)| output.wrong * TIPPING >= output.len || output.non_finite > 0);
+            checking.beyond_conditioning(mismatches, steps).map(Some)
+        })
+    }
+
+    fn non_finite_outputs(&mut self, candidate: usize) -> Result<u64> {
+        self.run(candidate)?;
+        self.outputs_of(candidate).into_iter().map(|output| Ok(self.tally(output)?.not_finite)).sum()
+    }
+
+    /// Drops the differences that any rounding would make on these inputs, as in a softmax of huge scores.
+    fn beyond_conditioning(
+        &mut self,
+        mut mismatches: Vec<Mismatch>,
+        single_steps: u64,
+    ) -> Result<Vec<Mismatch>> {
+        let Some(&(_, OutputCheck { against: Against::Kernel(reference), .. })) = mismatches.first() else {
+            return Ok(mismatches);
+        };
+        self.run(reference)?;
+        let kept = self.keep(reference)?;
+        let steps = |element: Element| if element.size() < 4 { 1 } else { single_steps };
+        let patches = self.jitter(&self.float_inputs(&[reference]), 0, steps);
+        let moves = self.on(&patches, |checking| {
+            checking.run(reference)?;
+            checking.against_kept(&kept, ToleranceMode::Itself)
+        })?;
+        self.discard(kept);
+        mismatches.retain(|(_, output)| {
+            let moved = moves.iter().find(|moved| moved.buffer == output.buffer);
+            output.non_finite > 0
+                || moved.is_none_or(|moved| output.rms_error > ABOVE_CONDITIONING * moved.rms_error)
+        });
+        Ok(mismatches)
     }
 
     /// Inputs like the stated ones, which should give another output.
@@ -67,8 +135,14 @@ impl<M: Memory> Checking<'_, M> {
         patches: &[InputPatch],
     ) -> Result<Vec<(usize, Flaw)>> {
         let before = self.all_hashes(group)?;
+        let stated = self.are_stated(set, patches);
         let (after, mismatches) = self.on(patches, |checking| {
-            Ok((checking.all_hashes(group)?, checking.mismatches(group, ToleranceMode::Again)?))
+            let hashes = checking.all_hashes(group)?;
+            let mismatches = checking.mismatches(group, ToleranceMode::Again)?;
+            Ok((
+                hashes,
+                if stated { mismatches } else { checking.beyond_conditioning(mismatches, SINGLE_STEPS)? },
+            ))
         })?;
         let is_unmoved = |candidate| {
             group.iter().zip(before.iter().zip(&after)).any(|(&each, (a, b))| each == candidate && a == b)
@@ -81,7 +155,7 @@ impl<M: Memory> Checking<'_, M> {
                 (false, true) => flaws.push((reference, Flaw::Replays)),
                 // Data in another order may break what a kernel is entitled to assume, such as that it is sorted.
                 _ if set == InputSet::Moved => {}
-                _ => flaws.push((candidate, Flaw::Differs { inputs: set, stated: true, output })),
+                _ => flaws.push((candidate, Flaw::Differs { inputs: set, stated, output })),
             }
         }
         // A maximum hardly follows the seed, but does follow the size.
@@ -100,32 +174,36 @@ impl<M: Memory> Checking<'_, M> {
 
     /// Indices may differ over ties, and a quotient of tiny numbers may be anything.
     fn mismatches_in_floats(&mut self, group: &[usize]) -> Result<Vec<Mismatch>> {
-        let mut mismatches = self.mismatches(group, ToleranceMode::Gross(NonFinite::Anything))?;
-        let is_float =
-            |name: &str| self.plan.buffers.iter().any(|spec| spec.name == name && spec.element.is_float());
-        mismatches.retain(|(_, output)| is_float(&output.buffer));
-        Ok(mismatches)
+        let mut mismatches = self.held_to_first(group, ToleranceMode::Gross(NonFinite::Anything))?;
+        mismatches.retain(|(_, output)| self.plan.buffers[self.buffer_of(output)].element.is_float());
+        let mismatches = self.beyond_conditioning(mismatches, SINGLE_STEPS)?;
+        self.untolerated(mismatches)
     }
 
-    /// Those that differ from the first, unless it is the one that stands apart.
+    /// The outputs that differ from the first's, by more than rounding and for no reason that lets them pass.
     fn mismatches(&mut self, group: &[usize], mode: ToleranceMode) -> Result<Vec<Mismatch>> {
         let mut mismatches = self.held_to_first(group, mode)?;
         if !mismatches.is_empty() && mismatches.iter().all(|(_, output)| self.may_be_rounding(output)) {
-            let doubted = mismatches.iter().map(|&(candidate, _)| candidate);
-            self.measure_rounding(&Vec::from_iter([group[0]].into_iter().chain(doubted)))?;
+            let mut doubted = vec![group[0]];
+            doubted.extend(mismatches.iter().map(|&(candidate, _)| candidate));
+            doubted.dedup();
+            self.measure_rounding(&doubted)?;
             mismatches = self.held_to_first(group, mode)?;
         }
-        let Some(&(challenger, ref output)) = mismatches.first() else { return Ok(mismatches) };
-        let has_overflowed = output.expected_non_finite > 0 && output.non_finite == 0;
-        if mismatches.len() > 1 || has_overflowed {
-            let mut order = group.to_vec();
-            order.sort_by_key(|&candidate| candidate != challenger);
-            let others = self.held_to_first(&order, mode)?;
-            if (1..mismatches.len() + usize::from(has_overflowed)).contains(&others.len()) {
-                return Ok(others);
-            }
+        self.untolerated(mismatches)
+    }
+
+    fn untolerated(&mut self, mismatches: Vec<Mismatch>) -> Result<Vec<Mismatch>> {
+        let mut left = Vec::new();
+        for own in mismatches.chunk_by(|a, b| a.0 == b.0) {
+            let candidate = own[0].0;
+            let mut outputs: Vec<_> = own.iter().map(|(_, output)| output.clone()).collect();
+            self.tolerate(candidate, &mut outputs)?;
+            left.extend(
+                outputs.into_iter().filter(|output| output.wrong > 0).map(|output| (candidate, output)),
+            );
         }
-        Ok(mismatches)
+        Ok(left)
     }
 
     /// Each output is held to that of the first candidate that writes it.
@@ -141,12 +219,11 @@ impl<M: Memory> Checking<'_, M> {
                     writers.push(candidate);
                     continue;
                 };
-                let judge = self.checker.judge(output, self.plan.tolerance, mode);
+                let judge = self.checker.judge(output, self.plan, mode);
                 let operands = judge.operands(Operand::Live, None, Operand::Snapshot(&firsts[at].1));
                 let checked = judge.examine(self.memory, operands, Against::Kernel(writers[at]))?;
                 if checked.wrong > 0 {
                     mismatches.push((candidate, checked));
-                    break;
                 }
             }
         }
@@ -163,11 +240,13 @@ impl<M: Memory> Checking<'_, M> {
         let terms = patches.iter().map(|patch| patch.elements.end).max().unwrap_or(0);
         let holds_sums = |&output: &usize| {
             let spec = &self.plan.buffers[output];
-            matches!(spec.element, Element::F32 | Element::F64) && spec.len <= MOST_SUMS.min(terms / TERMS)
+            matches!(spec.element, Element::F32 | Element::F64)
+                && spec.len <= MOST_SUMS.min(terms / TERMS)
+                && !(self.plan.tolerance_of(output).is_stated() || spec.has_predicate)
         };
         let outputs: Vec<_> = self.outputs_of(group[0]).into_iter().filter(holds_sums).collect();
         let mut mismatches = Vec::new();
-        for output in outputs.into_iter().filter(|_| !self.plan.tolerance.is_stated()) {
+        for output in outputs {
             let writers: Vec<_> =
                 group.iter().copied().filter(|&each| self.outputs_of(each).contains(&output)).collect();
             // For each draw, each writer's sums.

@@ -82,7 +82,35 @@ impl<M: Memory> Checking<'_, M> {
         self.tidy().map(|()| change)
     }
 
-    pub fn launch_rewrite(&mut self, candidate: usize, scratch: usize) -> Result<()> {
+    /// Launches a kernel with probes on one of its `windows` of blocks after another, until all have had their turn or
+    /// `is_over` holds. Of its `scratch` buffers, the first gathers the report and the last names the window. Gives
+    /// the launches made.
+    pub fn follow_windows(
+        &mut self,
+        scratch: usize,
+        windows: u32,
+        is_over: impl Fn() -> bool,
+    ) -> Result<u32> {
+        // A prime above any grid's windows visits each once, and spreads the first few over the grid.
+        const STRIDE: u64 = 2_654_435_761;
+        let own = self.plan.buffers.len();
+        for turn in 0..windows {
+            if turn > 0 && is_over() {
+                return Ok(turn);
+            }
+            let start = (u64::from(turn) * STRIDE % u64::from(windows)) as f64;
+            (own + 1..own + scratch - 1).try_for_each(|buffer| self.memory.set_bytes(buffer, 0))?;
+            self.memory.overwrite(own + scratch - 1, 0..1, Recipe::Ramp { start, step: 0.0 })?;
+            self.run(0)?;
+            if turn == 0 {
+                // The buffers may be new, and not yet know which inputs need restoring.
+                self.protect_inputs()?;
+            }
+        }
+        Ok(windows)
+    }
+
+    fn launch_rewrite(&mut self, candidate: usize, scratch: usize) -> Result<()> {
         self.poison(Poison::Second)?;
         (0..scratch).try_for_each(|buffer| self.memory.set_bytes(self.plan.buffers.len() + buffer, 0))?;
         // A read that comes too early must not find the last launch's right value.

@@ -1,14 +1,15 @@
-//! Other inputs than the stated ones. Integers keep their stated range, and a file keeps its own values.
+//! Other inputs than the stated ones. Wide integers keep their range, and a file or a table keeps its own values.
 
 use std::ops::Range;
 
-use gpu_kernels::support::Recipe;
+use gpu_kernels::support::{Recipe, Tally};
 
+use super::sample::Noise;
 use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::check::patch::{InputPatch, InputSet};
 use crate::check::{Checking, Given, Memory, Operand, Operands};
-use crate::plan::{Buffer, Fill};
+use crate::plan::{Buffer, Domain, Fill};
 
 /// The elements at each end that keep a size, while the rest all but vanish.
 const WINDOW: u64 = 4;
@@ -24,53 +25,73 @@ const STRUCT_STEP: u64 = 960;
 const SAMPLE: u64 = 4096;
 
 impl<M: Memory> Checking<'_, M> {
-    /// The buffers that can be changed for all of `group` alike.
-    fn variable_buffers(&self, group: &[usize]) -> Vec<usize> {
+    /// The buffers that can be changed for all of `group` alike, among those for which `may_be_ignored` holds or that
+    /// all of them read.
+    fn variable_buffers(&self, group: &[usize], may_be_ignored: impl Fn(&Buffer) -> bool) -> Vec<usize> {
         let is_variable = |&buffer: &usize| {
             let spec = &self.plan.buffers[buffer];
             let mut given = group.iter().map(|&candidate| self.memory.given(candidate, buffer));
-            match spec.fill {
-                None => false,
-                Some(Fill::Random { .. } | Fill::Normal { .. }) => {
-                    given.clone().any(|way| way == Given::Itself) && given.all(|way| way != Given::AsCopy)
-                }
-                // A kernel that isn't given it may have the same data in another layout.
-                Some(_) => given.all(|way| way == Given::Itself),
-            }
+            // Otherwise a kernel that isn't given it may have the same data in another layout.
+            let has_no_copy = is_drawn(spec) || spec.has_no_copy && may_be_ignored(spec);
+            spec.fill.is_some()
+                && given.clone().any(|way| way == Given::Itself)
+                && given.all(|way| way == Given::Itself || way == Given::Not && has_no_copy)
         };
         (0..self.plan.buffers.len()).filter(is_variable).collect()
     }
 
     pub fn float_inputs(&self, group: &[usize]) -> Vec<usize> {
-        let mut buffers = self.variable_buffers(group);
+        let mut buffers = self.variable_buffers(group, |_| false);
         buffers.retain(|&buffer| self.plan.buffers[buffer].element.is_float());
         buffers
     }
 
     /// Empty if the set would change nothing. Each `draw` gives other values. `group` isn't empty.
     pub fn input_patches(&mut self, set: InputSet, group: &[usize], draw: u64) -> Result<Vec<InputPatch>> {
+        let buffers =
+            self.variable_buffers(group, |spec| spec.domain != Domain::Weights || set == InputSet::Varied);
+        let mut has_noise = false;
+        for &buffer in &buffers {
+            has_noise |= self.noise(buffer)?.is_some();
+        }
+        let is_safe = self.plan.hazard(group).is_none();
         let mut patches = Vec::new();
-        for buffer in self.variable_buffers(group) {
+        for buffer in buffers {
             let spec = &self.plan.buffers[buffer];
             let seed = spec.seed() ^ (draw + 1).wrapping_mul(0xd134_2543_de82_ef95);
-            let span = self.span(buffer)?;
-            let whole =
-                |recipe: Option<Recipe>| recipe.map(|recipe| (0..spec.len, recipe)).into_iter().collect();
-            let parts: Vec<_> = match set {
-                InputSet::Reseeded => {
-                    whole(spec.fill.as_ref().filter(|_| is_random(spec)).and_then(|fill| fill.recipe(seed)))
+            let span = self.span(buffer, has_noise)?;
+            // An experiment's inputs are part of its question.
+            let is_open =
+                matches!(spec.domain, Domain::Open | Domain::AnyFloats) && self.plan.experiment.is_none();
+            let whole = |recipe: Option<Recipe>| Vec::from_iter(recipe.map(|recipe| (0..spec.len, recipe)));
+            let parts = match set {
+                InputSet::Reseeded => whole(match (spec.domain, &spec.fill) {
+                    (Domain::Range(low, high), _) => Some(Recipe::Uniform { seed, low, high }),
+                    (_, Some(fill)) if is_drawn(spec) => fill.recipe(seed),
+                    _ => self
+                        .noise(buffer)?
+                        .filter(|_| is_safe && spec.element.is_float())
+                        .map(|it| it.recipe(seed)),
+                }),
+                InputSet::AllBits => {
+                    whole(span.filter(|_| is_open).and_then(|span| all_bits(spec, span, seed)))
                 }
                 _ if !spec.element.is_float() => Vec::new(),
                 InputSet::Moved => whole(moved(spec, draw)),
                 InputSet::Ends | InputSet::Middle => windows(spec, far_end(spec, span), set, seed),
                 InputSet::Exact => whole(far_end(spec, span).map(|far| exact(spec, far, seed))),
                 InputSet::Started if spec.output && is_zero(spec) => {
-                    let size = self.largest_output(group[0], buffer)?.max(1.0);
+                    self.run(group[0])?;
+                    let size =
+                        f64::from_bits(self.tally(buffer)?.largest_expected).clamp(1.0, most(spec.element));
                     whole(Some(Recipe::Uniform { seed, low: size / 2.0, high: size }))
                 }
-                InputSet::Started => Vec::new(),
+                InputSet::Varied if is_open || spec.domain == Domain::Weights => {
+                    whole(self.constant(buffer)?.map(|value| varied(value, seed)))
+                }
+                InputSet::Started | InputSet::Varied => Vec::new(),
                 InputSet::Signed | InputSet::Negative | InputSet::Large => {
-                    whole(span.and_then(|span| wider(spec, span, set, seed)))
+                    whole(span.filter(|_| is_open).and_then(|span| wider(spec, span, set, seed)))
                 }
             };
             patches.extend(parts.into_iter().map(|(elements, recipe)| InputPatch {
@@ -85,49 +106,77 @@ impl<M: Memory> Checking<'_, M> {
     /// Whether the stated fills could have given these inputs.
     pub fn are_stated(&self, set: InputSet, patches: &[InputPatch]) -> bool {
         matches!(set, InputSet::Reseeded | InputSet::Ends | InputSet::Exact)
-            && patches.iter().all(|patch| {
-                let spec = &self.plan.buffers[patch.buffer];
-                is_random(spec) || takes_any(spec)
-            })
+            && patches.iter().all(|patch| is_random(&self.plan.buffers[patch.buffer]))
     }
 
-    /// Where most of a float buffer's values lie, if others from there are as good.
-    fn span(&mut self, buffer: usize) -> Result<Option<Range<f64>>> {
+    /// What a caller's argument holds, if that may be replaced.
+    fn noise(&mut self, buffer: usize) -> Result<Option<Noise>> {
         let spec = &self.plan.buffers[buffer];
-        Ok(match spec.fill {
-            _ if !spec.element.is_float() => None,
-            Some(Fill::Random { low, high }) => Some(low..high),
-            Some(Fill::Normal { mean, deviation }) => Some(mean - 3.0 * deviation..mean + 3.0 * deviation),
-            Some(Fill::Ramp { start, step }) => {
+        if spec.fill != Some(Fill::Existing) || !matches!(spec.domain, Domain::Open | Domain::AnyFloats) {
+            return Ok(None);
+        }
+        if self.checker.buffers[buffer].noise.is_none() {
+            let sample = self.sample(buffer)?;
+            self.checker.buffers[buffer].noise = Some(Noise::of(&sample));
+        }
+        Ok(self.checker.buffers[buffer].noise.clone().flatten())
+    }
+
+    fn sample(&mut self, buffer: usize) -> Result<Vec<f64>> {
+        // A launch may have changed it.
+        self.memory.fill(buffer)?;
+        self.first_values(buffer, SAMPLE)
+    }
+
+    /// Where most of a buffer's values lie, if others from there are as good.
+    fn span(&mut self, buffer: usize, any_has_noise: bool) -> Result<Option<Range<f64>>> {
+        let spec = &self.plan.buffers[buffer];
+        Ok(match (spec.domain, &spec.fill) {
+            (Domain::Range(low, high), _) | (_, &Some(Fill::Random { low, high })) => Some(low..high),
+            (_, Some(Fill::Normal { mean, deviation })) => {
+                Some(mean - 3.0 * deviation..mean + 3.0 * deviation)
+            }
+            (_, &Some(Fill::Ramp { start, step })) if step != 0.0 => {
                 let end = start + step * spec.len as f64;
                 Some(start.min(end)..start.max(end))
             }
-            Some(Fill::Existing { takes_any }) => {
-                // A launch may have changed it.
-                self.memory.fill(buffer)?;
-                span_of_sample(&self.first_values(buffer, SAMPLE)?, takes_any)
+            (Domain::AnyFloats, Some(Fill::Existing)) if !any_has_noise && spec.element.is_float() => {
+                let ends = |span: Range<f64>, value: f64| span.start.min(value)..span.end.max(value);
+                Some(self.sample(buffer)?.into_iter().filter(|value| value.is_finite()).fold(0.0..0.0, ends))
             }
-            Some(Fill::Data(_)) | None => None,
+            _ => self.noise(buffer)?.map(|noise| noise.span()),
         })
     }
 
-    fn largest_output(&mut self, candidate: usize, buffer: usize) -> Result<f64> {
-        self.run(candidate)?;
-        let spec = &self.plan.buffers[buffer];
+    /// The one finite value that an input holds throughout, unless launches write it.
+    fn constant(&mut self, buffer: usize) -> Result<Option<f64>> {
+        let may_be_one =
+            matches!(self.plan.buffers[buffer].fill, Some(Fill::Existing | Fill::Ramp { step: 0.0, .. }));
+        if !may_be_one || self.checker.buffers[buffer].is_restored || self.tally(buffer)?.expected_varies != 0
+        {
+            return Ok(None);
+        }
+        Ok(self.first_values(buffer, 1)?.first().copied().filter(|value| value.is_finite()))
+    }
+
+    /// What the buffer is like now.
+    pub fn tally(&mut self, buffer: usize) -> Result<Tally> {
         let live = Operand::Live;
-        let everything = Operands {
-            got: live,
-            first_pass: None,
-            reference: live,
-            elements: 0..spec.len,
-            allowance: Default::default(),
-        };
-        Ok(f64::from_bits(self.memory.compare(buffer, everything)?.largest_expected).min(most(spec.element)))
+        let elements = 0..self.plan.buffers[buffer].len;
+        let allowance = Default::default();
+        self.memory
+            .compare(buffer, Operands { got: live, first_pass: None, reference: live, elements, allowance })
     }
 }
 
-fn is_random(spec: &Buffer) -> bool {
+/// Whether warpwatch drew its contents.
+fn is_drawn(spec: &Buffer) -> bool {
     matches!(spec.fill, Some(Fill::Random { .. } | Fill::Normal { .. }))
+}
+
+/// Whether any other draw is as good.
+fn is_random(spec: &Buffer) -> bool {
+    is_drawn(spec) || matches!(spec.domain, Domain::Range(..))
 }
 
 fn is_zero(spec: &Buffer) -> bool {
@@ -141,21 +190,6 @@ fn most(element: Element) -> f64 {
         Element::F16 | Element::F8e5m2 => 4096.0,
         _ => 1e30,
     }
-}
-
-fn takes_any(spec: &Buffer) -> bool {
-    spec.fill == Some(Fill::Existing { takes_any: true })
-}
-
-/// A crash would cost a library user their process, so their data has to look as if it were spread evenly from zero,
-/// or around it.
-fn span_of_sample(sample: &[f64], takes_any: bool) -> Option<Range<f64>> {
-    let least = sample.iter().copied().reduce(f64::min)?;
-    let most = sample.iter().copied().reduce(f64::max)?;
-    let mean = sample.iter().sum::<f64>() / sample.len() as f64;
-    let reaches_zero = least < 0.0 && most > 0.0 || least <= most / 512.0 && mean >= most / 4.0;
-    let is_measured = mean.is_finite() && sample.iter().any(|value| value.fract() != 0.0);
-    (mean.is_finite() && takes_any || reaches_zero && is_measured).then(|| least.min(0.0)..most.max(0.0))
 }
 
 /// The end of its span that is furthest from zero, if a long buffer may hold all values from zero to there.
@@ -191,7 +225,7 @@ fn exact(spec: &Buffer, far: f64, seed: u64) -> Recipe {
 /// None where the stated fill covers the set already. A ramp stays in order.
 fn wider(spec: &Buffer, Range { start, end }: Range<f64>, set: InputSet, seed: u64) -> Option<Recipe> {
     let size = start.abs().max(end.abs());
-    if size == 0.0 || spec.fill == Some(Fill::Existing { takes_any: false }) {
+    if size == 0.0 {
         return None;
     }
     let larger = (LARGE * size.max(1.0)).min(most(spec.element)) / size;
@@ -208,4 +242,19 @@ fn wider(spec: &Buffer, Range { start, end }: Range<f64>, set: InputSet, seed: u
         }
         _ => Recipe::Uniform { seed, low, high },
     })
+}
+
+/// It keeps its sign, and grows only from zero.
+fn varied(value: f64, seed: u64) -> Recipe {
+    let other = if value == 0.0 { 0.5 } else { value / 2.0 };
+    Recipe::Uniform { seed, low: value.min(other), high: value.max(other) }
+}
+
+/// None for a ramp, and where the values have the top bit already.
+fn all_bits(spec: &Buffer, span: Range<f64>, seed: u64) -> Option<Recipe> {
+    let values = (1u64 << (8 * spec.element.size().min(2))) as f64;
+    let low = if spec.element.is_signed_integer() { -values / 2.0 } else { 0.0 };
+    let is_narrow = !spec.element.is_float() && spec.element.size() <= 2;
+    let is_new = span.end - span.start <= values / 2.0 && !matches!(spec.fill, Some(Fill::Ramp { .. }));
+    (is_narrow && is_new).then_some(Recipe::Uniform { seed, low, high: low + values })
 }

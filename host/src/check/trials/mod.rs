@@ -5,4 +5,5 @@ pub(super) mod disturbance;
 pub(super) mod guards;
 mod inputs;
 mod rounding;
+pub(super) mod sample;
 pub(super) mod state;

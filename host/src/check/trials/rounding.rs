@@ -32,14 +32,13 @@ const TAILS_REACH: f64 = 20.0;
 impl<M: Memory> Checking<'_, M> {
     /// Whether the default tolerance could come to accept a difference, once rounding has been measured.
     pub fn may_be_rounding(&self, output: &OutputCheck) -> bool {
-        let Some(spec) = self.plan.buffers.iter().find(|spec| spec.name == output.buffer) else {
-            return false;
-        };
+        let buffer = self.buffer_of(output);
+        let spec = &self.plan.buffers[buffer];
         let is_small = spec.len <= FEW
             || step_of_half(spec.element).is_some() && output.wrong * TAIL <= output.len
             || output.largest_error <= most_share(spec.element, REFERENCES_REACH) * output.scale;
-        let is_numeric = output.unwritten + output.nan + output.non_finite + output.expected_non_finite == 0;
-        output.wrong > 0 && is_numeric && is_small && spec.element.is_float()
+        let is_default = spec.element.is_float() && !self.plan.tolerance_of(buffer).is_stated();
+        output.wrong > 0 && output.is_numeric() && is_small && is_default
     }
 
     /// The first of `candidates` is the reference. What is found holds for as long as the inputs do.

@@ -12,12 +12,13 @@ use crate::check::{Checking, Flaw, InputSet, Memory, Poison, Unwritten, Way};
 pub const TRIES: u64 = 4;
 const GROSS: ToleranceMode = ToleranceMode::Gross(NonFinite::Same);
 
-/// By more than a cold instruction cache or a slow sample explains.
-pub fn takes_longer(launch: Micros, than: Micros) -> bool {
-    launch.0 > 1.5 * than.0 + 5.0
-}
-
 impl<M: Memory> Checking<'_, M> {
+    /// By more than a cold instruction cache or a slow sample explains, or than the host's own cold caches do.
+    pub fn takes_longer(&self, launch: Micros, than: Micros) -> bool {
+        let (factor, slack) = if self.memory.is_timed_by_host() { (2.0, 200.0) } else { (1.5, 5.0) };
+        launch.0 > factor * than.0 + slack
+    }
+
     /// `group` holds the candidate, and those that may leave something behind for it.
     pub fn try_state(&mut self, candidate: usize, group: &[usize]) -> Result<Option<Flaw>> {
         if self.remembers(candidate, group)? {
@@ -86,7 +87,7 @@ impl<M: Memory> Checking<'_, M> {
 
     /// On a shared GPU, the end of a time slice can fall in the same one of two launches again and again.
     pub fn skipped_work(&mut self, checked: Micros, repeated: Micros) -> Result<Option<Flaw>> {
-        let skips = takes_longer(checked, repeated)
+        let skips = self.takes_longer(checked, repeated)
             && (checked - repeated < TELLING_PAUSE || self.memory.longest_pause()? < TELLING_PAUSE);
         Ok(skips.then_some(Flaw::Skips { checked, repeated }))
     }

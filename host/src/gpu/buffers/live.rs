@@ -7,10 +7,10 @@ use cust::stream::Stream;
 
 use crate::base::error::{Error, Result};
 use crate::check::Side;
-use crate::gpu::helpers::HelperKernels;
+use crate::gpu::helpers::{HelperKernels, copy_array};
 use crate::gpu::launch::{Call, Function};
-use crate::gpu::memory::{Guarded, Region, TextureObject};
-use crate::plan::{Buffer, Fill, Launch, Part, Texture, Value};
+use crate::gpu::memory::{Guarded, Memory, Region, TextureObject};
+use crate::plan::{Array, Buffer, Fill, Launch, Part, Texture, Value};
 
 pub(crate) struct Buffers {
     // Declared first, so that textures go before the memory that they view.
@@ -27,6 +27,8 @@ pub(crate) struct LiveBuffer {
     pub pristine: Option<Rc<Guarded>>,
     /// A check has put other contents in, which have to stay.
     pub is_overwritten: bool,
+    /// What a caller has said that it must hold after a launch.
+    pub expected: Option<Array>,
     owner: Owner,
 }
 
@@ -153,7 +155,7 @@ impl Buffers {
 
 impl LiveBuffer {
     fn new(spec: &Buffer, live: Region, owner: Owner) -> Self {
-        Self { spec: spec.clone(), live, pristine: None, is_overwritten: false, owner }
+        Self { spec: spec.clone(), live, pristine: None, is_overwritten: false, expected: None, owner }
     }
 
     pub fn borrowed(spec: &Buffer, live: Region, as_given: Option<Rc<Guarded>>, is_whole: bool) -> Self {
@@ -206,6 +208,13 @@ impl LiveBuffer {
     /// What it starts with, where a copy of that is held.
     fn first_contents(&self) -> Option<&Rc<Guarded>> {
         self.pristine.as_ref().or(self.as_given())
+    }
+
+    /// New memory like its own, with an array's values in it.
+    pub fn holding(&self, array: &Array, helpers: &HelperKernels) -> Result<Memory> {
+        let memory = Memory::wherever_room(self.live.len)?;
+        copy_array(helpers, array, &Array::flat(memory.region().address, self.spec.element, self.spec.len))?;
+        helpers.wait().map(|()| memory)
     }
 
     /// With its guards, if it has any.

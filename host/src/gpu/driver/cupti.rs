@@ -53,7 +53,7 @@ struct Cupti {
 
 static CUPTI: LazyLock<Option<Cupti>> = LazyLock::new(Cupti::open);
 /// Any thread may launch, as PyTorch's backward pass does from one of its own.
-static LOG: Mutex<Vec<Enqueued>> = Mutex::new(Vec::new());
+static LOG: Mutex<Vec<(Enqueued, u64)>> = Mutex::new(Vec::new());
 
 impl Cupti {
     /// One that is loaded already comes first, since two can't share a process.
@@ -91,8 +91,9 @@ impl LaunchLog {
         (unsafe { (cupti.enable_domain)(1, subscriber, DOMAIN_DRIVER_API) } == 0).then_some(log)
     }
 
-    /// Lists what is enqueued during `act`. The list is sorted, since threads may take turns in any order.
-    pub fn during<T>(&self, list: &mut Vec<Enqueued>, act: impl FnOnce() -> T) -> T {
+    /// Lists what is enqueued during `act`, with each kernel's handle. The list is sorted, since threads may take turns
+    /// in any order.
+    pub fn during<T>(&self, list: &mut Vec<(Enqueued, u64)>, act: impl FnOnce() -> T) -> T {
         let take = || std::mem::take(&mut *LOG.lock().unwrap_or_else(PoisonError::into_inner));
         take();
         let acted = act();
@@ -121,22 +122,28 @@ unsafe extern "C" fn note(_: *mut c_void, _domain: u32, _id: u32, data: *const C
 impl Enqueued {
     /// # Safety
     /// `call` names a function of the driver, and points to its parameters.
-    unsafe fn by(call: &CallbackData) -> Option<Self> {
+    unsafe fn by(call: &CallbackData) -> Option<(Self, u64)> {
         if call.site != API_ENTER {
             return None;
         }
         // SAFETY: passed on from the caller. A `CUlaunchConfig` starts with the grid and the block.
         unsafe {
             let function = CStr::from_ptr(call.function_name).to_str().ok()?;
-            let sizes = match function.trim_end_matches("_ptsz") {
-                "cuLaunchKernel" | "cuLaunchCooperativeKernel" => (*call.params.cast::<LaunchParams>()).sizes,
-                "cuLaunchKernelEx" => *call.params.cast::<*const [u32; 6]>().read().as_ref()?,
-                name if name.starts_with("cuMemcpy") => return Some(Self::Copy),
-                name if name.starts_with("cuMemset") => return Some(Self::Fill),
+            let (sizes, handle) = match function.trim_end_matches("_ptsz") {
+                "cuLaunchKernel" | "cuLaunchCooperativeKernel" => {
+                    let params = &*call.params.cast::<LaunchParams>();
+                    (params.sizes, params.function.addr() as u64)
+                }
+                "cuLaunchKernelEx" => {
+                    let [config, function] = call.params.cast::<[*const [u32; 6]; 2]>().read();
+                    (*config.as_ref()?, function.addr() as u64)
+                }
+                name if name.starts_with("cuMemcpy") => return Some((Self::Copy, 0)),
+                name if name.starts_with("cuMemset") => return Some((Self::Fill, 0)),
                 _ => return None,
             };
             let symbol = if call.symbol_name.is_null() { c"" } else { CStr::from_ptr(call.symbol_name) };
-            Some(Self::Kernel { symbol: symbol.to_string_lossy().into_owned(), sizes })
+            Some((Self::Kernel { symbol: symbol.to_string_lossy().into_owned(), sizes }, handle))
         }
     }
 }
@@ -151,7 +158,7 @@ mod tests {
     fn launches_copies_and_fills_are_read_from_the_drivers_calls() {
         let sizes = [8, 2, 1, 256, 1, 1];
         let plain = LaunchParams { function: null(), sizes };
-        let config = &raw const sizes;
+        let config = [&raw const sizes, null()];
         let read = |site, function: &CStr, params: *const c_void| {
             let function_name = function.as_ptr();
             let symbol_name = c"scale".as_ptr();
@@ -160,10 +167,10 @@ mod tests {
                 Enqueued::by(&CallbackData { site, function_name, params, return_value: null(), symbol_name })
             }
         };
-        let kernel = Some(Enqueued::Kernel { symbol: "scale".into(), sizes });
+        let kernel = Some((Enqueued::Kernel { symbol: "scale".into(), sizes }, 0));
         assert_eq!(read(API_ENTER, c"cuLaunchKernel", (&raw const plain).cast()), kernel);
         assert_eq!(read(API_ENTER, c"cuLaunchKernelEx_ptsz", (&raw const config).cast()), kernel);
-        assert_eq!(read(API_ENTER, c"cuMemcpyDtoDAsync_v2", null()), Some(Enqueued::Copy));
+        assert_eq!(read(API_ENTER, c"cuMemcpyDtoDAsync_v2", null()), Some((Enqueued::Copy, 0)));
         assert_eq!(read(API_ENTER, c"cuLaunchHostFunc", null()), None);
         assert_eq!(read(API_ENTER + 1, c"cuMemsetD8Async", null()), None);
     }

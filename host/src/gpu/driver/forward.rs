@@ -153,6 +153,7 @@ forward! {
     cuLinkComplete(state: P, cubin: P, size: P);
     cuLinkDestroy(state: P);
     cuFuncGetAttribute(value: P, attribute: c_uint, function: P);
+    cuFuncGetModule(module: P, function: P);
     cuFuncGetName(name: *mut *const c_char, function: P);
     cuFuncGetParamInfo(function: P, index: usize, offset: *mut usize, size: *mut usize);
     cuFuncSetAttribute(function: P, attribute: c_uint, value: c_int);

@@ -7,5 +7,5 @@ mod forward;
 mod nvml;
 
 pub(crate) use context::{KeptContext, ensure_usable, within};
-pub(crate) use cupti::LaunchLog;
+pub(crate) use cupti::{Enqueued, LaunchLog};
 pub(crate) use forward::*;

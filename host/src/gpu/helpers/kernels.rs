@@ -3,8 +3,9 @@
 use std::cell::{Cell, OnceCell};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use cust::context::CurrentContext;
 use cust::stream::{Stream, StreamFlags};
 use gpu_kernels::support::{Comparand, Recipe, Strided, Tally};
 use gpu_kernels::timing::{DIRTYING_GROUP, EVICT_LOADS, FMA_PER_ROUND, LINE_VECTORS};
@@ -203,6 +204,35 @@ impl HelperKernels {
         let args = [by_address(&from), by_address(&to), by_address(&len)];
         // SAFETY: these are the kernel's three parameters.
         unsafe { function.launch(self.wide, Dim3::x(THREADS), 0, &args, &self.stream) }
+    }
+
+    /// All three are of the same size.
+    pub fn merge_matches(&self, merged: Region, got: Region, wanted: Region, element: Element) -> Result<()> {
+        let len = (got.len / element.size()) as u64;
+        let args = [merged.address, got.address, wanted.address, element as u64, len];
+        self.across_chip("merge_matches", &args)?.launch(&self.stream)
+    }
+
+    /// Whether `call` returns with work still running that no stream of its caller's waits for.
+    pub fn is_left_running(&self, mut call: impl FnMut() -> Result<()>) -> Result<bool> {
+        // One late return of the host looks the same, and so many in a row don't.
+        const TRIES: usize = 6;
+        const SLACK: Duration = Duration::from_micros(25);
+        let wait_for_all = || {
+            let start = Instant::now();
+            CurrentContext::synchronize().context("running").map(|()| start.elapsed())
+        };
+        for _ in 0..TRIES {
+            call()?;
+            self.recording.synchronize().context("running")?;
+            // SAFETY: this is the legacy default stream, which waits for every blocking stream too.
+            unsafe { cust::sys::cuStreamSynchronize(std::ptr::null_mut()) }.context("running")?;
+            self.wait()?;
+            if wait_for_all()? < wait_for_all()? + SLACK {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// A block takes all the shared memory that it can, so each SM gets some of them.

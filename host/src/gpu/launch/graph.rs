@@ -9,6 +9,8 @@ use super::kernel::{Call, Function};
 use super::nodes::Node;
 use crate::base::error::{Error, Result};
 use crate::gpu::driver::{self, Context};
+use crate::gpu::memory::Region;
+use crate::plan::LaunchShape;
 
 const RECORDING: &str = "recording launches";
 
@@ -16,6 +18,13 @@ pub(crate) struct Graph(sys::CUgraph);
 
 /// A graph that is ready to launch. The driver keeps it alive while it runs, so it can be dropped at once.
 pub(crate) struct Executable(sys::CUgraphExec);
+
+struct Edge {
+    from: sys::CUgraphNode,
+    to: sys::CUgraphNode,
+    /// A `CUgraphEdgeData`, which is all zeros for an ordinary edge.
+    kind: u64,
+}
 
 /// Ends a recording whose closure panicked, so that the stream can be used again.
 struct Abandon<'a>(&'a Stream);
@@ -72,6 +81,19 @@ impl Graph {
     pub fn nodes(&self) -> Result<Vec<Node>> {
         // SAFETY: the nodes are this graph's.
         self.handles()?.into_iter().map(|node| unsafe { Node::read(node) }).collect()
+    }
+
+    /// Each kernel's launch, with the addresses that lie in one of `places` given by its name.
+    pub fn shapes(&self, places: &[(String, Region)]) -> Result<Vec<LaunchShape>> {
+        let edges = self.programmatic_edges()?;
+        let nodes = self.handles()?.into_iter().zip(self.nodes()?);
+        let shape = |(handle, node): (_, Node)| {
+            Some(LaunchShape {
+                is_programmatic: edges.iter().any(|edge| edge.to == handle),
+                ..node.shape(places)?
+            })
+        };
+        Ok(nodes.filter_map(shape).collect())
     }
 
     /// A copy, in which each address for which `moved` gives another is replaced.
@@ -147,35 +169,15 @@ impl Graph {
     /// Makes each launch wait for the end of those before it, which a programmatic launch doesn't. False if all did.
     pub fn serialise(&mut self) -> Result<bool> {
         const ACTION: &str = "keeping a graph's launches from overlapping";
-        let graph = self.0.cast();
-        let mut count = 0;
-        // SAFETY: with no arrays, the driver only counts. One from before CUDA 12.3 lacks the call, and such edges too.
-        let counted =
-            unsafe { driver::cuGraphGetEdges_v2(graph, null_mut(), null_mut(), null_mut(), &mut count) };
-        if counted != 0 || count == 0 {
-            return Ok(false);
-        }
-        let mut from: Vec<sys::CUgraphNode> = vec![null_mut(); count];
-        let mut to = from.clone();
-        // Each is a `CUgraphEdgeData`, which is all zeros for an ordinary edge.
-        let mut kinds = vec![0u64; count];
-        // SAFETY: there is room for `count` edges, and each edge that is replaced is one of those.
-        unsafe {
-            driver::cuGraphGetEdges_v2(
-                graph,
-                from.as_mut_ptr().cast(),
-                to.as_mut_ptr().cast(),
-                kinds.as_mut_ptr().cast(),
-                &mut count,
-            )
-            .context(ACTION)?;
-            for ((from, to), kind) in
-                from.iter_mut().zip(&mut to).zip(&mut kinds).filter(|(_, kind)| **kind != 0)
-            {
+        let mut edges = self.programmatic_edges()?;
+        for Edge { from, to, kind } in &mut edges {
+            // SAFETY: the edge is one of this graph's.
+            unsafe {
+                let ends = [from_mut(from), from_mut(to)];
                 driver::cuGraphRemoveDependencies_v2(
-                    graph,
-                    from_mut(from).cast(),
-                    from_mut(to).cast(),
+                    self.0.cast(),
+                    ends[0].cast(),
+                    ends[1].cast(),
                     from_mut(kind).cast(),
                     1,
                 )
@@ -183,7 +185,27 @@ impl Graph {
                 sys::cuGraphAddDependencies(self.0, from, to, 1).context(ACTION)?;
             }
         }
-        Ok(kinds.iter().any(|&kind| kind != 0))
+        Ok(!edges.is_empty())
+    }
+
+    fn programmatic_edges(&self) -> Result<Vec<Edge>> {
+        let graph = self.0.cast();
+        let mut count = 0;
+        // SAFETY: with no arrays, the driver only counts. One from before CUDA 12.3 lacks the call, and such edges too.
+        let counted =
+            unsafe { driver::cuGraphGetEdges_v2(graph, null_mut(), null_mut(), null_mut(), &mut count) };
+        if counted != 0 || count == 0 {
+            return Ok(Vec::new());
+        }
+        let mut from: Vec<sys::CUgraphNode> = vec![null_mut(); count];
+        let mut to = from.clone();
+        let mut kinds = vec![0u64; count];
+        let arrays = [from.as_mut_ptr().cast(), to.as_mut_ptr().cast(), kinds.as_mut_ptr().cast()];
+        // SAFETY: there is room for `count` edges.
+        unsafe { driver::cuGraphGetEdges_v2(graph, arrays[0], arrays[1], arrays[2], &mut count) }
+            .context("listing a graph's edges")?;
+        let edges = (0..count).map(|at| Edge { from: from[at], to: to[at], kind: kinds[at] });
+        Ok(edges.filter(|edge| edge.kind != 0).collect())
     }
 
     pub fn raw(&self) -> sys::CUgraph {

@@ -1,7 +1,7 @@
 //! Loaded modules. cust's own type hides the compiler's log.
 
 use std::ffi::{CStr, CString, c_void};
-use std::ptr::null_mut;
+use std::ptr::{from_mut, null_mut};
 
 use cust::link::Linker;
 use cust::sys::{self, CUjit_option::*};
@@ -9,7 +9,7 @@ use cust::sys::{self, CUjit_option::*};
 use super::kernel::Function;
 use crate::base::error::{Error, Result};
 use crate::base::module::{Image, Module};
-use crate::gpu::driver::{Context, device};
+use crate::gpu::driver::{self, Context, device};
 use crate::gpu::memory::Region;
 use crate::toolchain::restamped;
 
@@ -76,13 +76,30 @@ impl Program {
     }
 
     pub fn variable(&self, symbol: &str) -> Result<Region> {
-        let name = c_name(symbol)?;
-        let mut found = Region { address: 0, len: 0 };
-        // SAFETY: the module is loaded, and the name is terminated.
-        unsafe { sys::cuModuleGetGlobal_v2(&mut found.address, &mut found.len, self.0, name.as_ptr()) }
-            .context(&format!("finding {symbol}"))?;
-        Ok(found)
+        variable_in(self.0, symbol)
     }
+
+    /// Those of its variables that have these names, each with its namesake in the module of another kernel.
+    pub fn namesakes(&self, symbols: &[String], other: Function) -> Result<Vec<(Region, Region)>> {
+        let mut module: sys::CUmodule = null_mut();
+        if !symbols.is_empty() {
+            // SAFETY: the kernel's module is loaded.
+            unsafe { driver::cuFuncGetModule(from_mut(&mut module).cast(), other.raw().cast()) }
+                .context("finding a kernel's module")?;
+        }
+        // ptxas drops a variable that it can do without.
+        let pair = |symbol: &String| self.variable(symbol).ok().zip(variable_in(module, symbol).ok());
+        Ok(symbols.iter().filter_map(pair).filter(|(own, other)| own.len == other.len).collect())
+    }
+}
+
+fn variable_in(module: sys::CUmodule, symbol: &str) -> Result<Region> {
+    let name = c_name(symbol)?;
+    let mut found = Region { address: 0, len: 0 };
+    // SAFETY: the module is loaded, and the name is terminated.
+    unsafe { sys::cuModuleGetGlobal_v2(&mut found.address, &mut found.len, module, name.as_ptr()) }
+        .context(&format!("finding {symbol}"))?;
+    Ok(found)
 }
 
 impl Drop for Program {

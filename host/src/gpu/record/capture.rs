@@ -9,13 +9,13 @@ use super::external::{Captured, ExternalCandidate};
 use crate::base::error::{Error, Result};
 use crate::check::Checksum;
 use crate::gpu::buffers::CallerMemory;
-use crate::gpu::driver::{Context, LaunchLog};
+use crate::gpu::driver::{Context, Enqueued, LaunchLog};
 use crate::gpu::helpers::{HelperKernels, hash_of};
 use crate::gpu::launch::{Executable, Graph, Node};
 use crate::gpu::memory::Region;
 use crate::gpu::observer::{Observer, Step};
 use crate::measure::Target;
-use crate::plan::{Array, Callable, Unrecordable};
+use crate::plan::{Array, Callable, Hazards, Unrecordable};
 
 /// The GPU may go on for this long after a call that launched nothing, and this many times its graph's time.
 const SLACK: Duration = Duration::from_micros(25);
@@ -42,6 +42,8 @@ pub(crate) struct Observed {
     pub changes: Vec<bool>,
     /// There was no sign of any work on the GPU.
     pub is_idle: bool,
+    /// Those of its framework's operators.
+    pub hazards: Hazards,
 }
 
 /// Why capturing gave no graph.
@@ -109,10 +111,34 @@ impl Capture<'_> {
         }
         let changes: Vec<_> = second.parts.iter().zip(&self.as_given).map(|(now, was)| now != was).collect();
         let is_idle = launches_nothing(&captured) && fresh.is_empty() && !changes.contains(&true);
+        let mut function = ExternalCandidate::new(callable, captured.map(|(captured, _)| captured));
+        let mut hazards = Hazards::default();
+        if self.floats.is_some() {
+            hazards = self.study(&mut function)?;
+        }
         self.memory.restore(self.helpers)?;
         self.observer.step(Step::Preparing);
-        let function = ExternalCandidate::new(callable, captured.map(|(captured, _)| captured));
-        Ok(Observed { function, returned: second.returned, changes, is_idle })
+        Ok(Observed { function, returned: second.returned, changes, is_idle, hazards })
+    }
+
+    /// Finds what the checks need to know of a function, and that no graph tells.
+    fn study(&self, function: &mut ExternalCandidate) -> Result<Hazards> {
+        let callable = &mut **function.callable.get_mut();
+        let mut call = || self.memory.restore(self.helpers).and_then(|()| callable.call(Some(self.stream())));
+        if function.captured.is_err() {
+            function.is_unjoined = self.helpers.is_left_running(&mut call)?;
+            if let Some(log) = LaunchLog::begin() {
+                let mut enqueued = Vec::new();
+                log.during(&mut enqueued, call)?;
+                let kernel = |(work, handle)| match work {
+                    Enqueued::Kernel { symbol, .. } => Some((Some(symbol), handle)),
+                    Enqueued::Copy | Enqueued::Fill => None,
+                };
+                function.eager_kernels = Some(enqueued.into_iter().filter_map(kernel).collect());
+            }
+        }
+        self.memory.restore(self.helpers)?;
+        callable.hazards()
     }
 
     /// Whether what it leaves behind follows what a part of the memory held before, which `byte` then replaces.
@@ -228,7 +254,7 @@ impl Capture<'_> {
         self.memory.restore(self.helpers)?;
         let mut eager = Vec::new();
         log.during(&mut eager, || callable.call(Some(self.stream())))?;
-        if captured == eager {
+        if captured.iter().map(|(work, _)| work).eq(eager.iter().map(|(work, _)| work)) {
             return Ok(());
         }
         Err(Unrecordable::OtherLaunches { captured: captured.len(), eager: eager.len() }.into())

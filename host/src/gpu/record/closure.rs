@@ -60,9 +60,8 @@ impl<'a> Closure<'a> {
         driver::users_calls(|| self.launch.borrow_mut()(stream)).context(&format!("launching {}", self.name))
     }
 
-    /// The symbol of each kernel in its graph. Empty if it has none, since nothing can then be rewritten.
+    /// The symbol of each kernel of its first recording.
     pub fn symbols(&self) -> Vec<Option<String>> {
-        let nodes = self.nodes.iter().filter(|_| self.graph.is_some());
-        nodes.filter_map(Node::function).map(Function::name).collect()
+        self.nodes.iter().filter_map(Node::function).map(Function::name).collect()
     }
 }

@@ -7,14 +7,17 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use cust::context::CurrentContext;
+
 use crate::base::error::Result;
 use crate::base::module::ModuleId;
 use crate::base::units::Bytes;
 use crate::check::Given;
 use crate::gpu::buffers::Buffers;
+use crate::gpu::driver::Context;
 use crate::gpu::helpers::{HelperKernels, copy_array};
 use crate::gpu::launch::{Graph, Node};
-use crate::gpu::memory::Region;
+use crate::gpu::memory::{Memory, Region};
 use crate::plan::{Array, Callable, Code, Unrecordable, overlap};
 
 pub(crate) struct ExternalCandidate {
@@ -29,6 +32,10 @@ pub(crate) struct ExternalCandidate {
     pub given: Vec<Given>,
     /// For each kernel that it launches.
     pub code: Vec<Option<ModuleId>>,
+    /// With no graph, the kernels of an eager call, where those could be listed.
+    pub eager_kernels: Option<Vec<(Option<String>, u64)>>,
+    /// It returns with work still running that nothing waits for.
+    pub is_unjoined: bool,
 }
 
 pub(crate) struct Captured {
@@ -52,7 +59,16 @@ impl ExternalCandidate {
     pub fn new(callable: Box<dyn Callable>, captured: Result<Captured, Unrecordable>) -> Self {
         let callable = RefCell::new(callable);
         let last_returned = RefCell::default();
-        Self { callable, captured, last_returned, results: Vec::new(), given: Vec::new(), code: Vec::new() }
+        Self {
+            callable,
+            captured,
+            last_returned,
+            results: Vec::new(),
+            given: Vec::new(),
+            code: Vec::new(),
+            eager_kernels: None,
+            is_unjoined: false,
+        }
     }
 
     pub fn graph(&self) -> Option<&Rc<Graph>> {
@@ -69,13 +85,32 @@ impl ExternalCandidate {
         nodes.iter().all(Node::is_fully_known).then(|| nodes.iter().flat_map(Node::words).collect())
     }
 
-    /// For each kernel that it launches, its symbol and the driver's handle.
-    pub fn kernels(&self) -> Vec<(Option<String>, u64)> {
-        let nodes = self.captured.iter().flat_map(|captured| &captured.nodes);
-        nodes
-            .filter_map(Node::function)
-            .map(|function| (function.name(), function.raw().addr() as u64))
-            .collect()
+    /// For each kernel that it launches, its symbol and the driver's handle. None if they aren't known.
+    pub fn kernels(&self) -> Option<Vec<(Option<String>, u64)>> {
+        let Ok(captured) = &self.captured else { return self.eager_kernels.clone() };
+        let functions = captured.nodes.iter().filter_map(Node::function);
+        Some(functions.map(|function| (function.name(), function.raw().addr() as u64)).collect())
+    }
+
+    /// Its outputs in higher precision, each rounded to its buffer's type.
+    pub fn precise_outputs(
+        &self,
+        buffers: &Buffers,
+        helpers: &HelperKernels,
+    ) -> Result<Vec<(usize, Memory)>> {
+        self.last_returned.take();
+        let arrays = self.callable.borrow_mut().call_precisely()?;
+        CurrentContext::synchronize().context("running")?;
+        let mut outputs = Vec::new();
+        for (at, (own_name, array)) in arrays.iter().enumerate() {
+            let name = self.results.get(at).map_or(Some(own_name), Option::as_ref);
+            let found =
+                buffers.all.iter().position(|buffer| Some(&buffer.spec.name) == name && buffer.spec.output);
+            if let Some(buffer) = found.filter(|&buffer| buffers.all[buffer].spec.len == array.len()) {
+                outputs.push((buffer, buffers.all[buffer].holding(array, helpers)?));
+            }
+        }
+        Ok(outputs)
     }
 
     pub fn code_of(&self, symbol: &str, function: u64) -> Option<Code> {

@@ -47,15 +47,19 @@ pub(super) fn record_call(
         _ if modules.is_unrecordable(call.library) => None,
         known => capture_whole(call, &enqueue, known.is_none(), helpers, buffers, observer)?,
     };
-    function.is_recordable.set(Some(captured.is_some()));
+    if function.is_recordable.replace(Some(captured.is_some())).is_none() && captured.is_none() {
+        let call = || buffers.restore(&helpers.stream).and_then(|()| enqueue(&helpers.stream));
+        function.is_unjoined.set(helpers.is_left_running(call)?);
+    }
 
     let mut recording = Recording::new(enqueue, given);
+    recording.is_unjoined = function.is_unjoined.get();
     recording.in_a_loop = Some(Box::new(repeat));
     recording.own_host_time = Some(Rc::clone(&function.last_call));
     recording.first_use = is_first_use.then(FirstLaunch::default);
     match captured {
         Some((graph, nodes)) => {
-            recording.launches = nodes.iter().filter_map(|node| node.shape(&buffers.places())).collect();
+            recording.launches = graph.shapes(&buffers.places())?;
             // A graph that allocates in stream order can't be another's child, so each sample records it anew.
             recording.graph = Some(Rc::new(graph)).filter(|_| !nodes.contains(&Node::Other));
         }

@@ -30,6 +30,7 @@ pub(crate) struct HostFunction {
     event: sys::CUevent,
     /// Known once it has been tried.
     pub is_recordable: Cell<Option<bool>>,
+    pub is_unjoined: Cell<bool>,
     /// How long it took to return.
     pub last_call: Rc<Cell<Duration>>,
 }
@@ -52,7 +53,13 @@ impl HostFunction {
             let entry = *library.get::<Entry>(HOST_ENTRY).map_err(|cause| unloadable(&reason(&cause)))?;
             sys::cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
                 .context("making an event")?;
-            Ok(Self { entry, event, is_recordable: Cell::new(None), last_call: Rc::default() })
+            Ok(Self {
+                entry,
+                event,
+                is_recordable: Cell::new(None),
+                is_unjoined: Cell::new(false),
+                last_call: Rc::default(),
+            })
         }
     }
 

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::check::Given;
 use crate::gpu::buffers::{Buffers, LiveBuffer};
 use crate::gpu::helpers::HelperKernels;
-use crate::gpu::launch::{Function, Graph};
+use crate::gpu::launch::{Function, Graph, Node};
 use crate::gpu::memory::{Memory, Region};
 use crate::gpu::observer::{Observer, Step};
 use crate::measure::Target;
@@ -52,10 +52,15 @@ impl Recorder<'_> {
         let recording = match work {
             Work::Launches(launches) => {
                 let mut launches: Vec<_> = launches.iter().collect();
+                let mut inherited = Vec::new();
                 if let Some(rewrite) = rewrite {
-                    launches[rewrite.index] = &rewrite.launch;
+                    let original = std::mem::replace(&mut launches[rewrite.index], &rewrite.launch);
+                    if !rewrite.inherited.is_empty() {
+                        let function = self.modules.kernel(original.module, &original.entry)?.function;
+                        inherited = self.inherited(rewrite, function)?;
+                    }
                 }
-                return self.launches(&launches, given);
+                return Ok(Recording { inherited, ..self.launches(&launches, given)? });
             }
             Work::HostCall(call) => {
                 // A crash in host code is this candidate's.
@@ -69,9 +74,9 @@ impl Recorder<'_> {
                 Registered::Closure(closure) => {
                     let closure =
                         closure.upgrade().ok_or_else(|| Error::gpu("a closure has been dropped"))?;
-                    record_closure(closure, self.buffers)
+                    record_closure(closure, self.buffers)?
                 }
-                Registered::External(function) => record_external(function.clone(), self.buffers),
+                Registered::External(function) => record_external(function.clone(), self.buffers)?,
             },
         };
         let recording = match rewrite {
@@ -113,13 +118,21 @@ impl Recorder<'_> {
             original.returns.iter().flat_map(|returns| returns.function.places(self.buffers)).collect();
         let prepared = self.prepare(&rewrite.launch, &mut variables);
         self.buffers.stand_ins.clear();
+        let replaced = graph.nodes()?.iter().filter_map(Node::function).nth(rewrite.index);
+        let inherited = replaced.map(|function| self.inherited(rewrite, function)).transpose()?;
         let graph = graph.with_kernel_replaced(rewrite.index, prepared?.0, rewrite.launch.shared_bytes)?;
         Ok(Recording {
             variables,
+            inherited: inherited.unwrap_or_default(),
             launches: original.launches,
             returns: original.returns.map(|returns| Returns { is_graph_alone: true, ..returns }),
             ..Recording::of_graph(graph, original.given, &self.helpers.stream)?
         })
+    }
+
+    fn inherited(&mut self, rewrite: &Rewrite, original: Function) -> Result<Vec<(Region, Region)>> {
+        let Launch { module, entry, .. } = &rewrite.launch;
+        self.modules.kernel(*module, entry)?.program.namesakes(&rewrite.inherited, original)
     }
 
     /// Loads a launch's kernel, checks the launch against its limits, and adds what it sets to `variables`.

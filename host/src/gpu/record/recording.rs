@@ -35,12 +35,16 @@ pub(crate) struct Recording {
     pub graph: Option<Rc<Graph>>,
     /// Why no graph can hold it. It is then timed between stamps that the host launches.
     pub unrecordable: Option<Unrecordable>,
+    /// It returns with work still running that nothing waits for.
+    pub is_unjoined: bool,
     /// The graph, once it has been launched by itself.
     pub executable: OnceCell<Executable>,
     /// For each buffer.
     pub given: Vec<Given>,
     /// Variables, and what each is set to before a launch.
     pub variables: Vec<(Region, Memory)>,
+    /// A rewritten kernel's variables, each with the original's that it is then set to.
+    pub inherited: Vec<(Region, Region)>,
     pub launches: Vec<LaunchShape>,
     /// The compile and load times, if this is the kernel's first use.
     pub first_use: Option<FirstLaunch>,
@@ -59,6 +63,8 @@ impl Recording {
             has_unnamed_memory: false,
             graph: None,
             unrecordable: None,
+            is_unjoined: false,
+            inherited: Vec::new(),
             executable: OnceCell::new(),
             given,
             variables: Vec::new(),
@@ -82,9 +88,8 @@ impl Recording {
     }
 
     pub fn set_variables(&self, stream: &Stream) -> Result<()> {
-        self.variables
-            .iter()
-            .try_for_each(|(variable, contents)| variable.copy_from(contents.region(), stream))
+        let stated = self.variables.iter().map(|(variable, contents)| (*variable, contents.region()));
+        stated.chain(self.inherited.iter().copied()).try_for_each(|(to, from)| to.copy_from(from, stream))
     }
 
     pub fn given_buffers<'a>(

@@ -1,22 +1,26 @@
 //! Checks a kernel's accesses for bounds, races and reads of unwritten shared memory. docs/checks.md has the method.
 
+mod ordering;
 mod origins;
 mod report;
 mod rewrite;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod waits;
 
 use std::collections::{HashMap, HashSet};
 
 use gpu_kernels::probes::sanitizer::layout::{Delay, NO_POISON, Table};
+pub(crate) use ordering::Ordering;
 use origins::Origins;
 pub(crate) use report::{Array, Conflict, OutOfBounds, Report, Site};
 use rewrite::{Rewriter, accesses, array_of};
 use tables::Tables;
+use waits::Copies;
 
 use super::counters::{Operation, Space, predicates};
-use super::forms::{Form, UNKNOWN_FORM, forms, is_whole_barrier};
+use super::forms::{Form, UNKNOWN_FORM, forms};
 use super::way_out::{self, Pace};
 use super::{Loops, Rewritten, Subject, header, splice};
 use crate::base::instruction::{Code, Flow, Instruction};
@@ -44,8 +48,8 @@ pub(crate) struct Sanitized {
     tables: Tables,
     sites: Vec<Site>,
     pub code: Code,
-    /// It has fences, named barriers or the like, which the probes don't take as ordering anything.
-    pub has_other_order: bool,
+    /// The module's variables that it needs as they stand.
+    pub variables: Vec<String>,
     /// It writes shared memory in ways that the probes don't see.
     pub has_unseen_writes: bool,
     /// It uses what an atomic returns.
@@ -69,7 +73,12 @@ impl Sanitized {
                 writes.filter(|each| each.operation != Operation::Load && each.space != Some(Space::Shared));
             written.extend(writes.map(|each| array_of(origins.get(each.base))));
         }
+        let shared = declared.iter().filter(|each| each.space == declaration::Space::Shared);
+        let shared_bytes =
+            shared.map(|each| each.bytes).sum::<u64>() + u64::from(subject.launch.shared_bytes);
         let mut rewriter = Rewriter {
+            copies: Copies::of(&code),
+            marks: shared_bytes > 0,
             subject,
             variables: &variables,
             written,
@@ -83,19 +92,15 @@ impl Sanitized {
             .for_each(|(function, origins)| rewriter.function(function, origins));
         let Rewriter { sites, mut edits, .. } = rewriter;
 
-        let shared = declared.iter().filter(|each| each.space == declaration::Space::Shared);
-        let shared_bytes =
-            shared.map(|each| each.bytes).sum::<u64>() + u64::from(subject.launch.shared_bytes);
         let (tables, rewritten) = Tables::of(subject, &sites, shared_bytes);
         splice::declare(subject, &tables.with(tables.header), &mut edits);
         header::allow_probes(subject, &mut edits);
         let loops = Loops::of(subject);
         header::keep_launchable(subject, loops.waits, &mut edits);
-        let threads = subject.launch.block.count();
         Self {
             rewritten: way_out::finish(subject, &loops, Pace::Probed, edits, rewritten, Some(tables::REPORT)),
             tables,
-            has_other_order: code.instructions().any(|each| orders_otherwise(each, threads)),
+            variables: subject.module_variables().iter().map(|each| each.name.clone()).collect(),
             has_unseen_writes: code.instructions().any(writes_unseen),
             has_tickets: takes_tickets(&code),
             sites,
@@ -121,6 +126,15 @@ impl Sanitized {
         rewritten
     }
 
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
+    /// The launches that it takes to follow every block.
+    pub fn windows(&self) -> u32 {
+        self.tables.header.windows()
+    }
+
     /// `words` is the first scratch buffer, after a launch.
     pub fn report(&self, words: &[u64]) -> Report<'_> {
         Report::read(&self.sites, words)
@@ -142,12 +156,6 @@ fn pointers<'a>(subject: Subject<'a>) -> HashMap<(&'a str, u64), usize> {
         }
     }
     pointers
-}
-
-fn orders_otherwise(instruction: &Instruction, threads: u64) -> bool {
-    matches!(instruction.stem(), "membar" | "fence" | "mbarrier")
-        || ["acquire", "release", "acq_rel", "arrive", "cluster"].iter().any(|each| instruction.has(each))
-        || is_whole_barrier(instruction, threads) == Some(false)
 }
 
 fn writes_unseen(instruction: &Instruction) -> bool {

@@ -1,6 +1,6 @@
 //! What the probes of one launch reported.
 
-use gpu_kernels::probes::sanitizer::layout::{self, Race, SiteReport};
+use gpu_kernels::probes::sanitizer::layout::{self, Parties, Race, SiteReport};
 
 use crate::instrument::counters::{Operation, Space};
 
@@ -18,8 +18,10 @@ pub(crate) struct Site {
     /// The instruction's first byte in the PTX.
     pub at: usize,
     pub operation: Operation,
+    /// It is volatile, relaxed or atomic.
+    pub is_strong: bool,
     /// What it is held to, if its address has one origin.
-    pub(super) array: Option<Array>,
+    pub array: Option<Array>,
     /// None for a generic address of no known origin.
     pub(super) space: Option<Space>,
     pub(super) followed_bytes: Option<u32>,
@@ -44,7 +46,7 @@ pub(crate) struct Conflict<'a> {
     /// At least one writes.
     pub sites: [&'a Site; 2],
     pub is_shared: bool,
-    pub is_between_blocks: bool,
+    pub parties: Parties,
 }
 
 impl<'a> Report<'a> {
@@ -57,10 +59,10 @@ impl<'a> Report<'a> {
             {
                 report.out_of_bounds.push(OutOfBounds { site, array, access });
             }
-            if let Some(Race { other_site, is_shared, is_between_blocks }) = Race::read(seen.race)
+            if let Some(Race { other_site, is_shared, parties }) = Race::read(seen.race)
                 && let Some(other) = sites.get(usize::from(other_site))
             {
-                report.conflicts.push(Conflict { sites: [site, other], is_shared, is_between_blocks });
+                report.conflicts.push(Conflict { sites: [site, other], is_shared, parties });
             }
             if seen.reads_unwritten != 0 {
                 report.unwritten_reads.push(site);

@@ -2,11 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use gpu_kernels::probes::sanitizer::layout::{Kind, MOST_SITES};
+use gpu_kernels::probes::sanitizer::layout::{Kind, MOST_SITES, NO_MARK};
 
+use super::ordering::is_strong;
 use super::origins::{Origin, Origins};
 use super::report::{Array, Site};
 use super::tables;
+use super::waits::{self, Copies, MARK};
 use crate::base::instruction::{Function, Instruction, integer};
 use crate::instrument::counters::{Operation, Space};
 use crate::instrument::forms::{Access, Form, Lanes, forms, is_whole_barrier};
@@ -14,7 +16,7 @@ use crate::instrument::{Subject, negated};
 use crate::ptx::Edits;
 use crate::ptx::declaration::{self, Declaration};
 
-const REGISTERS: &str = ".reg .b32 %ww_who, %ww_x, %ww_bytes; .reg .b64 %ww_address, %ww_start, %ww_size, %ww_at; \
+const REGISTERS: &str = ".reg .b32 %ww_who, %ww_x, %ww_bytes, %ww_mark; .reg .b64 %ww_address, %ww_start, %ww_size, %ww_at; \
                          .reg .pred %ww_followed, %ww_runs, %ww_active, %ww_outside;";
 
 pub(super) struct Rewriter<'a> {
@@ -23,6 +25,9 @@ pub(super) struct Rewriter<'a> {
     /// What the kernel may write. Loads from anywhere else can't race.
     pub written: HashSet<Option<Array>>,
     pub predicates: HashSet<&'a str>,
+    pub copies: Copies,
+    /// Races within a warp are looked for in the kernel's own code, if it has shared memory.
+    pub marks: bool,
     pub sites: Vec<Site>,
     pub edits: Edits,
 }
@@ -64,23 +69,48 @@ impl Rewriter<'_> {
         let enter = format!(
             "call (%ww_who), warpwatch_identify, ({is_kernel}); setp.ne.u32 %ww_followed, %ww_who, 0;"
         );
-        self.edits.insert(function.body_start, format!(" {REGISTERS} {enter}"));
-        for instruction in &function.instructions {
-            match is_whole_barrier(instruction, self.subject.launch.block.count()) {
-                Some(is_whole) => self.barrier(instruction, is_whole),
-                None => self.access(instruction, origins),
+        self.edits.insert(function.body_start, format!(" {REGISTERS} {enter} mov.u32 {MARK}, 0;"));
+        self.marks &= is_kernel == 1;
+        let mut is_in_batch = false;
+        for (index, instruction) in function.instructions.iter().enumerate() {
+            let probed = match is_whole_barrier(instruction, self.subject.launch.block.count()) {
+                Some(is_whole) => Some(barrier(instruction, is_whole)),
+                None if instruction.stem() == "wgmma" && is_in_batch => None,
+                None => self.copy_or_wait(instruction).or_else(|| self.access(instruction, origins)),
+            };
+            if instruction.stem() == "wgmma" {
+                is_in_batch = instruction.has("mma_async");
+            }
+            let mark = waits::mark(instruction, index).filter(|_| self.marks);
+            if probed.is_some() || mark.is_some() {
+                let probed = probed.unwrap_or_else(|| format!("{};", instruction.text));
+                self.edits.replace(instruction.span.clone(), mark.unwrap_or_default() + &probed);
             }
         }
     }
 
-    fn barrier(&mut self, instruction: &Instruction, is_whole: bool) {
-        let runs =
-            format!("and.pred %ww_runs, %ww_followed, {};", instruction.guard().unwrap_or("%ww_followed"));
-        let call = format!("@%ww_runs call warpwatch_barrier, (%ww_who, {});", u32::from(is_whole));
-        self.edits.replace(instruction.span.clone(), format!("{runs} {}; {call}", instruction.text));
+    fn copy_or_wait(&mut self, instruction: &Instruction) -> Option<String> {
+        let locate = |base: &str, offset| self.shared_address(base, offset) + ";";
+        let runs = when_followed(instruction);
+        if let Some(after) = self.copies.after(instruction, locate) {
+            return Some(format!("{runs} {}; {after}", instruction.text));
+        }
+        let before = self
+            .copies
+            .before(instruction, self.sites.len(), locate)
+            .filter(|_| self.sites.len() < MOST_SITES)?;
+        self.sites.push(Site {
+            at: instruction.span.start,
+            operation: if instruction.stem() == "cp" { Operation::Store } else { Operation::Load },
+            is_strong: false,
+            array: None,
+            space: Some(Space::Shared),
+            followed_bytes: None,
+        });
+        Some(format!("{runs} {before} {};", instruction.text))
     }
 
-    fn access(&mut self, instruction: &Instruction, origins: &Origins) {
+    fn access(&mut self, instruction: &Instruction, origins: &Origins) -> Option<String> {
         let mut probes = Probes::default();
         for access in accesses(instruction) {
             if self.sites.len() < MOST_SITES {
@@ -88,7 +118,7 @@ impl Rewriter<'_> {
             }
         }
         if probes.before.is_empty() {
-            return;
+            return None;
         }
         let runs = match instruction.guard() {
             Some(guard) => format!("mov.pred %ww_runs, 1; @{} mov.pred %ww_runs, 0;", negated(guard)),
@@ -100,8 +130,7 @@ impl Rewriter<'_> {
             Some(guard) => format!("@%ww_runs{}", &instruction.text[1 + guard.len()..]),
             None => format!("@%ww_runs {}", instruction.text),
         };
-        self.edits
-            .replace(instruction.span.clone(), format!("{runs} {}{made}; {}", probes.before, probes.after));
+        Some(format!("{runs} {}{made}; {}", probes.before, probes.after))
     }
 
     fn probe(
@@ -152,12 +181,15 @@ impl Rewriter<'_> {
         if is_followed {
             let kind = match access.operation {
                 Operation::Load => Kind::Load,
+                Operation::Store if is_copy && self.copies.in_groups => Kind::GroupCopy,
                 Operation::Store if is_copy => Kind::Copy,
                 Operation::Store => Kind::Store,
                 _ => Kind::Atomic,
             };
+            let mark =
+                if self.marks && !is_strong(instruction) { MARK.to_owned() } else { NO_MARK.to_string() };
             let call = format!(
-                "@%ww_followed call warpwatch_follow, (%ww_address, %ww_bytes, {site}, {}, %ww_who)",
+                "@%ww_followed call warpwatch_follow, (%ww_address, %ww_bytes, {site}, {}, %ww_who, {mark})",
                 kind as u32
             );
             if kind == Kind::Store { probes.after = call + ";" } else { probes.push(call) }
@@ -165,29 +197,36 @@ impl Rewriter<'_> {
         self.sites.push(Site {
             at: instruction.span.start,
             operation: access.operation,
+            is_strong: is_strong(instruction),
             array: array.filter(|_| is_bounded),
             space,
             followed_bytes: is_followed.then_some(access.bytes),
         });
     }
 
+    /// Leaves the generic address of a place in shared memory in a register.
+    fn shared_address(&self, base: &str, offset: u64) -> String {
+        if let Some(variable) = self.variables.get(base) {
+            return address_in(variable, offset.cast_signed());
+        }
+        // `cvt` takes the low half of a wider register, so the base can have either size.
+        let load = if integer(base).is_some() { "mov.u32" } else { "cvt.u32.u32" };
+        format!(
+            "{load} %ww_x, {base}; add.s32 %ww_x, %ww_x, {}; cvt.s64.s32 %ww_address, %ww_x; mov.u64 %ww_start, 0; \
+             cvta.shared.u64 %ww_start, %ww_start; add.s64 %ww_address, %ww_address, %ww_start",
+            offset as i32
+        )
+    }
+
     /// Leaves the lane's generic address in a register, and whether it takes part in another. Gives its bytes.
     fn locate(&self, access: &Access, probes: &mut Probes) -> u32 {
         let base = access.base;
-        match (self.variables.get(base), access.space) {
-            (Some(variable), _) => probes.push(format!("{} %ww_address, {base}", to_generic(variable))),
-            (None, Some(Space::Shared)) => {
-                // `cvt` takes the low half of a wider register, so the base can have either size.
-                let load = if integer(base).is_some() { "mov.u32" } else { "cvt.u32.u32" };
-                probes.push(format!("{load} %ww_x, {base}; add.s32 %ww_x, %ww_x, {}", access.offset as i32));
-                probes.push("cvt.s64.s32 %ww_address, %ww_x; mov.u64 %ww_start, 0; cvta.shared.u64 %ww_start, %ww_start");
-                probes.push("add.s64 %ww_address, %ww_address, %ww_start");
-            }
-            (None, _) => probes.push(format!("mov.u64 %ww_address, {base}")),
-        }
-        if access.offset != 0 && (access.space != Some(Space::Shared) || self.variables.contains_key(base)) {
-            probes.push(format!("add.s64 %ww_address, %ww_address, {}", access.offset.cast_signed()));
-        }
+        let offset = access.offset.cast_signed();
+        probes.push(match (self.variables.get(base), access.space) {
+            (None, Some(Space::Shared)) => self.shared_address(base, access.offset),
+            (Some(variable), _) => address_in(variable, offset),
+            (None, _) => format!("mov.u64 %ww_address, {base}; add.s64 %ww_address, %ww_address, {offset}"),
+        });
         probes.push("mov.pred %ww_active, %ww_runs");
         let first_lanes =
             |rows| format!("mov.u32 %ww_x, %laneid; setp.lt.and.u32 %ww_active, %ww_x, {rows}, %ww_active");
@@ -232,6 +271,24 @@ impl Rewriter<'_> {
         }
         true
     }
+}
+
+/// Sets `%ww_runs` in the threads of followed blocks that run the instruction.
+fn when_followed(instruction: &Instruction) -> String {
+    format!("and.pred %ww_runs, %ww_followed, {};", instruction.guard().unwrap_or("%ww_followed"))
+}
+
+fn barrier(instruction: &Instruction, is_whole: bool) -> String {
+    let call = format!("@%ww_runs call warpwatch_barrier, (%ww_who, {});", u32::from(is_whole));
+    format!("{} {}; {call}", when_followed(instruction), instruction.text)
+}
+
+fn address_in(variable: &Declaration, offset: i64) -> String {
+    format!(
+        "{} %ww_address, {}; add.s64 %ww_address, %ww_address, {offset}",
+        to_generic(variable),
+        variable.name
+    )
 }
 
 fn to_generic(variable: &Declaration) -> &'static str {

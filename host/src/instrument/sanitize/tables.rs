@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use gpu_kernels::probes::sanitizer::layout::{
-    BufferEntry, NO_POISON, SHADOW_WORDS, SLOTS, SiteReport, THREAD_WORDS, Table,
+    BufferEntry, NO_POISON, PARTS, SHADOW_WORDS, SLOTS, SiteReport, THREAD_WORDS, Table,
 };
 
 use super::report::Site;
@@ -14,9 +14,8 @@ use crate::plan::Part;
 pub(super) const REPORT: &str = "warpwatch report";
 const THREADS: &str = "warpwatch threads";
 const SHADOWS: &str = "warpwatch shadows";
-/// Blocks are followed at the start, the middle and the end of the grid.
-const PARTS: u64 = 3;
-/// Between them, the shadows take 20 MiB.
+const WINDOW: &str = "warpwatch window";
+/// Between them, the shadows take 25 MiB.
 const MOST_SHARED_SHADOWS: u64 = 1 << 19;
 const GLOBAL_SHADOWS: u64 = 1 << 17;
 /// The driver keeps some shared memory for itself, and arrays are aligned.
@@ -30,7 +29,7 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    /// Also gives a rewrite that has only its scratch buffers.
+    /// Also gives a rewrite that has only its scratch buffers: the report first, and the window last.
     pub fn of(subject: Subject, sites: &[Site], shared_bytes: u64) -> (Self, Rewritten) {
         let granule = |space| {
             let there = sites.iter().filter(|site| site.space.is_none_or(|own| own == space));
@@ -39,12 +38,13 @@ impl Tables {
         let shared_granule = granule(Space::Shared);
         let of_a_block =
             if shared_bytes == 0 { 1 } else { (shared_bytes + SHARED_SLACK) / u64::from(shared_granule) };
-        let part_blocks = (MOST_SHARED_SHADOWS / of_a_block / PARTS).clamp(1, u64::from(SLOTS) / PARTS);
-        let shared_shadows = (PARTS * part_blocks * of_a_block).next_power_of_two().min(MOST_SHARED_SHADOWS);
-        let last_start = subject.launch.grid.count().max(PARTS * part_blocks) - part_blocks;
+        let parts = u64::from(PARTS);
+        let window_blocks = (MOST_SHARED_SHADOWS / of_a_block / parts).clamp(1, (SLOTS / PARTS).into());
+        let shared_shadows =
+            (parts * window_blocks * of_a_block).next_power_of_two().min(MOST_SHARED_SHADOWS);
         let header = Table {
-            part_starts: [0, last_start / 2, last_start].map(|block| block as u32),
-            part_blocks: part_blocks as u32,
+            blocks: subject.launch.grid.count().min(u32::MAX.into()) as u32,
+            window_blocks: window_blocks as u32,
             shared_shadows: shared_shadows as u32,
             shared_shadows_of_a_block: of_a_block as u32,
             global_shadows: GLOBAL_SHADOWS as u32,
@@ -58,6 +58,7 @@ impl Tables {
         rewritten.add_scratch(REPORT, (SiteReport::WORDS * sites.len()) as u64);
         rewritten.add_scratch(THREADS, THREAD_WORDS.into());
         rewritten.add_scratch(SHADOWS, SHADOW_WORDS as u64 * (shared_shadows + GLOBAL_SHADOWS));
+        rewritten.add_scratch(WINDOW, 1);
         let buffers = subject.buffers.iter().map(|each| (each.name.clone(), each.size().0)).collect();
         (Self { header, buffers }, rewritten)
     }
@@ -67,6 +68,7 @@ impl Tables {
             (offset_of!(Table, report), REPORT),
             (offset_of!(Table, threads), THREADS),
             (offset_of!(Table, shadows), SHADOWS),
+            (offset_of!(Table, window), WINDOW),
         ];
         let mut table = splice::Table::default();
         table.push(&header, scratch.map(|(offset, name)| (offset, Part::Address(name.into()))));

@@ -56,12 +56,13 @@ fn loads_are_followed_only_where_the_kernel_may_write() {
         Vec::from_iter(sanitized.sites.iter().map(|site| site.followed_bytes)),
         [None, Some(4), Some(4), Some(2)]
     );
-    assert!(!sanitized.has_other_order && !sanitized.has_tickets);
+    assert!(!sanitized.has_tickets);
 }
 
 #[test]
 fn a_barrier_for_part_of_a_block_is_not_taken_as_ordering_it() {
-    let has_other_order = |barrier| with_subject(barrier, Sanitized::of).has_other_order;
+    let has_other_order =
+        |barrier| with_subject(barrier, |subject| Ordering::of(&subject.code(), 64).may_order_warps());
     assert_eq!(
         ["bar.sync 0;", "bar.sync 1, 64;", "bar.sync 1, 32;", "membar.gl;"].map(has_other_order),
         [false, false, true, true]
@@ -72,7 +73,7 @@ fn a_barrier_for_part_of_a_block_is_not_taken_as_ordering_it() {
 fn a_report_gives_the_distance_the_thread_and_both_sites() {
     let sanitized = with_subject("st.shared.u32 [a], %v; ld.shared.u32 %w, [b];", Sanitized::of);
     let access = layout::OutOfBounds { bytes: 12, is_before: true, block: 7, thread: 33 };
-    let race = layout::Race { other_site: 0, is_shared: true, is_between_blocks: false };
+    let race = layout::Race { other_site: 0, is_shared: true, parties: layout::Parties::Warps };
     let second = layout::SiteReport {
         out_of_bounds: access.word(),
         near_buffer: 0,
@@ -85,7 +86,40 @@ fn a_report_gives_the_distance_the_thread_and_both_sites() {
     assert_eq!(report.conflicts[0].sites.map(|site| site.operation), [Operation::Load, Operation::Store]);
     assert!(
         report.conflicts[0].is_shared
-            && !report.conflicts[0].is_between_blocks
+            && report.conflicts[0].parties == layout::Parties::Warps
             && report.unwritten_reads.len() == 1
     );
+}
+
+/// Asks about the kernel's first store.
+fn of_store<T>(body: &str, ask: impl FnOnce(&Ordering, usize) -> T) -> T {
+    with_subject(body, |subject| {
+        let code = subject.code();
+        let store = code.instructions().find(|each| each.stem() == "st").unwrap().span.start;
+        ask(&Ordering::of(&code, 64), store)
+    })
+}
+
+#[test]
+fn a_write_reaches_other_blocks_only_by_a_release_or_a_fence_before_the_flag() {
+    let flag = "atom.global.inc.u32 %t, [%y], 9;";
+    let is_published = |rest: String| {
+        of_store(&format!("st.global.u32 [%x], %v; {rest}"), |order, at| order.is_published(at))
+    };
+    let right = [format!("membar.gl; {flag}"), "red.release.gpu.global.add.u32 [%y], 1;".into()];
+    assert_eq!(right.map(is_published), [true; 2]);
+    let wrong = [flag.into(), format!("{flag} membar.gl;"), format!("membar.cta; {flag}")];
+    assert_eq!(wrong.map(is_published), [false; 3]);
+}
+
+#[test]
+fn an_access_is_early_only_on_its_way_to_the_dependency_wait() {
+    let is_early = |body| of_store(body, |order, at| order.before_dependency_wait().contains(&at));
+    let early = ["st.global.u32 [%x], %v; griddepcontrol.wait;", "st.global.u32 [%x], %v;"];
+    assert_eq!(early.map(is_early), [true; 2]);
+    let late = [
+        "griddepcontrol.wait; st.global.u32 [%x], %v;",
+        "@%producer bra WAIT; st.global.u32 [%x], %v; ret;\nWAIT: griddepcontrol.wait;",
+    ];
+    assert_eq!(late.map(is_early), [false; 2]);
 }

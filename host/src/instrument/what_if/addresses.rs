@@ -94,7 +94,7 @@ pub(crate) fn uncontended(subject: Subject, global: &[usize], shared: &[(usize, 
     const START: &str = "warpwatch_spare";
     let mut rewriter = Rewriter::new(subject);
     rewriter.constant(&format!(".align 8 .u64 {START}"), START, build::address(SPARE));
-    rewriter.scratch.push(Buffer { output: false, ..build::output(SPARE, Element::U8, SPARE_BYTES.into()) });
+    rewriter.scratch.push(Buffer::new(SPARE, Element::U8, SPARE_BYTES.into()));
     for &at in global {
         let Some((function, instruction)) = rewriter.find(at) else { continue };
         let bytes = access_bytes(&instruction).unwrap_or(16).next_power_of_two();

@@ -25,6 +25,8 @@ pub(crate) struct Standing<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rank {
     Best,
+    /// Of kernels that are all unchecked.
+    Fastest,
     Tied,
     /// Under this condition alone.
     BestUnder(ConditionName),
@@ -34,6 +36,7 @@ impl fmt::Display for Rank {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Best => f.write_str("best"),
+            Self::Fastest => f.write_str("fastest"),
             Self::Tied => f.write_str("tied"),
             Self::BestUnder(condition) => write!(f, "best ({condition})"),
         }
@@ -65,7 +68,9 @@ pub(crate) fn rank_of(standings: &[Standing], comparison: &Comparison, kernel: &
     let Standing { ranking, .. } = standings.iter().find(|each| each.home.has_problem_of(comparison))?;
     let is_it = |contender| comparison.competes(kernel) && is(contender, comparison, kernel);
     if is_it(&ranking.best) {
-        return Some(if ranking.reversals.is_empty() {
+        return Some(if ranking.unchecked {
+            Rank::Fastest
+        } else if ranking.reversals.is_empty() {
             Rank::Best
         } else {
             Rank::BestUnder(ConditionName::Graph)
@@ -161,6 +166,9 @@ impl<'a> Standing<'a> {
         });
         let of_field = format!("of {contenders}{at}{}", on(device.as_deref()));
         let winner = named(best) + &over.unwrap_or_default();
+        if self.ranking.unchecked {
+            return format!("Fastest {of_field}, though all are unchecked: {winner}.");
+        }
         if self.ranking.reversals.is_empty() {
             return format!("Best {of_field}: {winner}.");
         }

@@ -144,7 +144,7 @@ fn tabulate(group: &[&Comparison], most: usize, cells: impl Fn(&Comparison, &Ker
         } + "; --json and --csv hold them all.";
     }
     let swept = swept(group.iter().copied());
-    let named = rows.iter().map(|Entry { comparison, kernel, ignores }| {
+    let named = rows.iter().map(|Entry { comparison, kernel, ignores, .. }| {
         let value =
             |name| if ignores.contains(&name) { Some("any".into()) } else { comparison.value_of(name) };
         let own = [(KERNEL, Some(labelled(kernel)))]

@@ -232,9 +232,7 @@ pub(crate) enum Unranked {
 impl Unranked {
     pub fn of(comparison: &Comparison, kernel: &Kernel) -> Option<Self> {
         match kernel.check {
-            Check::Ok | Check::Unchecked => {
-                comparison.finding(&kernel.name, FindingCode::DeadCode).map(|_| Self::DeadCode)
-            }
+            Check::Ok | Check::Unchecked => comparison.is_dead_code(kernel).then_some(Self::DeadCode),
             Check::Failed if kernel.refused => Some(Self::Refused),
             Check::Failed => Some(Self::Failed),
             Check::Mismatch => {

@@ -1,5 +1,6 @@
 //! One kernel's results.
 
+pub(super) mod checks;
 pub(super) mod code;
 pub(super) mod counts;
 pub(super) mod occupancy;
@@ -8,6 +9,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::checks::{CheckName, CheckReport};
 use self::code::CodeSummary;
 use self::counts::Counts;
 use self::occupancy::Occupancy;
@@ -51,6 +53,9 @@ pub struct Kernel {
     pub host_us: Option<Micros>,
     /// Whether its outputs are right.
     pub check: Check,
+    /// Each check, and what came of it. A kernel that wasn't run on a GPU has none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckReport>,
     /// The kernel failed without a launch, since its configuration breaks a limit.
     pub refused: bool,
     /// It is meant to give other output than the rest, so it is neither checked nor ranked.
@@ -64,6 +69,10 @@ pub struct Kernel {
     pub launch_key: Option<String>,
     /// The largest absolute difference from the reference.
     pub largest_error: Option<f64>,
+    /// Its root-mean-square error against a better answer than the baseline's, as a share of that answer, in the
+    /// output where it is largest. It is measured only where outputs differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relative_error: Option<f64>,
     /// For a sequence, this and the next two describe the launch with the most threads.
     pub grid: Option<Dim3>,
     /// In threads.
@@ -137,12 +146,13 @@ open_enum! {
     /// Whether a kernel's outputs are right.
     #[derive(Default)]
     pub enum Check {
+        /// Every check that applies was made, and passed.
         Ok = "ok",
         /// Its outputs differ, or it has another fault, such as a race.
         Mismatch = "mismatch",
         /// It couldn't launch, crashed or hung.
         Failed = "failed",
-        /// There was nothing to check it against, or the check couldn't have failed.
+        /// There was nothing to check it against, or a check couldn't run or couldn't have failed.
         #[default]
         Unchecked = "unchecked",
     }
@@ -202,6 +212,11 @@ pub struct Counters {
 }
 
 impl Kernel {
+    /// One of its checks, if it was run on a GPU.
+    pub fn check_of(&self, name: CheckName) -> Option<&CheckReport> {
+        self.checks.iter().find(|each| each.name == name)
+    }
+
     /// Its net time on the GPU, whatever condition `net_us` is of.
     pub(crate) fn gpu_net_us(&self) -> Option<Micros> {
         self.graph_net_us.or(self.net_us)

@@ -121,7 +121,8 @@ impl Pair {
         }
         // Any of them may be the one that failed a gate.
         let matters = |each: &&Condition| self.regression || each.departs_from(first);
-        let mut named: Vec<_> = rest.iter().filter(matters).filter(|each| !self.is_only_a_burst(each)).collect();
+        let mut named: Vec<_> =
+            rest.iter().filter(matters).filter(|each| !self.is_only_a_burst(each)).collect();
         if !named.is_empty() || first.name != ConditionName::Graph {
             named.insert(0, first);
         }
@@ -179,7 +180,7 @@ impl Pair {
         }
     }
 
-    /// What follows the claim: the intervals, and any second opinion.
+    /// What follows the claim: the intervals, and any reason to doubt it.
     pub(crate) fn small_print(&self) -> String {
         let named = self.named_conditions();
         let mut text = match named[..] {
@@ -193,10 +194,24 @@ impl Pair {
             }
         }
         .unwrap_or_default();
-        if let Some(opinion) = self.when_rotating {
-            text += &format!(", but with --cache rotate {opinion}");
+        let mut caveats = self.caveats();
+        caveats.extend(self.when_rotating.map(|opinion| format!("with --cache rotate {opinion}")));
+        if !caveats.is_empty() {
+            text += &format!(", but {}", caveats.join(", and "));
         }
         text
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let mut caveats = match &self.unchecked[..] {
+            [] => Vec::new(),
+            [only] => vec![format!("{only} is unchecked")],
+            _ => vec!["both are unchecked".to_owned()],
+        };
+        caveats.extend(
+            self.writes_input.iter().map(|name| format!("{name} writes an input that the other doesn't")),
+        );
+        caveats
     }
 
     /// For a verdict of `depends`, a sentence on when the candidate is the one to use.
@@ -213,7 +228,8 @@ impl Pair {
                 ConditionName::Graph => "inside a CUDA graph".into(),
                 name => name.setting(),
             };
-            let under = self.conditions.iter().filter(|each| each.verdict == verdict && !self.is_only_a_burst(each));
+            let under =
+                self.conditions.iter().filter(|each| each.verdict == verdict && !self.is_only_a_burst(each));
             Some(Vec::from_iter(under.map(used)).join(" or ")).filter(|uses| !uses.is_empty())
         };
         let pays = uses(Verdict::Faster)?;

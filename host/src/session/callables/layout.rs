@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::statements::Statements;
 use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::base::text::count;
 use crate::check::Given;
 use crate::gpu::CallerBuffer;
-use crate::plan::{Array, Buffer, Fill, overlap};
+use crate::plan::{Array, Buffer, Domain, Fill, build, overlap};
 
 /// What an array is to the comparison. Where arrays overlap, the last of these holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +35,7 @@ pub(super) struct MergedArray {
     pub element: Element,
     is_whole: bool,
     role: Role,
+    domain: Domain,
     reached_by: Vec<Option<usize>>,
 }
 
@@ -50,6 +52,7 @@ pub(super) struct Observation {
 }
 
 pub(super) struct Layout {
+    /// The caller's come first, and then one for each result.
     pub buffers: Vec<(Buffer, Option<CallerBuffer>)>,
     /// For each candidate that was seen, its binding or why it has none.
     pub bindings: Vec<Option<Result<Binding, UnlikeResults>>>,
@@ -91,6 +94,7 @@ pub(super) fn parts(lent: &[Lent]) -> Vec<MergedArray> {
             element: array.element,
             is_whole: array.is_whole && array.is_dense(),
             role: *role,
+            domain: Domain::Open,
             reached_by: vec![*reached_by],
         };
         let mut position = parts.len();
@@ -103,7 +107,36 @@ pub(super) fn parts(lent: &[Lent]) -> Vec<MergedArray> {
     parts
 }
 
+/// Gives each part its domain, and makes an output of whatever the baseline writes that its rivals could write too.
+pub(super) fn assign_roles(
+    parts: &mut [MergedArray],
+    observed: &[Option<Observation>],
+    statements: &Statements,
+) {
+    let baseline = observed.iter().flatten().find(|each| each.is_checked);
+    for (at, part) in parts.iter_mut().enumerate() {
+        let stated =
+            statements.domains.iter().rfind(|(array, _)| part.holds(array)).map(|(_, domain)| *domain);
+        part.domain = stated.unwrap_or(if part.role == Role::Reached {
+            Domain::Weights
+        } else {
+            statements.usual_domain
+        });
+        // What it returns is checked as a result, wherever its rivals put theirs.
+        let is_side_effect = baseline
+            .is_some_and(|it| it.changes[at] && !it.returned.iter().any(|(_, array)| part.holds(array)));
+        let is_scratch = statements.scratch.iter().any(|array| part.holds(array));
+        if is_side_effect && part.is_shared_by(observed.len()) && !is_scratch {
+            part.role = Role::Output;
+        }
+    }
+}
+
 impl MergedArray {
+    fn is_shared_by(&self, candidates: usize) -> bool {
+        self.reached_by.contains(&None) || (0..candidates).all(|each| self.reached_by.contains(&Some(each)))
+    }
+
     fn joined(self, other: Self) -> Self {
         let span = self.span.start.min(other.span.start)..self.span.end.max(other.span.end);
         Self {
@@ -111,6 +144,7 @@ impl MergedArray {
             element: if self.element == other.element { self.element } else { Element::U8 },
             name: if other.role > self.role { other.name } else { self.name },
             role: self.role.max(other.role),
+            domain: self.domain,
             reached_by: [self.reached_by, other.reached_by].concat(),
             span,
         }
@@ -130,31 +164,33 @@ pub(super) struct Planner<'a> {
     pub is_zero: Vec<bool>,
     /// None for a candidate that is out of the running.
     pub observed: &'a [Option<Observation>],
-    pub takes_any: bool,
+    pub has_predicate: bool,
     pub depends: Depends<'a>,
 }
 
 impl Planner<'_> {
     pub fn layout(&self) -> Result<Layout> {
+        let reference = self.running().map(|(_, observed)| observed).find(|observed| observed.is_checked);
         let mut buffers: Vec<(Buffer, Option<CallerBuffer>)> = Vec::new();
         for (at, part) in self.parts.iter().enumerate() {
             if part.role == Role::Reached && !self.matters(at)? {
                 continue;
             }
             let is_filled = part.role != Role::Output || self.is_updated(at)?;
+            let len = (part.span.end - part.span.start) / part.element.size() as u64;
+            let is_returned =
+                reference.iter().flat_map(|it| &it.returned).any(|(_, array)| part.holds(array));
             let buffer = Buffer {
-                name: unused(&part.name, &buffers),
-                element: part.element,
-                len: (part.span.end - part.span.start) / part.element.size() as u64,
-                fill: is_filled
-                    .then_some(Fill::Existing { takes_any: self.takes_any && part.role != Role::Reached }),
+                fill: is_filled.then_some(Fill::Existing),
                 output: part.role == Role::Output,
-                expected: None,
+                has_predicate: self.has_predicate && is_returned,
+                domain: part.domain,
+                has_no_copy: self.has_no_copy(at),
+                ..Buffer::new(unused(&part.name, &buffers), part.element, len)
             };
             buffers.push((buffer, Some(CallerBuffer { part: at, is_whole: part.is_whole })));
         }
         let first_result = buffers.len();
-        let reference = self.running().map(|(_, observed)| observed).find(|observed| observed.is_checked);
         for (nth, (name, array)) in
             reference.iter().flat_map(|observed| self.results_of(observed)).flatten().enumerate()
         {
@@ -164,11 +200,8 @@ impl Planner<'_> {
             let has_single = rivals.into_iter().any(|(_, rival)| rival.element == Element::F32);
             let element =
                 if array.element == Element::F64 && has_single { Element::F32 } else { array.element };
-            let name = unused(name, &buffers);
-            buffers.push((
-                Buffer { name, element, len: array.len(), fill: None, output: true, expected: None },
-                None,
-            ));
+            let buffer = build::output(&unused(name, &buffers), element, array.len());
+            buffers.push((Buffer { has_predicate: self.has_predicate, ..buffer }, None));
         }
         let binding = |(candidate, observed): (usize, &Option<Observation>)| {
             let observed = observed.as_ref()?;
@@ -201,6 +234,18 @@ impl Planner<'_> {
         part.role == Role::Output || is_mentioned(part) || part.role == Role::Argument && ignores_arguments()
     }
 
+    /// A candidate that ignores a part may have its values in another form, among the arrays that only it can reach.
+    fn has_no_copy(&self, at: usize) -> bool {
+        let is_own = |part: &MergedArray| !part.is_shared_by(self.observed.len());
+        let mut ignoring =
+            self.running().filter(|(candidate, observed)| !self.is_given(*candidate, observed, at));
+        !is_own(&self.parts[at])
+            && ignoring.all(|(candidate, observed)| {
+                (0..self.parts.len())
+                    .all(|other| !is_own(&self.parts[other]) || !self.is_given(candidate, observed, other))
+            })
+    }
+
     /// Whether a part that nobody named has to be one of the buffers.
     fn matters(&self, at: usize) -> Result<bool> {
         let returns_it =
@@ -211,7 +256,13 @@ impl Planner<'_> {
             return Ok((observed.changes[at] || is_passed_on) && (self.depends)(candidate, at)?);
         }
         let is_read = self.running().any(|(candidate, observed)| self.is_given(candidate, observed, at));
-        Ok(is_read && !self.is_zero[at] || self.running().any(|(_, observed)| observed.changes[at]))
+        let part = &self.parts[at];
+        // A fresh layer's bias is zero, and a rival may leave it out.
+        let is_bias = part.element.is_float()
+            && part.domain == Domain::Weights
+            && part.is_shared_by(self.observed.len());
+        Ok(is_read && (is_bias || !self.is_zero[at])
+            || self.running().any(|(_, observed)| observed.changes[at]))
     }
 
     /// Whether an output's contents are an input too. If not, it is poisoned. Zeros may be there for any candidate.

@@ -2,6 +2,7 @@
 
 mod layout;
 mod plan_builder;
+mod statements;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +15,6 @@ use super::in_process::{FaultTracker, InProcess};
 use super::pipeline::{Hooks, Session};
 use super::supervision::{KnownFailures, RunConfig, Supervisor};
 use crate::base::error::Result;
-use crate::diagnose::Note;
 use crate::gpu::CallerMemory;
 use crate::measure::{Settings, Timing};
 use crate::plan::{Callable, CallerFunction, FunctionKind, Unrecordable, Work, build};
@@ -28,6 +28,7 @@ pub(crate) fn compare(session: &mut Session, mut callables: Callables) -> Result
     if let Some(finished) = config.finished {
         return Ok(finished);
     }
+    callables.problem.risks_faults |= supervisor.is_some();
     session.options.settings = config.settings;
     session.options.explains = callables.explains && config.explains;
     session.gpu.this_process().faults =
@@ -54,13 +55,7 @@ fn compare_on(
         PlanBuilder { gpu, memory, faults, tools: &session.code.tools, known }.build(callables)?;
     *workspaces = Workspaces::Caller(Workspace::new(buffers));
     session.code.add(modules);
-    session.compare(&[plan], Hooks::new(&()))?;
-    if let Some(measured) = session.latest() {
-        for (kernel, why) in known.not_rewritten.clone() {
-            measured.notes.push(Note::NotRewritten { kernel, why }.to_string());
-        }
-    }
-    Ok(())
+    session.compare(&[plan], Hooks::new(&()))
 }
 
 /// Times one function, with no checks. Also says why it has no graph, if so.
@@ -78,8 +73,7 @@ pub(crate) fn time(
     let timed = observed.and_then(|observed| {
         let unrecordable = observed.function.why_unrecordable();
         let index = gpu.add_external(observed.function);
-        let work =
-            Work::Function(CallerFunction { index, buffers: Vec::new(), kind: FunctionKind::Framework });
+        let work = Work::Function(CallerFunction::new(index, Vec::new(), FunctionKind::Framework));
         Ok((
             executor::time_unchecked(gpu, &build::kernel("a kernel", work), &settings, faults)?,
             unrecordable,

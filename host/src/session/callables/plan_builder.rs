@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::layout::{self, Binding, Layout, Lent, Observation, Planner};
+use super::statements::Statements;
 use crate::base::error::{Error, Result};
 use crate::base::module::{Image, Module, ModuleId, Quotable};
 use crate::check::Given;
 use crate::code::Binutils;
 use crate::gpu::{Buffers, CallerMemory, ExternalCandidate, Gpu, Observed, Region};
+use crate::instrument::hazards;
 use crate::measure::Settings;
 use crate::plan::{
-    Callable, CallerFunction, Candidate, Code, Comparison, Failure, FunctionKind, Reference, Work,
+    Callable, CallerFunction, Candidate, Code, Comparison, Failure, FunctionKind, Hazards, Reference,
+    Unprobed, Work,
 };
 use crate::session::in_process::FaultTracker;
 use crate::session::supervision::{KnownFailures, Running};
@@ -35,8 +38,7 @@ pub(crate) struct Callables {
     pub lent: Vec<Lent>,
     /// Each is judged against the one before it.
     pub is_ladder: bool,
-    /// They are safe on any finite floats in their arguments.
-    pub takes_any: bool,
+    pub statements: Statements,
     pub settings: Settings,
     pub explains: bool,
     pub is_interrupted: Option<Box<dyn Fn() -> bool>>,
@@ -49,6 +51,9 @@ pub(super) struct Planned {
     pub modules: Vec<Arc<Module>>,
 }
 
+/// A function, with the hazards of its framework's operators.
+type Studied = Result<(ExternalCandidate, Hazards), Failure>;
+
 pub(super) struct PlanBuilder<'a> {
     pub gpu: &'a mut Gpu,
     pub memory: &'a mut CallerMemory,
@@ -59,47 +64,66 @@ pub(super) struct PlanBuilder<'a> {
 
 impl PlanBuilder<'_> {
     pub fn build(mut self, callables: Callables) -> Result<Planned> {
-        let Callables { problem, entries, .. } = &callables;
-        let mut plan = problem.clone();
+        let Callables { problem, entries, lent, statements, is_ladder, .. } = callables;
+        let mut plan = problem;
         for (index, Entry { name, is_checked, .. }) in entries.iter().enumerate() {
             plan.kernels.push(Candidate {
                 name: name.clone(),
                 reference: if *is_checked { Reference::Shared } else { Reference::Nothing },
-                against: index.checked_sub(1).map(|previous| if callables.is_ladder { previous } else { 0 }),
+                against: index.checked_sub(1).map(|previous| if is_ladder { previous } else { 0 }),
                 ..Candidate::default()
             });
         }
-        let (functions, Layout { buffers, bindings }) = self.capture(callables)?;
-        plan.buffers = buffers.iter().map(|(buffer, _)| buffer.clone()).collect();
-        let mut code = CodeFinder { tools: self.tools, modules: HashMap::new() };
+        let (functions, Layout { buffers, bindings }) = self.capture(entries, &lent, &statements)?;
+        let homes: Vec<_>;
+        (plan.buffers, homes) = buffers.into_iter().unzip();
+        let mut code = CodeFinder { tools: self.tools, kernels: HashMap::new() };
         for ((kernel, function), binding) in plan.kernels.iter_mut().zip(functions).zip(bindings) {
             match (function, binding) {
-                (Ok(mut function), Some(Ok(Binding { results, given }))) => {
+                (Ok((mut function, hazards)), Some(Ok(Binding { results, given }))) => {
                     let used = plan.buffers.iter().zip(&given).filter(|(_, given)| **given != Given::Not);
                     let buffers = used.map(|(buffer, _)| buffer.name.clone()).collect();
-                    if !self.known.not_rewritten.contains_key(&kernel.name) {
-                        function.code = code.of(&function);
-                    }
+                    let (modules, of_kernels) = code.of(&function);
+                    let has_ptx = modules.iter().any(Option::is_some);
+                    let unprobed = match self.known.not_rewritten.get(&kernel.name) {
+                        Some(why) => Some(Unprobed::Failed(why.clone())),
+                        None => (has_ptx && function.graph().is_none()).then_some(Unprobed::NoGraph),
+                    };
+                    function.code = if unprobed.is_none() { modules } else { Vec::new() };
                     function.results = results;
                     function.given = given;
                     let index = self.gpu.add_external(function);
-                    kernel.work =
-                        Work::Function(CallerFunction { index, buffers, kind: FunctionKind::Framework });
+                    let kind = FunctionKind::Framework;
+                    let hazards = hazards.and(of_kernels);
+                    kernel.work = Work::Function(CallerFunction { index, buffers, kind, hazards, unprobed });
                 }
                 (Err(failure), _) => kernel.left_out = Some(failure),
                 (_, Some(Err(why))) => kernel.left_out = Some(Error::Input(why.to_string()).into()),
                 (Ok(_), None) => unreachable!("a candidate that was observed has been seen"),
             }
         }
-        let buffers = self.memory.buffers(buffers.iter().map(|(buffer, callers)| (buffer, *callers)))?;
-        Ok(Planned { plan, buffers, modules: code.modules.into_values().flatten().collect() })
+        statements.state_tolerances(&mut plan.buffers)?;
+        let mut buffers = self.memory.buffers(plan.buffers.iter().zip(homes.iter().copied()))?;
+        for (buffer, array) in statements.expected_in(&plan.buffers, homes.iter().flatten().count())? {
+            buffers.all[buffer].expected = Some(array);
+        }
+        Ok(Planned {
+            plan,
+            buffers,
+            modules: code.kernels.into_values().filter_map(|(module, _)| module).collect(),
+        })
     }
 
-    fn capture(&mut self, callables: Callables) -> Result<(Vec<Result<ExternalCandidate, Failure>>, Layout)> {
-        let Callables { entries, lent, takes_any, .. } = callables;
-        let running = |entry: &Entry| Running { candidate: entry.name.clone(), is_rewritten: false };
+    fn capture(
+        &mut self,
+        entries: Vec<Entry>,
+        lent: &[Lent],
+        statements: &Statements,
+    ) -> Result<(Vec<Studied>, Layout)> {
+        let running =
+            |entry: &Entry| Running { candidate: entry.name.clone(), is_rewritten: false, trial: None };
         self.faults.candidates = entries.iter().map(running).collect();
-        let parts = layout::parts(&lent);
+        let mut parts = layout::parts(lent);
         let regions: Vec<Region> = parts.iter().map(|part| part.span.clone().into()).collect();
         let mut capture = self.gpu.capture(self.memory, &regions, self.faults)?;
         let floats = parts.iter().zip(&regions).filter(|(part, _)| part.element.is_float());
@@ -126,21 +150,27 @@ impl PlanBuilder<'_> {
                 },
             };
             let slot = observations.push_mut(None);
-            functions.push(observed.map(|Observed { function, returned, changes, .. }| {
+            functions.push(observed.map(|Observed { function, returned, changes, hazards, .. }| {
                 *slot = Some(Observation { name, is_checked, returned, words: function.words(), changes });
-                function
+                (function, hazards)
             }));
         }
+        layout::assign_roles(&mut parts, &observations, statements);
         let depends = |candidate: usize, part: usize| {
             // An integer may be an index.
             let byte = if parts[part].element.is_float() { 0xff } else { 0 };
-            let function = functions[candidate].as_ref().map_err(Error::gpu)?;
+            let (function, _) = functions[candidate].as_ref().map_err(Error::gpu)?;
             capture.depends_on(function, candidate, regions[part], byte)
         };
         let is_zero = capture.as_given.iter().map(|sum| sum.is_zero).collect();
-        let layout =
-            Planner { parts: &parts, is_zero, observed: &observations, takes_any, depends: &depends }
-                .layout()?;
+        let layout = Planner {
+            parts: &parts,
+            is_zero,
+            observed: &observations,
+            has_predicate: statements.has_predicate,
+            depends: &depends,
+        }
+        .layout()?;
         Ok((functions, layout))
     }
 }
@@ -148,33 +178,45 @@ impl PlanBuilder<'_> {
 struct CodeFinder<'a> {
     tools: &'a Tools,
     /// By the driver's handle of a function.
-    modules: HashMap<u64, Option<Arc<Module>>>,
+    kernels: HashMap<u64, (Option<Arc<Module>>, Hazards)>,
 }
 
 impl CodeFinder<'_> {
-    fn of(&mut self, function: &ExternalCandidate) -> Vec<Option<ModuleId>> {
+    /// Each kernel's module, and the hazards of all those that aren't the framework's own operators.
+    fn of(&mut self, function: &ExternalCandidate) -> (Vec<Option<ModuleId>>, Hazards) {
+        let Some(kernels) = function.kernels() else { return (Vec::new(), Hazards::unknown()) };
         let mut found = 0;
+        let mut all = Hazards::default();
         let module_of = |(symbol, handle): (Option<String>, u64)| {
-            let module = self.modules.entry(handle).or_insert_with(|| {
-                let symbol = symbol.filter(|_| found < MOST_WITH_CODE)?;
-                let ptx = ptx_in(function.code_of(&symbol, handle)?, &symbol, self.tools)?;
-                found += 1;
-                let module = Module::new(crate::code::demangle(&symbol), Image::Ptx(ptx));
-                Some(Arc::new(module.quoting(Quotable::Anything)))
+            let (module, hazards) = self.kernels.entry(handle).or_insert_with(|| {
+                let Some(symbol) = symbol else { return (None, Hazards::unknown()) };
+                let code = (found < MOST_WITH_CODE).then(|| function.code_of(&symbol, handle)).flatten();
+                match code.and_then(|code| ptx_in(code, &symbol, self.tools)) {
+                    Some((ptx, hazards)) => {
+                        found += 1;
+                        let module = Module::new(crate::code::demangle(&symbol), Image::Ptx(ptx));
+                        (Some(Arc::new(module.quoting(Quotable::Anything))), hazards)
+                    }
+                    None if function.callable.borrow_mut().is_operator(&symbol) => (None, Hazards::default()),
+                    None => (None, Hazards::unknown()),
+                }
             });
+            all = hazards.clone().and(std::mem::take(&mut all));
             module.as_ref().map(|module| module.id)
         };
-        function.kernels().into_iter().map(module_of).collect()
+        (kernels.into_iter().map(module_of).collect(), all)
     }
 }
 
-fn ptx_in(code: Code, symbol: &str, tools: &Tools) -> Option<String> {
+fn ptx_in(code: Code, symbol: &str, tools: &Tools) -> Option<(String, Hazards)> {
     let images = match code {
         Code::Ptx(text) => vec![Image::Ptx(text)],
         Code::Binary(bytes) => tools.unpack(&bytes).ok()?,
     };
-    let defines = |text: &String| crate::ptx::parse(text).is_ok_and(|ptx| ptx.functions.contains_key(symbol));
-    let texts =
-        images.into_iter().filter_map(|image| if let Image::Ptx(text) = image { Some(text) } else { None });
-    texts.map(|text| text.trim_end_matches('\0').to_owned()).rfind(defines)
+    images.into_iter().rev().find_map(|image| {
+        let Image::Ptx(text) = image else { return None };
+        let text = text.trim_end_matches('\0');
+        let ptx = crate::ptx::parse(text).ok().filter(|ptx| ptx.functions.contains_key(symbol))?;
+        Some((text.to_owned(), hazards::of(&ptx, symbol)))
+    })
 }

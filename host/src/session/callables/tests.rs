@@ -23,12 +23,14 @@ fn observed(words: &[u64], returned: &[Array]) -> Observation {
 
 /// `readers` are the candidates whose outputs follow what any part held.
 fn plan(lent: &[Lent], observed: &[Observation], is_zero: bool, readers: &[usize]) -> Layout {
-    let parts = layout::parts(lent);
+    let mut parts = layout::parts(lent);
+    let observed = Vec::from_iter(observed.iter().cloned().map(Some));
+    layout::assign_roles(&mut parts, &observed, &Default::default());
     let planner = Planner {
         is_zero: vec![is_zero; parts.len()],
         parts: &parts,
-        observed: &Vec::from_iter(observed.iter().cloned().map(Some)),
-        takes_any: false,
+        observed: &observed,
+        has_predicate: false,
         depends: &|candidate, _| Ok(readers.contains(&candidate)),
     };
     planner.layout().unwrap()
@@ -116,4 +118,24 @@ fn returning_a_named_output_is_the_same_as_not_returning_it() {
         assert_eq!(names(&layout), ["out"]);
         assert!(layout.bindings.iter().flatten().all(Result::is_ok));
     }
+}
+
+#[test]
+fn what_the_baseline_writes_is_an_output_unless_it_is_returned_or_its_own() {
+    let own = Lent { reached_by: Some(0), ..lent("own", 400, Role::Reached) };
+    let lent = [lent("out", 0, Role::Argument), lent("returned", 200, Role::Argument), own];
+    let writes_all = Observation { changes: vec![true; 3], ..observed(&[0, 200, 400], &[floats(200)]) };
+    let layout = plan(&lent, &[writes_all, observed(&[200], &[floats(900)])], false, &[]);
+    let outputs = layout.buffers.iter().filter(|(buffer, _)| buffer.output);
+    assert_eq!(Vec::from_iter(outputs.map(|(buffer, _)| &buffer.name)), ["out", "result"]);
+}
+
+#[test]
+fn an_argument_that_a_rival_ignores_is_varied_unless_that_rival_has_arrays_of_its_own() {
+    let packed = Lent { reached_by: Some(1), ..lent("packed", 400, Role::Reached) };
+    let lent = [lent("w", 0, Role::Argument), lent("x", 200, Role::Argument), packed];
+    let has_no_copy = |words: &[u64]| {
+        plan(&lent, &[observed(&[0, 200], &[]), observed(words, &[])], false, &[]).buffers[0].0.has_no_copy
+    };
+    assert!(has_no_copy(&[200]) && !has_no_copy(&[200, 400]));
 }

@@ -9,6 +9,7 @@ pub(crate) use request::{Goal, Purpose, Request, RequestFailure};
 use serde::Serialize;
 use serde_json::Value;
 pub(crate) use timing::{run_on_cpu, time_unchecked};
+pub(crate) use trials::Followed;
 pub(crate) use workspace::{Workspace, Workspaces};
 
 use crate::base::error::{Error, Result};
@@ -52,9 +53,10 @@ pub(crate) fn answer(
             let reload = |workspace: &mut _| trials::reloaded(gpu, workspace, &pair, observer);
             done(kept.with(&pair.buffers, reload, |_| true)?)
         }
-        Request::Sanitize { comparison, scratch } => {
-            let sanitize =
-                |workspace: &mut _| trials::sanitize(gpu, workspace, &comparison, &scratch, observer);
+        Request::Sanitize { comparison, scratch, windows, budget } => {
+            let sanitize = |workspace: &mut _| {
+                trials::sanitize(gpu, workspace, &comparison, &scratch, windows, budget, observer)
+            };
             done(kept.with(&comparison.buffers, sanitize, |_| true)?)
         }
         Request::Disturb { comparison, scratch } => {

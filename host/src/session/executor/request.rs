@@ -1,5 +1,7 @@
 //! What a session can ask of its GPU.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::Error;
@@ -38,10 +40,12 @@ pub(crate) enum Request {
         comparison: Comparison,
         trial: Trial,
     },
-    /// One launch of a kernel with probes.
+    /// A launch of a kernel with probes for each of its windows of blocks, as far as the budget goes.
     Sanitize {
         comparison: Comparison,
         scratch: Vec<Buffer>,
+        windows: u32,
+        budget: Duration,
     },
     /// A kernel with probes at rest, and then disturbed in each way.
     Disturb {
@@ -62,6 +66,10 @@ impl Request {
             | Self::Disturb { comparison, .. } => Some(comparison),
             _ => None,
         }
+    }
+
+    pub fn trial(&self) -> Option<Trial> {
+        if let Self::Try { trial, .. } = self { Some(*trial) } else { None }
     }
 
     /// The code that it needs.
@@ -87,6 +95,8 @@ pub(crate) struct Goal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Purpose {
     Time,
+    /// Nothing follows.
+    Check,
     /// A few rounds with no control runs, of kernels whose outputs mean nothing.
     Screen,
     /// One launch of each candidate, for a profiler that is attached.

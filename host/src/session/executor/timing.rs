@@ -3,7 +3,6 @@
 use super::request::{Goal, Purpose};
 use super::workspace::Workspace;
 use crate::base::error::{Error, Result};
-use crate::base::params::describe_with;
 use crate::check::{Checker, Checking, Checks, Poison, Way};
 use crate::cpu::Cpu;
 use crate::diagnose::{KernelOutcome, Outcome};
@@ -21,15 +20,10 @@ pub(crate) fn run(
 ) -> Result<Outcome> {
     let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
     let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
-    let problem = describe_with(&comparison.problem_labels, &comparison.problem);
-    if workspace.problem != problem || comparison.experiment.is_some() {
-        checker.forget_outputs();
-        workspace.problem = problem;
-    }
-
     let mut outcome = record(checker, &mut loaded, comparison)?;
     let running: Vec<_> =
         (0..outcome.kernels.len()).filter(|&index| outcome.kernels[index].failure.is_none()).collect();
+    outcome.kernels.iter_mut().for_each(|kernel| kernel.allowed = goal.settings.allowed);
     let mut checks = Checking::new(checker, &mut loaded, comparison).before_timing(&running)?;
     add_checks(&mut outcome, &checks);
     let timed = timed_candidates(&loaded, comparison, &outcome);
@@ -40,6 +34,7 @@ pub(crate) fn run(
     let Goal { purpose, settings, one_at_a_time, may_sustain } = goal;
     match purpose {
         _ if timed.is_empty() => {}
+        Purpose::Check => {}
         Purpose::Time => {
             // A first launch by itself, so that a failure with reduced work is blamed on that alone.
             for candidate in timed.iter().filter(|candidate| candidate.has_reduced_work) {
@@ -139,7 +134,7 @@ pub(crate) fn record(
 }
 
 fn add_checks(outcome: &mut Outcome, checks: &Checks) {
-    outcome.buffers = checks.buffers.clone();
+    outcome.zero_inputs.clone_from(&checks.zero_inputs);
     for (kernel, checks) in outcome.kernels.iter_mut().zip(&checks.candidates) {
         let Some(checks) = checks else { continue };
         kernel.outputs = checks.outputs.clone();

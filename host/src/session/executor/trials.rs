@@ -1,9 +1,13 @@
 //! The single launches that trials and probes ask for, once a comparison has been timed.
 
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
 use super::timing::{filled, record};
 use super::workspace::Workspace;
 use crate::base::error::{Error, Result};
-use crate::check::{Change, Checker, Checking, Disturbance, Flaw, Trial};
+use crate::check::{Change, Checker, Checking, Disturbance, Gap, Trial, Tried};
 use crate::explain::Probed;
 use crate::gpu::{DeviceMemory, Gpu, LoadedComparison, Observer};
 use crate::measure::Target;
@@ -23,19 +27,28 @@ pub(crate) fn probe(
     })
 }
 
-/// Launches a kernel with probes once, and gives their report.
+/// What the probes of one kernel wrote, and over how many windows of its blocks.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Followed {
+    pub words: Vec<u64>,
+    pub windows: u32,
+}
+
 pub(crate) fn sanitize(
     gpu: &mut Gpu,
     workspace: &mut Workspace,
     probed: &Comparison,
     scratch: &[Buffer],
+    windows: u32,
+    budget: Duration,
     observer: &dyn Observer,
-) -> Result<Vec<u64>> {
+) -> Result<Followed> {
     with_rewrites(gpu, workspace, probed, scratch, observer, |checker, loaded| {
+        let start = Instant::now();
         let mut checking = Checking::new(checker, loaded, probed);
-        checking.launch_rewrite(0, 0)?;
+        let windows = checking.follow_windows(scratch.len(), windows, || start.elapsed() > budget)?;
         checking.tidy()?;
-        loaded.words(probed.buffers.len())
+        Ok(Followed { words: loaded.words(probed.buffers.len())?, windows })
     })
 }
 
@@ -68,7 +81,7 @@ pub(crate) fn attempt(
     comparison: &Comparison,
     trial: Trial,
     observer: &dyn Observer,
-) -> Result<Vec<(usize, Flaw)>> {
+) -> Result<Tried> {
     let mut loaded = gpu.load(&mut workspace.buffers, observer)?;
     let checker = filled(&mut workspace.checker, &mut loaded, &comparison.buffers)?;
     let recorded = record(checker, &mut loaded, comparison)?.kernels;
@@ -83,7 +96,7 @@ fn attempt_loaded(
     comparison: &Comparison,
     trial: Trial,
     candidates: &[usize],
-) -> Result<Vec<(usize, Flaw)>> {
+) -> Result<Tried> {
     if trial != Trial::Disturb(Disturbance::Guards) || !loaded.borrows_buffers() {
         return Checking::new(checker, loaded, comparison).attempt(trial, candidates);
     }
@@ -97,10 +110,10 @@ fn attempt_loaded(
             .collect();
         let mut checker = Checker::new(copies, &comparison.buffers)?;
         let mut checking = Checking::new(&mut checker, copies, comparison);
-        checking.attempt(Trial::Settle, &moved)?;
+        checking.attempt(Trial::Settle, &moved).map(drop)?;
         checking.attempt(trial, &moved)
     })?;
-    Ok(found.unwrap_or_default())
+    Ok(found.unwrap_or(Err(Gap::NoRoom)))
 }
 
 fn with_rewrites<T>(

@@ -10,13 +10,11 @@ pub(crate) struct Workspace {
     /// None until the buffers have been filled.
     pub checker: Option<Checker<DeviceMemory>>,
     pub buffers: Buffers,
-    /// What the last comparison computed.
-    pub problem: String,
 }
 
 impl Workspace {
     pub fn new(buffers: Buffers) -> Self {
-        Self { checker: None, buffers, problem: String::new() }
+        Self { checker: None, buffers }
     }
 }
 

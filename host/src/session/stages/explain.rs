@@ -137,7 +137,9 @@ fn gather(
             rest: timetable.net - net,
             origin: code.origin(launch),
             facts: code.facts(launch),
-            subject: code.subject(&planned.work, launch, &plan.buffers, net),
+            subject: code
+                .subject(&planned.work, launch, &plan.buffers, net)
+                .filter(|it| it.can_be_replaced()),
         });
     }
     let slowest = Micros(profiles.iter().map(|each| each.timetable.net.0).fold(0.0, f64::max));

@@ -4,7 +4,9 @@ mod answers;
 mod counters;
 mod explain;
 mod lab;
+mod peers;
 mod probe_report;
+mod probing;
 mod questions;
 mod recovery;
 mod resources;
@@ -13,6 +15,7 @@ mod verifier;
 mod verify;
 
 pub(super) use explain::explain;
+pub(super) use peers::Peers;
 pub(super) use questions::deciding;
 pub(crate) use resources::{Measured, Options, Resources};
 pub(super) use time::time;

@@ -1,63 +1,126 @@
 //! Turns what the probes reported into what the checks judge: lines, threads and arrays by name.
 
+use gpu_kernels::probes::sanitizer::layout::Parties;
+
 use crate::base::units::Dim3;
-use crate::check::{Conflict, ProbeReport, Side, Stray};
+use crate::check::{Conflict, Gap, ProbeReport, Racers, Side, Stray};
 use crate::code::{Places, demangle};
 use crate::instrument::counters::Operation;
-use crate::instrument::sanitize::{self, Array, Sanitized, Site};
-use crate::plan::{Buffer, Launch};
+use crate::instrument::sanitize::{self, Array, Ordering, Sanitized, Site};
+use crate::plan::{Buffer, Launch, Part};
+use crate::results::Place;
 
-pub(crate) fn of(
-    sanitized: &Sanitized,
-    words: &[u64],
-    places: &Places,
-    launch: &Launch,
-    buffers: &[Buffer],
-) -> ProbeReport {
-    let report = sanitized.report(words);
-    let place = |site: &Site| {
-        let instruction = sanitized.code.instructions().find(|each| each.span.start == site.at);
-        places.of_access(instruction.expect("a site is one of the code's instructions"))
-    };
-    let stray = |seen: &sanitize::OutOfBounds| Stray {
-        place: place(seen.site),
-        writes: seen.site.operation != Operation::Load,
-        array: match &seen.array {
-            Array::Buffer(buffer) => buffers.get(*buffer).map_or("a buffer".into(), |each| each.name.clone()),
-            Array::Variable(symbol) => variable_name(symbol),
-        },
-        side: if seen.access.is_before { Side::Before } else { Side::After },
-        bytes: seen.access.bytes,
-        block: position(seen.access.block, launch.grid),
-        thread: position(seen.access.thread, launch.block),
-    };
-    let conflict = |seen: &sanitize::Conflict| {
+pub(super) struct ProbedLaunch<'a> {
+    pub probes: &'a Sanitized,
+    pub launch: &'a Launch,
+    pub places: Places,
+    pub buffers: &'a [Buffer],
+}
+
+impl ProbedLaunch<'_> {
+    /// `words` were written over so many `windows`. `overlapped` is the launch before, if this may start before its end.
+    pub fn report(&self, words: &[u64], windows: u32, overlapped: Option<Self>) -> ProbeReport {
+        let report = self.probes.report(words);
+        let ordering = Ordering::of(&self.probes.code, self.launch.block.count());
+        let mut strays: Vec<_> = report.out_of_bounds.iter().map(|seen| self.stray(seen)).collect();
+        strays.sort_by_key(|stray| (!stray.writes, stray.bytes));
+        let mut conflicts: Vec<_> =
+            report.conflicts.iter().filter_map(|seen| self.conflict(seen, &ordering)).collect();
+        conflicts.extend(overlapped.and_then(|before| self.early_access(&before, &ordering)));
+        conflicts.sort_by_key(|conflict| (conflict.may_be_ordered, conflict.racers, !conflict.is_shared));
+        let unwritten = report.unwritten_reads.iter().filter(|_| !self.probes.has_unseen_writes);
+        let blocks = self.launch.grid.count();
+        let followed = (blocks * u64::from(windows)).div_ceil(self.probes.windows().into());
+        ProbeReport {
+            strays,
+            conflicts,
+            unwritten_reads: unwritten.map(|site| self.place(site)).collect(),
+            has_tickets: self.probes.has_tickets,
+            gap: (followed < blocks).then_some(Gap::SomeBlocks { followed, blocks }),
+        }
+    }
+
+    fn place(&self, site: &Site) -> Place {
+        let instruction = self.probes.code.instructions().find(|each| each.span.start == site.at);
+        self.places.of_access(instruction.expect("a site is one of the code's instructions"))
+    }
+
+    fn stray(&self, seen: &sanitize::OutOfBounds) -> Stray {
+        Stray {
+            place: self.place(seen.site),
+            writes: seen.site.operation != Operation::Load,
+            array: match &seen.array {
+                Array::Buffer(buffer) => {
+                    self.buffers.get(*buffer).map_or("a buffer".into(), |each| each.name.clone())
+                }
+                Array::Variable(symbol) => variable_name(symbol),
+            },
+            side: if seen.access.is_before { Side::Before } else { Side::After },
+            bytes: seen.access.bytes,
+            block: position(seen.access.block, self.launch.grid),
+            thread: position(seen.access.thread, self.launch.block),
+        }
+    }
+
+    /// None for two threads of a warp that use volatile memory, as they are meant to.
+    fn conflict(&self, seen: &sanitize::Conflict, ordering: &Ordering) -> Option<Conflict> {
         let mut sites = seen.sites;
         sites.sort_by_key(|site| (site.operation == Operation::Load, site.at));
         let [write, other] = sites;
         // A loop of compare-and-swap reads first, and so does a test that spares an atomic.
         let is_peek =
             write.operation == Operation::Atomic && other.operation == Operation::Load && other.at < write.at;
-        Conflict {
-            write: place(write),
-            other: place(other),
+        let are_strong = write.is_strong && other.is_strong;
+        let (racers, is_ordered) = match seen.parties {
+            Parties::Threads if are_strong => return None,
+            Parties::Threads => (Racers::Threads, false),
+            Parties::Copy => (Racers::Copy, false),
+            Parties::Warps => (Racers::Warps, ordering.may_order_warps()),
+            Parties::Blocks => (
+                if ordering.is_flagged(write.at) { Racers::UnfencedBlocks } else { Racers::Blocks },
+                sites.iter().any(|site| ordering.is_published(site.at)),
+            ),
+        };
+        Some(Conflict {
+            write: self.place(write),
+            other: self.place(other),
             both_write: other.operation != Operation::Load,
             is_shared: seen.is_shared,
-            is_between_blocks: seen.is_between_blocks,
-            may_be_ordered: sanitized.has_other_order || is_peek,
-        }
-    };
-    let mut strays: Vec<_> = report.out_of_bounds.iter().map(stray).collect();
-    strays.sort_by_key(|stray| (!stray.writes, stray.bytes));
-    let mut conflicts: Vec<_> = report.conflicts.iter().map(conflict).collect();
-    conflicts
-        .sort_by_key(|conflict| (conflict.may_be_ordered, conflict.is_between_blocks, !conflict.is_shared));
-    let unwritten = report.unwritten_reads.iter().filter(|_| !sanitized.has_unseen_writes);
-    ProbeReport {
-        strays,
-        conflicts,
-        unwritten_reads: unwritten.copied().map(place).collect(),
-        has_tickets: sanitized.has_tickets,
+            racers,
+            may_be_ordered: is_ordered || is_peek || are_strong,
+        })
+    }
+
+    /// An access that doesn't wait for the launch before, to an array that this one writes through the same pointer.
+    fn early_access(&self, before: &Self, ordering: &Ordering) -> Option<Conflict> {
+        let early = ordering.before_dependency_wait();
+        let is_in_both = |site: &&Site| {
+            let Some(Array::Buffer(buffer)) = site.array else { return false };
+            self.pointers_to(buffer).any(|own| before.pointers_to(buffer).any(|other| own == other))
+        };
+        let mut accesses =
+            self.probes.sites().iter().filter(|site| early.contains(&site.at)).filter(is_in_both);
+        accesses.find_map(|other| {
+            // A flag that an atomic or a release sets is another way to wait.
+            let writes = |site: &&Site| {
+                site.array == other.array
+                    && site.operation != Operation::Load
+                    && !(site.is_strong && other.is_strong)
+            };
+            Some(Conflict {
+                write: before.place(before.probes.sites().iter().find(writes)?),
+                other: self.place(other),
+                both_write: other.operation != Operation::Load,
+                is_shared: false,
+                racers: Racers::Launches,
+                may_be_ordered: self.probes.code.instructions().any(|each| each.has("acquire")),
+            })
+        })
+    }
+
+    fn pointers_to(&self, buffer: usize) -> impl Iterator<Item = &Part> {
+        let parts = self.launch.args.iter().flat_map(|value| &value.0);
+        parts.filter(move |part| part.buffer() == Some(&self.buffers[buffer].name))
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Options {
     pub explains: bool,
     /// The first kernels of each comparison are a saved baseline's.
     pub is_gated: bool,
+    /// Every configuration of a long sweep gets every check, since the exit status rests on them.
+    pub checks_all: bool,
 }
 
 /// One configuration that has been timed.

@@ -1,6 +1,7 @@
 //! The first stage: the quick checks, and the times.
 
 use super::counters;
+use super::peers::Peers;
 use super::recovery::run_recovering;
 use super::resources::Resources;
 use crate::base::error::{Error, Result};
@@ -15,6 +16,7 @@ use crate::session::executor::{Goal, Purpose, run_on_cpu};
 pub(crate) fn time(
     resources: &mut Resources,
     plan: &Comparison,
+    peers: &mut Peers,
     may_sustain: bool,
 ) -> Result<(results::Comparison, Outcome)> {
     if interrupt::presses() > 0 {
@@ -41,6 +43,9 @@ pub(crate) fn time(
         if seen.launches.is_empty() && planned.runs() {
             seen.launches.extend(planned.work.listed().iter().map(Launch::shape));
         }
+    }
+    if outcome.timing.is_some() && interrupt::presses() == 0 {
+        peers.check(resources, plan, &mut outcome)?;
     }
     if resources.options.counters && outcome.timing.is_some() && interrupt::presses() == 0 {
         counters::add(resources, plan, &mut outcome);

@@ -1,20 +1,22 @@
 //! Runs a comparison's trials and probes on the GPU. In a worker, a crash loses only its own trial.
 
 use super::lab::{GpuLab, PROBED_LAUNCHES};
-use super::probe_report;
+use super::probe_report::ProbedLaunch;
+use super::probing::{Probing, Sanitizable};
 use super::resources::Resources;
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::check::{Attempt, Change, ProbeReport, Rewrite, Trial, Verifier};
-use crate::diagnose::Note;
+use crate::check::{Attempt, Change, Gap, InputSet, ProbeReport, Rewrite, Trial, Verifier};
 use crate::explain::Lab;
 use crate::gpu::Step;
-use crate::instrument::sanitize::{Mode, Sanitized};
+use crate::instrument::sanitize::Mode;
 use crate::instrument::way_out;
 use crate::measure::Target;
 use crate::plan::{Buffer, Comparison, Failure, Launch};
-use crate::session::executor::{Request, RequestFailure};
+use crate::session::executor::{Followed, Request, RequestFailure};
 
+/// Each candidate's blocks are followed for this share of `--max-time`.
+const FOLLOWING_SHARE: f64 = 0.08;
 /// Other inputs may be slower than the stated ones, and probes are.
 const TRIAL_SLOWDOWN: f64 = 100.0;
 const PROBE_SLOWDOWN: f64 = 200.0;
@@ -24,55 +26,50 @@ const TRIAL_LAUNCHES: f64 = 2.0;
 pub(super) struct GpuVerifier<'a> {
     lab: GpuLab<'a>,
     plan: &'a Comparison,
-    sanitized: Vec<(CandidateLaunch, Sanitized)>,
-    pub notes: Vec<Note>,
-    /// A check was left out for want of time.
-    pub ran_out: bool,
-}
-
-pub(super) struct CandidateLaunch {
-    pub candidate: usize,
-    /// Among the candidate's launches.
-    pub index: usize,
-    pub launch: Launch,
+    probing: Probing,
 }
 
 impl<'a> GpuVerifier<'a> {
-    /// Rewrites and assembles the `wanted` launches that have PTX, all at once.
+    /// Assembles the launches with probes, all at once.
     pub fn new(
         resources: &'a mut Resources,
         plan: &'a Comparison,
-        wanted: Vec<CandidateLaunch>,
+        probing: Probing,
         slowest: Micros,
     ) -> Self {
-        let code = resources.code.of_launches(wanted.iter().map(|each| &each.launch));
-        let rewrite = |each: CandidateLaunch| {
-            let work = &plan.kernels[each.candidate].work;
-            let probes = Sanitized::of(code.subject(work, &each.launch, &plan.buffers, slowest)?);
-            Some((each, probes))
-        };
-        let sanitized: Vec<_> = wanted.into_iter().filter_map(rewrite).collect();
         let mut lab = GpuLab::new(resources, slowest);
-        let at_rest: Vec<_> = sanitized.iter().map(|(_, probes)| probes.in_mode(Mode::AtRest)).collect();
+        let at_rest: Vec<_> = probing.launches.iter().map(|each| each.probes.in_mode(Mode::AtRest)).collect();
         lab.prepare(&Vec::from_iter(
-            sanitized.iter().map(|(each, _)| each.launch.entry.as_str()).zip(&at_rest),
+            probing.launches.iter().map(|each| each.launch.entry.as_str()).zip(&at_rest),
         ));
-        Self { lab, plan, sanitized, notes: Vec::new(), ran_out: false }
+        Self { lab, plan, probing }
     }
 
     /// A sanitized launch's candidate, once in each mode.
     fn in_modes(&mut self, at: usize, modes: &[Mode]) -> (Comparison, Vec<Buffer>) {
-        let (CandidateLaunch { candidate, index, launch }, probes) = &self.sanitized[at];
+        let Sanitizable { candidate, index, launch, probes, .. } = &self.probing.launches[at];
         let kernel = |&mode| {
-            self.plan.kernels[*candidate].rewritten(*index, self.lab.launch_of(launch, &probes.in_mode(mode)))
+            let launch = self.lab.launch_of(launch, &probes.in_mode(mode));
+            let mut kernel = self.plan.kernels[*candidate].rewritten(*index, launch);
+            kernel.rewrite.iter_mut().for_each(|rewrite| rewrite.inherited.clone_from(&probes.variables));
+            kernel
         };
         (self.plan.with_candidates(modes.iter().map(kernel).collect()), probes.in_mode(Mode::AtRest).scratch)
     }
 
-    fn has_time_for(&mut self, launches: f64) -> bool {
-        let has_time = self.lab.has_time_for(launches);
-        self.ran_out |= !has_time;
-        has_time
+    fn report(&mut self, at: usize, followed: &Followed) -> ProbeReport {
+        let Self { lab, plan, probing } = self;
+        let mut probed = |at: usize| {
+            let Sanitizable { launch, probes, .. } = &probing.launches[at];
+            ProbedLaunch {
+                probes,
+                launch,
+                places: lab.places(&probes.code, launch.module),
+                buffers: &plan.buffers,
+            }
+        };
+        let overlapped = probing.launches[at].overlaps.map(&mut probed);
+        probed(at).report(&followed.words, followed.windows, overlapped)
     }
 
     fn ask<T: serde::de::DeserializeOwned>(
@@ -87,8 +84,13 @@ impl<'a> GpuVerifier<'a> {
 
 impl Verifier for GpuVerifier<'_> {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt> {
-        if !self.has_time_for(TRIAL_LAUNCHES * candidates.len() as f64) {
-            return Ok(Attempt::Found(Vec::new()));
+        if trial == Trial::Inputs(InputSet::AllBits)
+            && candidates.iter().any(|at| self.probing.indexing.contains(at))
+        {
+            return Ok(Attempt::Ended(Err(Gap::Indices)));
+        }
+        if !self.lab.has_time_for(TRIAL_LAUNCHES * candidates.len() as f64) {
+            return Ok(Attempt::Ended(Err(Gap::OutOfTime)));
         }
         let mut comparison = self.plan.clone();
         for (index, kernel) in comparison.kernels.iter_mut().enumerate() {
@@ -98,7 +100,7 @@ impl Verifier for GpuVerifier<'_> {
             }
         }
         match self.ask(Request::Try { comparison, trial }, TRIAL_SLOWDOWN) {
-            Ok(found) => Ok(Attempt::Found(found)),
+            Ok(tried) => Ok(Attempt::Ended(tried)),
             Err(RequestFailure { error, step: Some(Step::Launching(Target::Kernel(candidate))) }) => {
                 Ok(Attempt::Stopped { candidate, reason: error.without_cure().to_string() })
             }
@@ -118,29 +120,28 @@ impl Verifier for GpuVerifier<'_> {
         }
     }
 
-    fn sanitizable(&self, candidate: usize) -> Vec<usize> {
-        (0..self.sanitized.len()).filter(|&at| self.sanitized[at].0.candidate == candidate).collect()
+    fn sanitizable(&self, candidate: usize) -> (Vec<usize>, Option<Gap>) {
+        let Probing { launches, gaps, .. } = &self.probing;
+        let own = (0..launches.len()).filter(|&at| launches[at].candidate == candidate);
+        (own.collect(), gaps.get(&candidate).cloned())
     }
 
-    fn sanitize(&mut self, at: usize) -> Result<Option<ProbeReport>> {
+    fn sanitize(&mut self, at: usize) -> Result<Result<ProbeReport, Gap>> {
         // The trials that follow find more for their time, so they are left as much again.
-        if !self.has_time_for(2.0 * PROBED_LAUNCHES) {
-            return Ok(None);
+        if !self.lab.has_time_for(2.0 * PROBED_LAUNCHES) {
+            return Ok(Err(Gap::OutOfTime));
         }
         let (comparison, scratch) = self.in_modes(at, &[Mode::Following { poison: None }]);
-        let answer = self.ask::<Vec<u64>>(Request::Sanitize { comparison, scratch }, PROBE_SLOWDOWN);
-        let (CandidateLaunch { candidate, launch, .. }, probes) = &self.sanitized[at];
-        let kernel = self.plan.kernels[*candidate].name.clone();
-        self.notes.push(match answer {
-            Ok(words) if way_out::was_taken(&words) => Note::ProbesStopped { kernel },
-            Ok(words) => {
-                let places = self.lab.places(&probes.code, launch.module);
-                return Ok(Some(probe_report::of(probes, &words, &places, launch, &self.plan.buffers)));
-            }
+        let Sanitizable { candidate, probes, .. } = &self.probing.launches[at];
+        let share = FOLLOWING_SHARE / self.sanitizable(*candidate).0.len() as f64;
+        let budget = self.lab.resources.options.settings.max_time.mul_f64(share);
+        let request = Request::Sanitize { comparison, scratch, windows: probes.windows(), budget };
+        Ok(match self.ask::<Followed>(request, PROBE_SLOWDOWN) {
+            Ok(followed) if way_out::was_taken(&followed.words) => Err(Gap::ProbesStopped),
+            Ok(followed) => Ok(self.report(at, &followed)),
             Err(RequestFailure { error, step: None }) => return Err(error),
-            Err(RequestFailure { error, .. }) => Note::ProbesFailed { kernel, error },
-        });
-        Ok(None)
+            Err(RequestFailure { error, .. }) => Err(Gap::ProbesFailed(error.without_cure())),
+        })
     }
 
     fn change(&mut self, launch: usize, rewrite: Rewrite) -> Result<Change> {

@@ -3,66 +3,43 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
+use super::peers;
+use super::probing::Probing;
 use super::resources::{Measured, Resources};
-use super::verifier::{CandidateLaunch, GpuVerifier};
+use super::verifier::GpuVerifier;
 use crate::base::error::{Error, Result};
 use crate::base::units::Micros;
-use crate::check::{self, CheckState};
-use crate::diagnose::Note;
-use crate::plan::{Candidate, Comparison};
-use crate::results::{self, Level, Verdict};
+use crate::check::{self, CheckState, Flaw, Gap};
+use crate::diagnose::HeldTo;
+use crate::plan::Comparison;
+use crate::results::{self, Check, CheckName, Level, Verdict};
 use crate::stats;
 
 /// This many configurations, spread over a sweep, get every check whether or not they win.
 const SPREAD: usize = 32;
-/// Of one candidate's launches.
-const MOST_SANITIZED: usize = 16;
+/// Once so many have had every check and stayed unchecked, the next in line would fare no better.
+const MOST_UNCHECKED: usize = 64;
 
-/// Verifies the configuration `at` among those of one run.
-pub(crate) fn verify(
-    resources: &mut Resources,
-    plans: &[Comparison],
-    measured: &mut [Measured],
-    at: usize,
-) -> Result<()> {
+pub(crate) fn verify(resources: &mut Resources, plan: &Comparison, measured: &mut Measured) -> Result<()> {
     let start = Instant::now();
-    let plan = &plans[at];
-    let peer = peer_of(plans, measured, at);
-    let Measured { results, outcome: Some(outcome) } = &mut measured[at] else { return Ok(()) };
+    let Measured { results, outcome: Some(outcome) } = measured else { return Ok(()) };
     let mut states = outcome.check_states(plan);
     let times = results.kernels.iter().filter_map(|kernel| kernel.time_us);
     let slowest = Micros(times.fold(0.0, |slowest, time| time.0.max(slowest)));
-    let launches = |candidate: usize| {
-        let all = plan.kernels[candidate].work.launches(&outcome.kernels[candidate].launches).into_iter();
-        all.take(MOST_SANITIZED).enumerate().map(move |(index, launch)| CandidateLaunch {
-            candidate,
-            index,
-            launch,
-        })
-    };
-    let wanted = (0..states.len()).filter(|&index| states[index].runs || states[index].crashed);
-    let wanted = wanted.flat_map(launches).collect();
-    let mut verifier = GpuVerifier::new(resources, plan, wanted, slowest);
-    let mut verified = check::verify(&mut verifier, &mut states);
-    verifier.notes.dedup();
-    outcome.notes.append(&mut verifier.notes);
-    if verifier.ran_out {
-        outcome.notes.push(Note::ChecksOutOfTime);
+    let mut probing = Probing::default();
+    for candidate in (0..states.len()).filter(|&index| states[index].runs || states[index].crashed) {
+        probing.add(resources.code, plan, candidate, &outcome.kernels[candidate], slowest);
     }
-    if let (Some(peer), [own], [CheckState { passed: true, flaws, .. }]) =
-        (peer, &plan.kernels[..], &states[..])
-        && flaws.is_empty()
-        && peer.work != own.work
-    {
-        let pair = plan.with_candidates(vec![peer.clone(), own.clone()]);
-        let mut verifier = GpuVerifier::new(resources, &pair, Vec::new(), slowest);
-        verified = verified
-            .and_then(|()| check::agree_within_fills(&mut verifier))
-            .map(|agree| outcome.buffers.differs_from_earlier |= !agree);
-    }
-    match verified {
+    let verified = check::verify(&mut GpuVerifier::new(resources, plan, probing, slowest), &mut states);
+    match verified.and_then(|()| hold_to_peer(resources, plan, outcome.held_to, &mut states, slowest)) {
         Err(Error::Interrupted) => return Err(Error::Interrupted),
-        Err(cause) => outcome.notes.push(Note::ChecksCutShort(cause)),
+        Err(cause) => {
+            for state in &mut states {
+                state
+                    .parts
+                    .extend(CheckName::AFTER_TIMING.map(|name| (name, Some(Gap::CutShort(cause.clone())))));
+            }
+        }
         Ok(()) => {}
     }
     outcome.take_flaws(states);
@@ -72,42 +49,52 @@ pub(crate) fn verify(
     Ok(())
 }
 
-/// A lone kernel has no rival to be held to, but may have a peer: itself in the first configuration of its problem.
-fn peer_of<'a>(plans: &'a [Comparison], measured: &[Measured], at: usize) -> Option<&'a Candidate> {
-    let own = &measured[at].results;
-    let is_peer = |&other: &usize| {
-        let peer = &measured[other].results;
-        (&peer.problem, &peer.problem_labels) == (&own.problem, &own.problem_labels)
-            && plans[other].buffers == plans[at].buffers
-            && matches!(&peer.kernels[..], [only] if peer.ranked_time(only).is_some())
-    };
-    (0..at).find(is_peer).map(|other| &plans[other].kernels[0])
+/// A lone kernel has no rival to be held to on other inputs, but may have itself in another configuration.
+fn hold_to_peer(
+    resources: &mut Resources,
+    plan: &Comparison,
+    held_to: Option<HeldTo>,
+    states: &mut [CheckState],
+    slowest: Micros,
+) -> Result<()> {
+    if let [CheckState { passed: true, flaws, .. }] = states
+        && flaws.is_empty()
+        && let Some(pair) = held_to.and_then(|held_to| peers::pair(&plan.peers[held_to.peer], plan, 0))
+    {
+        let found =
+            check::flaws_within_fills(&mut GpuVerifier::new(resources, &pair, Probing::default(), slowest))?;
+        flaws.extend(found.into_iter().map(|flaw| match flaw {
+            Flaw::Differs { inputs, stated, output } => {
+                Flaw::Differs { inputs, stated, output: peers::against_configuration(output) }
+            }
+            other => other,
+        }));
+    }
+    Ok(())
 }
 
 /// The configurations that need verifying before these results can stand.
-pub(crate) fn due(measured: &[Measured], verified: &HashSet<usize>, margin: f64) -> Vec<usize> {
+pub(crate) fn due(measured: &[Measured], verified: &HashSet<usize>, wants_all: bool) -> Vec<usize> {
     let measured: Vec<_> = measured.iter().map(|each| &each.results).collect();
     let faults = |at: &usize| measured[*at].findings.iter().filter(|finding| finding.level == Level::Fault);
     let suspects: HashSet<_> =
         verified.iter().flat_map(faults).filter_map(|finding| finding.kernel.as_ref()).collect();
-    let rankings = stats::rank(measured.iter().copied(), margin);
+    let stays_unchecked =
+        |at: &&usize| measured[**at].kernels.iter().any(|kernel| kernel.check == Check::Unchecked);
+    let is_in_vain = verified.iter().filter(stays_unchecked).count() >= MOST_UNCHECKED;
+    let leaders = if is_in_vain { Vec::new() } else { stats::leaders(measured.iter().copied()) };
     let last = measured.len().saturating_sub(1);
     let is_due = |&at: &usize| {
-        let each = &measured[at];
+        let each = measured[at];
         let is_in_spread = (0..SPREAD).any(|step| step * last / (SPREAD - 1) == at);
-        let wins = rankings.iter().any(|ranking| {
-            let is_best = |kernel: &results::Kernel| {
-                kernel.name == ranking.best.kernel && kernel.net_us == Some(ranking.best.net_us)
-            };
-            ranking.problem == each.problem && each.kernels.iter().any(is_best)
-        });
+        let leads = leaders.iter().any(|&leader| std::ptr::eq(leader, each));
         let favours_a_suspect = each.pairs.iter().any(|pair| match pair.verdict {
             Verdict::Faster => suspects.contains(&pair.candidate),
             Verdict::Slower => suspects.contains(&pair.baseline),
             Verdict::Depends => suspects.contains(&pair.candidate) || suspects.contains(&pair.baseline),
             _ => false,
         });
-        !verified.contains(&at) && (is_in_spread || wins || favours_a_suspect)
+        !verified.contains(&at) && (wants_all || is_in_spread || leads || favours_a_suspect)
     };
     (0..measured.len()).filter(is_due).collect()
 }
@@ -115,7 +102,7 @@ pub(crate) fn due(measured: &[Measured], verified: &HashSet<usize>, margin: f64)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::{Check, Finding, FindingCode, Kernel};
+    use crate::results::{Finding, FindingCode, Kernel};
 
     fn sweep(configurations: usize) -> Vec<Measured> {
         let configuration = |block: usize| results::Comparison {
@@ -131,14 +118,15 @@ mod tests {
 
     #[test]
     fn a_short_sweep_is_verified_whole_and_a_long_one_until_its_winner_stands() {
-        assert_eq!(due(&sweep(SPREAD), &HashSet::new(), 0.01), Vec::from_iter(0..SPREAD));
+        assert_eq!(due(&sweep(SPREAD), &HashSet::new(), false), Vec::from_iter(0..SPREAD));
         let mut long = sweep(1000);
-        let mut verified = HashSet::from_iter(due(&long, &HashSet::new(), 0.01));
+        let mut verified = HashSet::from_iter(due(&long, &HashSet::new(), false));
         assert!(verified.len() == SPREAD + 1 && verified.contains(&101));
         long[101].results.kernels[0].check = Check::Mismatch;
         long[101].results.findings.push(Finding::new(FindingCode::Race, "", ""));
-        assert_eq!(due(&long, &verified, 0.01), [100, 102]);
-        verified.extend([100, 102]);
-        assert_eq!(due(&long, &verified, 0.01), [0; 0]);
+        assert_eq!(due(&long, &verified, false), [100]);
+        verified.insert(100);
+        assert_eq!(due(&long, &verified, false), [0; 0]);
+        assert_eq!(due(&long, &verified, true).len(), 1000 - verified.len());
     }
 }

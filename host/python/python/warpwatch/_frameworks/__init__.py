@@ -3,13 +3,14 @@
 import importlib
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from .. import _driver, _versions
-from .base import Framework, Recording, Scene
+from .base import Framework, Hazards, Precise, Recording, Scene
 
-__all__ = ["Frameworks", "Recording", "Scene", "current_device"]
+__all__ = ["Frameworks", "Hazards", "Recording", "Scene", "current_device"]
 
 _log = logging.getLogger("warpwatch")
 
@@ -83,3 +84,17 @@ class Frameworks:
             except Exception:  # noqa: BLE001, since this relies on a framework's private parts, which change
                 _log.debug("the PTX of %s wasn't found", symbol, exc_info=True)
         return None
+
+    def is_operator(self, symbol: str) -> bool:
+        """The caller's extensions are asked first, since they may use a framework's templates."""
+        answers = (each.is_operator(symbol) for each in self._adapted.values())
+        return next((each for each in answers if each is not None), False)
+
+    def hazards(self, call: Callable[[], object]) -> Hazards:
+        return next(filter(None, (each.hazards(call) for each in self._adapted.values())), Hazards())
+
+    def call_precisely(
+        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Precise | None:
+        answers = (each.call_precisely(function, args, kwargs) for each in self._adapted.values())
+        return next(filter(None, answers), None)

@@ -1,10 +1,11 @@
 """What a comparison needs of a framework."""
 
 import gc
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._reach import Reach
 
@@ -30,6 +31,18 @@ class Recording:
     """Each address, with its size."""
     flaw: str | None = None
     """Why the graph lacks some of the work."""
+
+
+class Hazards(NamedTuple):
+    """As the Rust crate's."""
+
+    may_stop: str | None = None
+    makes_indices: bool = False
+    indexes: bool = False
+
+
+Precise = tuple[object, dict[int, Any]]
+"""A result in higher precision, and the copy that stood in for each argument, by the original's `id`."""
 
 
 class Framework:
@@ -59,6 +72,19 @@ class Framework:
         """The PTX of a kernel of its own, or a binary that holds it."""
         return None
 
+    def is_operator(self, symbol: str) -> bool | None:
+        """Whether a kernel is one of its own, whose hazards it knows. None if it can't tell."""
+        return None
+
+    def hazards(self, call: Callable[[], object]) -> Hazards | None:
+        """Those of its operators in this call, if any of them has some."""
+        return None
+
+    def call_precisely(
+        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Precise | None:
+        return None
+
 
 @contextmanager
 def replaced(owner: object, name: str, value: object) -> Iterator[None]:
@@ -68,6 +94,11 @@ def replaced(owner: object, name: str, value: object) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, original)
+
+
+def is_of_a_library(symbol: str) -> bool:
+    """C++ mangles the names of most of a library's kernels. These are cuBLAS's and cuDNN's others."""
+    return bool(re.match(r"_Z|nvjet|cudnn|cutlass|sm\d+_|(ampere|turing|volta|hopper)_|magma", symbol))
 
 
 def instances(*kinds: type) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import cupy
 
 from .. import _driver
-from .base import Framework, Recording, Scene, instances
+from .base import Framework, Recording, Scene, instances, is_of_a_library
 from .embedded_source import with_lines
 
 
@@ -62,6 +62,10 @@ class Cupy(Framework):
     def code(self, symbol: str, function: int) -> str | None:
         source = next(self._sources(symbol, function), None)
         return _ptx(source, cupy.cuda.Device().compute_capability) if source else None
+
+    def is_operator(self, symbol: str) -> bool | None:
+        """Its indexing wraps around."""
+        return symbol.startswith("cupy_") or is_of_a_library(symbol) or None
 
     def _sources(self, symbol: str, function: int) -> Iterator[_Source]:
         files = [*self.scene.reach.files, getattr(sys.modules["__main__"], "__file__", "")]

@@ -1,6 +1,6 @@
 """PyTorch's allocator and generator have to know of a capture, so PyTorch begins it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from .._values import is_tensor
-from .base import Framework, Recording, Scene, replaced
+from . import torch_operators
+from .base import Framework, Hazards, Precise, Recording, Scene, is_of_a_library, replaced
 
 # A pool that has grown past this is given back.
 _LARGEST_KEPT_POOL = 1 << 30
@@ -86,6 +87,18 @@ class Torch(Framework):
             # It holds only a stand-in, but this puts the seed and the offset where the real graph reads them.
             self._generator.set_offset(0)
             graph.replay()
+
+    def is_operator(self, symbol: str) -> bool | None:
+        """The second kind are those that PyTorch compiles when they are first used."""
+        return is_of_a_library(symbol) or "_vectorized" in symbol or None
+
+    def hazards(self, call: Callable[[], object]) -> Hazards:
+        return torch_operators.hazards(call)
+
+    def call_precisely(
+        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Precise:
+        return torch_operators.call_in_doubles(function, args, kwargs)
 
     @contextmanager
     def _noting_allocations(self, recording: Recording) -> Iterator[None]:

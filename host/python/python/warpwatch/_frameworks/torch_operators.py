@@ -1,0 +1,101 @@
+"""Follows a function through PyTorch's operators: to see what they could stop on, or to run them in doubles."""
+
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from .. import _values
+from .base import Hazards, Precise
+
+# These assert in a kernel on the values of their floats.
+_ASSERTING = re.compile(
+    r"binary_cross_entropy(_backward)?$|multinomial|_assert|poisson|_?linalg_check_errors"
+)
+_ASSERTING_ON_TENSORS = ("bernoulli.default", "bernoulli_.Tensor", "bernoulli.Tensor", "bernoulli.out")
+_INDEXING = re.compile(
+    r"index|gather|scatter|embedding|^take|^put|nll_loss|bincount|one_hot|repeat_inter|unpool"
+)
+# What these make has the type that the function asked for.
+_KEEPING_TYPES = re.compile(r"_to_copy|empty|_like$|^new_|^_local_scalar")
+
+
+class _Mode(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Skipping it would first import it, which takes seconds."""
+        return False
+
+
+class _Watching(_Mode):
+    hazards = Hazards()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        name = func.__name__.partition(".")[0]
+        if func.namespace != "aten":
+            # Its kernels are judged by their own code.
+            return result
+        if _ASSERTING.match(name) or func.__name__ in _ASSERTING_ON_TENSORS:
+            self.hazards = self.hazards._replace(may_stop=f"calls {name}, which asserts on its inputs")
+        if _INDEXING.search(name):
+            self.hazards = self.hazards._replace(indexes=True)
+        is_cast = name in ("_to_copy", "copy_") and any(map(_is_float, args))
+        if is_cast and result.dtype in (torch.int32, torch.int64):
+            self.hazards = self.hazards._replace(makes_indices=True)
+        return result
+
+
+class _Widening(_Mode):
+    """Widens the weights, and whatever the function narrows, wherever an operator reads them."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.namespace == "aten" and not func.is_view and not _KEEPING_TYPES.search(func._schema.name[6:]):
+            written = [bool(each.alias_info and each.alias_info.is_write) for each in func._schema.arguments]
+            args = [
+                each if is_written else _values.mapped(_widened, each)
+                for each, is_written in zip(args, written, strict=False)
+            ]
+        return func(*args, **kwargs or {})
+
+
+def hazards(call: Callable[[], object]) -> Hazards:
+    watching = _Watching()
+    with _uncompiled(), watching:
+        call()
+    return watching.hazards
+
+
+def call_in_doubles(
+    function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Precise:
+    copies: dict[int, Any] = {}
+
+    def copy(array: Any) -> Any:
+        if _is_float(array) and id(array) not in copies:
+            copies[id(array)] = (
+                array.detach().to(torch.float64, copy=True).requires_grad_(array.requires_grad)
+            )
+        return copies.get(id(array), array)
+
+    wide_args, wide_kwargs = _values.mapped(copy, (args, dict(kwargs)))
+    with _uncompiled(), _Widening():
+        return function(*wide_args, **wide_kwargs), copies
+
+
+def _uncompiled() -> AbstractContextManager[object]:
+    """A compiled function would hide its operators, and be compiled again."""
+    set_stance = getattr(torch.compiler, "set_stance", None) if "torch._dynamo" in sys.modules else None
+    return set_stance("force_eager") if set_stance else nullcontext()
+
+
+def _is_float(value: Any) -> bool:
+    return _values.is_tensor(value) and bool(value.is_floating_point())
+
+
+def _widened(array: Any) -> Any:
+    return array.to(torch.float64) if _is_float(array) else array

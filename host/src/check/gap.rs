@@ -1,0 +1,88 @@
+//! What a check left out, and why.
+
+use serde::{Deserialize, Serialize};
+
+use super::flaw::Flaw;
+use crate::base::error::Error;
+use crate::results::CheckResult;
+
+/// Each reads as a clause.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub(crate) enum Gap {
+    #[error("its kernels have no PTX")]
+    NoPtx,
+    #[error("it has no graph that could run on copies of its arrays with guards")]
+    NoGuards,
+    #[error("no input holds noise or a constant, outside a stated domain")]
+    NothingToVary,
+    #[error("its integers may be indices")]
+    Indices,
+    #[error("it has no rival that passed")]
+    NoRival,
+    #[error("its output varies by itself")]
+    Varies,
+    #[error("it has no output that passed")]
+    NoOutput,
+    #[error("it is meant to give other output")]
+    OtherOutput,
+    #[error("it is the baseline's own launch")]
+    Unchanged,
+
+    /// Of a launch's blocks.
+    #[error("the time ran out with {followed} of {blocks} blocks followed; --max-time raises it")]
+    SomeBlocks { followed: u64, blocks: u64 },
+
+    #[error("there is no expected data, and no other kernel to compare it with")]
+    NoReference,
+    #[error("agreeing on its outputs proves little")]
+    Weak,
+    #[error("it agrees with other kernels and not with the baseline; expected data would tell who is right")]
+    OutvotesBaseline,
+    #[error(
+        "it can't be recorded as one graph, in which probes could take a kernel's place; launch on the current stream, and don't wait for the GPU"
+    )]
+    NoGraph,
+    #[error("its copy with probes failed: {0}")]
+    ProbesFailed(Error),
+    #[error("its copy with probes didn't finish, and was stopped")]
+    ProbesStopped,
+    #[error("only its first {0} kernels get probes")]
+    TooManyLaunches(usize),
+    #[error("its launches are too long for the time allowed; raise --max-time, or check a smaller size")]
+    OutOfTime,
+    /// Says who does what.
+    #[error(
+        "{0}, so wider inputs could cost this process its GPU; run the file with `warpwatch compare FILE.py`, or \
+         state the inputs' domain"
+    )]
+    Unsafe(String),
+    #[error(
+        "{0}, so wider inputs could cost this process its GPU; hand over its `ptx`, vouch for it with `any_floats`, or \
+         state each input's `domain`"
+    )]
+    UnsafeClosure(String),
+    #[error("{0}")]
+    CutShort(Error),
+    #[error("the GPU has no room for copies of its arrays with guards; check a smaller size")]
+    NoRoom,
+    #[error("it had failed by then")]
+    Failed,
+    #[error("this configuration had only the quick checks")]
+    QuickOnly,
+}
+
+/// What a trial found against each candidate, or why it wasn't made.
+pub(crate) type Tried = Result<Vec<(usize, Flaw)>, Gap>;
+
+impl Gap {
+    pub fn result(&self) -> CheckResult {
+        use Gap::*;
+        match self {
+            NoPtx | NoGuards | NothingToVary | Indices | NoRival | Varies | NoOutput | Unchanged => {
+                CheckResult::NotApplicable
+            }
+            SomeBlocks { .. } => CheckResult::Passed,
+            _ => CheckResult::NotRun,
+        }
+    }
+}

@@ -25,7 +25,7 @@ SANITIZER_TOOLS = {
     "synccheck": [],
 }
 SANITIZER_FLAGS = ["--print-limit", "0", "--show-backtrace", "no", "--max-connections", "100"]
-TIMEOUT_S = 60
+TIMEOUT_S = 120
 
 
 def run_for_a_while(command: list[str | Path], env: dict[str, str] | None = None) -> tuple[str, str]:

@@ -72,7 +72,7 @@ def test_a_sweep_is_labelled_by_what_differs():
 def test_outputs_are_named_by_position_name_or_identity():
     x, y, other = OnGpu((1,)), OnGpu((1,)), OnGpu((1,))
     (arguments,) = argument_sets((x, y), {"pair": (x, other)}, lambda x, *rest, pair: None)
-    names = [name for name, _ in arguments.written([-1, "x", y, "pair", OnGpu((1,))])]
+    names = [name for name, _ in arguments.chosen("outputs", [-1, "x", y, "pair", OnGpu((1,))])]
     assert names == ["args[1]", "x", "args[1]", "pair[0]", "pair[1]", "outputs[4]"]
 
 

@@ -25,6 +25,8 @@ const MOST_BATCHES: u64 = 80;
 const MOST_FRUITLESS_BATCHES: u64 = 30;
 const LEAST_FIRST_SHARE: f64 = 0.1;
 const MOST_TIE_TIME: Micros = Micros(2e6);
+/// Of floats, at most one in so many may lie on a step.
+const RARE: u64 = 1000;
 /// About what two orders of summing differ by, in a wide float's last place.
 const WIDE_TIE_STEPS: u64 = 32;
 
@@ -54,6 +56,11 @@ impl<M: Memory> Checking<'_, M> {
                     let mut errors = |kernel| self.run(kernel).and_then(|()| self.against(buffer, answer));
                     let references = errors(reference)?;
                     judge_accuracy(output, &errors(candidate)?, &references);
+                }
+                // A float may be a step too, as the gradient of an absolute value is at zero.
+                let is_rare = (1..=output.len / RARE).contains(&output.wrong) && output.is_numeric();
+                if is_rare && self.are_ties([reference, candidate], buffer)? {
+                    output.tolerate(Tolerated::Ties { elements: output.wrong });
                 }
             }
         }
@@ -114,7 +121,7 @@ impl<M: Memory> Checking<'_, M> {
         Ok(varies)
     }
 
-    /// Whether the reference itself gives each of the candidate's integers, once its inputs move in their last bits.
+    /// Whether the reference itself gives each of the candidate's values, once its inputs move in their last bits.
     /// That holds for the indices of tied values, and for a rounding that could tip either way.
     fn are_ties(&mut self, [reference, candidate]: [usize; 2], buffer: usize) -> Result<bool> {
         let floats = self.float_inputs(&[reference]);

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Case, Seen, weakness};
-use crate::check::{Against, Gap, OutputCheck, Weakness};
+use crate::check::{Against, Gap, OutputCheck};
 use crate::results::{Check, CheckName, CheckReport, CheckResult, Finding, FindingCode, Level};
 
 pub(super) struct Checks {
@@ -61,13 +61,12 @@ fn in_outputs(case: &Case, kernel: usize) -> Option<Gap> {
     let is_reference =
         kernels.iter().flat_map(|each| &each.outputs).any(|it| it.against == Against::Kernel(kernel));
     let is_compared = |output: &OutputCheck| is_reference || output.against != Against::Itself;
+    let is_in_a_gate = case.is_gated || case.settings.threshold.is_some();
     match weakness::of(case, kernel) {
         _ if own.failure.is_some() => Some(Gap::Failed),
         _ if case.subjects[kernel].other_output => Some(Gap::OtherOutput),
         _ if !own.outputs.iter().any(is_compared) => Some(Gap::NoReference),
-        Some((Weakness::OnlyItself, _)) if case.is_gated || case.settings.threshold.is_some() => {
-            Some(Gap::Unchanged)
-        }
+        Some(_) if is_in_a_gate && weakness::is_only_itself(case, kernel) => Some(Gap::Unchanged),
         Some(_) => Some(Gap::Weak),
         None => {
             let is_outvoted = kernels[0].differs_only_from().is_some();
@@ -109,7 +108,7 @@ pub(super) fn finding(case: &Case, seen: &Seen) -> Option<Finding> {
     let missed = || seen.checks.missed.iter().filter(|(_, gap)| *gap != Gap::QuickOnly);
     let mut names_of = IndexMap::<_, Vec<_>>::new();
     for (name, gap) in missed() {
-        names_of.entry(gap.to_string()).or_default().push(name.word());
+        names_of.entry(gap.to_string()).or_default().push(in_words(*name));
     }
     let sentence =
         |(why, names): (String, Vec<&str>)| format!("It wasn't checked for {}: {why}.", names.join(", "));
@@ -119,6 +118,15 @@ pub(super) fn finding(case: &Case, seen: &Seen) -> Option<Finding> {
     let level = if is_news { Level::Warning } else { Level::Note };
     (!message.is_empty())
         .then(|| Finding { level, ..Finding::new(FindingCode::Unchecked, seen.subject.name, message) })
+}
+
+fn in_words(name: CheckName) -> &'static str {
+    match name {
+        CheckName::Outputs => "wrong outputs",
+        CheckName::UninitialisedReads => "uninitialised reads",
+        CheckName::Inputs => "wider inputs",
+        other => other.word(),
+    }
 }
 
 /// Makes warnings of the faults that the user has allowed. Gives a note that says so, if there were any.

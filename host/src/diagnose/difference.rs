@@ -30,7 +30,7 @@ pub(super) fn describe(case: &Case, output: &OutputCheck) -> String {
         .any(|it| it.name == output.buffer && !it.name.starts_with("result"))
         && case.subjects.iter().all(|subject| !subject.work.survives_fault() && !subject.work.is_closure());
     if is_side_effect {
-        text += " If what the baseline leaves there doesn't count, name it in `scratch`.";
+        text += " Whatever the baseline writes is checked, unless `scratch` names it.";
     }
     text + &standing(case, output).unwrap_or_default()
 }

@@ -29,8 +29,7 @@ pub(super) fn of<'a>(case: &Case<'a>, kernel: usize) -> Option<(Weakness, &'a st
         .flaws
         .iter()
         .find_map(|flaw| if let Flaw::Weak(weakness) = flaw { Some(weakness.clone()) } else { None });
-    let is_twin = |other: &super::Subject| other.work == subject.work;
-    let only_itself = case.subjects.len() > 1 && !has_expected && case.subjects.iter().all(is_twin);
+    let only_itself = !has_expected && is_only_itself(case, kernel);
     let is_stated = |name: &str| {
         let buffer = case.comparison.buffers.iter().position(|buffer| buffer.name == name);
         buffer.is_some_and(|buffer| case.comparison.tolerance_of(buffer).is_stated())
@@ -45,6 +44,11 @@ pub(super) fn of<'a>(case: &Case<'a>, kernel: usize) -> Option<(Weakness, &'a st
         .or(found)
         .or(only_itself.then_some(Weakness::OnlyItself))?;
     Some((weakness, &first.buffer))
+}
+
+/// Whether all its rivals are the very same launches.
+pub(super) fn is_only_itself(case: &Case, kernel: usize) -> bool {
+    case.subjects.len() > 1 && case.subjects.iter().all(|other| other.work == case.subjects[kernel].work)
 }
 
 /// What holds for every kernel is said once.

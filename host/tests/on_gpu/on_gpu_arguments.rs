@@ -82,7 +82,7 @@ fn a_baseline_that_the_others_agree_against_is_the_odd_one_out() {
     let kernels = [("times<3>", XY), ("plain", XY), ("times<2>", XY)];
     let comparison =
         compare(&Folder::new().bench(&with_x_and_y(1 << 20), &kernels), &[], 1).comparisons.remove(0);
-    assert_eq!(checks(&comparison), [Check::Mismatch, Check::Ok, Check::Ok]);
+    assert_eq!(checks(&comparison), [Check::Mismatch, Check::Unchecked, Check::Unchecked]);
     assert!(
         found(&comparison, &comparison.kernels[0].name, FindingCode::OutputsDiffer).contains("odd one out")
     );
@@ -91,7 +91,9 @@ fn a_baseline_that_the_others_agree_against_is_the_odd_one_out() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_sweep_goes_on_past_what_cannot_launch_and_ranks_only_like_with_like() {
-    let head = format!("[params]\nn = 4194304\nblock = [32, 256, 2048]\nfactor = [2, 3]\n{X_AND_Y}");
+    let head = format!(
+        "problem = ['factor']\n[params]\nn = 4194304\nblock = [32, 256, 2048]\nfactor = [2, 3]\n{X_AND_Y}"
+    );
     let kernel =
         ("times<{factor}>", "name = 'times'\ngrid = 'n / block'\nblock = 'block'\nargs = ['x', 'y']");
     let results = compare(&Folder::new().bench(&head, &[kernel]), &[], 0);

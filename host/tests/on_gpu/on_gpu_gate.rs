@@ -12,15 +12,21 @@ fn the_gate_passes_unchanged_code_and_shows_what_made_it_slower() {
     };
     let baseline = folder.0.path().join("baseline.json").display().to_string();
     compare(&bench(2000), &["--save-baseline", &baseline], 0);
-    let gate = |rounds, status| {
-        compare(&bench(rounds), &["--baseline", &baseline, "--fail-if-slower", "2%"], status)
-            .comparisons
-            .remove(0)
-            .pairs
-            .remove(0)
+    let gate = |rounds, flags: &[&str], status| {
+        compare(
+            &bench(rounds),
+            &[&["--baseline", &baseline, "--fail-if-slower", "2%"], flags].concat(),
+            status,
+        )
+        .comparisons
+        .remove(0)
+        .pairs
+        .remove(0)
     };
-    assert_eq!(gate(2000, 0).verdict, Verdict::Same);
-    assert_eq!(gate(1000, 0).verdict, Verdict::Faster);
-    let slower = gate(3000, 1);
+    assert_eq!(gate(2000, &[], 0).verdict, Verdict::Same);
+    // Its output is a constant, which vouches for no change.
+    assert_eq!(gate(1000, &[], 1).unchecked.len(), 2);
+    assert_eq!(gate(1000, &["--allow", "unchecked"], 0).verdict, Verdict::Faster);
+    let slower = gate(3000, &["--allow", "unchecked"], 1);
     assert!(slower.regression && slower.code_diff.unwrap().contains("\n+"));
 }

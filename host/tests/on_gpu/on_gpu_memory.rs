@@ -40,10 +40,10 @@ fn assert_takes_buffers(expected: f64, compare: impl Fn(usize) + Sync) {
 #[test]
 #[ignore = "needs a GPU to itself, with 16 GiB, and nvcc"]
 fn a_bench_file_takes_two_copies_of_its_output_whichever_kernel_is_the_reference() {
-    use Check::{Mismatch, Ok};
+    use Check::{Mismatch, Ok, Unchecked};
     for (entries, expected) in [
         (["plain", "times<2>", "times<3>"], [Ok, Ok, Mismatch]),
-        (["times<3>", "plain", "times<2>"], [Mismatch, Ok, Ok]),
+        (["times<3>", "plain", "times<2>"], [Mismatch, Unchecked, Unchecked]),
         (["plain", "times<3>", "times<4>"], [Ok, Mismatch, Mismatch]),
     ] {
         let folder = Folder::new();
@@ -90,7 +90,11 @@ impl Caller {
     fn check_an_output(&self, gpu: &mut Gpu) {
         let bench = self.bench(&["scale_plus_one", "scale", "scale4"]).output(&self.y);
         let results = bench.run_on(gpu).unwrap();
-        assert_eq!(checks(&results.comparisons[0]), [Check::Mismatch, Check::Ok, Check::Ok], "{results}");
+        assert_eq!(
+            checks(&results.comparisons[0]),
+            [Check::Mismatch, Check::Unchecked, Check::Unchecked],
+            "{results}"
+        );
         assert!(self.x.as_host_vec().unwrap() == self.values);
     }
 

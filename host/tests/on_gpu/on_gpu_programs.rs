@@ -57,7 +57,9 @@ fn a_function_that_cannot_be_recorded_is_timed_whole_and_a_crash_loses_only_its_
     let functions = ["waits", "allocates", "side_stream", "allocates_in_order", "crashes"].map(call);
     let kernels: Vec<_> = [PLAIN].into_iter().chain(functions.iter().map(String::as_str)).collect();
     let all = compared(&kernels, &["--max-time", "0.2"], 3);
-    assert_eq!(checks(&all)[..5], [Check::Ok; 5], "{:?}", all.findings);
+    // Probes need a graph.
+    let recorded = [Check::Ok, Check::Unchecked, Check::Unchecked, Check::Unchecked, Check::Ok];
+    assert_eq!(checks(&all)[..5], recorded, "{:?}", all.findings);
     assert_eq!(all.kernels[5].check, Check::Failed);
     assert_eq!(
         all.notes.iter().filter(|note| note.contains("host time is included")).count(),

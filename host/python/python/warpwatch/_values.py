@@ -72,7 +72,7 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
         return change(value)
     if isinstance(value, dict):
         return {key: mapped(change, item) for key, item in value.items()}
-    if isinstance(value, (tuple, list)):
+    if isinstance(value, (tuple, list)) and any(is_array(each) for _, each in leaves("", value)):
         items = [mapped(change, item) for item in value]
         return getattr(value, "_make", type(value))(items)
     return value

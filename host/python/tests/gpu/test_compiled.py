@@ -46,5 +46,5 @@ def test_an_inline_extension_has_causes_on_the_current_stream_and_is_timed_on_an
     assert checks(recorded) == ["ok", "ok"]
     assert (recorded.verdict, recorded.causes[0].code) == ("slower", "uncoalesced")
     on_default = warpwatch.compare([lambda x: 2 * x, on(lambda: 0)], (x,))
-    assert checks(on_default) == ["ok", "ok"]
+    assert checks(on_default) == ["ok", "unchecked"]
     assert on_default.verdict == "slower" and "outside a graph" in str(on_default)

@@ -59,8 +59,11 @@ UNRECORDABLE = {
 
 
 @pytest.mark.parametrize("name", UNRECORDABLE)
-def test_what_has_no_graph_is_timed_whole(name, x, checks):
+def test_what_has_no_graph_is_timed_whole_or_is_a_race(name, x, checks, faults):
     results = warpwatch.compare({"plain": work, name: UNRECORDABLE[name]()}, (x,), margin="10%", max_time=0.1)
+    if name in ("side stream", "unjoined fork"):
+        assert checks(results) == ["ok", "mismatch"] and faults(results) == ["race"]
+        return
     assert checks(results) == ["ok", "ok"]
     assert results.verdict != "faster" and results.ratio > 0.9
     assert "outside a graph" in str(results)

@@ -56,6 +56,15 @@ fn doubles_and(more: impl Fn(&mut Device) + 'static) -> Function {
     })
 }
 
+/// Each element less the largest, which is sought from `start`.
+fn largest_from(start: f32) -> Function {
+    Function::new(move |device| {
+        let x = device.x();
+        let largest = x.iter().copied().fold(start, f32::max);
+        device.write(x.iter().map(|x| x - largest));
+    })
+}
+
 fn maps(fill: Fill, kernels: impl IntoIterator<Item = Function>) -> Plain {
     let x = build::input("x", Element::F32, LEN as u64, fill);
     Plain::of([x, build::output("y", Element::F32, LEN as u64)], kernels)
@@ -330,6 +339,9 @@ fn every_term_of_a_sum_counts() {
     let without = |term: usize| [total(|x, _| exact_sum(x)), total(move |x, _| exact_sum(x) - x[term])];
     assert_eq!(differs_on(sums(RANDOM, without(TERMS - 1))), (InputSet::Ends, true));
     assert_eq!(differs_on(sums(RANDOM, without(12_345))), (InputSet::Exact, true));
+    let [right, wrong] = without(0);
+    let states = verified(sums(RANDOM, [wrong, right.clone(), right]));
+    assert_eq!(Vec::from_iter(states.iter().map(|state| state.flaws.len())), [1, 0, 0]);
     assert_eq!(differs_on(sums(Fill::Existing, without(0))), (InputSet::Ends, false));
 }
 
@@ -345,6 +357,9 @@ fn wider_inputs_count_unless_a_domain_is_stated() {
             assert_eq!(flaw(memory), None);
         }
     }
+    let mut memory = maps(Fill::Random { low: -1.0, high: 1.0 }, [f32::MIN, 0.0].map(largest_from));
+    memory.plan.buffers[X].domain = Domain::AsFilled;
+    assert_eq!(differs_on(memory), (InputSet::Negative, true));
     // The reference has no finite answers there.
     assert_eq!(flaw(maps(RANDOM, [each(f32::sqrt), each(|x| x.abs().sqrt())])), None);
     let ones = Fill::Ramp { start: 1.0, step: 0.0 };

@@ -43,15 +43,36 @@ impl<M: Memory> Checking<'_, M> {
         if patches.is_empty() {
             return Ok(Err(Gap::NothingToVary));
         }
-        if let Some(hazard) = self.plan.hazard(group).filter(|_| set.is_wider()) {
+        let stated = self.are_stated(set, &patches);
+        if let Some(hazard) = self.plan.hazard(group).filter(|_| set.is_wider() && !stated) {
             let is_closure = self.plan.kernels[group[0]].work.is_closure();
             return Ok(Err(if is_closure { Gap::UnsafeClosure(hazard) } else { Gap::Unsafe(hazard) }));
         }
+        let flaws = self.flaws_on(set, group, &patches)?;
+        // As on the stated inputs, a reference that all the others agree against is the odd one out.
+        if stated
+            && group.len() > 2
+            && group[1..].iter().all(|rival| flaws.iter().any(|(each, _)| each == rival))
+        {
+            let against_rivals = self.flaws_on(set, &[&group[1..], &group[..1]].concat(), &patches)?;
+            if !against_rivals.is_empty() && against_rivals.iter().all(|(each, _)| *each == group[0]) {
+                return Ok(Ok(against_rivals));
+            }
+        }
+        Ok(Ok(flaws))
+    }
+
+    fn flaws_on(
+        &mut self,
+        set: InputSet,
+        group: &[usize],
+        patches: &[InputPatch],
+    ) -> Result<Vec<(usize, Flaw)>> {
         let mismatches = match set {
-            _ if is_fresh => return self.try_fresh(set, group, &patches).map(Ok),
-            InputSet::Exact => self.inexact_sums(group, &patches)?,
+            InputSet::Reseeded | InputSet::Moved => return self.try_fresh(set, group, patches),
+            InputSet::Exact => self.inexact_sums(group, patches)?,
             InputSet::Ends => {
-                let mut mismatches = self.on(&patches, |checking| checking.mismatches_in_floats(group))?;
+                let mut mismatches = self.on(patches, |checking| checking.mismatches_in_floats(group))?;
                 if !mismatches.is_empty() {
                     // Kernels that differ here too are thrown by the tiny values, and not by the ends.
                     let control = self.input_patches(InputSet::Middle, group, 0)?;
@@ -60,7 +81,7 @@ impl<M: Memory> Checking<'_, M> {
                 }
                 mismatches
             }
-            _ => match self.on_wider(set, group, &patches)? {
+            _ => match self.on_wider(set, group, patches)? {
                 Some(mismatches) => mismatches,
                 None if (2..=MOST_ALONE).contains(&patches.len()) => {
                     let alone = patches.chunks(1).map(|patch| self.on_wider(set, group, patch));
@@ -69,12 +90,12 @@ impl<M: Memory> Checking<'_, M> {
                 None => Vec::new(),
             },
         };
-        let stated = self.are_stated(set, &patches);
+        let stated = self.are_stated(set, patches);
         let flaw = |(candidate, output)| (candidate, Flaw::Differs { inputs: set, stated, output });
-        Ok(Ok(mismatches.into_iter().map(flaw).collect()))
+        Ok(mismatches.into_iter().map(flaw).collect())
     }
 
-    /// None if the reference has no finite answers there, and so isn't meant for such inputs.
+    /// None if the reference has no finite answers there or writes out of bounds, and so isn't meant for such inputs.
     fn on_wider(
         &mut self,
         set: InputSet,
@@ -83,7 +104,7 @@ impl<M: Memory> Checking<'_, M> {
     ) -> Result<Option<Vec<Mismatch>>> {
         let non_finite = self.non_finite_outputs(group[0])?;
         self.on(patches, |checking| {
-            if checking.non_finite_outputs(group[0])? > non_finite {
+            if checking.non_finite_outputs(group[0])? > non_finite || !checking.written_guards()?.is_empty() {
                 return Ok(None);
             }
             let (mode, steps) = match set {
@@ -158,10 +179,11 @@ impl<M: Memory> Checking<'_, M> {
                 _ => flaws.push((candidate, Flaw::Differs { inputs: set, stated, output })),
             }
         }
-        // A maximum hardly follows the seed, but does follow the size.
+        // A maximum hardly follows the seed, but does follow the size. And only some inputs may have had a new seed.
         if set == InputSet::Reseeded && before == after {
-            let ends = self.input_patches(InputSet::Ends, group, 0)?;
-            if self.on(&ends, |checking| checking.all_hashes(group))? == before {
+            let mut others = self.input_patches(InputSet::Ends, group, 0)?;
+            others.extend(self.input_patches(InputSet::Moved, group, 0)?);
+            if self.on(&others, |checking| checking.all_hashes(group))? == before {
                 flaws.extend(group.iter().map(|&candidate| (candidate, Flaw::Weak(Weakness::IgnoresInputs))));
             }
         }

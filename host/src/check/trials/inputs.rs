@@ -90,6 +90,14 @@ impl<M: Memory> Checking<'_, M> {
                     whole(self.constant(buffer)?.map(|value| varied(value, seed)))
                 }
                 InputSet::Started | InputSet::Varied => Vec::new(),
+                InputSet::Negative if !is_open && is_random(spec) => {
+                    let span = span.filter(|span| span.start < 0.0 && span.end > 0.0);
+                    whole(span.map(|span| Recipe::Uniform {
+                        seed,
+                        low: span.start,
+                        high: span.start / 1024.0,
+                    }))
+                }
                 InputSet::Signed | InputSet::Negative | InputSet::Large => {
                     whole(span.filter(|_| is_open).and_then(|span| wider(spec, span, set, seed)))
                 }
@@ -105,8 +113,14 @@ impl<M: Memory> Checking<'_, M> {
 
     /// Whether the stated fills could have given these inputs.
     pub fn are_stated(&self, set: InputSet, patches: &[InputPatch]) -> bool {
-        matches!(set, InputSet::Reseeded | InputSet::Ends | InputSet::Exact)
-            && patches.iter().all(|patch| is_random(&self.plan.buffers[patch.buffer]))
+        let mut specs = patches.iter().map(|patch| &self.plan.buffers[patch.buffer]);
+        match set {
+            InputSet::Reseeded | InputSet::Ends | InputSet::Exact => specs.all(is_random),
+            InputSet::Negative => {
+                specs.all(|spec| matches!(spec.domain, Domain::AsFilled | Domain::Range(..)))
+            }
+            _ => false,
+        }
     }
 
     /// What a caller's argument holds, if that may be replaced.

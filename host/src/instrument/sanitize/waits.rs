@@ -100,7 +100,8 @@ fn follow(site: usize, kind: Kind, mark: &str) -> String {
 
 /// What moves the mark on before the instruction of this index, if the warp's threads may meet at it.
 pub(super) fn mark(instruction: &Instruction, index: usize) -> Option<String> {
-    let may_meet = instruction.has("sync")
+    // The probed copy has no `setmaxnreg`.
+    let may_meet = instruction.has("sync") && instruction.stem() != "setmaxnreg"
         || matches!(instruction.stem(), "bar" | "barrier" | "mbarrier" | "membar" | "fence")
         || matches!(instruction.flow, Flow::Call(_));
     may_meet.then(|| {

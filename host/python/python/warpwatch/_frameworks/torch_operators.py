@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import _values
@@ -20,19 +21,17 @@ _ASSERTING_ON_TENSORS = ("bernoulli.default", "bernoulli_.Tensor", "bernoulli.Te
 _INDEXING = re.compile(
     r"index|gather|scatter|embedding|^take|^put|nll_loss|bincount|one_hot|repeat_inter|unpool"
 )
-# What these make has the type that the function asked for.
-_KEEPING_TYPES = re.compile(r"_to_copy|empty|_like$|^new_|^_local_scalar")
+# These write their arguments, or go by their identity or their type.
+_KEEPING_ARRAYS = re.compile(r"[^_]_$|^__i(add|sub|mul|truediv)|^__set|^(to|type_as|grad|backward)$")
 
 
-class _Mode(TorchDispatchMode):
+class _Watching(TorchDispatchMode):
+    hazards = Hazards()
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         """Skipping it would first import it, which takes seconds."""
         return False
-
-
-class _Watching(_Mode):
-    hazards = Hazards()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
@@ -50,17 +49,20 @@ class _Watching(_Mode):
         return result
 
 
-class _Widening(_Mode):
-    """Widens the weights, and whatever the function narrows, wherever an operator reads them."""
+class _Widening(TorchFunctionMode):
+    """Widens whatever meets a double, such as a module's weights."""
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func.namespace == "aten" and not func.is_view and not _KEEPING_TYPES.search(func._schema.name[6:]):
-            written = [bool(each.alias_info and each.alias_info.is_write) for each in func._schema.arguments]
-            args = [
-                each if is_written else _values.mapped(_widened, each)
-                for each, is_written in zip(args, written, strict=False)
-            ]
-        return func(*args, **kwargs or {})
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        name = getattr(func, "__name__", "")
+        has_double = any(
+            _is_float(each) and each.dtype == torch.float64 for _, each in _values.leaves("", args)
+        )
+        if has_double and name == "float":
+            return args[0]
+        if has_double and not _KEEPING_ARRAYS.search(name) and "out" not in kwargs:
+            args, kwargs = _values.mapped(_widened, (args, kwargs))
+        return func(*args, **kwargs)
 
 
 def hazards(call: Callable[[], object]) -> Hazards:

@@ -17,7 +17,7 @@ from .errors import Error, InputError
 _SEED = 42
 
 
-class _Candidate(torch.nn.Module):
+class _Candidate(torch.nn.Module):  # type: ignore[misc]
     """It is loaded in its first call, so that a file that doesn't build, or that crashes, loses only itself."""
 
     def __init__(self, path: Path, build: Callable[[Any], Any], reference: Any):

@@ -25,7 +25,7 @@ _INDEXING = re.compile(
 _KEEPING_ARRAYS = re.compile(r"[^_]_$|^__i(add|sub|mul|truediv)|^__set|^(to|type_as|grad|backward)$")
 
 
-class _Watching(TorchDispatchMode):
+class _Watching(TorchDispatchMode):  # type: ignore[misc]
     hazards = Hazards()
 
     @classmethod
@@ -49,7 +49,7 @@ class _Watching(TorchDispatchMode):
         return result
 
 
-class _Widening(TorchFunctionMode):
+class _Widening(TorchFunctionMode):  # type: ignore[misc]
     """Widens whatever meets a double, such as a module's weights."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -75,7 +75,7 @@ def causes_lead_to_code(page: Page) -> None:
     """From the first verdict's main cause to its line, and on to that line's PTX and SASS."""
     for link in page.locator(".gap a:visible").all()[:1]:
         cause = follow(page, link)
-        assert link.inner_text().partition(": ")[2] in cause.inner_text()
+        assert link.inner_text().partition(":")[0] in cause.inner_text(), "the link leads to another share"
         place = re.search(r" at \S+:(\d+)", cause.inner_text())
         line = follow(page, cause.locator(".jump"))
         if not place:

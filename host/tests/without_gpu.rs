@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use rayon::prelude::*;
 use warpwatch::Results;
 use warpwatch::results::{Check, FindingCode, Verdict};
 
@@ -185,10 +186,10 @@ fn with_tools_every_example_and_benchmark_passes_a_dry_run() {
         |file: &PathBuf| file.ends_with("expected.toml") || file.starts_with("../benches/mutants");
     let files: Vec<_> = files.map(Result::unwrap).filter(|file| !is_other_toml(file)).collect();
     assert!(files.iter().any(|file| file.starts_with(Path::new("../examples"))));
-    for file in files {
-        let output = command(&["compare", "--dry-run"]).arg(&file).output().unwrap();
+    files.par_iter().for_each(|file| {
+        let output = command(&["compare", "--dry-run"]).arg(file).output().unwrap();
         assert!(output.status.success(), "{file:?}: {}", String::from_utf8_lossy(&output.stderr));
-    }
+    });
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn write_as_old(root: &Path, name: &str, text: &str) {
 fn assert_stores(source: &Path, value: u32) {
     let outcome = inspect(false, &["--ptx", source.to_str().unwrap()]);
     assert!(
-        outcome.stdout.contains(&format!(", {value};")),
+        outcome.stdout.contains(&format!("], {value}\n")),
         "no {value}: {}{}",
         outcome.stdout,
         outcome.stderr

@@ -61,7 +61,7 @@ fn an_instance_that_does_not_compile_is_refused_alone() {
     );
 
     let shard = folder.load_with(&text, &Options { shard: Some((2, 2)), ..options() }).unwrap();
-    assert_eq!(shard.modules.len(), 1);
+    assert_eq!((shard.comparisons.len(), shard.comparisons[0].peers.len()), (1, 3));
     folder.refuses(
         &reduction("n = 1024", "entry = 'reduce<16>'"),
         &["bench.toml:11:", "a block must hold a warp"],

@@ -165,7 +165,7 @@ fn each_parameters_type_is_found_among_templates_and_overloads() {
 #[test]
 #[ignore = "needs the CUDA tools: cargo xtask setup"]
 fn the_facts_of_a_call_are_of_the_machine_code_in_its_library() {
-    let source = "__global__ void busy(int* x) {
+    let source = "__global__ void busy(volatile int* x) {
             int v[48];
             for (int i = 0; i < 48; i++) v[i] = x[i];
             __syncthreads();

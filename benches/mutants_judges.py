@@ -9,7 +9,7 @@ from array import array
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import WITHOUT_TOOLS, Json
+from common import Json
 from mutants_cases import DATA, TYPE_CODES, Case
 
 WARPWATCH_FLAGS = ["--no-explain", "--max-time", "0.005", "--timeout", "1", "--json", "-"]
@@ -28,12 +28,10 @@ SANITIZER_FLAGS = ["--print-limit", "0", "--show-backtrace", "no", "--max-connec
 TIMEOUT_S = 120
 
 
-def run_for_a_while(command: list[str | Path], env: dict[str, str] | None = None) -> tuple[str, str]:
+def run_for_a_while(command: list[str | Path]) -> tuple[str, str]:
     """Its stdout and stderr. Past the timeout it gets a Ctrl-C, on which warpwatch reports what it has."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, stdout=pipe, stderr=pipe, env=env, text=True, start_new_session=True
-    ) as process:
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, start_new_session=True) as process:
         for wait_s, stop in ((TIMEOUT_S, signal.SIGINT), (5, signal.SIGKILL)):
             try:
                 return process.communicate(timeout=wait_s)
@@ -54,7 +52,7 @@ def faults_on_original(findings: list[Json]) -> list[Json]:
 def warpwatch(case: Case) -> None:
     """A finding that names no kernel is about the pair, and so about the mutant."""
     bench = case.folder / f"{case.kernel}.toml"
-    printed, errors = run_for_a_while(["warpwatch", "compare", bench, *WARPWATCH_FLAGS], WITHOUT_TOOLS)
+    printed, errors = run_for_a_while(["warpwatch", "compare", bench, *WARPWATCH_FLAGS])
     results = json.loads(printed.strip() or "{}")
     comparisons = results["comparisons"] if results.get("device") else []
     if len(comparisons) < len(case.mutants):

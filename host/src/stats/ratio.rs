@@ -15,6 +15,10 @@ const LOOP_MARGIN: f64 = 0.02;
 /// Sampling doesn't try to know a time, or a difference that the margin is too fine for, better than this.
 const FINEST: Micros = Micros(0.016);
 
+/// It does go on for an unclear pair whose widening takes less than this share of the margin, since that can still be
+/// shown to be the same.
+const MOST_ALLOWANCE: f64 = 0.6;
+
 /// How intervals are made and judged in one comparison.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rule {
@@ -102,8 +106,9 @@ impl Rule {
         let precise =
             verdict == Verdict::Same || reach <= (self.margin / 2.0).max((ratio - 1.0).abs() / 20.0);
         let gate_decided = self.threshold.is_none_or(|threshold| !(low..=high).contains(&threshold));
+        let may_yet_be_same = verdict == Verdict::Unclear && allowance < MOST_ALLOWANCE * self.margin;
         // More rounds may yet bring samples that hold no pause.
-        let is_at_best = (exhausted || reach <= allowance / 4.0) && pause == 0.0;
+        let is_at_best = (exhausted && !may_yet_be_same || reach <= allowance / 4.0) && pause == 0.0;
         let settled = verdict != Verdict::Unclear && precise && gate_decided || is_at_best;
         Ratio { bounded: Some((ratio, [low, high])), verdict, settled }
     }

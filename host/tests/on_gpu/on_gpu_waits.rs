@@ -36,7 +36,7 @@ fn a_lock_and_a_grid_barrier_are_checked_and_counted() {
 fn a_wait_that_is_not_recognised_takes_the_way_out_and_blames_no_kernel() {
     let start = Instant::now();
     let comparison = compared("hidden_barrier");
-    let notes = format!("{:?}", comparison.notes);
+    let notes = format!("{:?} {:?}", comparison.notes, comparison.findings);
     assert!(!checks(&comparison).contains(&Check::Mismatch), "{:#?}", comparison.findings);
     assert!(notes.contains("was stopped") && !notes.contains("still running"), "{notes}");
     assert!(start.elapsed() < Duration::from_secs(60), "{:?}", start.elapsed());

@@ -60,12 +60,15 @@ UNRECORDABLE = {
 
 @pytest.mark.parametrize("name", UNRECORDABLE)
 def test_what_has_no_graph_is_timed_whole_or_is_a_race(name, x, checks, faults):
-    results = warpwatch.compare({"plain": work, name: UNRECORDABLE[name]()}, (x,), margin="10%", max_time=0.1)
-    if name in ("side stream", "unjoined fork"):
+    results = warpwatch.compare(
+        {"plain": work, name: UNRECORDABLE[name]()}, (x,), any_floats=False, max_time=0.1
+    )
+    # A stream that never follows the caller's shows only if its work outlasts the call.
+    if name == "unjoined fork" or (name == "side stream" and results.verdict == "invalid"):
         assert checks(results) == ["ok", "mismatch"] and faults(results) == ["race"]
         return
     assert checks(results) == ["ok", "ok"]
-    assert results.verdict != "faster" and results.ratio > 0.9
+    assert results.verdict == "slower" or results.ratio > 0.9
     assert "outside a graph" in str(results)
     assert torch.randn(4, device="cuda").isfinite().all()
 
@@ -73,7 +76,7 @@ def test_what_has_no_graph_is_timed_whole_or_is_a_race(name, x, checks, faults):
 def test_a_joined_fork_is_recorded(x, checks):
     results = warpwatch.compare([work, on_side_stream(joins=True, follows=True)], (x,), margin="5%")
     assert checks(results) == ["ok", "ok"]
-    assert results.verdict == "same" and "outside a graph" not in str(results)
+    assert results.conditions["graph"].verdict == "same" and "outside a graph" not in str(results)
 
 
 def test_returned_numbers_are_checked(x, checks):

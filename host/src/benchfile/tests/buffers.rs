@@ -2,7 +2,7 @@ use std::fs;
 
 use super::{Folder, SCALE, edited, loaded, refused};
 use crate::base::element::Element;
-use crate::plan::Fill;
+use crate::plan::{Domain, Fill};
 
 fn with_x(table: &str) -> String {
     edited(&[("{ type = \"f32\", len = \"n\", fill = \"random\" }", &format!("{{ {table} }}"))])
@@ -155,4 +155,22 @@ fn raw_bytes_come_only_from_bin_and_raw_files() {
     }
     folder.write_npy("array.bin", ("<f4", "False", "1,"), &[0; 4]);
     folder.refuses(&with_x("type = 'f32', fill = 'array.bin'"), &["a NumPy array", "end its name in .npy"]);
+}
+
+#[test]
+fn only_a_fill_in_braces_states_a_domain() {
+    let domain = |fill| loaded(&with_fill("f32", fill)).comparisons[0].buffers[0].domain;
+    assert_eq!(["'random'", "'normal'", "1"].map(domain), [Domain::Open; 3]);
+    assert_eq!(["{ random = [0, 1] }", "{ ramp = [1, 0] }"].map(domain), [Domain::AsFilled; 2]);
+}
+
+#[test]
+fn an_output_may_have_its_own_tolerance() {
+    let text =
+        format!("rtol = 0.5\natol = 0.25\n{}", edited(&[("output = true", "output = true, atol = 2")]));
+    let tolerance = loaded(&text).comparisons[0].tolerance_of(1);
+    assert_eq!((tolerance.rtol, tolerance.atol), (Some(0.5), Some(2.0)));
+    refused(&with_x("type = 'f32', len = 'n', atol = 1"), &["only an output has `atol`"]);
+    refused(&edited(&[("output = true", "output = true, rtol = -1")]), &["can't be negative"]);
+    refused(&format!("problem = ['m']\n{SCALE}"), &["param `m`"]);
 }

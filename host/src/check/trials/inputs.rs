@@ -66,7 +66,7 @@ impl<M: Memory> Checking<'_, M> {
             let whole = |recipe: Option<Recipe>| Vec::from_iter(recipe.map(|recipe| (0..spec.len, recipe)));
             let parts = match set {
                 InputSet::Reseeded => whole(match (spec.domain, &spec.fill) {
-                    (Domain::Range(low, high), _) => Some(Recipe::Uniform { seed, low, high }),
+                    (Domain::Range(low, high), _) => span.map(|_| Recipe::Uniform { seed, low, high }),
                     (_, Some(fill)) if is_drawn(spec) => fill.recipe(seed),
                     _ => self
                         .noise(buffer)?
@@ -126,7 +126,7 @@ impl<M: Memory> Checking<'_, M> {
     /// What a caller's argument holds, if that may be replaced.
     fn noise(&mut self, buffer: usize) -> Result<Option<Noise>> {
         let spec = &self.plan.buffers[buffer];
-        if spec.fill != Some(Fill::Existing) || !matches!(spec.domain, Domain::Open | Domain::AnyFloats) {
+        if spec.fill != Some(Fill::Existing) || matches!(spec.domain, Domain::Weights | Domain::AsFilled) {
             return Ok(None);
         }
         if self.checker.buffers[buffer].noise.is_none() {
@@ -146,7 +146,9 @@ impl<M: Memory> Checking<'_, M> {
     fn span(&mut self, buffer: usize, any_has_noise: bool) -> Result<Option<Range<f64>>> {
         let spec = &self.plan.buffers[buffer];
         Ok(match (spec.domain, &spec.fill) {
-            (Domain::Range(low, high), _) | (_, &Some(Fill::Random { low, high })) => Some(low..high),
+            // A table has a range too, and still relies on its structure.
+            (Domain::Range(low, high), _) => self.noise(buffer)?.map(|_| low..high),
+            (_, &Some(Fill::Random { low, high })) => Some(low..high),
             (_, Some(Fill::Normal { mean, deviation })) => {
                 Some(mean - 3.0 * deviation..mean + 3.0 * deviation)
             }
@@ -217,7 +219,7 @@ fn moved(spec: &Buffer, draw: u64) -> Option<Recipe> {
     let is_constant = matches!(spec.fill, Some(Fill::Ramp { step: 0.0, .. }));
     let step = if spec.len >= 16 * STRUCT_STEP { STRUCT_STEP } else { 1 };
     let steps = spec.len / 2 / step;
-    (!is_random(spec) && !is_constant && steps > 0)
+    (!is_drawn(spec) && !is_constant && steps > 0)
         .then(|| Recipe::Swap { half: (steps - draw % steps.div_ceil(2)) * step })
 }
 

@@ -126,7 +126,9 @@ impl Capture<'_> {
         let callable = &mut **function.callable.get_mut();
         let mut call = || self.memory.restore(self.helpers).and_then(|()| callable.call(Some(self.stream())));
         if function.captured.is_err() {
-            function.is_unjoined = self.helpers.is_left_running(&mut call)?;
+            // A capture proves it of a stream that follows the caller's. Of any other, only the clock tells.
+            function.is_unjoined = matches!(function.captured, Err(Unrecordable::Unjoined))
+                || self.helpers.is_left_running(&mut call)?;
             if let Some(log) = LaunchLog::begin() {
                 let mut enqueued = Vec::new();
                 log.during(&mut enqueued, call)?;

@@ -70,6 +70,8 @@ impl ProbedLaunch<'_> {
         // A loop of compare-and-swap reads first, and so does a test that spares an atomic.
         let is_peek =
             write.operation == Operation::Atomic && other.operation == Operation::Load && other.at < write.at;
+        // The block that draws the last ticket resets the counter, which its own atomic has put after all the others.
+        let follows_ticket = self.probes.has_tickets && write.operation == Operation::Atomic;
         let are_strong = write.is_strong && other.is_strong;
         let (racers, is_ordered) = match seen.parties {
             Parties::Threads if are_strong => return None,
@@ -78,7 +80,7 @@ impl ProbedLaunch<'_> {
             Parties::Warps => (Racers::Warps, ordering.may_order_warps()),
             Parties::Blocks => (
                 if ordering.is_flagged(write.at) { Racers::UnfencedBlocks } else { Racers::Blocks },
-                sites.iter().any(|site| ordering.is_published(site.at)),
+                follows_ticket || sites.iter().any(|site| ordering.is_published(site.at)),
             ),
         };
         Some(Conflict {
@@ -133,4 +135,51 @@ fn variable_name(symbol: &str) -> String {
 fn position(number: u64, Dim3([x, y, _]): Dim3) -> [u32; 3] {
     let [x, y] = [x, y].map(u64::from);
     [number % x, number / x % y, number / x / y].map(|each| each as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use gpu_kernels::probes::sanitizer::layout::{Race, SiteReport};
+
+    use super::*;
+    use crate::base::element::Element;
+    use crate::base::module::ModuleId;
+    use crate::instrument::Subject;
+    use crate::plan::build;
+
+    /// Whether it is a race in itself if these parties make a kernel's two accesses.
+    fn is_proven(body: &str, parties: Parties) -> Option<bool> {
+        let text = format!(
+            ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry k(.param .u64 p0)\n{{\n\
+             ld.param.u64 %x, [p0];\n{body}\nret;\n}}\n"
+        );
+        let ptx = crate::ptx::parse(&text).unwrap();
+        let launch =
+            build::launch(ModuleId::default(), "k", Dim3::x(8), Dim3::x(64), vec![build::address("x")]);
+        let buffers = [build::output("x", Element::U32, 64)];
+        let probes = Sanitized::of(Subject::of_test(&text, &ptx, &launch, &buffers));
+        let race = Race { other_site: 0, is_shared: false, parties }.word();
+        let second = SiteReport { out_of_bounds: 0, near_buffer: 0, race, reads_unwritten: 0 };
+        let places = Places::of(&probes.code, "k.ptx", |_| None);
+        let probed = ProbedLaunch { probes: &probes, launch: &launch, places, buffers: &buffers };
+        let report = probed.report([Default::default(), second.words()].as_flattened(), 1, None);
+        report.conflicts.first().map(|conflict| !conflict.may_be_ordered)
+    }
+
+    #[test]
+    fn resetting_a_counter_races_unless_a_ticket_came_first() {
+        let ticket = "atom.global.add.u32 %t, [%x], 1; setp.eq.u32 %last, %t, 7;";
+        let reset = "@%last st.global.u32 [%x], 0;";
+        assert_eq!(is_proven(&format!("{ticket} {reset}"), Parties::Blocks), Some(false));
+        assert_eq!(is_proven(&format!("{reset} {ticket}"), Parties::Blocks), Some(true));
+        assert_eq!(is_proven(&format!("red.global.add.u32 [%x], 1; {reset}"), Parties::Blocks), Some(true));
+    }
+
+    #[test]
+    fn volatile_accesses_prove_no_race() {
+        let both = |kind| format!("st{kind}.global.u32 [%x], 1; ld{kind}.global.u32 %v, [%x];");
+        assert_eq!(is_proven(&both(""), Parties::Warps), Some(true));
+        assert_eq!(is_proven(&both(".volatile"), Parties::Warps), Some(false));
+        assert_eq!(is_proven(&both(".volatile"), Parties::Threads), None);
+    }
 }

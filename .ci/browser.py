@@ -141,6 +141,8 @@ def main() -> None:
         page = check_page(browser, pair, folder)
         assert page.locator(".guilty .jumps").first.inner_text().split() == ["PTX", "SASS"]
         assert page.locator(".limits .meters").count() == 2
+        link = page.locator(".gap a").first
+        assert link.inner_text().partition(": ")[2] in reader.follow(page, link).inner_text()
 
         page = check_page(browser, with_awkward_names(complete, folder), folder)
         assert AWKWARD.replace("\u202e", "\\u{202e}") in page.inner_text("main")

@@ -60,15 +60,18 @@ UNRECORDABLE = {
 
 @pytest.mark.parametrize("name", UNRECORDABLE)
 def test_what_has_no_graph_is_timed_whole_or_is_a_race(name, x, checks, faults):
-    results = warpwatch.compare(
-        {"plain": work, name: UNRECORDABLE[name]()}, (x,), any_floats=False, max_time=0.1
-    )
+    # The mask's result has no such shape once x is large.
+    any_floats = False if name == "mask" else None
+    functions = {"plain": work, name: UNRECORDABLE[name]()}
+    results = warpwatch.compare(functions, (x,), margin="10%", any_floats=any_floats, max_time=0.1)
     # A stream that never follows the caller's shows only if its work outlasts the call.
     if name == "unjoined fork" or (name == "side stream" and results.verdict == "invalid"):
         assert checks(results) == ["ok", "mismatch"] and faults(results) == ["race"]
         return
     assert checks(results) == ["ok", "ok"]
-    assert results.verdict == "slower" or results.ratio > 0.9
+    assert results.verdict != "faster"
+    # Very slow calls may get too few rounds for a ratio.
+    assert results.verdict == "slower" if results.ratio is None else results.ratio > 0.9
     assert "outside a graph" in str(results)
     assert torch.randn(4, device="cuda").isfinite().all()
 

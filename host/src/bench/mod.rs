@@ -139,15 +139,10 @@ impl<'a> Bench<'a> {
 
     /// Says that the buffer that was named last only ever holds values in this range, so that no wider ones are tried.
     pub fn domain(mut self, values: Range<f64>) -> Self {
-        match self
-            .closures
-            .problem
-            .buffers
-            .last_mut()
-            .filter(|_| (values.end - values.start).is_normal() && !values.is_empty())
-        {
-            Some(buffer) => buffer.domain = Domain::Range(values.start, values.end),
-            None => {
+        let is_a_range = (values.end - values.start).is_normal() && !values.is_empty();
+        match self.closures.problem.buffers.last_mut() {
+            Some(buffer) if is_a_range => buffer.domain = Domain::Range(values.start, values.end),
+            _ => {
                 self.mistake = Some(Error::Input(
                     "`domain` takes a finite range that isn't empty, after its buffer".into(),
                 ))

@@ -81,9 +81,10 @@ impl Script<'_> {
 
     /// False if a candidate has failed, and the file is to be run again without it.
     fn run_once(&self, known: &mut Vec<Known>) -> Result<bool> {
-        let unstarted = |cause: std::io::Error| Error::in_file(self.path, format!("can't be run: {cause}"));
+        let unrunnable = |path, cause: std::io::Error| Error::in_file(path, format!("can't be run: {cause}"));
+        let unstarted = |cause| unrunnable(self.path, cause);
         for path in self.candidates.iter().map(PathBuf::as_path).chain([self.path]) {
-            path.metadata().map_err(|cause| Error::in_file(path, format!("can't be run: {cause}")))?;
+            path.metadata().map_err(|cause| unrunnable(path, cause))?;
         }
         let folder = tempfile::tempdir().map_err(unstarted)?;
         let socket = folder.path().join("socket");

@@ -17,13 +17,16 @@ impl Checks {
     pub fn of(case: &Case, kernel: usize) -> Self {
         let own = &case.outcome.kernels[kernel];
         let was_launched = case.device.is_some() || case.comparison.experiment.is_some();
-        let later = CheckName::AFTER_TIMING.into_iter().filter(|_| {
-            // An experiment's control, or its run on the CPU, is only about its outputs.
-            own.parts.is_some() || case.comparison.experiment.is_none()
-        });
+        // An experiment's control, or its run on the CPU, is only about its outputs.
+        let has_later_checks = own.parts.is_some() || case.comparison.experiment.is_none();
+        let names = match (was_launched, has_later_checks) {
+            (false, _) => Vec::new(),
+            (true, false) => vec![CheckName::Outputs],
+            (true, true) => [&[CheckName::Outputs][..], &CheckName::AFTER_TIMING].concat(),
+        };
         let mut reports = Vec::new();
         let mut missed = Vec::new();
-        for name in [CheckName::Outputs].into_iter().chain(later).filter(|_| was_launched) {
+        for name in names {
             if own.faults().any(|code| CheckName::of(code) == Some(name)) {
                 reports.push(CheckReport { name, result: CheckResult::Failed, why: None });
                 continue;

@@ -17,24 +17,9 @@ impl Results {
         for comparison in &self.comparisons {
             let is_candidate =
                 |kernel: &&Kernel| comparison.pairs.is_empty() || comparison.pair(&kernel.name).is_some();
-            for kernel in comparison
-                .kernels
-                .iter()
-                .filter(is_candidate)
-                .filter(|it| comparison.ranked_time(it).is_some())
-            {
-                let lacking = match CheckName::of(code).and_then(|name| kernel.check_of(name)) {
-                    _ if kernel.other_output => None,
-                    Some(check)
-                        if check.result == CheckResult::NotRun
-                            || code == FindingCode::Race && check.result == CheckResult::NotApplicable =>
-                    {
-                        check.why.as_deref()
-                    }
-                    _ => (CODE_FINDINGS.contains(&code) && kernel.code.is_none())
-                        .then_some("its code isn't known"),
-                };
-                if let Some(why) = lacking {
+            let timed = comparison.kernels.iter().filter(|kernel| comparison.ranked_time(kernel).is_some());
+            for kernel in timed.filter(is_candidate) {
+                if let Some(why) = why_undecided(code, kernel) {
                     let name = &kernel.name;
                     return Err(Error::Input(format!(
                         "{code} is denied, and can't be decided for {name}: {why}"
@@ -43,6 +28,19 @@ impl Results {
             }
         }
         Ok(())
+    }
+}
+
+fn why_undecided(code: FindingCode, kernel: &Kernel) -> Option<&str> {
+    if kernel.other_output {
+        return None;
+    }
+    let was_left_out = |result| {
+        result == CheckResult::NotRun || code == FindingCode::Race && result == CheckResult::NotApplicable
+    };
+    match CheckName::of(code).and_then(|name| kernel.check_of(name)) {
+        Some(check) if was_left_out(check.result) => check.why.as_deref(),
+        _ => (CODE_FINDINGS.contains(&code) && kernel.code.is_none()).then_some("its code isn't known"),
     }
 }
 

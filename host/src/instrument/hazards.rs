@@ -18,6 +18,12 @@ struct Taint {
     decides: bool,
 }
 
+/// None unless the text is PTX that defines that kernel.
+pub(crate) fn in_text(text: &str, entry: &str) -> Option<Hazards> {
+    let ptx = crate::ptx::parse(text).ok()?;
+    ptx.functions.contains_key(entry).then(|| of(&ptx, entry))
+}
+
 /// Of a kernel and all that it calls.
 pub(crate) fn of(ptx: &Ptx, entry: &str) -> Hazards {
     let Some(kernel) = ptx.functions.get(entry) else { return Hazards::unknown() };

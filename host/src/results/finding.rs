@@ -129,12 +129,8 @@ impl Allowances {
         Self(self.0 | other.0)
     }
 
-    pub fn codes(self) -> impl Iterator<Item = FindingCode> {
-        (0..).zip(Self::CODES).filter(move |(at, _)| self.0 >> at & 1 == 1).map(|(_, code)| code)
-    }
-
     pub fn has(self, code: FindingCode) -> bool {
-        self.codes().any(|each| each == code)
+        Self::CODES.iter().position(|&each| each == code).is_some_and(|at| self.0 >> at & 1 == 1)
     }
 }
 

@@ -81,8 +81,7 @@ fn compare_on(session: &mut Session, closures: Closures) -> Result<()> {
 fn defining(symbol: &str, modules: &[Arc<Module>]) -> Option<(ModuleId, Hazards)> {
     let mut homes = modules.iter().filter_map(|module| {
         let Image::Ptx(text) = &module.image else { return None };
-        let ptx = crate::ptx::parse(text).ok().filter(|ptx| ptx.functions.contains_key(symbol))?;
-        Some((module.id, hazards::of(&ptx, symbol)))
+        Some((module.id, hazards::in_text(text, symbol)?))
     });
     let first = homes.next()?;
     homes.all(|other| other.0 == first.0).then_some(first)

@@ -9,7 +9,6 @@ use super::executor::{self, Request, RequestFailure, Workspaces};
 use super::supervision::{KnownFailures, Running, Supervisor};
 use crate::base::error::{Error, Result};
 use crate::base::module::Module;
-use crate::base::muted::Muted;
 use crate::gpu::{CallerMemory, Gpu, Observer, Step, ensure_usable};
 use crate::measure::Target;
 use crate::plan::Candidate;
@@ -116,7 +115,7 @@ impl InProcess {
         let mut _muted = None;
         if let Some(supervisor) = &self.faults.supervisor {
             replay(&supervisor.known, &mut request)?;
-            _muted = trial.filter(|trial| trial.is_wider()).map(|_| Muted::stderr());
+            _muted = request.mute_assertions();
         }
         let answer =
             executor::answer(&mut self.gpu, &mut self.workspaces, request, &self.faults).and_then(|value| {

@@ -171,6 +171,7 @@ pub(super) struct Planner<'a> {
 impl Planner<'_> {
     pub fn layout(&self) -> Result<Layout> {
         let reference = self.running().map(|(_, observed)| observed).find(|observed| observed.is_checked);
+        let with_own_arrays = self.with_own_arrays();
         let mut buffers: Vec<(Buffer, Option<CallerBuffer>)> = Vec::new();
         for (at, part) in self.parts.iter().enumerate() {
             if part.role == Role::Reached && !self.matters(at)? {
@@ -180,12 +181,16 @@ impl Planner<'_> {
             let len = (part.span.end - part.span.start) / part.element.size() as u64;
             let is_returned =
                 reference.iter().flat_map(|it| &it.returned).any(|(_, array)| part.holds(array));
+            let has_no_copy = part.is_shared_by(self.observed.len())
+                && with_own_arrays
+                    .iter()
+                    .all(|&(candidate, observed)| self.is_given(candidate, observed, at));
             let buffer = Buffer {
                 fill: is_filled.then_some(Fill::Existing),
                 output: part.role == Role::Output,
                 has_predicate: self.has_predicate && is_returned,
                 domain: part.domain,
-                has_no_copy: self.has_no_copy(at),
+                has_no_copy,
                 ..Buffer::new(unused(&part.name, &buffers), part.element, len)
             };
             buffers.push((buffer, Some(CallerBuffer { part: at, is_whole: part.is_whole })));
@@ -234,16 +239,13 @@ impl Planner<'_> {
         part.role == Role::Output || is_mentioned(part) || part.role == Role::Argument && ignores_arguments()
     }
 
-    /// A candidate that ignores a part may have its values in another form, among the arrays that only it can reach.
-    fn has_no_copy(&self, at: usize) -> bool {
-        let is_own = |part: &MergedArray| !part.is_shared_by(self.observed.len());
-        let mut ignoring =
-            self.running().filter(|(candidate, observed)| !self.is_given(*candidate, observed, at));
-        !is_own(&self.parts[at])
-            && ignoring.all(|(candidate, observed)| {
-                (0..self.parts.len())
-                    .all(|other| !is_own(&self.parts[other]) || !self.is_given(candidate, observed, other))
-            })
+    /// The candidates that are given arrays which only they can reach. One that ignores a part may have its values
+    /// there, in another form.
+    fn with_own_arrays(&self) -> Vec<(usize, &Observation)> {
+        let own = || (0..self.parts.len()).filter(|&at| !self.parts[at].is_shared_by(self.observed.len()));
+        self.running()
+            .filter(|&(candidate, observed)| own().any(|at| self.is_given(candidate, observed, at)))
+            .collect()
     }
 
     /// Whether a part that nobody named has to be one of the buffers.

@@ -216,7 +216,6 @@ fn ptx_in(code: Code, symbol: &str, tools: &Tools) -> Option<(String, Hazards)> 
     images.into_iter().rev().find_map(|image| {
         let Image::Ptx(text) = image else { return None };
         let text = text.trim_end_matches('\0');
-        let ptx = crate::ptx::parse(text).ok().filter(|ptx| ptx.functions.contains_key(symbol))?;
-        Some((text.to_owned(), hazards::of(&ptx, symbol)))
+        hazards::in_text(text, symbol).map(|hazards| (text.to_owned(), hazards))
     })
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::Error;
 use crate::base::module::{Module, ModuleId};
+use crate::base::muted::Muted;
 use crate::check::Trial;
 use crate::gpu::Step;
 use crate::measure::{Settings, Wait};
@@ -70,6 +71,11 @@ impl Request {
 
     pub fn trial(&self) -> Option<Trial> {
         if let Self::Try { trial, .. } = self { Some(*trial) } else { None }
+    }
+
+    /// To hold while it is answered, since a right kernel may well assert on wider inputs.
+    pub fn mute_assertions(&self) -> Option<Muted> {
+        self.trial().filter(|trial| trial.is_wider()).and_then(|_| Muted::stderr())
     }
 
     /// The code that it needs.

@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::protocol::{Reply, receive, send};
 use crate::base::error::{Error, Result};
 use crate::base::interrupt;
-use crate::base::muted::Muted;
 use crate::gpu::{Gpu, KeptContext, Observer, Step, described, ensure_usable, own_calls};
 use crate::session::executor::{Request, Workspaces, answer, done};
 
@@ -65,7 +64,7 @@ pub(crate) fn serve(ordinal: u32) -> Result<()> {
     parent.tell(&Reply::Done(Value::Null));
     let mut kept = Workspaces::Own(None);
     for request in receive::<Request>(socket()?) {
-        let _muted = request.trial().filter(|trial| trial.is_wider()).map(|_| Muted::stderr());
+        let _muted = request.mute_assertions();
         let reply = answer(&mut gpu, &mut kept, request, &parent).map(Reply::Done);
         parent.tell(&reply.unwrap_or_else(|error| Reply::Failed { error, usable: ensure_usable().is_ok() }));
     }

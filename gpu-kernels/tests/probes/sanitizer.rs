@@ -240,13 +240,17 @@ fn a_copy_is_read_only_after_its_group_is_waited_for_and_a_barrier() {
     );
 }
 
+/// The word at which `overwriting`'s bulk copies are waited for.
+const MBARRIER: u32 = 8;
+
 /// The races of a block of two warps. `steps` is given a way to copy to a word of shared memory, and one to store there.
 fn overwriting(steps: impl Fn(Followed, u32, &dyn Fn(Kind, u32), &dyn Fn(u32, u32))) -> Vec<Parties> {
     let report = sanitize(1, 2, NO_POISON, |followed, memory| {
         let address = |word: u32| memory.shared + 4 * u64::from(word);
         // SAFETY: the table is filled, and the tests' words are within the memory.
         let access = |kind: Kind, word| unsafe {
-            warpwatch_follow(address(word), 4, kind as u32, kind, followed, NO_MARK)
+            let mark = if kind == Kind::BulkCopy { 4 * MBARRIER } else { NO_MARK };
+            warpwatch_follow(address(word), 4, kind as u32, kind, followed, mark)
         };
         let store = |word, value| {
             // SAFETY: as above.
@@ -340,6 +344,23 @@ fn a_bulk_copy_is_read_only_after_a_wait_on_its_own_mbarrier() {
         })
     };
     assert_eq!([read(8), read(10)], [vec![], vec![Parties::Copy]]);
+}
+
+#[test]
+fn a_bulk_copy_is_overwritten_only_after_its_wait() {
+    let stored = |waited_word| {
+        overwriting(|followed, own, access, store| {
+            if own == 0 {
+                access(Kind::BulkCopy, 0);
+            }
+            barrier(followed);
+            if own == 32 {
+                access(Kind::Wait, waited_word);
+                store(0, 1);
+            }
+        })
+    };
+    assert_eq!([stored(MBARRIER), stored(MBARRIER + 2)], [vec![], vec![Parties::Copy]]);
 }
 
 #[test]

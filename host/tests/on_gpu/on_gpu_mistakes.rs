@@ -43,6 +43,7 @@ fn a_fault_is_named_with_its_kernel_and_no_other() {
         ("signed-bytes", "signed_sums", InputSensitive, "all of their bits"),
         ("missing-async-wait", "weigh_no_wait", Race, "cp.async.wait_group"),
         ("overtaken-copy", "ring_undrained", Race, "a thread writes the same address"),
+        ("overtaken-bulk-copy", "waits_too_late", Race, "a thread writes the same address"),
         ("read-before-dependency-wait", "reads_before_wait", Race, "cudaGridDependencySynchronize"),
         ("race-beside-printf", "racy", Race, "__syncthreads"),
         ("missing-threadfence", "total_unfenced", Race, "__threadfence"),

@@ -133,7 +133,7 @@ impl Granule {
                 let write = Write::note_store(word, thread, site, mark);
                 // A copy that is masked off writes zeros, and stores of the same value aren't a race.
                 if self.value() != 0 {
-                    report(write, write.in_flight_for(thread));
+                    report(write, write.in_flight_for(thread, waits_on));
                 }
             }
             Kind::Wait => Write::note_wait(word),

@@ -128,9 +128,13 @@ impl Write {
         Self::new(Self::BULK_COPY, site, mbarrier / 8, waits)
     }
 
-    /// Whom this thread races with, if it is a `cp.async` that the thread can't know to have landed.
+    /// Whom this thread races with, if it is a copy that the thread can't know to have landed. `waits_on` counts the
+    /// waits on the mbarrier at an offset.
     #[inline(always)]
-    pub fn in_flight_for(self, thread: Followed) -> Option<Parties> {
+    pub fn in_flight_for(self, thread: Followed, waits_on: impl FnOnce(u32) -> u32) -> Option<Parties> {
+        if self.0 >> 62 == Self::BULK_COPY {
+            return (waits_on(8 * self.who()) & Self::COUNT == self.count()).then_some(Parties::Copy);
+        }
         if self.0 >> 62 != Self::GROUP_COPY {
             return None;
         }
@@ -145,14 +149,11 @@ impl Write {
         }
     }
 
-    /// Whom this thread races with if it reads now. `waits_on` counts the waits on the mbarrier at an offset.
+    /// Whom this thread races with if it reads now.
     #[inline(always)]
     pub fn read_by(self, thread: Followed, mark: u32, waits_on: impl FnOnce(u32) -> u32) -> Option<Parties> {
         match self.0 >> 62 {
-            Self::GROUP_COPY => self.in_flight_for(thread),
-            Self::BULK_COPY => {
-                (waits_on(8 * self.who()) & Self::COUNT == self.count()).then_some(Parties::Copy)
-            }
+            Self::GROUP_COPY | Self::BULK_COPY => self.in_flight_for(thread, waits_on),
             _ => {
                 let is_anothers = (self.who() != thread.number()) & (self.who() & Self::SEVERAL == 0);
                 (self.is_unsynchronised(thread, mark) & is_anothers).then_some(Parties::Threads)

@@ -66,8 +66,12 @@ struct Config {
 
 pub(super) enum ApiCall<'a> {
     Launch(LaunchCall<'a>),
-    /// With the address that it writes, where that is a parameter.
-    Other(Enqueued, Option<u64>),
+    Other {
+        work: Enqueued,
+        /// The address that it writes, where that is a parameter.
+        destination: Option<u64>,
+        ordering: Option<Ordering>,
+    },
     Ordering(Ordering),
 }
 
@@ -88,9 +92,10 @@ impl<'a> ApiCall<'a> {
         // SAFETY: passed on from the caller. Each function's parameters are read as CUPTI declares them.
         unsafe {
             let name = CStr::from_ptr(call.function_name).to_str().ok()?;
-            let destination = || {
+            let other = |work, ordering| {
                 let is_in_a_struct = ["2D", "3D", "Batch"].iter().any(|word| name.contains(word));
-                call.params.cast::<u64>().as_ref().copied().filter(|_| !is_in_a_struct)
+                let destination = call.params.cast::<u64>().as_ref().copied().filter(|_| !is_in_a_struct);
+                Some(Self::Other { work, destination, ordering })
             };
             let (handle, geometry, args, is_programmatic) = match name.trim_end_matches("_ptsz") {
                 "cuLaunchKernel" | "cuLaunchCooperativeKernel" => {
@@ -105,14 +110,35 @@ impl<'a> ApiCall<'a> {
                         .any(|attribute| *attribute == PROGRAMMATIC && *attribute.add(2) != 0);
                     (&mut params.function, config.geometry, params.args, is_programmatic)
                 }
-                "cuGraphLaunch" => return Some(Self::Other(Enqueued::Graph, None)),
-                _ if name.starts_with("cuMemcpy") => return Some(Self::Other(Enqueued::Copy, destination())),
-                _ if name.starts_with("cuMemset") => return Some(Self::Other(Enqueued::Fill, destination())),
+                "cuGraphLaunch" => {
+                    // A graph may hold any wait.
+                    let ordering = Some(Ordering::Unknown);
+                    return Some(Self::Other { work: Enqueued::Graph, destination: None, ordering });
+                }
+                name if name.starts_with("cuMemcpy") => {
+                    return other(Enqueued::Copy, Some(copy_ordering(name, call.params.cast())));
+                }
+                _ if name.starts_with("cuMemset") => return other(Enqueued::Fill, None),
                 name => return ordering(name, call.params.cast()).map(Self::Ordering),
             };
             let symbol = if call.symbol_name.is_null() { c"" } else { CStr::from_ptr(call.symbol_name) };
             Some(Self::Launch(LaunchCall { handle, symbol, geometry, is_programmatic, args }))
         }
+    }
+}
+
+/// # Safety
+/// `params` are those of the function `name`.
+unsafe fn copy_ordering(name: &str, params: *const u64) -> Ordering {
+    // SAFETY: it follows the destination, the source and the size, in each function that it is used for.
+    let stream = || unsafe { params.add(3).read() };
+    match name {
+        "cuMemcpyDtoDAsync_v2" => Ordering::Work(stream()),
+        // With pageable memory, the host may wait for the stream.
+        "cuMemcpyAsync" | "cuMemcpyHtoDAsync_v2" | "cuMemcpyDtoHAsync_v2" => {
+            Ordering::Waits { waiter: Point::Host, awaited: Point::Stream(stream()) }
+        }
+        _ => Ordering::Unknown,
     }
 }
 
@@ -205,18 +231,22 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_has_a_destination_only_where_that_is_a_parameter() {
-        let mut params = [0x1000u64, 0x2000];
+    fn a_copy_has_a_destination_and_a_stream_only_where_those_are_parameters() {
+        let mut params = [0x1000u64, 0x2000, 64, 7];
         let mut read = |function| {
             let call = call(function, params.as_mut_ptr().cast());
-            // SAFETY: each of these starts with a word.
+            // SAFETY: each of these has at most four words.
             match unsafe { ApiCall::read(&call) } {
-                Some(ApiCall::Other(work, to)) => Some((work, to)),
+                Some(ApiCall::Other { work: Enqueued::Copy, destination, ordering }) => {
+                    Some((destination, ordering?))
+                }
                 _ => None,
             }
         };
-        assert_eq!(read(c"cuMemcpyDtoDAsync_v2"), Some((Enqueued::Copy, Some(0x1000))));
-        assert_eq!(read(c"cuMemcpy2DAsync_v2"), Some((Enqueued::Copy, None)));
+        let waits = Ordering::Waits { waiter: Point::Host, awaited: Point::Stream(7) };
+        assert_eq!(read(c"cuMemcpyDtoDAsync_v2_ptsz"), Some((Some(0x1000), Ordering::Work(7))));
+        assert_eq!(read(c"cuMemcpyDtoHAsync_v2"), Some((Some(0x1000), waits)));
+        assert_eq!(read(c"cuMemcpy2DAsync_v2"), Some((None, Ordering::Unknown)));
         assert_eq!(read(c"cuCtxGetCurrent"), None);
     }
 }

@@ -198,10 +198,9 @@ impl Watch {
         let Listed { list, order } = &mut self.listed;
         match call {
             ApiCall::Ordering(ordering) => order.add(ordering),
-            ApiCall::Other(work, destination) => {
-                // A copy to the host may wait for its stream, and a graph may hold any wait.
-                if work != Enqueued::Fill {
-                    order.add(Ordering::Unknown);
+            ApiCall::Other { work, destination, ordering } => {
+                if let Some(ordering) = ordering {
+                    order.add(ordering);
                 }
                 let args = destination.map(|address| vec![address.to_le_bytes().to_vec()]);
                 list.push(Logged { work, key: None, args, is_programmatic: false });
@@ -211,7 +210,7 @@ impl Watch {
                 let sizes = geometry.sizes;
                 let key = LaunchKey { handle: *launch.handle, sizes, shared_bytes: geometry.shared_bytes };
                 self.last_stream = Some(geometry.stream);
-                order.launch(geometry.stream);
+                order.add(Ordering::Work(geometry.stream));
                 list.push(Logged {
                     work: Enqueued::Kernel { symbol: launch.symbol.to_string_lossy().into_owned(), sizes },
                     key: Some(key),

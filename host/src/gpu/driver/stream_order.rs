@@ -5,6 +5,8 @@ use std::collections::HashMap;
 /// A call of the driver that orders work. Streams and events are their handles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ordering {
+    /// A launch or a copy within the device, on that stream.
+    Work(u64),
     /// `waiter` comes after all that `awaited` does. Recording an event makes it wait for its stream.
     Waits {
         waiter: Point,
@@ -33,14 +35,13 @@ pub(crate) struct StreamOrder {
 }
 
 impl StreamOrder {
-    pub(super) fn launch(&mut self, stream: u64) {
-        let count = self.launched.entry(stream).or_default();
-        *count += 1;
-        self.after.entry(Point::Stream(stream)).or_default().insert(stream, *count);
-    }
-
     pub(super) fn add(&mut self, ordering: Ordering) {
         match ordering {
+            Ordering::Work(stream) => {
+                let count = self.launched.entry(stream).or_default();
+                *count += 1;
+                self.after.entry(Point::Stream(stream)).or_default().insert(stream, *count);
+            }
             Ordering::Waits { waiter, awaited } => {
                 let awaited = self.after.get(&awaited).cloned().unwrap_or_default();
                 self.follow(waiter, awaited);
@@ -90,11 +91,11 @@ mod tests {
     /// The waits follow a launch on the side stream, and the launches on `then` follow those.
     fn is_unjoined(waits: &[(Point, Point)], then: &[u64]) -> bool {
         let mut order = StreamOrder::default();
-        order.launch(SIDE);
+        order.add(Ordering::Work(SIDE));
         for &(waiter, awaited) in waits {
             order.add(Ordering::Waits { waiter, awaited });
         }
-        then.iter().for_each(|&stream| order.launch(stream));
+        then.iter().for_each(|&stream| order.add(Ordering::Work(stream)));
         order.has_unjoined(|stream| stream == OWN)
     }
 
@@ -118,7 +119,7 @@ mod tests {
     fn what_cannot_be_followed_blames_nothing() {
         for ordering in [Ordering::Unknown, Ordering::StreamDestroyed(SIDE)] {
             let mut order = StreamOrder::default();
-            order.launch(SIDE);
+            order.add(Ordering::Work(SIDE));
             order.add(ordering);
             assert!(!order.has_unjoined(|_| false));
         }

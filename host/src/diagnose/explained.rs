@@ -50,14 +50,8 @@ pub(crate) fn add_own(
             peak: None,
         });
     }
-    match &evidence.profile {
-        Err(why) => kernel.not_counted = Some(why.to_string()),
-        Ok(profile) if profile.uncounted.is_empty() => {}
-        Ok(profile) => comparison.notes.push(format!(
-            "The counts of {} leave out {}.",
-            kernel.name,
-            profile.uncounted[..profile.uncounted.len().min(3)].join("; ")
-        )),
+    if let Err(why) = &evidence.profile {
+        kernel.not_counted = Some(why.to_string());
     }
     super::writes::account_for_rate(comparison, index, device);
 }

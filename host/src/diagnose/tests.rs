@@ -289,6 +289,15 @@ fn few_resident_warps_are_found_and_not_guessed_to_be_the_cause() {
 }
 
 #[test]
+fn a_grid_that_leaves_room_on_every_sm_is_not_limited_by_occupancy() {
+    let mut scene = Scene::new([80.0, 160.0]);
+    let launch = &mut scene.outcome.kernels[1].launches[0];
+    launch.residency = Some(Residency { registers: 128, static_shared: 0, blocks_per_sm: 2 });
+    launch.grid = Dim3::x(1);
+    assert!(scene.only(FindingCode::PartialWave).contains("1 of the 132 SMs"));
+}
+
+#[test]
 fn a_shared_gpu_gives_no_verdict_on_long_kernels() {
     let mut scene = Scene::new([800.0, 400.0]);
     scene.timing().longest_pause = Micros(2200.0);

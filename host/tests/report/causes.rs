@@ -77,3 +77,14 @@ fn a_long_sweep_says_why_its_best_wins_and_source_text_stays_text() {
     assert_says(&folder.text("1.json --markdown -"), "at `k<<<a, b>>>`");
     assert_says(&folder.text("1.json --html -"), "at <code>k&lt;&lt;&lt;a, b&gt;&gt;&gt;</code>");
 }
+
+#[test]
+fn kernels_whose_counts_leave_out_the_same_share_one_note() {
+    let mut results = two_kernels();
+    for kernel in results["comparisons"][0]["kernels"].as_array_mut().unwrap() {
+        kernel["counts"] = json!({ "uncounted": ["the addresses of a tensor copy"] });
+    }
+    for report in reports(&[results]) {
+        assert_says(&report, "The counts of old, new leave out the addresses of a tensor copy.");
+    }
+}

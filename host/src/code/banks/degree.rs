@@ -2,6 +2,7 @@
 
 /// A bank is this many bytes wide.
 const WORD: u32 = 4;
+pub(crate) const ALL_BANKS_BYTES: u32 = 32 * WORD;
 
 /// The most different words that lanes served together want from one bank. 1 means no conflict.
 ///
@@ -25,7 +26,7 @@ pub(crate) fn conflict_degree(
 
 /// The same for aligned accesses to 32 banks, which serve 8 bytes by half-warps and 16 by quarters.
 pub(crate) fn warp_degree(addresses: &[Option<u32>], bytes: u32) -> u32 {
-    let together = (32 * WORD / bytes.max(WORD)) as usize;
+    let together = (ALL_BANKS_BYTES / bytes.max(WORD)) as usize;
     // Most accesses have no conflict, and one pass shows it. Aligned lanes overlap wholly or not at all.
     let is_clear = |lanes: &[Option<u32>]| {
         let mut wanted = [None; 32];

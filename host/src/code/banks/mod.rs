@@ -19,7 +19,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};
 
-pub(crate) use degree::{conflict_degree, warp_degree};
+pub(crate) use degree::{ALL_BANKS_BYTES, conflict_degree, warp_degree};
 use indexmap::IndexMap;
 use program::Program;
 use warp::{AccessRecord, Guess, Site};
@@ -164,6 +164,6 @@ fn grouped(kernel: &KernelFacts, outcomes: Vec<(&Code, &Instruction, Outcome)>) 
 
 /// Takes off whole rows of banks, since where the array starts may have been guessed.
 fn near_zero(lanes: [Option<u32>; 32]) -> Vec<Option<u32>> {
-    let start = lanes.iter().flatten().min().map_or(0, |lowest| lowest / 128 * 128);
+    let start = lanes.iter().flatten().min().map_or(0, |lowest| lowest - lowest % ALL_BANKS_BYTES);
     lanes.iter().map(|lane| lane.map(|address| address - start)).collect()
 }

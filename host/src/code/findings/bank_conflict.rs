@@ -2,14 +2,13 @@
 
 use crate::base::text::count;
 use crate::code::KernelFacts;
-use crate::code::banks::warp_degree;
+use crate::code::banks::{ALL_BANKS_BYTES, warp_degree};
 use crate::results::{SharedAccess, Unknown};
 
 pub(crate) const CONFLICT_CURE_IN_TRITON: &str = "Triton chose this layout: try other block sizes or `num_warps`, or avoid the transposition that needs it.";
 
 /// A shorter stride is an interleaving, with no rows to pad.
 const MIN_ROW_BYTES: u32 = 64;
-const ALL_BANKS_BYTES: u32 = 128;
 
 pub(super) fn check(kernel: &KernelFacts, accesses: &[SharedAccess]) -> Option<String> {
     let worst = accesses.first()?;

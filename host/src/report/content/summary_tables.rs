@@ -88,20 +88,26 @@ pub(crate) fn notes(group: &[&Comparison]) -> IndexSet<String> {
         .collect()
 }
 
-/// Kernels with the same reason share a note.
+/// What has no counts, and then what the counts leave out.
 fn uncounted(comparison: &Comparison) -> impl Iterator<Item = String> {
-    let mut by_reason = IndexMap::<_, Vec<_>>::new();
-    for kernel in &comparison.kernels {
-        if let Some(why) = &kernel.not_counted {
-            by_reason.entry(why).or_default().push(&kernel.name);
-        }
+    let wholly = sharing(comparison, |kernel| kernel.not_counted.as_slice()).map(|(kernels, why)| {
+        format!("{kernels}: not counted, since {why}. Most costs can't be measured without counts.")
+    });
+    let partly = sharing(comparison, |kernel| kernel.counts.as_ref().map_or(&[], |counts| &counts.uncounted))
+        .map(|(kernels, what)| format!("The counts of {kernels} leave out {what}."));
+    wholly.chain(partly)
+}
+
+/// Kernels with the same reasons share a note. Gives their names, and those reasons.
+fn sharing(
+    comparison: &Comparison,
+    reasons: fn(&Kernel) -> &[String],
+) -> impl Iterator<Item = (String, String)> {
+    let mut by_reasons = IndexMap::<_, Vec<_>>::new();
+    for kernel in comparison.kernels.iter().filter(|kernel| !reasons(kernel).is_empty()) {
+        by_reasons.entry(reasons(kernel)).or_default().push(&kernel.name);
     }
-    by_reason.into_iter().map(|(why, kernels)| {
-        format!(
-            "{}: not counted, since {why}. Most costs can't be measured without counts.",
-            some_of(kernels, ", ")
-        )
-    })
+    by_reasons.into_iter().map(|(reasons, kernels)| (some_of(kernels, ", "), some_of(reasons, "; ")))
 }
 
 /// What was measured of each kernel of one comparison or of a sweep.

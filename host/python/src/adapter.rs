@@ -114,6 +114,10 @@ impl Callable for Adapter {
         self.arrays("call_precisely")
     }
 
+    fn call_in_tf32(&mut self) -> Result<Vec<(String, callables::Array)>> {
+        self.arrays("call_in_tf32")
+    }
+
     fn is_accepted(&mut self) -> Result<bool> {
         self.ask("is_accepted", ())
     }

@@ -4,7 +4,7 @@ use gpu_kernels::support::poison;
 
 use super::compare::tolerance::ToleranceMode;
 use super::patch::InputPatch;
-use super::{Against, Checker, Memory, Operand, OutputCheck, Way};
+use super::{Against, Checker, Memory, Operand, OutputCheck, Precision, Way};
 use crate::base::element::little_endian;
 use crate::base::error::Result;
 use crate::base::units::Micros;
@@ -58,10 +58,10 @@ impl<'a, M: Memory> Checking<'a, M> {
         self.memory.count_launches(candidate)
     }
 
-    /// Its outputs in higher precision, as far as they can be had.
-    pub(super) fn launch_precisely(&mut self, candidate: usize) -> Result<Kept<M::Snapshot>> {
+    /// Its outputs in another precision, as far as they can be had.
+    pub(super) fn launch_in(&mut self, candidate: usize, precision: Precision) -> Result<Kept<M::Snapshot>> {
         self.patch_restored()?;
-        self.memory.launch_precisely(candidate)
+        self.memory.launch_in(candidate, precision)
     }
 
     /// The buffer that a check is of.

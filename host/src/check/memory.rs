@@ -49,8 +49,8 @@ pub(crate) trait Memory {
         Ok(None)
     }
 
-    /// Runs a candidate in higher precision, if it can be, and gives those outputs with their buffers.
-    fn launch_precisely(&mut self, _candidate: usize) -> Result<Vec<(usize, Self::Snapshot)>> {
+    /// Runs a candidate in another precision, if it can be, and gives those outputs with their buffers.
+    fn launch_in(&mut self, _candidate: usize, _: Precision) -> Result<Vec<(usize, Self::Snapshot)>> {
         Ok(Vec::new())
     }
 
@@ -104,6 +104,13 @@ pub(crate) trait Memory {
 pub(crate) struct Checksum {
     pub hash: u64,
     pub is_zero: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Precision {
+    Double,
+    /// Only in those operators whose settings allow it.
+    Tf32,
 }
 
 /// How a candidate is launched.

@@ -3,9 +3,10 @@
 
 use gpu_kernels::support::Recipe;
 
+use super::checking::Kept;
 use super::compare::tolerance::ToleranceMode;
 use super::patch::InputPatch;
-use super::{Against, Checking, Memory, Operand, OutputCheck, Poison, Tolerated, Way};
+use super::{Against, Checking, Memory, Operand, OutputCheck, Poison, Precision, Tolerated, Way};
 use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::base::units::Micros;
@@ -33,7 +34,7 @@ const WIDE_TIE_STEPS: u64 = 32;
 impl<M: Memory> Checking<'_, M> {
     /// Lets those of a candidate's outputs pass whose difference from another kernel's is no mistake.
     pub(super) fn tolerate(&mut self, candidate: usize, outputs: &mut [OutputCheck]) -> Result<()> {
-        let mut better = None;
+        let (mut better, mut in_tf32) = (None, None);
         for output in outputs.iter_mut().filter(|output| output.is_only_different()) {
             let Against::Kernel(reference) = output.against else { continue };
             let buffer = self.buffer_of(output);
@@ -49,13 +50,19 @@ impl<M: Memory> Checking<'_, M> {
                     output.tolerate(Tolerated::Ties { elements: output.wrong });
                 }
             } else if !self.plan.tolerance_of(buffer).is_stated() {
-                if better.is_none() {
-                    better = Some(self.launch_precisely(reference)?);
-                }
-                if let Some((_, answer)) = better.iter().flatten().find(|(each, _)| *each == buffer) {
+                if let Some(answer) = self.output_in(Precision::Double, reference, buffer, &mut better)? {
                     let mut errors = |kernel| self.run(kernel).and_then(|()| self.against(buffer, answer));
-                    let references = errors(reference)?;
-                    judge_accuracy(output, &errors(candidate)?, &references);
+                    let (references, own) = (errors(reference)?, errors(candidate)?);
+                    judge_accuracy(output, &own, &references);
+                    // cuDNN may use TF32 by default, and whether it does goes by the layout and the shape.
+                    if output.wrong > 0
+                        && output.errors.is_some()
+                        && let Some(rounded) =
+                            self.output_in(Precision::Tf32, reference, buffer, &mut in_tf32)?
+                        && is_as_close(&own, &self.between(buffer, Operand::Snapshot(rounded), answer)?)
+                    {
+                        output.tolerate(Tolerated::Tf32);
+                    }
                 }
                 // A float may be a step too, as the gradient of an absolute value is at zero.
                 let is_rare = (1..=output.len / RARE).contains(&output.wrong) && output.is_numeric();
@@ -65,6 +72,20 @@ impl<M: Memory> Checking<'_, M> {
             }
         }
         Ok(())
+    }
+
+    /// The kernel is run when the first of its outputs is asked for, and `all` keeps them.
+    fn output_in<'a>(
+        &mut self,
+        precision: Precision,
+        kernel: usize,
+        buffer: usize,
+        all: &'a mut Option<Kept<M::Snapshot>>,
+    ) -> Result<Option<&'a M::Snapshot>> {
+        if all.is_none() {
+            *all = Some(self.launch_in(kernel, precision)?);
+        }
+        Ok(all.iter().flatten().find(|(each, _)| *each == buffer).map(|(_, output)| output))
     }
 
     /// With expected data, `baseline` shows what the precision allows. It must pass first, unless it errs only as halves do.
@@ -183,22 +204,37 @@ impl<M: Memory> Checking<'_, M> {
 
     /// How the buffer compares with a snapshot.
     fn against(&mut self, buffer: usize, snapshot: &M::Snapshot) -> Result<OutputCheck> {
+        self.between(buffer, Operand::Live, snapshot)
+    }
+
+    fn between(
+        &mut self,
+        buffer: usize,
+        got: Operand<M::Snapshot>,
+        wanted: &M::Snapshot,
+    ) -> Result<OutputCheck> {
         let judge = self.checker.judge(buffer, self.plan, ToleranceMode::Usual);
-        judge.glance(self.memory, Operand::Live, Operand::Snapshot(snapshot), Against::Expected)
+        judge.glance(self.memory, got, Operand::Snapshot(wanted), Against::Expected)
     }
 }
 
 /// `own` and `references` are how the two compare with a better answer.
 fn judge_accuracy(output: &mut OutputCheck, own: &OutputCheck, references: &OutputCheck) {
-    let is_trusted = references.is_numeric() && references.relative_error() <= MOST_REFERENCE_ERROR;
-    let is_as_close = is_trusted
-        && own.is_numeric()
-        && own.rms_error <= MOST_RMS_RATIO * references.rms_error
-        && own.largest_error <= MOST_LARGEST_RATIO * references.largest_error;
-    if is_trusted || own.wrong == 0 {
+    if is_trusted(references) || own.wrong == 0 {
         output.errors = Some([own.relative_error(), references.relative_error()]);
     }
-    if is_as_close || own.wrong == 0 {
+    if is_as_close(own, references) || own.wrong == 0 {
         output.tolerate(Tolerated::Accuracy);
     }
+}
+
+fn is_trusted(references: &OutputCheck) -> bool {
+    references.is_numeric() && references.relative_error() <= MOST_REFERENCE_ERROR
+}
+
+fn is_as_close(own: &OutputCheck, references: &OutputCheck) -> bool {
+    is_trusted(references)
+        && own.is_numeric()
+        && own.rms_error <= MOST_RMS_RATIO * references.rms_error
+        && own.largest_error <= MOST_LARGEST_RATIO * references.largest_error
 }

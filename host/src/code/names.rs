@@ -15,7 +15,7 @@ pub(crate) fn demangle(symbol: &str) -> String {
 }
 
 /// The C++ parameter types that a symbol spells out.
-pub(super) fn param_types(symbol: &str) -> Option<Vec<String>> {
+pub(crate) fn param_types(symbol: &str) -> Option<Vec<String>> {
     let whole = cpp(symbol, DemangleOptions::new())?;
     let list = whole.strip_prefix(&demangle(symbol))?.strip_prefix('(')?.strip_suffix(')')?;
     Some(split_list(list).into_iter().map(Into::into).collect())

@@ -88,6 +88,11 @@ fn tolerated(case: &Case, name: &str, outputs: &[OutputCheck]) -> Vec<String> {
                     difference::errors(case, output)?
                 )
             }
+            Tolerated::Tf32 => format!(
+                "{name}'s {buffer} is outside the tolerance, and passes: it errs as TF32 does, which PyTorch's settings \
+                 allow in {reference}. {} To refuse that, turn `allow_tf32` off in `torch.backends`.",
+                difference::errors(case, output)?
+            ),
             Tolerated::Predicate => {
                 format!("{name}'s {buffer} differs from {reference}'s, and the predicate accepts it.")
             }

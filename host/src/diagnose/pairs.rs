@@ -45,11 +45,11 @@ pub(super) fn judge(case: &Case, baseline: &Seen, candidate: &Seen, findings: &[
         Verdict::Faster | Verdict::Slower => reasons::of_gap(case, baseline, candidate),
         // The kernels' own times have nothing to do with what a loop showed.
         _ if pair.verdict != ratio.verdict => Vec::new(),
-        _ if ratio.bounded.is_none() => {
-            vec![format!("{} can't be told from an empty kernel; give it more work", pair.baseline)]
-        }
         Verdict::Unclear if a.hidden_pause().0.max(b.hidden_pause().0) > 0.0 => {
             vec!["another process's work falls inside launches as long as these".into()]
+        }
+        _ if ratio.bounded.is_none() => {
+            vec![format!("{} can't be told from an empty kernel; give it more work", pair.baseline)]
         }
         Verdict::Unclear if ratio.settled => {
             vec!["the difference is too small for the timer to place it within the margin or beyond".into()]

@@ -245,6 +245,8 @@ fn data_that_fits_gets_both_times() {
             .only(FindingCode::CacheSensitive)
             .contains("4 MiB of data fits L2: it takes 5.000 µs warm and 8.000 µs cold")
     );
+    scene.timing().longest_pause = Micros(2200.0);
+    assert!(scene.diagnosed().findings.iter().all(|finding| finding.code != FindingCode::CacheSensitive));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::{Case, Seen};
 use crate::base::advice::{option, option_with};
 use crate::base::units::{Bytes, Micros};
-use crate::measure::Target;
+use crate::measure::{Target, Timing};
 use crate::results::{Cache, FindingCode};
 use crate::stats::critical_value;
 
@@ -116,7 +116,8 @@ fn launch_bound(seen: &Seen) -> Option<String> {
 }
 
 fn cache_sensitive(case: &Case, seen: &Seen) -> Option<String> {
-    let own = seen.kernel.net_us?;
+    // Another process evicts the data, and its pauses outweigh a short control.
+    let own = seen.kernel.net_us.filter(|_| !case.outcome.timing.as_ref().is_some_and(Timing::is_shared))?;
     let other = seen.kernel.other_cache_net_us?;
     let (cold, warm) = if case.settings.cache == Cache::Warm { (other, own) } else { (own, other) };
     let footprint = seen.subject.footprint;

@@ -20,7 +20,7 @@ use super::record::{
 use super::timing::{Loops, Rotation, Stopwatch, Targets};
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::check::{self, Checksum, Given, Operand, Operands, Side, Way};
+use crate::check::{self, Checksum, Given, Operand, Operands, Precision, Side, Way};
 use crate::measure::{CONTENTION_PROBE, Target, Timer, Traffic};
 use crate::plan::{Candidate, Failure, RawData};
 use crate::results::{Cache, Device};
@@ -350,13 +350,13 @@ impl check::Memory for LoadedComparison<'_> {
         buffer.expected.as_ref().map(|array| buffer.holding(array, self.helpers)).transpose()
     }
 
-    fn launch_precisely(&mut self, candidate: usize) -> Result<Vec<(usize, Memory)>> {
+    fn launch_in(&mut self, candidate: usize, precision: Precision) -> Result<Vec<(usize, Memory)>> {
         let target = Target::Kernel(candidate);
         let Some(function) = self.function(target) else { return Ok(Vec::new()) };
         self.reset(target, &self.helpers.stream)?;
         self.helpers.wait()?;
         self.observer.step(Step::FirstCall(target));
-        let outputs = function.precise_outputs(self.buffers, self.helpers)?;
+        let outputs = function.outputs_in(precision, self.buffers, self.helpers)?;
         self.observer.step(Step::Preparing);
         Ok(outputs)
     }

@@ -227,6 +227,15 @@ fn equal_kernels_are_seldom_told_apart() {
 }
 
 #[test]
+fn kernels_of_a_microsecond_are_the_same_only_if_they_are_within_the_margin() {
+    // 20 ns of noise, as on an H100.
+    let short = Script { kernels: [1.0; 2], noise: 0.02, ..QUIET };
+    let same = |ratio| share(short, ratio, |seen| seen.verdict == Verdict::Same);
+    assert!(same(1.003) >= 0.99, "{}", same(1.003));
+    assert!(same(1.02) <= 0.01, "{}", same(1.02));
+}
+
+#[test]
 fn a_two_percent_difference_is_found() {
     for (name, script) in SCRIPTS {
         let found = share(script, 1.02, |seen| seen.verdict == Verdict::Slower);

@@ -90,6 +90,15 @@ pub trait Callable {
         Ok(Vec::new())
     }
 
+    /// As [`call_precisely`](Self::call_precisely), but with operands rounded to TF32 wherever its framework's settings
+    /// let a library do so. Empty if they nowhere do.
+    ///
+    /// # Errors
+    /// Only if it was interrupted.
+    fn call_in_tf32(&mut self) -> Result<Vec<(String, Array)>> {
+        Ok(Vec::new())
+    }
+
     /// Asks the caller's predicate about the last call's result. The first function is asked just before any other, so
     /// that it can keep its own.
     ///

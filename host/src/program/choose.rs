@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 
-use super::names;
+use super::names::{self, Overloads};
 use super::run::protocol::Wanted;
 use super::run::{Trace, TracedKernel};
 use crate::base::error::{Error, Result};
@@ -65,6 +65,7 @@ pub(super) struct Subject {
 /// One program's kernels by name, the costliest first.
 struct Catalogue<'a> {
     trace: &'a Trace,
+    overloads: Overloads<'a>,
     families: IndexMap<String, Family>,
 }
 
@@ -77,18 +78,19 @@ struct Family {
 
 impl<'a> Catalogue<'a> {
     fn of(trace: &'a Trace) -> Self {
+        let overloads = Overloads::of(trace);
         let mut names = HashMap::new();
         let mut families = IndexMap::<String, Family>::new();
         let whole = trace.kernel_time();
         for (at, kernel) in trace.kernels.iter().enumerate() {
             let symbol = &kernel.identity.symbol;
-            let name = names.entry(symbol).or_insert_with(|| demangle(symbol));
+            let name = names.entry(symbol).or_insert_with(|| demangle(symbol) + overloads.params(symbol));
             let family = families.entry(name.clone()).or_insert(Family { shapes: Vec::new(), share: 0.0 });
             family.shapes.push(at);
             family.share += kernel.total / whole;
         }
         families.sort_by(|_, a, _, b| b.share.total_cmp(&a.share));
-        Self { trace, families }
+        Self { trace, overloads, families }
     }
 
     fn costliest(&self, family: usize) -> &TracedKernel {
@@ -115,8 +117,8 @@ impl<'a> Catalogue<'a> {
     fn find(&self, wanted: &str) -> Option<usize> {
         let is_called = |&family: &usize| {
             let symbol = &self.costliest(family).identity.symbol;
-            let shown = names::of_kernel(symbol);
-            [symbol, &shown, self.name(family), bare(&shown)].contains(&wanted)
+            let short = names::of_kernel(symbol);
+            [symbol, &self.overloads.name(symbol), &short, self.name(family), bare(&short)].contains(&wanted)
         };
         let all = 0..self.families.len();
         all.clone()
@@ -131,7 +133,7 @@ impl<'a> Catalogue<'a> {
     fn require(&self, flag: &str, wanted: &str) -> Result<usize> {
         self.find(wanted).ok_or_else(|| {
             let known =
-                (0..self.families.len()).map(|at| names::of_kernel(&self.costliest(at).identity.symbol));
+                (0..self.families.len()).map(|at| self.overloads.name(&self.costliest(at).identity.symbol));
             Error::Input(inert(&format!(
                 "{flag}: no kernel `{wanted}` was launched; there were {}",
                 some_of(known, ", ")
@@ -139,7 +141,7 @@ impl<'a> Catalogue<'a> {
         })
     }
 
-    /// Its kernel of the same name, or else the only instance of the same template on each side.
+    /// Its kernel of the same name or symbol, or else the only instance of the same template on each side.
     fn partner(&self, other: &Self, family: usize) -> Option<usize> {
         let name = other.name(family);
         let instances = |side: &Self| {
@@ -148,7 +150,10 @@ impl<'a> Catalogue<'a> {
         };
         let only =
             || Some(instances(self)).filter(|own| own.len() == 1 && instances(other).len() == 1)?.pop();
-        self.families.get_index_of(name).or_else(only)
+        // A kernel may have overloads in only one of the programs.
+        let symbol = &other.costliest(family).identity.symbol;
+        let by_symbol = || (0..self.families.len()).find(|&at| self.costliest(at).identity.symbol == *symbol);
+        self.families.get_index_of(name).or_else(by_symbol).or_else(only)
     }
 
     fn start(&self, kernel: usize) -> u64 {
@@ -405,6 +410,20 @@ mod tests {
         assert_eq!(chosen(&[], &[&old, &new]), [by_name[0], by_name[1], "=ab/1"]);
         assert_eq!(chosen(&["b + a=ab"], &[&old, &new]), ["a/1+b/1=ab/1", by_name[0], by_name[1]]);
         assert!(["a", "a=", "a++b=c"].iter().all(|text| text.parse::<Pairing>().is_err()));
+    }
+
+    #[test]
+    fn overloads_are_kernels_of_their_own_and_pair_by_their_parameters() {
+        let [floats, doubles] = ["_Z3addPf", "_Z3addPd"];
+        let both = trace(&[(floats, 1, &[10.0]), (doubles, 1, &[20.0])]);
+        let swapped = trace(&[(doubles, 1, &[20.0]), (floats, 1, &[10.0])]);
+        let one = trace(&[(floats, 1, &[10.0])]);
+        let [of_floats, of_doubles] = [floats, doubles].map(|symbol| format!("{symbol}/1={symbol}/1"));
+        assert_eq!(chosen(&[], &[&both, &swapped]), [&*of_doubles, &of_floats]);
+        assert_eq!(chosen(&[], &[&one, &both]), [&*of_floats, "=_Z3addPd/1"]);
+        assert_eq!([&both, &one].map(|trace| Overloads::of(trace).name(floats)), ["add(float*)", "add"]);
+        let found = ["add", "add(float*)"].map(|name| Catalogue::of(&both).find(name));
+        assert_eq!(found, [Some(0), Some(1)]);
     }
 
     #[test]

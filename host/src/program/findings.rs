@@ -22,10 +22,11 @@ pub(super) fn summary(
     trace: &Trace,
 ) -> Program {
     let kernel_us = trace.kernel_time();
+    let overloads = names::Overloads::of(trace);
     let kernels = trace.kernels.iter().map(|kernel| {
         let [gx, gy, gz, bx, by, bz, shared] = kernel.identity.shape;
         ProgramKernel {
-            name: names::of_kernel(&kernel.identity.symbol),
+            name: overloads.name(&kernel.identity.symbol),
             symbol: kernel.identity.symbol.clone(),
             grid: Dim3([gx, gy, gz]),
             block: Dim3([bx, by, bz]),

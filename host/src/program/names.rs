@@ -1,11 +1,11 @@
 //! What kernels and programs are called.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::run::Command;
+use super::run::{Command, Trace};
 use crate::base::text::shortened;
-use crate::code::demangle;
+use crate::code::{demangle, param_types};
 use crate::results::short_name;
 
 /// A verdict has two names in one line.
@@ -17,6 +17,31 @@ pub(super) fn of_kernel(symbol: &str) -> String {
     match name.split_once('<') {
         Some(_) if name.len() > LONGEST => short_name(&name).to_owned(),
         _ => name,
+    }
+}
+
+/// A program's kernels that only their parameters tell apart.
+pub(super) struct Overloads<'a>(HashMap<&'a str, String>);
+
+impl<'a> Overloads<'a> {
+    pub fn of(trace: &'a Trace) -> Self {
+        let symbols: HashSet<_> = trace.kernels.iter().map(|kernel| &*kernel.identity.symbol).collect();
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for symbol in symbols {
+            let list = param_types(symbol).map(|types| (symbol, format!("({})", types.join(", "))));
+            by_name.entry(demangle(symbol)).or_default().extend(list);
+        }
+        let overloaded = by_name.into_values().filter(|all| all.iter().any(|(_, list)| *list != all[0].1));
+        Self(overloaded.flatten().collect())
+    }
+
+    /// Such as `(__half*, int)`. Empty for a kernel whose name is its own.
+    pub fn params(&self, symbol: &str) -> &str {
+        self.0.get(symbol).map_or("", String::as_str)
+    }
+
+    pub fn name(&self, symbol: &str) -> String {
+        of_kernel(symbol) + self.params(symbol)
     }
 }
 

@@ -14,8 +14,10 @@ const LOOP_SHARE: f64 = 0.01;
 const LOOP_MARGIN: f64 = 0.02;
 /// Sampling doesn't try to know a time, or a difference that the margin is too fine for, better than this.
 const FINEST: Micros = Micros(0.016);
+/// So where the margin is finer, a pair is the same if its interval is within that, up to so many margins.
+const MOST_BAND: f64 = 2.0;
 
-/// It does go on for an unclear pair whose widening takes less than this share of the margin, since that can still be
+/// It does go on for an unclear pair whose widening takes less than this share of that band, since that can still be
 /// shown to be the same.
 const MOST_ALLOWANCE: f64 = 0.6;
 
@@ -95,9 +97,10 @@ impl Rule {
         let low = low - low.abs() * pause / (a + pause);
         let high = high + pause / a;
 
+        let band = (FINEST.0 / a).clamp(self.margin, MOST_BAND * self.margin);
         let beyond_margin = (ratio - 1.0).abs() > self.margin;
         let verdict = match () {
-            () if low >= 1.0 - self.margin && high <= 1.0 + self.margin => Verdict::Same,
+            () if !beyond_margin && low >= 1.0 - band && high <= 1.0 + band => Verdict::Same,
             () if beyond_margin && high < 1.0 => Verdict::Faster,
             () if beyond_margin && low > 1.0 => Verdict::Slower,
             () => Verdict::Unclear,
@@ -106,7 +109,7 @@ impl Rule {
         let precise =
             verdict == Verdict::Same || reach <= (self.margin / 2.0).max((ratio - 1.0).abs() / 20.0);
         let gate_decided = self.threshold.is_none_or(|threshold| !(low..=high).contains(&threshold));
-        let may_yet_be_same = verdict == Verdict::Unclear && allowance < MOST_ALLOWANCE * self.margin;
+        let may_yet_be_same = verdict == Verdict::Unclear && allowance < MOST_ALLOWANCE * band;
         // More rounds may yet bring samples that hold no pause.
         let is_at_best = (exhausted && !may_yet_be_same || reach <= allowance / 4.0) && pause == 0.0;
         let settled = verdict != Verdict::Unclear && precise && gate_decided || is_at_best;

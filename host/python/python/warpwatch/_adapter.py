@@ -12,7 +12,7 @@ from typing import Any
 from . import _arrays, _values
 from ._arguments import Arguments
 from ._files import is_callers
-from ._frameworks import Frameworks, Hazards, Operator, Recording, Scene
+from ._frameworks import Frameworks, Hazards, Operator, Recording, Rerun, Scene
 from ._gradients import MissingGradientError
 from ._interrupts import Interrupts
 from ._native import Array
@@ -193,15 +193,21 @@ class Adapter:
         return self._frameworks.is_operator(symbol)
 
     def call_precisely(self) -> list[tuple[str, Array]]:
+        return self._outputs_of(self._frameworks.call_precisely)
+
+    def call_in_tf32(self) -> list[tuple[str, Array]]:
+        return self._outputs_of(self._frameworks.call_in_tf32)
+
+    def _outputs_of(self, call: Callable[..., Rerun | None]) -> list[tuple[str, Array]]:
         assert self.job
         arguments = self.job.arguments
         self._recorded = None
         try:
             self._frameworks.rewind()
-            precise = self._frameworks.call_precisely(self.job.function, arguments.args, arguments.kwargs)
-            if precise is None:
+            rerun = call(self.job.function, arguments.args, arguments.kwargs)
+            if rerun is None:
                 return []
-            result, copies = precise
+            result, copies = rerun
             given = [each for name, value in arguments.named() for each in _values.leaves(name, value)]
             written = [(name, copies[id(value)]) for name, value in given if id(value) in copies]
             return self._describe([*self._results(result, copies), *written])

@@ -143,6 +143,28 @@ def test_a_more_accurate_rival_passes_and_both_errors_are_given(checks):
     assert rival["relative_error"] < baseline["relative_error"]
 
 
+def test_tf32_passes_only_where_the_settings_allow_it_in_the_baseline(checks):
+    def rounded(array, bits):
+        step = 1 << 23 - bits
+        return (array.view(torch.int32) + step // 2 & -step).view(torch.float32)
+
+    def depthwise(x, w):
+        """No library takes TF32 for it, though the default settings allow that."""
+        return F.conv2d(x, w, groups=len(w))
+
+    def with_bits(function, bits):
+        return lambda *args: function(*(rounded(each, bits) for each in args))
+
+    args = normal(8, 16, 64, 64), normal(16, 1, 3, 3)
+    functions = {"f32": depthwise, "tf32": with_bits(depthwise, 10), "bf16": with_bits(depthwise, 7)}
+    results = warpwatch.compare(functions, args, explain=False)
+    assert checks(results) == ["ok", "ok", "mismatch"] and "TF32" in str(results)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        assert checks(warpwatch.compare(functions, args, explain=False)) == ["ok", "mismatch", "mismatch"]
+    products = [torch.mm, with_bits(torch.mm, 10)]
+    assert checks(warpwatch.compare(products, (normal(256, 256), normal(256, 256)))) == ["ok", "mismatch"]
+
+
 def test_expected_data_and_a_predicate_decide(checks):
     x = normal(1 << 16)
     results = warpwatch.compare([lambda x: x * 3, scaled], x, expected=lambda x: x.double() * 2)

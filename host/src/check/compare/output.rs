@@ -62,6 +62,8 @@ pub(crate) enum Tolerated {
     },
     /// It is about as close to a better answer as the reference is.
     Accuracy,
+    /// It is as close as the reference would be in TF32, which the reference's settings allow.
+    Tf32,
     Predicate,
 }
 

@@ -49,6 +49,8 @@ struct Plain {
     plan: Comparison,
     /// One for each of the plan's candidates.
     functions: Vec<Function>,
+    /// The first of them, in the other precisions that it has.
+    precisions: Vec<(Precision, Function)>,
     device: Device,
     restored: [Option<Vec<u32>>; 2],
     is_overwritten: [bool; 2],
@@ -64,7 +66,14 @@ impl Plain {
         let plan =
             build::comparison("plain", buffers.into(), vec![build::kernel("k", launch); functions.len()]);
         let device = Device { buffers: words, ..Device::default() };
-        Self { plan, functions, device, restored: Default::default(), is_overwritten: [false; 2] }
+        Self {
+            plan,
+            functions,
+            precisions: Vec::new(),
+            device,
+            restored: Default::default(),
+            is_overwritten: [false; 2],
+        }
     }
 
     fn inside(&self, buffer: usize) -> Range<usize> {
@@ -194,6 +203,13 @@ impl Memory for Plain {
         (self.functions[candidate].0)(&mut self.device);
         self.device.launches += 1;
         Ok(Micros(self.device.micros))
+    }
+
+    fn launch_in(&mut self, candidate: usize, precision: Precision) -> Result<Vec<(usize, Vec<u32>)>> {
+        let found = self.precisions.iter().find(|(each, _)| *each == precision && candidate == 0);
+        let Some((_, function)) = found else { return Ok(Vec::new()) };
+        (function.0)(&mut self.device);
+        Ok(vec![(Y, self.live(Y).to_vec())])
     }
 
     fn count_launches(&mut self, candidate: usize) -> Result<Option<usize>> {

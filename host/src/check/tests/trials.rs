@@ -451,6 +451,26 @@ fn a_rounding_that_tips_either_way_passes_and_a_wrong_integer_does_not() {
 }
 
 #[test]
+fn tf32_passes_only_where_the_reference_may_use_it() {
+    let with_mantissa = |bits: u32| {
+        let step = 1 << (23 - bits);
+        let rounded = move |x: f32| f32::from_bits((x.to_bits() + step / 2) & !(step - 1));
+        Function::new(move |device| {
+            let x = device.x();
+            device.write(x.into_iter().map(|x| 2.0 * rounded(x)));
+        })
+    };
+    let passes = |bits, is_allowed: bool| {
+        let mut memory = maps(RANDOM, [doubles(), with_mantissa(bits)]);
+        memory.precisions.push((Precision::Double, doubles()));
+        memory.precisions.extend(is_allowed.then(|| (Precision::Tf32, with_mantissa(10))));
+        let rival = verified(memory).remove(1);
+        rival.passed && rival.flaws.is_empty()
+    };
+    assert_eq!([passes(10, true), passes(10, false), passes(7, true)], [true, false, false]);
+}
+
+#[test]
 fn another_order_passes_only_where_the_references_own_varies() {
     let rotated = |by: fn(usize) -> usize| {
         Function::new(move |device| {

@@ -14,7 +14,7 @@ use super::operators::Operators;
 use crate::base::error::Result;
 use crate::base::module::ModuleId;
 use crate::base::units::Bytes;
-use crate::check::Given;
+use crate::check::{Given, Precision};
 use crate::gpu::buffers::Buffers;
 use crate::gpu::driver::Context;
 use crate::gpu::helpers::{HelperKernels, copy_array};
@@ -109,14 +109,18 @@ impl ExternalCandidate {
             && !self.callable.borrow_mut().never_has_code()
     }
 
-    /// Its outputs in higher precision, each rounded to its buffer's type.
-    pub fn precise_outputs(
+    /// Its outputs in another precision, each rounded to its buffer's type.
+    pub fn outputs_in(
         &self,
+        precision: Precision,
         buffers: &Buffers,
         helpers: &HelperKernels,
     ) -> Result<Vec<(usize, Memory)>> {
         self.last_returned.take();
-        let arrays = self.callable.borrow_mut().call_precisely()?;
+        let arrays = match precision {
+            Precision::Double => self.callable.borrow_mut().call_precisely()?,
+            Precision::Tf32 => self.callable.borrow_mut().call_in_tf32()?,
+        };
         CurrentContext::synchronize().context("running")?;
         let mut outputs = Vec::new();
         for (at, (own_name, array)) in arrays.iter().enumerate() {

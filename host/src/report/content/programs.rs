@@ -233,6 +233,9 @@ fn kernel_table(program: &Program) -> (Table, Option<String>) {
         let first = group[0];
         let [typical, launch] = match group.len() {
             1 => [first.typical_us.to_string(), format!("{} × {}", first.grid, first.block)],
+            shapes if program.kernels.iter().any(|each| each.symbol == first.symbol && is_chosen(each)) => {
+                [String::new(), format!("{shapes} other shapes")]
+            }
             shapes => [String::new(), format!("{shapes} shapes")],
         };
         let replay = first

@@ -45,8 +45,8 @@ class Hazards(NamedTuple):
     indexes: bool = False
 
 
-Precise = tuple[object, dict[int, Any]]
-"""A result in higher precision, and the copy that stood in for each argument, by the original's `id`."""
+Rerun = tuple[object, dict[int, Any]]
+"""A result in another precision, and the copy that stood in for each argument, by the original's `id`."""
 
 
 class Framework:
@@ -86,7 +86,13 @@ class Framework:
 
     def call_precisely(
         self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> Precise | None:
+    ) -> Rerun | None:
+        return None
+
+    def call_in_tf32(
+        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Rerun | None:
+        """None if the framework's settings allow TF32 in none of the function's operators."""
         return None
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from .._values import is_tensor
-from . import torch_operators
-from .base import Framework, Hazards, Operator, Precise, Recording, Scene, is_of_a_library, replaced
+from . import torch_operators, torch_precision
+from .base import Framework, Hazards, Operator, Rerun, Recording, Scene, is_of_a_library, replaced
 
 # A pool that has grown past this is given back.
 _LARGEST_KEPT_POOL = 1 << 30
@@ -97,8 +97,13 @@ class Torch(Framework):
 
     def call_precisely(
         self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> Precise:
-        return torch_operators.call_in_doubles(function, args, kwargs)
+    ) -> Rerun:
+        return torch_precision.call_in_doubles(function, args, kwargs)
+
+    def call_in_tf32(
+        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Rerun | None:
+        return torch_precision.call_in_tf32(function, args, kwargs)
 
     @contextmanager
     def _noting_allocations(self, recording: Recording) -> Iterator[None]:

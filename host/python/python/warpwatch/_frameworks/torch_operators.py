@@ -1,18 +1,17 @@
-"""Follows a function through PyTorch's operators: to see what they could stop on, or to run them in doubles."""
+"""Follows a function through PyTorch's operators, to see what they launch and what they could stop on."""
 
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import _native, _values
-from .base import Hazards, Operator, Precise
+from .base import Hazards, Operator
 
 # These assert in a kernel on the values of their floats.
 _ASSERTING = re.compile(
@@ -22,20 +21,20 @@ _ASSERTING_ON_TENSORS = ("bernoulli.default", "bernoulli_.Tensor", "bernoulli.Te
 _INDEXING = re.compile(
     r"index|gather|scatter|embedding|^take|^put|nll_loss|bincount|one_hot|repeat_inter|unpool"
 )
-# These write their arguments, or go by their identity or their type.
-_KEEPING_ARRAYS = re.compile(r"[^_]_$|^__i(add|sub|mul|truediv)|^__set|^(to|type_as|grad|backward)$")
 
 
-class _Watching(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, operators: list[Operator]):
-        super().__init__()
-        self.hazards = Hazards()
-        self._operators = operators
-
+class DispatchMode(TorchDispatchMode):  # type: ignore[misc]
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         """Skipping it would first import it, which takes seconds."""
         return False
+
+
+class _Watching(DispatchMode):
+    def __init__(self, operators: list[Operator]):
+        super().__init__()
+        self.hazards = Hazards()
+        self._operators = operators
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         start = _native.enqueued_so_far()
@@ -50,26 +49,10 @@ class _Watching(TorchDispatchMode):  # type: ignore[misc]
             self.hazards = self.hazards._replace(may_stop=f"calls {name}, which asserts on its inputs")
         if _INDEXING.search(name):
             self.hazards = self.hazards._replace(indexes=True)
-        is_cast = name in ("_to_copy", "copy_") and any(map(_is_float, args))
+        is_cast = name in ("_to_copy", "copy_") and any(map(is_float, args))
         if is_cast and result.dtype in (torch.int32, torch.int64):
             self.hazards = self.hazards._replace(makes_indices=True)
         return result
-
-
-class _Widening(TorchFunctionMode):  # type: ignore[misc]
-    """Widens whatever meets a double, such as a module's weights."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        name = getattr(func, "__name__", "")
-        has_double = any(
-            _is_float(each) and each.dtype == torch.float64 for _, each in _values.leaves("", args)
-        )
-        if has_double and name == "float":
-            return args[0]
-        if has_double and not _KEEPING_ARRAYS.search(name) and "out" not in kwargs:
-            args, kwargs = _values.mapped(_widened, (args, kwargs))
-        return func(*args, **kwargs)
 
 
 def _in_module() -> str:
@@ -82,37 +65,16 @@ def _in_module() -> str:
 
 def hazards(call: Callable[[], object], operators: list[Operator]) -> Hazards:
     watching = _Watching(operators)
-    with _uncompiled(), watching:
+    with uncompiled(), watching:
         call()
     return watching.hazards
 
 
-def call_in_doubles(
-    function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Precise:
-    copies: dict[int, Any] = {}
-
-    def copy(array: Any) -> Any:
-        if _is_float(array) and id(array) not in copies:
-            copies[id(array)] = (
-                array.detach().to(torch.float64, copy=True).requires_grad_(array.requires_grad)
-            )
-        return copies.get(id(array), array)
-
-    wide_args, wide_kwargs = _values.mapped(copy, (args, dict(kwargs)))
-    with _uncompiled(), _Widening():
-        return function(*wide_args, **wide_kwargs), copies
-
-
-def _uncompiled() -> AbstractContextManager[object]:
+def uncompiled() -> AbstractContextManager[object]:
     """A compiled function would hide its operators, and be compiled again."""
     set_stance = getattr(torch.compiler, "set_stance", None) if "torch._dynamo" in sys.modules else None
     return set_stance("force_eager") if set_stance else nullcontext()
 
 
-def _is_float(value: Any) -> bool:
+def is_float(value: Any) -> bool:
     return _values.is_tensor(value) and bool(value.is_floating_point())
-
-
-def _widened(array: Any) -> Any:
-    return array.to(torch.float64) if _is_float(array) else array

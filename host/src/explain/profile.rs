@@ -269,7 +269,7 @@ pub(crate) struct LineWork {
     pub load_stalls: f64,
     /// How often it waited for asynchronous copies, of which this line made the most.
     pub copy_waits: f64,
-    /// Single-precision divisions and square roots that are correctly rounded.
+    /// Divisions, and square roots in single precision, that are correctly rounded.
     pub exact_divisions: f64,
     /// To functions such as `printf`.
     pub library_calls: f64,

@@ -40,7 +40,7 @@ fn every_rewrite(kernel: Subject) -> Vec<Rewritten> {
         what_if::without(kernel, &[others, global].concat()),
         what_if::capped(kernel, 64),
         what_if::from_l2(kernel, &loads, Bytes(50 << 20)),
-        what_if::approximate_divisions(kernel),
+        what_if::approximate_divisions(kernel, true),
         what_if::in_step(kernel, sites(&[Class::Barrier]).first().copied(), 2, 264),
     ];
     let probes = [
@@ -79,7 +79,7 @@ fn with_tools_every_producers_rewrites_assemble() {
 }
 
 /// What a module may hold beside a kernel, as its version and target, its declarations and some code.
-const HAZARDS: [(&str, &str, &str); 8] = [
+const HAZARDS: [(&str, &str, &str); 9] = [
     (
         "7.8 .target sm_90",
         ".extern .func (.param .b32 n) vprintf(.param .b64 format, .param .b64 values);",
@@ -112,6 +112,12 @@ const HAZARDS: [(&str, &str, &str); 8] = [
          st.global.u32 [%rd1], %r2; ret; FEW: setmaxnreg.dec.sync.aligned.u32 40;",
     ),
     ("7.8 .target sm_90", ".global .u32 NEXT, DONE, WAIT, COUNT, all, site, row, address;", "st.global.u32 [NEXT], %r1;"),
+    (
+        "7.8 .target sm_90",
+        "",
+        ".reg .f64 %d; cvt.f64.f32 %d, %f1; div.rn.f64 %d, 0d4000000000000000, %d; rcp.rn.f64 %d, %d;
+         cvt.rzi.u64.f64 %rd2, %d; @%p1 sqrt.rn.f32 %f1, %f1; st.global.f32 [%rd2], %f1;",
+    ),
     ("4.3 .target sm_50", "", ""),
     ("7.8 .target sm_90", ".const .b8 all_but_full[65000];", "ld.const.u32 %r1, [all_but_full]; st.u32 [%rd1], %r1;"),
 ];

@@ -118,3 +118,32 @@ fn machine_code_alone_gets_what_needs_no_rewrite_and_says_what_is_missing() {
     assert_eq!((cause.code, cause.evidence), (CauseCode::Occupancy, Evidence::WhatIf), "{cause:#?}");
     assert_eq!(comparison.kernels[0].not_counted.as_deref(), Some("there is no PTX"));
 }
+
+/// A kernel of lone.cu, and the text of its hottest line.
+fn lone(n: u64, entry: &str, keys: &str) -> (warpwatch::results::Kernel, String) {
+    let folder = Folder::new();
+    folder.write("kernels.cu", include_str!("lone.cu"));
+    let mut results = compare(&folder.bench(&with_x_and_y(n), &[(entry, keys)]), &[], 0);
+    println!("{results}");
+    let kernel = results.comparisons.remove(0).kernels.remove(0);
+    let hottest = kernel.account.as_ref().unwrap().lines[0].place.text.clone();
+    (kernel, hottest.unwrap())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_slow_path_of_a_division_of_doubles_is_no_wait_for_loads() {
+    let (kernel, hottest) = lone(1 << 23, "ratios", XY);
+    assert_eq!(
+        (kernel.causes[0].code, kernel.causes[0].evidence),
+        (CauseCode::Instructions, Evidence::WhatIf)
+    );
+    assert!(hottest.contains("above / "), "{hottest}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_inner_loop_that_few_lanes_run_has_the_time() {
+    let (_, hottest) = lone(1 << 16, "leaders", "args = ['x', 'y', 'u32:16', 'u32:200']");
+    assert!(hottest.contains("step < steps"), "{hottest}");
+}

@@ -3,10 +3,11 @@
 //! The probes time laps, and a lap of work may hold many lines. Its time is divided among them by a model, in which each
 //! instruction queues at its unit, and a warp stalls at the first use of its loads.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::units::{self, Units};
-use crate::explain::evidence::{Evidence, LapTimes};
+use crate::explain::evidence::{Evidence, LapTimes, Variant};
 use crate::explain::profile::{LineWork, Operation, Profile, Space};
 use crate::explain::rates::{Rates, SCHEDULERS};
 use crate::instrument::laps::{Lap, LapKind, Role};
@@ -136,6 +137,10 @@ fn model(kernel: &Evidence, profile: &Profile, rates: &Rates, units: &Units, act
     let stalls: f64 = profile.lines.iter().map(|line| line.load_stalls).sum();
     let each_stall = latency / (kernel.warps_on_the_chip(rates.sms).unwrap_or(1.0) * active)
         + in_memory * loaded / sectors.max(1.0) / stalls.max(1.0);
+    // No count sees a division's slow path, so only its what-if tells that from a wait for loads.
+    let divisions = profile.sum(|line| line.exact_divisions).max(1.0);
+    let each_division =
+        kernel.gain(Variant::ApproximateDivisions).map_or(0.0, |gain| gain / kernel.net / divisions);
 
     let mut model = Vec::new();
     let mut add = |kind, place: &Option<Place>, lap, share: f64| {
@@ -148,7 +153,7 @@ fn model(kernel: &Evidence, profile: &Profile, rates: &Rates, units: &Units, act
         let executing = at_pipes.into_iter().fold(0.0, f64::max) + line.total() * DEPENDENCY_SLOTS * slot;
         // A warp stalls at a `wgmma` until the tensor cores have room for it.
         let kind = if line.has_wgmma() { WaitKind::Mma } else { WaitKind::Instructions };
-        add(kind, &line.place, line.lap, executing);
+        add(kind, &line.place, line.lap, executing + line.exact_divisions * each_division);
         add(WaitKind::Loads, &line.place, line.lap, line.load_stalls * each_stall);
     }
     for site in &profile.sites {
@@ -208,7 +213,7 @@ fn of_role(
 }
 
 /// A lap that only some lanes run takes the whole warp's time. The others spend it in the lap where they wait for them,
-/// so it comes off those laps of work that took longer than their model.
+/// so it comes off those laps of work, outside the innermost loops, that took longer than their model.
 fn warp_shares<'a>(
     laps: &LapTimes,
     role: &Role,
@@ -225,16 +230,19 @@ fn warp_shares<'a>(
         cycles / life * if is_apart && lanes > 0.0 { full / lanes } else { 1.0 }
     };
     let mut shares: Vec<_> = role.cycles.iter().enumerate().map(of_warp).collect();
-    let surplus = |lap: usize| {
-        let (lap_of, _) = &laps.laps[lap];
-        let may_wait = lap_of.kind == LapKind::Work && lap_of.loops.is_empty();
-        if may_wait { (role.cycles[lap] / life - modelled(lap)).max(0.0) } else { 0.0 }
+    let outer_loops: HashSet<_> =
+        laps.laps.iter().flat_map(|(lap, _)| lap.loops.iter().rev().skip(1)).collect();
+    let surplus = |(lap, share): (usize, &f64)| {
+        let (Lap { kind, loops, .. }, _) = &laps.laps[lap];
+        let may_wait = *kind == LapKind::Work && loops.last().is_none_or(|own| outer_loops.contains(own));
+        if may_wait { (share - modelled(lap)).max(0.0) } else { 0.0 }
     };
+    let surpluses = Vec::from_iter(shares.iter().enumerate().map(surplus));
     let twice = shares.iter().sum::<f64>() - 1.0;
-    let all_surplus: f64 = (0..shares.len()).map(surplus).sum();
+    let all_surplus: f64 = surpluses.iter().sum();
     if all_surplus > 0.0 {
         let part = (twice / all_surplus).clamp(0.0, 1.0);
-        shares.iter_mut().enumerate().for_each(|(lap, share)| *share -= part * surplus(lap));
+        shares.iter_mut().zip(surpluses).for_each(|(share, surplus)| *share -= part * surplus);
     }
     shares
 }
@@ -280,4 +288,30 @@ fn fitted(mut parts: Vec<Stall>, share: f64) -> Vec<Stall> {
             if part.kind == WaitKind::Instructions { (share - waited) / executing } else { waited / waiting };
     }
     parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::explain::profile::Pipe;
+
+    #[test]
+    fn lanes_that_wait_in_an_outer_loop_for_an_inner_one_add_no_time_to_it() {
+        let lap = |loops: &[usize]| {
+            (Lap { kind: LapKind::Work, loops: loops.into(), loops_passed: loops.len() }, None)
+        };
+        // One lane in eight runs the inner loop, which is 96% of the warp's time.
+        let role = Role { warps: vec![0], cycles: vec![1.0, 87.0, 12.0] };
+        let laps = LapTimes { laps: vec![lap(&[]), lap(&[0]), lap(&[0, 1])], roles: Vec::new() };
+        let lines = [32.0, 8.0, 4.0].map(|lane_instructions| LineWork {
+            instructions: [(Pipe::Alu, 1.0)].into(),
+            lane_instructions,
+            ..LineWork::default()
+        });
+        let shares = warp_shares(&laps, &role, &|lap| vec![&lines[lap]], &|lap| [0.01, 0.02, 0.5][lap]);
+        assert!(
+            shares.iter().zip([0.01, 0.03, 0.96]).all(|(got, wanted)| (got - wanted).abs() < 1e-9),
+            "{shares:?}"
+        );
+    }
 }

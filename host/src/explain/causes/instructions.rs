@@ -69,7 +69,7 @@ pub(super) fn beside(pairing: Pairing, others: &[Claim]) -> Option<Claim> {
 pub(super) fn slow_divisions(pairing: Pairing) -> Option<Claim> {
     let divisions = ByLine::of_lines(pairing.own.counts()?, |line| line.exact_divisions);
     let observed = format!(
-        "Its warps make {} correctly rounded divisions or square roots, which have a slow path for subnormal and extreme values.",
+        "Its warps make {} correctly rounded divisions or square roots, which have a slow path for zero, subnormal and extreme values.",
         amount(divisions.total())
     );
     Some(Claim {

@@ -6,7 +6,7 @@ use crate::base::units::Micros;
 use crate::code::{self, Shape};
 use crate::explain::ProfiledLaunch;
 use crate::explain::evidence::{Evidence, Variant};
-use crate::explain::profile::{NOTABLE, Operation, Profile, SECTOR_BYTES, Site, Space};
+use crate::explain::profile::{NOTABLE, Operation, Pipe, Profile, SECTOR_BYTES, Site, Space};
 use crate::instrument::Subject;
 use crate::instrument::what_if::{self, Folded, Stream, WhatIf};
 use crate::results::Device;
@@ -64,7 +64,9 @@ pub(super) fn rewrites(
         ),
     ];
     if profile.sum(|line| line.exact_divisions) > MANY_DIVISIONS * profile.instructions() {
-        what_ifs.push((Variant::ApproximateDivisions, what_if::approximate_divisions(subject)));
+        // Against a rival with no doubles, the precision is the cause.
+        let with_doubles = counts(&rivals.faster).all(|rival| rival.sum(|line| line.on(Pipe::Fp64)) > 0.0);
+        what_ifs.push((Variant::ApproximateDivisions, what_if::approximate_divisions(subject, with_doubles)));
     }
     let asks_the_same = |rival: &Profile| {
         let [own, rival] = [profile, rival].map(Profile::well_formed_loads);

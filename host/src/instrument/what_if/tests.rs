@@ -63,6 +63,22 @@ fn steering_is_followed_through_shared_memory() {
 }
 
 #[test]
+fn a_division_that_steers_is_approximated_under_a_switch_and_counted_again() {
+    let dividing = |then: &str| {
+        let division =
+            format!(".reg .f64 %d; cvt.f64.f32 %d, %f2; div.rn.f64 %d, 0d4000000000000000, %d; {then}");
+        GATHER.replace("add.f32 %f3, %f2, %f2;", &division)
+    };
+    let forms = ["cvt.rn.f32.f64 %f3, %d;", "cvt.rzi.u64.f64 %rd3, %d;"].map(|then| {
+        assert!(gather(&dividing(then), |kernel| approximate_divisions(kernel, false)).is_none());
+        let what_if = gather(&dividing(then), |kernel| approximate_divisions(kernel, true)).unwrap();
+        assert!(what_if.variant.ptx.contains("mul.f64 %d, 0d4000000000000000, %ww_reciprocal"));
+        [what_if.may_change_work(), what_if.variant.ptx.contains("@!%ww_on div.rn.f64")]
+    });
+    assert_eq!(forms, [[false; 2], [true; 2]]);
+}
+
+#[test]
 fn a_load_that_steers_is_never_left_out() {
     let sites = ["ld.global.u32", "ld.global.f32", "st.global"].map(|start| at(GATHER, start));
     let variant = gather(GATHER, |kernel| without(kernel, &sites)).unwrap().variant.ptx;

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .. import _driver, _versions
-from .base import Framework, Hazards, Operator, Rerun, Recording, Scene
+from .base import Framework, Hazards, Operator, Recording, Rerun, Scene
 
 __all__ = ["Frameworks", "Hazards", "Operator", "Recording", "Rerun", "Scene", "current_device"]
 

@@ -9,7 +9,7 @@ import torch
 
 from .._values import is_tensor
 from . import torch_operators, torch_precision
-from .base import Framework, Hazards, Operator, Rerun, Recording, Scene, is_of_a_library, replaced
+from .base import Framework, Hazards, Operator, Recording, Rerun, Scene, is_of_a_library, replaced
 
 # A pool that has grown past this is given back.
 _LARGEST_KEPT_POOL = 1 << 30

@@ -108,7 +108,8 @@ def test_a_remembered_result_and_a_stream_that_is_never_joined_are_faults(faults
     assert faults(warpwatch.compare([torch.mm, remembers], args)) == ["stateful"]
     assert faults(warpwatch.compare([torch.mm, unjoined], args)) == ["race"]
     # These end too soon to be seen running after the call.
-    assert faults(warpwatch.compare([torch.mm, copies_meanwhile], (normal(64, 64), normal(64, 64)))) == ["race"]
+    small = normal(64, 64), normal(64, 64)
+    assert faults(warpwatch.compare([torch.mm, copies_meanwhile], small)) == ["race"]
 
 
 def test_ties_and_roundings_pass_and_wrong_indices_do_not(checks, faults):

@@ -8,11 +8,10 @@ use crate::stats::{Net, Rule};
 /// The burst comes first. `kernels` are the baseline and the candidate.
 pub(super) fn of(case: &Case, timing: &Timing, kernels: [usize; 2]) -> Vec<Condition> {
     let rule = case.settings.rule(timing.pairs);
-    let of_loop =
-        |name, times: &LoopTimes| judged(name, rule.for_loops(), kernels.map(|kernel| times.of(kernel)));
+    let of_loop = |name, rule, times: &LoopTimes| judged(name, rule, kernels.map(|kernel| times.of(kernel)));
     let of_samples = |name| judged(name, rule, kernels.map(|kernel| timing.net_of(kernel)));
-    let eager = of_loop(ConditionName::Eager, &timing.eager);
-    let sustained = of_loop(ConditionName::Sustained, &timing.sustained);
+    let eager = of_loop(ConditionName::Eager, rule.for_calls(timing.is_host_paced(kernels)), &timing.eager);
+    let sustained = of_loop(ConditionName::Sustained, rule.for_loops(), &timing.sustained);
     let all = if timing.is_outside_graphs {
         // Calls that are too long to repeat take the same in a loop as alone.
         [None, eager.or_else(|| of_samples(ConditionName::Eager)), sustained]
@@ -79,6 +78,15 @@ mod tests {
             settings: &settings,
             is_gated: false,
         })
+    }
+
+    #[test]
+    fn three_percent_of_the_hosts_time_decides_nothing_and_ten_do() {
+        let verdict = |host| {
+            let kernels = [11.0, host].map(|host| Kernel { host, ..kernel(4.0) });
+            diagnosed(kernels, Settings::default()).pairs[0].verdict
+        };
+        assert_eq!([10.7, 11.3, 12.1].map(verdict), [Verdict::Same, Verdict::Same, Verdict::Slower]);
     }
 
     #[test]

@@ -25,8 +25,8 @@ const TYPICAL_OF_RIVALS: f64 = 2.0;
 const TRACING_BIAS: Micros = Micros(0.85);
 /// A replay this close to the program's time is in the program's cache state.
 const CLOSE_ENOUGH: f64 = 0.03;
-/// A longer kernel runs mostly on what it has fetched itself.
-const LONGEST_CACHE_SENSITIVE: Micros = Micros(1000.0);
+/// A longer kernel runs mostly on what it has fetched itself. One of 5 ms, with few warps, was 7% slower for its misses.
+const LONGEST_CACHE_SENSITIVE: Micros = Micros(20_000.0);
 /// The hidden run may wait for a terminal, or hang in a graph's copy. It gets this many times the first run's time, and this
 /// long for each launch, in which a slow disk takes the usual largest recording.
 const SLOWEST_SECOND_RUN: f64 = 10.0;

@@ -53,8 +53,25 @@ fn every_rewrite(kernel: Subject) -> Vec<Rewritten> {
         .0,
         Sanitized::of(kernel).in_mode(Mode::AtRest),
     ];
+    // This one adds labels, which the probes of its recount must follow.
+    let recount = what_if::approximate_divisions(kernel, true).and_then(|it| it.to_recount).map(|text| {
+        let subject = Subject { text: &text, ptx: &ptx::parse(&text).unwrap(), ..kernel };
+        counters::probed(
+            subject,
+            &Assembly::default(),
+            Sample { share: 1.0, runs_alone: false, first_blocks: None },
+        )
+        .0
+    });
     let laps = laps::Course::of(kernel).map(|course| laps::probe(kernel, &course, 2));
-    what_ifs.into_iter().flatten().map(|what_if| what_if.variant).chain(probes).chain(laps).collect()
+    what_ifs
+        .into_iter()
+        .flatten()
+        .map(|what_if| what_if.variant)
+        .chain(probes)
+        .chain(recount)
+        .chain(laps)
+        .collect()
 }
 
 #[test]

@@ -12,6 +12,8 @@ const PLACEMENT: Micros = Micros(0.004);
 /// A loop's time moves further, with where the host's code lies and how warm the card is.
 const LOOP_SHARE: f64 = 0.01;
 const LOOP_MARGIN: f64 = 0.02;
+/// Where the host sets the pace, a Python function has differed from itself by 3% for a whole comparison.
+const HOST_SHARE: f64 = 0.03;
 /// Sampling doesn't try to know a time, or a difference that the margin is too fine for, better than this.
 const FINEST: Micros = Micros(0.016);
 /// So where the margin is finer, a pair is the same if its interval is within that, up to so many margins.
@@ -51,6 +53,11 @@ impl Rule {
     /// For times that hold the host's, or that were taken one after another.
     pub fn for_loops(self) -> Self {
         Self { margin: self.margin.max(LOOP_MARGIN), allowance: LOOP_SHARE, ..self }
+    }
+
+    pub fn for_calls(self, is_host_paced: bool) -> Self {
+        let rule = self.for_loops();
+        if is_host_paced { Self { allowance: HOST_SHARE, ..rule } } else { rule }
     }
 
     fn critical_value(&self, net: &Net) -> f64 {

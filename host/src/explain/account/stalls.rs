@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use super::units::{self, Units};
 use crate::explain::evidence::{Evidence, LapTimes, Variant};
-use crate::explain::profile::{LineWork, Operation, Profile, Space};
+use crate::explain::profile::{LineWork, Operation, Profile, Site, Space};
 use crate::explain::rates::{Rates, SCHEDULERS};
 use crate::instrument::laps::{Lap, LapKind, Role};
 use crate::results::{Phase, Place, Resource, WaitKind};
@@ -129,7 +129,10 @@ fn model(kernel: &Evidence, profile: &Profile, rates: &Rates, units: &Units, act
         .into_iter()
         .max_by(|&a, &b| used(a).total_cmp(&used(b)));
     let in_memory = memory.map_or(0.0, |unit| used(unit) * active * queued(unit, warps));
-    let sectors: f64 = profile.beyond_the_sm().map(|site| site.units).sum();
+    // L1 passes on stores to local memory too.
+    let is_local_store = |site: &Site| site.space == Space::Local && site.operation == Operation::Store;
+    let local_stores = profile.sites.iter().filter(|site| is_local_store(site));
+    let sectors: f64 = profile.beyond_the_sm().chain(local_stores).map(|site| site.units).sum();
     let loaded: f64 = profile.global_loads().map(|site| site.units).sum();
     let missed =
         if kernel.is_warm { 0.0 } else { profile.distinct(|buffer| buffer.read_sectors) / loaded.max(1.0) };
@@ -165,6 +168,8 @@ fn model(kernel: &Evidence, profile: &Profile, rates: &Rates, units: &Units, act
         add(WaitKind::Instructions, &site.place, site.lap, at_units.iter().sum::<f64>() + latency);
         if site.space == Space::Global && matches!(site.operation, Operation::Store | Operation::Atomic) {
             add(WaitKind::Stores, &site.place, site.lap, in_memory * site.units / sectors);
+        } else if is_local_store(site) {
+            add(WaitKind::Instructions, &site.place, site.lap, in_memory * site.units / sectors);
         }
     }
     model

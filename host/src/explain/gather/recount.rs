@@ -57,7 +57,6 @@ fn does_the_same(change: Variant, placebo: &Counted, variant: &Counted) -> bool 
     let meant_to_change = |space: Space| match change {
         Variant::Coalesced | Variant::FromL2 => space == Space::Global,
         Variant::ConflictFree => space == Space::Shared,
-
         _ => false,
     };
     let agree = |total: &dyn Fn(&Counted) -> f64| {
@@ -70,7 +69,12 @@ fn does_the_same(change: Variant, placebo: &Counted, variant: &Counted) -> bool 
     let mut others = [Space::Global, Space::Shared, Space::Local, Space::Texture]
         .into_iter()
         .filter(|&space| !meant_to_change(space));
-    agree(&|counted| counted.runs.values().map(|runs| runs.warps).sum())
+    // A division's two forms lie on the two sides of a branch.
+    let is_common = |at: &usize| {
+        let ran = |counted: &Counted| counted.runs.get(at).is_some_and(|runs| runs.warps > 0.0);
+        change != Variant::ApproximateDivisions || ran(placebo) && ran(variant)
+    };
+    agree(&|counted| counted.runs.iter().filter(|(at, _)| is_common(at)).map(|(_, runs)| runs.warps).sum())
         && others.all(|space| {
             agree(&|counted| of_sites(counted, space, |site| site.units))
                 && agree(&|counted| of_sites(counted, space, |site| site.collisions))
@@ -111,5 +115,15 @@ mod tests {
         let variants = [counted(4.0, 32.0, 100.0), counted(4.0, 1.0, 100.0), counted(4.0, 32.0, 50.0)];
         let stands = |variant| does_the_same(Variant::Coalesced, &counted(32.0, 32.0, 100.0), &variant);
         assert_eq!(variants.map(stands), [true, false, false]);
+    }
+
+    #[test]
+    fn approximate_divisions_may_be_other_instructions_but_not_shorten_a_loop() {
+        let stands = |runs| {
+            let mut variant = counted(4.0, 1.0, runs);
+            variant.runs.insert(1, Runs { warps: 500.0, lanes: 500.0 });
+            does_the_same(Variant::ApproximateDivisions, &counted(4.0, 1.0, 100.0), &variant)
+        };
+        assert_eq!([100.0, 50.0].map(stands), [true, false]);
     }
 }

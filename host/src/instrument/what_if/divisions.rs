@@ -24,7 +24,12 @@ pub(crate) fn approximate_divisions(subject: Subject, with_doubles: bool) -> Opt
         rewriter.may_change_work = true;
         for division in divisions.iter().filter(|each| each.guard().is_none()) {
             let (function, _) = rewriter.find(division.span.start)?;
-            let code = format!("{} @!{ON} {};", approximate(division, Some(ON))?, division.text);
+            // Under a guard, ptxas would divide anyway and then select.
+            let [quick, done] =
+                ["quick", "done"].map(|label| format!("warpwatch_{label}_{}", division.span.start));
+            let (exact, approximate) = (&division.text, approximate(division)?);
+            let code =
+                format!("@{ON} bra.uni {quick}; {exact}; bra.uni {done}; {quick}: {approximate} {done}:");
             rewriter.replace(function, division, &code);
         }
         return rewriter.finish();
@@ -32,15 +37,14 @@ pub(crate) fn approximate_divisions(subject: Subject, with_doubles: bool) -> Opt
     // It only takes instructions away, so it has no placebo.
     let mut edits = Edits::default();
     for division in divisions.iter().filter(|each| !steers(each)) {
-        edits.replace(division.span.clone(), format!("{{ {} }}", approximate(division, division.guard())?));
+        edits.replace(division.span.clone(), format!("{{ {} }}", approximate(division)?));
     }
     edits.mention(".approx").then(|| WhatIf::without_switch(subject, &rewriter.loops, edits))
 }
 
-/// Code that sets the same register, under `guard`.
-fn approximate(division: &Instruction, guard: Option<&str>) -> Option<String> {
+fn approximate(division: &Instruction) -> Option<String> {
     const ONE: &str = "0d3FF0000000000000";
-    let guard = guard.map(|guard| format!("@{guard} ")).unwrap_or_default();
+    let guard = division.guard().map(|guard| format!("@{guard} ")).unwrap_or_default();
     let operands = division.operands();
     if division.has("f32") {
         let opcode = division.opcode().replacen(".rn", ".approx", 1);

@@ -73,7 +73,7 @@ fn a_division_that_steers_is_approximated_under_a_switch_and_counted_again() {
         assert!(gather(&dividing(then), |kernel| approximate_divisions(kernel, false)).is_none());
         let what_if = gather(&dividing(then), |kernel| approximate_divisions(kernel, true)).unwrap();
         assert!(what_if.variant.ptx.contains("mul.f64 %d, 0d4000000000000000, %ww_reciprocal"));
-        [what_if.may_change_work(), what_if.variant.ptx.contains("@!%ww_on div.rn.f64")]
+        [what_if.may_change_work(), what_if.variant.ptx.contains("@%ww_on bra.uni")]
     });
     assert_eq!(forms, [[false; 2], [true; 2]]);
 }

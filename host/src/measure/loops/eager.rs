@@ -62,7 +62,7 @@ pub(super) fn time(
         timer.time_calls(kernel, calls)?;
     }
     let deadline = timer.now() + settings.max_time / 2;
-    let rule = settings.rule(pairs.len()).for_loops();
+    let rule = |pair| settings.rule(pairs.len()).for_calls(timing.is_host_paced(pair));
     for rounds in (2..=MOST_ROUNDS).step_by(2) {
         // A turn and its mirror image cancel drift.
         for &(kernel, calls) in blocks.iter().chain(blocks.iter().rev()) {
@@ -74,13 +74,21 @@ pub(super) fn time(
             times.0.entry(kernel).or_default().push(pace(one, all, calls, timing.is_shared()));
         }
         let is_settled = |&[a, b]: &[usize; 2]| {
-            times.of(a).zip(times.of(b)).is_some_and(|(a, b)| rule.judge(&a, &b).settled)
+            times.of(a).zip(times.of(b)).is_some_and(|nets| rule([a, b]).judge(&nets.0, &nets.1).settled)
         };
         if rounds >= FEWEST_ROUNDS && (timer.now() >= deadline || pairs.iter().all(is_settled)) {
             break;
         }
     }
     Ok(times)
+}
+
+impl Timing {
+    /// Whether the host takes longer over a call of either than the GPU does. Outside graphs, that can't be told.
+    pub fn is_host_paced(&self, kernels: [usize; 2]) -> bool {
+        let mut timed = kernels.into_iter().filter_map(|kernel| self.of(kernel));
+        !self.is_outside_graphs && timed.any(|timed| timed.host > Some(self.series(&timed.samples).time))
+    }
 }
 
 /// One call's time in a long loop, from the time of `one` call and of `all` the `calls` of a block.

@@ -245,8 +245,17 @@ fn data_that_fits_gets_both_times() {
             .only(FindingCode::CacheSensitive)
             .contains("4 MiB of data fits L2: it takes 5.000 µs warm and 8.000 µs cold")
     );
-    scene.timing().longest_pause = Micros(2200.0);
-    assert!(scene.diagnosed().findings.iter().all(|finding| finding.code != FindingCode::CacheSensitive));
+}
+
+#[test]
+fn a_control_says_nothing_where_every_sample_may_hold_a_pause() {
+    let is_sensitive = |net: f64| {
+        let mut scene = Scene::new([net; 2]);
+        scene.timing().kernels[0].other_cache = Some(Micros(net / 2.0));
+        scene.timing().longest_pause = Micros(2200.0);
+        scene.diagnosed().findings.iter().any(|finding| finding.code == FindingCode::CacheSensitive)
+    };
+    assert_eq!([8.0, 800.0].map(is_sensitive), [true, false]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::{Case, Seen};
 use crate::base::advice::{option, option_with};
 use crate::base::units::{Bytes, Micros};
-use crate::measure::{Target, Timing};
+use crate::measure::Target;
 use crate::results::{Cache, FindingCode};
 use crate::stats::critical_value;
 
@@ -94,9 +94,14 @@ fn work_not_scaling(case: &Case, seen: &Seen) -> Option<String> {
     })
 }
 
+/// Where every sample may hold another process's work, so may the floor and the controls.
+fn undisturbed_net(seen: &Seen) -> Option<Micros> {
+    seen.kernel.net_us.filter(|_| seen.net.as_ref().is_none_or(|net| net.hidden_pause().0 == 0.0))
+}
+
 fn launch_bound(seen: &Seen) -> Option<String> {
     let time = seen.kernel.time_us?;
-    let net = seen.kernel.net_us?;
+    let net = undisturbed_net(seen)?;
     let floor = time - net;
     if net >= floor {
         return None;
@@ -116,8 +121,7 @@ fn launch_bound(seen: &Seen) -> Option<String> {
 }
 
 fn cache_sensitive(case: &Case, seen: &Seen) -> Option<String> {
-    // Another process evicts the data, and its pauses outweigh a short control.
-    let own = seen.kernel.net_us.filter(|_| !case.outcome.timing.as_ref().is_some_and(Timing::is_shared))?;
+    let own = undisturbed_net(seen)?;
     let other = seen.kernel.other_cache_net_us?;
     let (cold, warm) = if case.settings.cache == Cache::Warm { (other, own) } else { (own, other) };
     let footprint = seen.subject.footprint;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use warpwatch::callables::{self, Callable, Code, Hazards};
+use warpwatch::callables::{self, Callable, Code, Hazards, Precision};
 use warpwatch::{Error, Result};
 
 use crate::arrays::Array;
@@ -55,8 +55,12 @@ impl Adapter {
         self.escape.catch(|py| self.object.bind(py).call_method1(method, args)?.extract().map_err(Into::into))
     }
 
-    fn arrays(&self, method: &str) -> Result<Vec<(String, callables::Array)>> {
-        let named: Vec<(String, Array)> = self.ask(method, ())?;
+    fn arrays(
+        &self,
+        method: &str,
+        args: impl for<'py> PyCallArgs<'py>,
+    ) -> Result<Vec<(String, callables::Array)>> {
+        let named: Vec<(String, Array)> = self.ask(method, args)?;
         Ok(named.into_iter().map(|(name, array)| (name, array.0)).collect())
     }
 }
@@ -79,7 +83,7 @@ impl Callable for Adapter {
     }
 
     fn returned(&mut self) -> Result<Vec<(String, callables::Array)>> {
-        self.arrays("returned")
+        self.arrays("returned", ())
     }
 
     fn begin_recording(&mut self, stream: u64) -> Result<bool> {
@@ -110,12 +114,12 @@ impl Callable for Adapter {
         self.ask("is_operator", (symbol,)).unwrap_or(false)
     }
 
-    fn call_precisely(&mut self) -> Result<Vec<(String, callables::Array)>> {
-        self.arrays("call_precisely")
-    }
-
-    fn call_in_tf32(&mut self) -> Result<Vec<(String, callables::Array)>> {
-        self.arrays("call_in_tf32")
+    fn call_in(&mut self, precision: Precision) -> Result<Vec<(String, callables::Array)>> {
+        let name = match precision {
+            Precision::Double => "double",
+            Precision::Tf32 => "tf32",
+        };
+        self.arrays("call_in", (name,))
     }
 
     fn is_accepted(&mut self) -> Result<bool> {

@@ -15,7 +15,7 @@ use crate::base::units::Micros;
 pub use crate::gpu::enqueued_so_far;
 use crate::measure::Settings;
 use crate::plan::Tolerance;
-pub use crate::plan::{Array, Callable, Code, Domain, Hazards};
+pub use crate::plan::{Array, Callable, Code, Domain, Hazards, Precision};
 use crate::results::{Allowances, Cache, ConditionName, Labels, Params, Results};
 use crate::session::callables::{self, Callables, Entry, Lent, Role};
 

@@ -4,11 +4,11 @@ use gpu_kernels::support::poison;
 
 use super::compare::tolerance::ToleranceMode;
 use super::patch::InputPatch;
-use super::{Against, Checker, Memory, Operand, OutputCheck, Precision, Way};
+use super::{Against, Checker, Memory, Operand, OutputCheck, Way};
 use crate::base::element::little_endian;
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::plan::Comparison;
+use crate::plan::{Comparison, Precision};
 
 /// One comparison, being checked.
 pub(crate) struct Checking<'a, M: Memory> {

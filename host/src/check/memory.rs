@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::plan::RawData;
+use crate::plan::{Precision, RawData};
 
 /// A comparison's buffers, and the candidates that run on them. Both are named by their index.
 pub(crate) trait Memory {
@@ -104,13 +104,6 @@ pub(crate) trait Memory {
 pub(crate) struct Checksum {
     pub hash: u64,
     pub is_zero: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Precision {
-    Double,
-    /// Only in those operators whose settings allow it.
-    Tf32,
 }
 
 /// How a candidate is launched.

@@ -23,7 +23,7 @@ pub(crate) use compare::output::{
 };
 pub(crate) use flaw::{Conflict, Flaw, Racers, Stray, Unwritten};
 pub(crate) use gap::{Gap, Tried};
-pub(crate) use memory::{Checksum, Given, Memory, Operand, Operands, Precision, Side, Way};
+pub(crate) use memory::{Checksum, Given, Memory, Operand, Operands, Side, Way};
 pub(crate) use patch::InputSet;
 pub(crate) use quick::Checks;
 pub(crate) use trials::disturbance::{Change, Disturbance};

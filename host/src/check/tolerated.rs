@@ -6,11 +6,11 @@ use gpu_kernels::support::Recipe;
 use super::checking::Kept;
 use super::compare::tolerance::ToleranceMode;
 use super::patch::InputPatch;
-use super::{Against, Checking, Memory, Operand, OutputCheck, Poison, Precision, Tolerated, Way};
+use super::{Against, Checking, Memory, Operand, OutputCheck, Poison, Tolerated, Way};
 use crate::base::element::Element;
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::plan::Tolerance;
+use crate::plan::{Precision, Tolerance};
 
 /// A rival may err this many times as much as the reference: about twice, as in FlashAttention's and PyTorch's tests.
 /// The largest of many errors varies more than their mean does.

@@ -52,10 +52,9 @@ fn room(arch: Arch, launch: &LaunchShape, facts: Option<&KernelFacts>) -> Option
 
 pub(super) fn findings(case: &Case, seen: &Seen) -> Vec<(FindingCode, String)> {
     // A grid that leaves room on every SM gains nothing from more room. With no GPU, only a tiny one surely does.
-    let sms = case.device.map_or(1, |device| device.sms.max(1));
-    let on_an_sm = seen.kernel.grid.map_or(u64::MAX, |grid| grid.count().div_ceil(sms.into()));
     let is_low = |resident: &&Occupancy| {
-        on_an_sm >= resident.blocks_per_sm.into()
+        resident.achieved_warps_per_sm.is_none()
+            && seen.kernel.grid.is_none_or(|grid| grid.count() >= resident.blocks_per_sm.into())
             && f64::from(resident.warps_per_sm) < LOW_OCCUPANCY * f64::from(resident.max_warps)
     };
     // How a library launches its kernels is not the user's to change.

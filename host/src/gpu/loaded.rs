@@ -20,9 +20,9 @@ use super::record::{
 use super::timing::{Loops, Rotation, Stopwatch, Targets};
 use crate::base::error::Result;
 use crate::base::units::Micros;
-use crate::check::{self, Checksum, Given, Operand, Operands, Precision, Side, Way};
+use crate::check::{self, Checksum, Given, Operand, Operands, Side, Way};
 use crate::measure::{CONTENTION_PROBE, Target, Timer, Traffic};
-use crate::plan::{Candidate, Failure, RawData};
+use crate::plan::{Candidate, Failure, Precision, RawData};
 use crate::results::{Cache, Device};
 
 pub(crate) struct LoadedComparison<'a> {

@@ -81,21 +81,12 @@ pub trait Callable {
         false
     }
 
-    /// Calls it in higher precision, on copies of the arrays that it writes. Gives what it returns, in order, and then
+    /// Calls it in another precision, on copies of the arrays that it writes. Gives what it returns, in order, and then
     /// those copies, each by its name. They stay allocated until the next call. Empty if that can't be done.
     ///
     /// # Errors
     /// Only if it was interrupted.
-    fn call_precisely(&mut self) -> Result<Vec<(String, Array)>> {
-        Ok(Vec::new())
-    }
-
-    /// As [`call_precisely`](Self::call_precisely), but with operands rounded to TF32 wherever its framework's settings
-    /// let a library do so. Empty if they nowhere do.
-    ///
-    /// # Errors
-    /// Only if it was interrupted.
-    fn call_in_tf32(&mut self) -> Result<Vec<(String, Array)>> {
+    fn call_in(&mut self, _: Precision) -> Result<Vec<(String, Array)>> {
         Ok(Vec::new())
     }
 
@@ -107,6 +98,15 @@ pub trait Callable {
     fn is_accepted(&mut self) -> Result<bool> {
         Ok(false)
     }
+}
+
+/// What a function is run in, to see how far off an answer may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// Every float is a double.
+    Double,
+    /// Operands are rounded to TF32 wherever the framework's settings let a library do so, which may be nowhere.
+    Tf32,
 }
 
 /// Where a kernel's PTX is.

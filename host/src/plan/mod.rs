@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use buffer::Domain;
 pub(crate) use buffer::{Buffer, Fill, Pointee, RawData, Tolerance};
-pub use callable::{Array, Callable, Code};
+pub use callable::{Array, Callable, Code, Precision};
 pub(crate) use callable::{Home, overlap};
 pub(crate) use candidate::{Candidate, Failure, ReducedWork, Reference, Uncompared, Unrecordable};
 pub use hazards::Hazards;

@@ -28,11 +28,12 @@ impl<'a> Overloads<'a> {
         let symbols: HashSet<_> = trace.kernels.iter().map(|kernel| &*kernel.identity.symbol).collect();
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for symbol in symbols {
-            let list = param_types(symbol).map(|types| (symbol, format!("({})", types.join(", "))));
-            by_name.entry(demangle(symbol)).or_default().extend(list);
+            by_name.entry(demangle(symbol)).or_default().push(symbol);
         }
-        let overloaded = by_name.into_values().filter(|all| all.iter().any(|(_, list)| *list != all[0].1));
-        Self(overloaded.flatten().collect())
+        let with_list = |symbol| Some((symbol, format!("({})", param_types(symbol)?.join(", "))));
+        let namesakes = by_name.into_values().filter(|all| all.len() > 1);
+        let lists = namesakes.map(|all| Vec::from_iter(all.into_iter().filter_map(with_list)));
+        Self(lists.filter(|all| all.iter().any(|(_, list)| *list != all[0].1)).flatten().collect())
     }
 
     /// Such as `(__half*, int)`. Empty for a kernel whose name is its own.

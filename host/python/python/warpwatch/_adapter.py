@@ -12,7 +12,7 @@ from typing import Any
 from . import _arrays, _values
 from ._arguments import Arguments
 from ._files import is_callers
-from ._frameworks import Frameworks, Hazards, Operator, Recording, Rerun, Scene
+from ._frameworks import Frameworks, Hazards, Operator, Precision, Recording, Scene
 from ._gradients import MissingGradientError
 from ._interrupts import Interrupts
 from ._native import Array
@@ -192,19 +192,13 @@ class Adapter:
     def is_operator(self, symbol: str) -> bool:
         return self._frameworks.is_operator(symbol)
 
-    def call_precisely(self) -> list[tuple[str, Array]]:
-        return self._outputs_of(self._frameworks.call_precisely)
-
-    def call_in_tf32(self) -> list[tuple[str, Array]]:
-        return self._outputs_of(self._frameworks.call_in_tf32)
-
-    def _outputs_of(self, call: Callable[..., Rerun | None]) -> list[tuple[str, Array]]:
+    def call_in(self, precision: Precision) -> list[tuple[str, Array]]:
         assert self.job
         arguments = self.job.arguments
         self._recorded = None
         try:
             self._frameworks.rewind()
-            rerun = call(self.job.function, arguments.args, arguments.kwargs)
+            rerun = self._frameworks.call_in(precision, self.job.function, arguments.args, arguments.kwargs)
             if rerun is None:
                 return []
             result, copies = rerun

@@ -13,7 +13,7 @@ use super::*;
 use crate::base::element::Element;
 use crate::base::module::ModuleId;
 use crate::base::units::{Dim3, Micros};
-use crate::plan::{Comparison, Domain, Fill, RawData, Reference, build};
+use crate::plan::{Comparison, Domain, Fill, Precision, RawData, Reference, build};
 
 const X: usize = 0;
 const Y: usize = 1;

@@ -14,13 +14,13 @@ use super::operators::Operators;
 use crate::base::error::Result;
 use crate::base::module::ModuleId;
 use crate::base::units::Bytes;
-use crate::check::{Given, Precision};
+use crate::check::Given;
 use crate::gpu::buffers::Buffers;
 use crate::gpu::driver::Context;
 use crate::gpu::helpers::{HelperKernels, copy_array};
 use crate::gpu::launch::{Graph, Node};
 use crate::gpu::memory::{Memory, Region};
-use crate::plan::{Array, Callable, Code, Unrecordable, overlap};
+use crate::plan::{Array, Callable, Code, Precision, Unrecordable, overlap};
 
 pub(crate) struct ExternalCandidate {
     pub callable: RefCell<Box<dyn Callable>>,
@@ -117,10 +117,7 @@ impl ExternalCandidate {
         helpers: &HelperKernels,
     ) -> Result<Vec<(usize, Memory)>> {
         self.last_returned.take();
-        let arrays = match precision {
-            Precision::Double => self.callable.borrow_mut().call_precisely()?,
-            Precision::Tf32 => self.callable.borrow_mut().call_in_tf32()?,
-        };
+        let arrays = self.callable.borrow_mut().call_in(precision)?;
         CurrentContext::synchronize().context("running")?;
         let mut outputs = Vec::new();
         for (at, (own_name, array)) in arrays.iter().enumerate() {

@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::measure::{Settings, TimedCandidate, Timing};
 use crate::results::ConditionName;
+use crate::stats::Rule;
 
 /// Long enough that the host runs ahead of the GPU if it can, and short enough for many turns.
 const BLOCK: Micros = Micros(1500.0);
@@ -62,7 +63,9 @@ pub(super) fn time(
         timer.time_calls(kernel, calls)?;
     }
     let deadline = timer.now() + settings.max_time / 2;
-    let rule = |pair| settings.rule(pairs.len()).for_calls(timing.is_host_paced(pair));
+    let rules = Vec::from_iter(
+        pairs.iter().map(|&pair| settings.rule(pairs.len()).for_calls(timing.is_host_paced(pair))),
+    );
     for rounds in (2..=MOST_ROUNDS).step_by(2) {
         // A turn and its mirror image cancel drift.
         for &(kernel, calls) in blocks.iter().chain(blocks.iter().rev()) {
@@ -73,10 +76,10 @@ pub(super) fn time(
             let all = timer.time_calls(kernel, calls)?;
             times.0.entry(kernel).or_default().push(pace(one, all, calls, timing.is_shared()));
         }
-        let is_settled = |&[a, b]: &[usize; 2]| {
-            times.of(a).zip(times.of(b)).is_some_and(|nets| rule([a, b]).judge(&nets.0, &nets.1).settled)
+        let is_settled = |(&[a, b], rule): (&[usize; 2], &Rule)| {
+            times.of(a).zip(times.of(b)).is_some_and(|(a, b)| rule.judge(&a, &b).settled)
         };
-        if rounds >= FEWEST_ROUNDS && (timer.now() >= deadline || pairs.iter().all(is_settled)) {
+        if rounds >= FEWEST_ROUNDS && (timer.now() >= deadline || pairs.iter().zip(&rules).all(is_settled)) {
             break;
         }
     }

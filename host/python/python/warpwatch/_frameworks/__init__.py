@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .. import _driver, _versions
-from .base import Framework, Hazards, Operator, Recording, Rerun, Scene
+from .base import Framework, Hazards, Operator, Precision, Recording, Rerun, Scene
 
-__all__ = ["Frameworks", "Hazards", "Operator", "Recording", "Rerun", "Scene", "current_device"]
+__all__ = ["Frameworks", "Hazards", "Operator", "Precision", "Recording", "Scene", "current_device"]
 
 _log = logging.getLogger("warpwatch")
 
@@ -94,14 +94,12 @@ class Frameworks:
         answers = (each.hazards(call, operators) for each in self._adapted.values())
         return next(filter(None, answers), Hazards())
 
-    def call_precisely(
-        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    def call_in(
+        self,
+        precision: Precision,
+        function: Callable[..., object],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
     ) -> Rerun | None:
-        answers = (each.call_precisely(function, args, kwargs) for each in self._adapted.values())
-        return next(filter(None, answers), None)
-
-    def call_in_tf32(
-        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> Rerun | None:
-        answers = (each.call_in_tf32(function, args, kwargs) for each in self._adapted.values())
+        answers = (each.call_in(precision, function, args, kwargs) for each in self._adapted.values())
         return next(filter(None, answers), None)

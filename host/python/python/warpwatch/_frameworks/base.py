@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .._reach import Reach
 
@@ -44,6 +44,8 @@ class Hazards(NamedTuple):
     makes_indices: bool = False
     indexes: bool = False
 
+
+Precision = Literal["double", "tf32"]
 
 Rerun = tuple[object, dict[int, Any]]
 """A result in another precision, and the copy that stood in for each argument, by the original's `id`."""
@@ -84,15 +86,14 @@ class Framework:
         """Those of its operators in this call, if any of them has some. It adds those that launch to `operators`."""
         return None
 
-    def call_precisely(
-        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    def call_in(
+        self,
+        precision: Precision,
+        function: Callable[..., object],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
     ) -> Rerun | None:
-        return None
-
-    def call_in_tf32(
-        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> Rerun | None:
-        """None if the framework's settings allow TF32 in none of the function's operators."""
+        """None if it has no such precision, or its settings allow TF32 in none of the function's operators."""
         return None
 
 

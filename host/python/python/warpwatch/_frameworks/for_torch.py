@@ -9,7 +9,7 @@ import torch
 
 from .._values import is_tensor
 from . import torch_operators, torch_precision
-from .base import Framework, Hazards, Operator, Recording, Rerun, Scene, is_of_a_library, replaced
+from .base import Framework, Hazards, Operator, Precision, Recording, Rerun, Scene, is_of_a_library, replaced
 
 # A pool that has grown past this is given back.
 _LARGEST_KEPT_POOL = 1 << 30
@@ -95,15 +95,15 @@ class Torch(Framework):
     def hazards(self, call: Callable[[], object], operators: list[Operator]) -> Hazards:
         return torch_operators.hazards(call, operators)
 
-    def call_precisely(
-        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> Rerun:
-        return torch_precision.call_in_doubles(function, args, kwargs)
-
-    def call_in_tf32(
-        self, function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any]
+    def call_in(
+        self,
+        precision: Precision,
+        function: Callable[..., object],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
     ) -> Rerun | None:
-        return torch_precision.call_in_tf32(function, args, kwargs)
+        call = {"double": torch_precision.call_in_doubles, "tf32": torch_precision.call_in_tf32}[precision]
+        return call(function, args, kwargs)
 
     @contextmanager
     def _noting_allocations(self, recording: Recording) -> Iterator[None]:

@@ -81,7 +81,7 @@ fn a_lone_kernel_is_counted_exactly_and_a_wrong_bytes_is_caught() {
     assert_eq!([counts.bytes_read.0, counts.bytes_written.0], [4 * n; 2]);
     // With an element for each thread, quicker memory leaves the launching of blocks as the nearer limit.
     let nearest = &lone.kernels[0].limits[..2];
-    assert!(nearest.iter().any(|limit| limit.resource == Resource::Dram && limit.share > 0.5), "{nearest:?}");
+    assert!(nearest.iter().any(|limit| limit.resource == Resource::Dram && limit.share > 0.6), "{nearest:?}");
     assert!(
         lone.findings.iter().any(|finding| finding.code == FindingCode::WrongBytes),
         "{:#?}",

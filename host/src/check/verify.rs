@@ -106,9 +106,19 @@ pub(crate) struct CheckState {
     pub flaws: Vec<Flaw>,
     /// Each part of a check that was come to, with what it left out.
     pub parts: Vec<(CheckName, Option<Gap>)>,
+    /// The first read of shared memory that the probes found unwritten.
+    pub unwritten_read: Option<Place>,
 }
 
 impl CheckState {
+    /// A trial can show that shared memory matters where the probes' own poison didn't. It then takes their line.
+    fn add(&mut self, mut flaw: Flaw) {
+        if let Flaw::ReadsUnwritten(Unwritten::Shared(place @ None)) = &mut flaw {
+            place.clone_from(&self.unwritten_read);
+        }
+        self.flaws.push(flaw);
+    }
+
     fn faults(&self) -> impl Iterator<Item = &Flaw> {
         self.flaws.iter().filter(|flaw| flaw.is_fault() && !self.allowed.has(flaw.code()))
     }
@@ -235,7 +245,7 @@ fn run(verifier: &mut impl Verifier, trial: Trial, states: &mut [CheckState]) ->
                     .extend(trial.check().map(|name| (name, tried.as_ref().err().cloned())));
             }
             for (candidate, flaw) in tried.unwrap_or_default() {
-                states[candidate].flaws.push(flaw);
+                states[candidate].add(flaw);
             }
         }
         // The reference isn't meant for such inputs, so nothing is.
@@ -297,11 +307,11 @@ fn sanitize(verifier: &mut impl Verifier, launch: usize, state: &mut CheckState)
     state
         .flaws
         .extend(in_warp.into_iter().next().map(|conflict| Flaw::Races { conflict, changes_output: false }));
-    if let Some(read) = seen.unwritten_reads.into_iter().next()
-        && state.lacks_a_cause()
-        && verifier.change(launch, Rewrite::PoisonUnwritten)? == Change::Follows
-    {
-        state.flaws.push(Flaw::ReadsUnwritten(Unwritten::Shared(Some(read))));
+    if let Some(read) = seen.unwritten_reads.into_iter().next() {
+        state.unwritten_read.get_or_insert_with(|| read.clone());
+        if state.lacks_a_cause() && verifier.change(launch, Rewrite::PoisonUnwritten)? == Change::Follows {
+            state.flaws.push(Flaw::ReadsUnwritten(Unwritten::Shared(Some(read))));
+        }
     }
     Ok(())
 }

@@ -121,6 +121,7 @@ impl Outcome {
             allowed: kernel.allowed,
             flaws: kernel.flaws.clone(),
             parts: Vec::new(),
+            unwritten_read: None,
         };
         self.kernels.iter().zip(&plan.kernels).map(state).collect()
     }

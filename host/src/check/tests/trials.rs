@@ -487,6 +487,8 @@ struct Scripted {
     may_be_ordered: bool,
     change: Change,
     fatal: Trial,
+    /// The probes see it too, and the first candidate's output follows what shared memory holds.
+    unwritten_read: Option<Place>,
 }
 
 impl Verifier for Scripted {
@@ -495,7 +497,9 @@ impl Verifier for Scripted {
         Ok(if crashes {
             Attempt::Stopped { candidate: 1, reason: String::new() }
         } else {
-            Attempt::Ended(Ok(Vec::new()))
+            let follows = trial == Trial::Disturb(Disturbance::SharedMemory) && self.unwritten_read.is_some();
+            let flaw = Disturbance::SharedMemory.flaw().filter(|_| follows);
+            Attempt::Ended(Ok(Vec::from_iter(flaw.map(|flaw| (0, flaw)))))
         })
     }
 
@@ -517,7 +521,8 @@ impl Verifier for Scripted {
             racers: Racers::Warps,
             may_be_ordered: self.may_be_ordered,
         };
-        let report = ProbeReport { conflicts: vec![conflict], ..ProbeReport::default() };
+        let unwritten_reads = Vec::from_iter(self.unwritten_read.clone());
+        let report = ProbeReport { conflicts: vec![conflict], unwritten_reads, ..ProbeReport::default() };
         Ok(if candidate == 0 { Ok(report) } else { Err(Gap::ProbesStopped) })
     }
 
@@ -535,7 +540,12 @@ fn a_race_is_a_fault_if_nothing_can_have_ordered_it_or_the_output_changes() {
             CheckState { runs: true, passed: true, is_comparable: true, allowed, ..CheckState::default() };
         let mut states = [sound.clone(), sound];
         verify(
-            &mut Scripted { may_be_ordered, change, fatal: Trial::Inputs(InputSet::Negative) },
+            &mut Scripted {
+                may_be_ordered,
+                change,
+                fatal: Trial::Inputs(InputSet::Negative),
+                unwritten_read: None,
+            },
             &mut states,
         )
         .unwrap();
@@ -552,12 +562,31 @@ fn a_race_is_a_fault_if_nothing_can_have_ordered_it_or_the_output_changes() {
 }
 
 #[test]
+fn a_read_of_shared_memory_that_only_a_trial_proves_has_the_probes_line() {
+    let place = Place { file: "sums.cu".into(), line: 88, text: None };
+    let mut states = [CheckState { runs: true, passed: true, ..CheckState::default() }];
+    let mut verifier = Scripted {
+        may_be_ordered: true,
+        change: Change::Anyway,
+        fatal: Trial::State,
+        unwritten_read: Some(place.clone()),
+    };
+    verify(&mut verifier, &mut states).unwrap();
+    assert_eq!(states[0].flaws, [Flaw::ReadsUnwritten(Unwritten::Shared(Some(place)))]);
+}
+
+#[test]
 fn a_crash_on_new_inputs_is_no_fault_if_those_were_a_data_file_shuffled() {
     let is_fault = |has_fixed_inputs| {
         let sound = CheckState { runs: true, passed: true, has_fixed_inputs, ..CheckState::default() };
         let mut states = [sound.clone(), sound];
         verify(
-            &mut Scripted { may_be_ordered: true, change: Change::None, fatal: Trial::State },
+            &mut Scripted {
+                may_be_ordered: true,
+                change: Change::None,
+                fatal: Trial::State,
+                unwritten_read: None,
+            },
             &mut states,
         )
         .unwrap();

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import cupy
 import pytest
 import torch
 import torch.nn.functional as F
@@ -104,12 +105,20 @@ def test_a_remembered_result_and_a_stream_that_is_never_joined_are_faults(faults
         a.clone()
         return product
 
+    def copies_rows_meanwhile(a, b):
+        product, copy = unjoined(a, b), torch.empty_like(a)
+        pitch, stream = a[0].nbytes, torch.cuda.current_stream().cuda_stream
+        rows = copy.data_ptr(), pitch, a.data_ptr(), pitch, pitch // 2, len(a)
+        cupy.cuda.runtime.memcpy2DAsync(*rows, cupy.cuda.runtime.memcpyDeviceToDevice, stream)
+        return product
+
     args = normal(4096, 4096), normal(4096, 4096)
     assert faults(warpwatch.compare([torch.mm, remembers], args)) == ["stateful"]
     assert faults(warpwatch.compare([torch.mm, unjoined], args)) == ["race"]
     # These end too soon to be seen running after the call.
     small = normal(64, 64), normal(64, 64)
-    assert faults(warpwatch.compare([torch.mm, copies_meanwhile], small)) == ["race"]
+    for rival in copies_meanwhile, copies_rows_meanwhile:
+        assert faults(warpwatch.compare([torch.mm, rival], small)) == ["race"]
 
 
 def test_ties_and_roundings_pass_and_wrong_indices_do_not(checks, faults):

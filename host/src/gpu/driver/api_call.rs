@@ -130,14 +130,14 @@ impl<'a> ApiCall<'a> {
 /// # Safety
 /// `params` are those of the function `name`.
 unsafe fn copy_ordering(name: &str, params: *const u64) -> Ordering {
-    // SAFETY: it follows the destination, the source and the size, in each function that it is used for.
-    let stream = || unsafe { params.add(3).read() };
+    // SAFETY: it follows the destination, the source and the size, or one struct that holds them.
+    let stream = |at| unsafe { params.add(at).read() };
+    // With pageable memory, the host may wait for the stream.
+    let may_wait = |at| Ordering::Waits { waiter: Point::Host, awaited: Point::Stream(stream(at)) };
     match name {
-        "cuMemcpyDtoDAsync_v2" => Ordering::Work(stream()),
-        // With pageable memory, the host may wait for the stream.
-        "cuMemcpyAsync" | "cuMemcpyHtoDAsync_v2" | "cuMemcpyDtoHAsync_v2" => {
-            Ordering::Waits { waiter: Point::Host, awaited: Point::Stream(stream()) }
-        }
+        "cuMemcpyDtoDAsync_v2" => Ordering::Work(stream(3)),
+        "cuMemcpyAsync" | "cuMemcpyHtoDAsync_v2" | "cuMemcpyDtoHAsync_v2" => may_wait(3),
+        "cuMemcpy2DAsync_v2" | "cuMemcpy3DAsync_v2" => may_wait(1),
         _ => Ordering::Unknown,
     }
 }
@@ -243,10 +243,11 @@ mod tests {
                 _ => None,
             }
         };
-        let waits = Ordering::Waits { waiter: Point::Host, awaited: Point::Stream(7) };
+        let waits = |stream| Ordering::Waits { waiter: Point::Host, awaited: Point::Stream(stream) };
         assert_eq!(read(c"cuMemcpyDtoDAsync_v2_ptsz"), Some((Some(0x1000), Ordering::Work(7))));
-        assert_eq!(read(c"cuMemcpyDtoHAsync_v2"), Some((Some(0x1000), waits)));
-        assert_eq!(read(c"cuMemcpy2DAsync_v2"), Some((None, Ordering::Unknown)));
+        assert_eq!(read(c"cuMemcpyDtoHAsync_v2"), Some((Some(0x1000), waits(7))));
+        assert_eq!(read(c"cuMemcpy2DAsync_v2"), Some((None, waits(0x2000))));
+        assert_eq!(read(c"cuMemcpyBatchAsync"), Some((None, Ordering::Unknown)));
         assert_eq!(read(c"cuCtxGetCurrent"), None);
     }
 }

@@ -18,7 +18,7 @@ use crate::results::{Cache, Gain, Program, ProgramKernel, Proof, Results};
 use crate::session::{Hooks, Session};
 
 /// A lone program's launch is within this factor of its kernel's typical time.
-const TYPICAL: f64 = 1.1;
+const TYPICAL: f64 = 1.02;
 /// Between programs the first launch is best, since a changed kernel changes later inputs.
 const TYPICAL_OF_RIVALS: f64 = 2.0;
 /// What CUPTI reads above a kernel's net time, on an H100.

@@ -207,7 +207,7 @@ impl<'a> Bench<'a> {
         self
     }
 
-    /// Sampling stops here even if the verdict isn't settled.
+    /// Sampling stops here even if the verdict isn't settled. A pair that is nearly `same` gets up to five times this.
     pub fn max_time(mut self, max_time: Duration) -> Self {
         self.closures.settings.max_time = max_time.min(Duration::from_secs(u32::MAX.into()));
         self

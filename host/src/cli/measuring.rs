@@ -31,7 +31,7 @@ pub struct MeasureArgs {
     /// Repeat the order of an earlier run's launches [default: random]
     #[arg(long)]
     pub seed: Option<u32>,
-    /// Stop sampling a comparison after this long, even if its verdict isn't settled [default: 1]
+    /// Stop sampling a comparison after this long, or five times that if it is nearly `same` [default: 1]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     max_time: Option<Duration>,
     /// Times that differ by less are the same [default: 1%]

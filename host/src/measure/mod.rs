@@ -35,7 +35,7 @@ const NEEDS_TUNING: Micros = Micros(300.0);
 pub(crate) struct Settings {
     pub cache: Cache,
     pub seed: u32,
-    /// Sampling stops here even if the verdict isn't settled.
+    /// Sampling stops here even if the verdict isn't settled, unless a pair is nearly shown to be the same.
     pub max_time: Duration,
     pub margin: f64,
     /// The ratio past which a gate fails.

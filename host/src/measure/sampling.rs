@@ -11,12 +11,15 @@ use super::{KernelTiming, Settings, TELLING_PAUSE, Target, TimedCandidate, Timed
 use crate::base::error::Result;
 use crate::base::units::Micros;
 use crate::results::ClockReading;
-use crate::stats::LOOKS;
+use crate::stats::{LOOKS, Ratio};
 
 /// Even past the time limit: fewer give no useful interval.
 const FEWEST_ROUNDS: usize = 6;
 /// Quick kernels take this many before the first look, since a variance from a handful is easily fooled.
 const USUAL_ROUNDS: usize = 20;
+/// A pair that is nearly shown to be the same gets this many times `--max-time` more. At 2 µs the margin is 20 ns, and a
+/// second of rotating samples gives an interval of about that.
+const OVERTIME: u32 = 4;
 /// The host hears from the GPU at least this often, so that limits and Ctrl-C take effect.
 const LONGEST_STRETCH: Duration = Duration::from_millis(50);
 /// Longer than the time slice that the driver gives each process, so that another user shows as a pause.
@@ -38,7 +41,8 @@ pub(super) fn sample(
     round_cost: Duration,
     settings: &Settings,
 ) -> Result<Timing> {
-    let deadline = timer.now() + settings.max_time;
+    let mut deadline = timer.now() + settings.max_time;
+    let latest = deadline + settings.max_time * OVERTIME;
     let rounds_in = |span: Duration| (span.as_secs_f64() / round_cost.as_secs_f64().max(1e-6)) as usize;
     let first_look = rounds_in(LONGEST_STRETCH).min(USUAL_ROUNDS);
     let mut sampler = Sampler::new(candidates, targets, settings);
@@ -51,11 +55,17 @@ pub(super) fn sample(
             sampler.read_clock(timer)?;
             if timer.interrupted() || timer.now() >= deadline && sampler.timing.floor.len() >= FEWEST_ROUNDS {
                 sampler.timing.probe_for_sharing(timer)?;
-                return Ok(sampler.timing);
+                let (ratios, _) = judged(&sampler.timing, candidates, settings);
+                if timer.interrupted() || timer.now() >= latest || !ratios.iter().any(|it| it.is_nearly_same)
+                {
+                    return Ok(sampler.timing);
+                }
+                deadline = latest;
             }
         }
         sampler.timing.probe_for_sharing(timer)?;
-        if is_settled(&sampler.timing, candidates, settings) {
+        let (ratios, are_precise) = judged(&sampler.timing, candidates, settings);
+        if are_precise && ratios.iter().all(|ratio| ratio.settled) {
             break;
         }
     }
@@ -173,15 +183,17 @@ impl Sampler {
     }
 }
 
-fn is_settled(timing: &Timing, candidates: &[TimedCandidate], settings: &Settings) -> bool {
+/// Each pair's ratio, and whether every kernel that is in no pair has been timed well enough.
+fn judged(timing: &Timing, candidates: &[TimedCandidate], settings: &Settings) -> (Vec<Ratio>, bool) {
     let rule = settings.rule(timing.pairs);
     let nets = timing.nets();
-    candidates.iter().zip(&nets).all(|(candidate, net)| {
+    let (mut ratios, mut are_precise) = (Vec::new(), true);
+    for (candidate, net) in candidates.iter().zip(&nets) {
         match candidates.iter().position(|baseline| Some(baseline.kernel) == candidate.against) {
-            Some(baseline) => rule.judge(&nets[baseline], net).settled,
-            None => {
-                candidates.iter().any(|other| other.against == Some(candidate.kernel)) || rule.is_precise(net)
-            }
+            Some(baseline) => ratios.push(rule.judge(&nets[baseline], net)),
+            None if candidates.iter().any(|other| other.against == Some(candidate.kernel)) => {}
+            None => are_precise &= rule.is_precise(net),
         }
-    })
+    }
+    (ratios, are_precise)
 }

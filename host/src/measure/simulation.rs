@@ -236,6 +236,16 @@ fn kernels_of_a_microsecond_are_the_same_only_if_they_are_within_the_margin() {
 }
 
 #[test]
+fn a_pair_that_is_nearly_shown_to_be_the_same_gets_more_time() {
+    // 100 ns of noise, as when 2 MiB rotate.
+    let short = Script { kernels: [1.8; 2], noise: 0.055, ..QUIET };
+    let runs = Vec::from_iter((0..20).map(|seed| run(short, settings(seed))));
+    let longest = runs.iter().map(|(_, timing, _)| timing.wall.as_millis()).max().unwrap();
+    assert!(runs.iter().all(|(ratio, ..)| ratio.verdict == Verdict::Same));
+    assert!((135..535).contains(&longest), "{longest} ms");
+}
+
+#[test]
 fn a_two_percent_difference_is_found() {
     for (name, script) in SCRIPTS {
         let found = share(script, 1.02, |seen| seen.verdict == Verdict::Slower);

@@ -6,9 +6,7 @@ mod ratio;
 mod series;
 
 pub(crate) use ranking::{leaders, rank};
-#[cfg(test)]
-pub(crate) use ratio::Ratio;
-pub(crate) use ratio::Rule;
+pub(crate) use ratio::{Ratio, Rule};
 pub(crate) use series::{Net, Series};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 

@@ -22,6 +22,8 @@ const MOST_BAND: f64 = 2.0;
 /// It does go on for an unclear pair whose widening takes less than this share of that band, since that can still be
 /// shown to be the same.
 const MOST_ALLOWANCE: f64 = 0.6;
+/// Such a pair is nearly shown to be the same once its interval is within so many bands.
+const NEARLY_SAME: f64 = 1.75;
 
 /// How intervals are made and judged in one comparison.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +45,8 @@ pub(crate) struct Ratio {
     pub verdict: Verdict,
     /// More samples wouldn't change what can be said.
     pub settled: bool,
+    /// It is unclear, and a few times the samples would likely show it to be the same.
+    pub is_nearly_same: bool,
 }
 
 impl Rule {
@@ -88,7 +92,8 @@ impl Rule {
                 Verdict::Faster
             };
             // A baseline that is merely noisy may still rise above the floor.
-            return Ratio { bounded: None, verdict, settled: aa.sqrt() <= FINEST.0 && (clear || exhausted) };
+            let settled = aa.sqrt() <= FINEST.0 && (clear || exhausted);
+            return Ratio { bounded: None, verdict, settled, is_nearly_same: false };
         }
 
         // Fieller's interval: every r for which b - r a can't be told from zero.
@@ -120,6 +125,9 @@ impl Rule {
         // More rounds may yet bring samples that hold no pause.
         let is_at_best = (exhausted && !may_yet_be_same || reach <= allowance / 4.0) && pause == 0.0;
         let settled = verdict != Verdict::Unclear && precise && gate_decided || is_at_best;
-        Ratio { bounded: Some((ratio, [low, high])), verdict, settled }
+        let has_room = (ratio - 1.0).abs() + allowance < band;
+        let is_nearly_same =
+            may_yet_be_same && has_room && !settled && (high - 1.0).max(1.0 - low) <= NEARLY_SAME * band;
+        Ratio { bounded: Some((ratio, [low, high])), verdict, settled, is_nearly_same }
     }
 }

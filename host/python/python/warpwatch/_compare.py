@@ -80,7 +80,7 @@ def compare(
         cache: what L2 holds when a timed call starts, as for the command's `--cache`.
         judge: the one condition that gives the verdict. By default every one that was timed has a say.
         margin: times that differ by less are the same. A share such as 0.01, or "1%".
-        max_time: the seconds after which sampling stops, even if a verdict isn't settled.
+        max_time: the seconds after which sampling stops. A pair that is nearly `same` gets up to five times that.
         seed: repeats the order of an earlier run's launches.
         fail_if_slower: marks a pair that is surely slower by more than this as a `regression`.
         explain: whether causes are measured.

@@ -36,14 +36,14 @@ fn overstated_work_and_zeros_are_noticed() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_launch_that_leaves_the_chip_idle_is_noticed() {
-    let results = compare(
-        &Folder::new()
-            .bench(&with_x_and_y(1024), &[("by_shared", "args = ['x', 'y']\nshared_bytes = 90000")]),
-        &[],
-        0,
-    );
-    assert!(found(&results.comparisons[0], "by_shared", Occupancy).contains("shared memory"));
-    assert!(found(&results.comparisons[0], "by_shared", PartialWave).contains("work for 4 of"));
+    let [small, large] = [1024, 1 << 20].map(|n| {
+        let kernels = [("by_shared", "args = ['x', 'y']\nshared_bytes = 90000")];
+        compare(&Folder::new().bench(&with_x_and_y(n), &kernels), &[], 0).comparisons.remove(0)
+    });
+    assert!(found(&large, "by_shared", Occupancy).contains("shared memory"));
+    assert!(found(&small, "by_shared", PartialWave).contains("work for 4 of"));
+    // Four blocks gain nothing from room for more.
+    assert!(small.finding("by_shared", Occupancy).is_none());
 }
 
 #[test]

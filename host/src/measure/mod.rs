@@ -225,7 +225,11 @@ impl Timing {
     }
 
     pub fn series(&self, samples: &[Micros]) -> Series {
-        if self.is_shared() { self.series_when_shared(samples) } else { Series::new(samples, self.tick) }
+        if self.is_shared() {
+            return self.series_when_shared(samples);
+        }
+        let kernels = self.kernels.iter().map(|timed| &*timed.samples);
+        Series::among(samples, kernels.chain([&*self.floor]), self.tick)
     }
 
     pub fn net_of(&self, kernel: usize) -> Option<Net> {

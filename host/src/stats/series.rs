@@ -19,22 +19,76 @@ pub(crate) struct Series {
     pub hidden_pause: Micros,
 }
 
+/// Samples whose medians are within this share of each other have the same fences.
+const ALIKE: f64 = 0.1;
+
+/// How far samples are left free on either side of their median.
+#[derive(Clone, Copy)]
+struct Fences {
+    median: f64,
+    below: f64,
+    above: f64,
+}
+
+impl Fences {
+    fn of(sorted: &[f64], tick: Micros) -> Self {
+        let quarter = sorted.len() / 4;
+        let [lower, median, upper] =
+            [quarter, sorted.len() / 2, sorted.len() - 1 - quarter].map(|at| sorted[at]);
+        let reach = (upper - lower) / 2.0 + tick.0;
+        Self { median, below: median - lower + reach, above: upper - median + reach }
+    }
+
+    fn or_wider(self, other: Self) -> Self {
+        Self { below: self.below.max(other.below), above: self.above.max(other.above), ..self }
+    }
+}
+
+fn sorted_up_to(samples: &[Micros], longest: f64) -> Vec<f64> {
+    let mut sorted = Vec::from_iter(samples.iter().map(|sample| sample.0).filter(|&time| time <= longest));
+    sorted.sort_by(f64::total_cmp);
+    sorted
+}
+
 impl Series {
     /// `samples` is not empty.
     pub fn new(samples: &[Micros], tick: Micros) -> Self {
-        Self::of_those_up_to(samples, Micros(f64::INFINITY), tick)
+        Self::among(samples, [], tick)
+    }
+
+    /// Takes the widest fences of those `others` that take about as long.
+    ///
+    /// On an H100, about a quarter of the launches of a 23 µs copy take 1.1 µs longer. Chance then decides which side of
+    /// them a quartile falls on, and with fences of its own a kernel differs from itself by 1%.
+    pub fn among<'a>(
+        samples: &[Micros],
+        others: impl IntoIterator<Item = &'a [Micros]>,
+        tick: Micros,
+    ) -> Self {
+        let fences_of = |samples| Fences::of(&sorted_up_to(samples, f64::INFINITY), tick);
+        let sorted = sorted_up_to(samples, f64::INFINITY);
+        let own = Fences::of(&sorted, tick);
+        let is_alike =
+            |other: &Fences| (other.median - own.median).abs() <= ALIKE * own.median.min(other.median);
+        let alike = others.into_iter().filter(|other| !other.is_empty()).map(fences_of).filter(is_alike);
+        Self::within(alike.fold(own, Fences::or_wider), samples, &sorted, tick)
     }
 
     /// Leaves out the samples above `longest`, which is no less than the least. The rest keep their rounds.
     pub fn of_those_up_to(samples: &[Micros], longest: Micros, tick: Micros) -> Self {
-        let mut sorted: Vec<_> =
-            samples.iter().map(|sample| sample.0).filter(|&time| time <= longest.0).collect();
-        sorted.sort_by(f64::total_cmp);
-        let quarter = sorted.len() / 4;
-        let lower = sorted[quarter];
-        let upper = sorted[sorted.len() - 1 - quarter];
-        let reach = (upper - lower) / 2.0 + tick.0;
-        let clamped = |time: f64| time.clamp(lower - reach, upper + reach);
+        let sorted = sorted_up_to(samples, longest.0);
+        Self::within(Fences::of(&sorted, tick), samples, &sorted, tick)
+    }
+
+    /// `sorted` has the shortest of the samples, which are those that count.
+    fn within(
+        Fences { median, below, above }: Fences,
+        samples: &[Micros],
+        sorted: &[f64],
+        tick: Micros,
+    ) -> Self {
+        let longest = Micros(sorted[sorted.len() - 1]);
+        let clamped = |time: f64| time.clamp(median - below, median + above);
         let counted = sorted.len();
         let mean = sorted.iter().map(|&time| clamped(time)).sum::<f64>() / counted as f64;
         // A clamped sample tells less than a free one, so the error grows as in Huber's estimator.
@@ -117,6 +171,16 @@ mod tests {
     fn a_time_between_two_ticks_is_resolved() {
         let time = time_of((0..100).map(|i| if i % 10 == 0 { 6.0 } else { 5.0 }));
         assert!((time - 5.1).abs() < 1e-9, "{time}");
+    }
+
+    #[test]
+    fn a_quartile_that_falls_among_slow_launches_parts_no_equal_kernels() {
+        let with_slow = |slow| Vec::from_iter((0..200).map(|at| Micros(if at < slow { 25.5 } else { 24.4 })));
+        let [fewer, more, unlike] = [with_slow(49), with_slow(51), vec![Micros(50.0); 200]];
+        let time =
+            |samples: &[Micros], other: &[Micros]| Series::among(samples, [other], Micros(0.032)).time.0;
+        assert!((time(&more, &fewer) - time(&fewer, &more) - 0.011).abs() < 1e-9);
+        assert!(time(&more, &unlike) - time(&fewer, &unlike) > 0.25);
     }
 
     #[test]

@@ -53,6 +53,7 @@ impl Scratch {
         load() -> u64;
         load_cached() -> u64;
         load_cached32() -> u32;
+        store_cached32(value: u32);
         store32(value: u32);
         add(value: u64);
         max(value: u64);

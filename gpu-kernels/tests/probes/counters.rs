@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpu_kernels::probes::counters::layout::{
-    BufferEntry, BufferTotals, RowHeader, RunCounts, SiteCounts, Table, Tag, TextureEntry, WORST_ROWS,
-    WorstLane,
+    BufferEntry, BufferTotals, CACHED_SECTORS, RowHeader, RunCounts, SiteCounts, Table, Tag, TextureEntry,
+    WORST_ROWS, WorstLane,
 };
 use gpu_kernels::probes::counters::*;
 use gpu_kernels::support::tally_masks;
@@ -20,9 +20,9 @@ const TEXTURE: TextureEntry =
 const SHARED: u64 = 0x7000_0000;
 const LOCAL: u64 = 0x7100_0000;
 const ROWS: usize = 2;
-const ROW_WORDS: usize = 48;
+const ROW_WORDS: usize = 64;
 /// The first words of three sites.
-const SITES: [usize; 3] = [16, 24, 32];
+const SITES: [usize; 3] = [16, 32, 48];
 
 /// The sum of the rows, and what follows them.
 struct Counted {
@@ -55,11 +55,13 @@ fn count_with_other_memory(
     let counters = Words::new((ROWS + WORST_ROWS) * ROW_WORDS);
     let block_work = Words::new(blocks as usize);
     let masks = Words::new(masked_bytes as usize / 32);
+    let caches = Words::new((blocks * CACHED_SECTORS / 2) as usize);
     let table = Table {
         counters: counters.address(),
         block_work: block_work.address(),
         masks: masks.address(),
         read_mask_bytes: masked_bytes / 8,
+        caches: caches.address(),
         other_bytes,
         other_first_masked: MASKED_BYTES,
         largest_hash: (share * f64::from(u32::MAX)) as u32,
@@ -180,10 +182,44 @@ fn sectors_lines_and_collisions_are_those_of_the_model() {
             fewest_units: (request.distinct(1) * request.bytes).div_ceil(32),
             cache_lines: request.distinct(128),
             collisions: if is_load { in_l1 } else { request.active() - request.distinct(1) },
+            l1_misses: 1,
+            first_touches: 1,
         };
         assert_eq!(counted.site(0), expected, "{request:?}");
         assert_eq!(counted.row[SITES[0] + SiteCounts::WORDS..][..2], [1, 0]);
     }
+}
+
+#[test]
+fn a_load_misses_unless_its_own_sm_took_the_sector_and_has_kept_it() {
+    let l1_bytes = 32 * u64::from(CACHED_SECTORS);
+    let counted = count(2, 1.0, |lane, row| {
+        let load = |site: usize, address: u64| {
+            // SAFETY: the table is filled.
+            unsafe { warpwatch_global(address, Tag::new(SITES[site], Tag::READS).with_log_bytes(2), row) };
+            thread::sync_threads();
+        };
+        let own = BUFFERS[0].start + 4 * lane as u64;
+        load(0, own);
+        load(1, own ^ 4);
+        if thread::block_idx_x() == 0 {
+            (0..l1_bytes).step_by(1024).for_each(|at| load(2, 8 * l1_bytes + at + 32 * lane as u64));
+            load(1, own);
+        }
+    });
+    let seen = [0, 1].map(|site| counted.site(site)).map(|it| [it.requests, it.l1_misses, it.first_touches]);
+    assert_eq!(seen, [[2, 2, 1], [3, 1, 0]]);
+}
+
+#[test]
+fn a_load_from_constant_memory_takes_a_turn_for_each_word() {
+    let words = |stride: usize| {
+        // SAFETY: the table is filled.
+        let load =
+            |lane, row| unsafe { warpwatch_constant((lane * stride) as u32, Tag::new(SITES[0], 0), row) };
+        count(1, 1.0, load).site(0).units
+    };
+    assert_eq!([0, 1, 4].map(words), [1, 8, 32]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::steps::Program;
 pub(crate) use crate::base::executed::Pipe;
-pub(crate) use crate::instrument::counters::{Operation, Space, Touched};
+pub(crate) use crate::instrument::counters::{Misses, Operation, Space, Touched};
 use crate::results::{Conflict, Place};
 
 pub(crate) const SECTOR_BYTES: f64 = 32.0;
@@ -239,7 +239,7 @@ pub(crate) struct Site {
     /// How often a warp ran it with at least one lane taking part.
     pub requests: f64,
     pub lanes: f64,
-    /// Sectors in global and local memory and textures, and wavefronts in shared memory.
+    /// Sectors in global and local memory and textures, wavefronts in shared memory, and words in constant memory.
     pub units: f64,
     /// The sectors that would have held the same distinct bytes, request by request. In shared memory, the
     /// wavefronts that the same requests would take with no bank conflict.
@@ -250,6 +250,9 @@ pub(crate) struct Site {
     pub l1_wavefronts: f64,
     /// For an atomic: the lanes whose address an earlier lane of the same request also had.
     pub collisions: f64,
+    /// Only the simulation needs them.
+    #[serde(skip)]
+    pub misses: Misses,
     /// For a global access: the buffers that it reached, the most used first.
     pub buffers: Vec<String>,
     /// For a shared access: its worst request, if any had a conflict.

@@ -20,6 +20,8 @@ const BLOCKS_ON_AN_SM: u32 = 4;
 const ROUNDS: u32 = 16;
 /// By Nsight Compute's counter, an `m16n8k16` holds Hopper's pipe for six cycles, where `wgmma` does as much in four.
 const MMA_SYNC_ON_HOPPER: f64 = 2.0 / 3.0;
+/// For each address of a warp's load from constant memory, as seen on an H100.
+const CONSTANT_CYCLES: f64 = 2.0;
 /// Each of an SM's has its own issue slot and pipes.
 pub(super) const SCHEDULERS: f64 = 4.0;
 /// A peak may come out this much above what the clock allows, since the two are read at different times.
@@ -71,6 +73,10 @@ impl Rates {
     /// In MHz. Where it wasn't read, the rate of issue comes close.
     pub fn clock(&self) -> f64 {
         self.mhz.unwrap_or(self.issue / (SCHEDULERS * f64::from(self.sms)))
+    }
+
+    pub fn constant_words(&self) -> f64 {
+        f64::from(self.sms) * self.clock() / CONSTANT_CYCLES
     }
 
     /// The rate that a unit was seen to sustain, as a part of the most that the hardware allows.

@@ -30,6 +30,7 @@ pub(crate) struct Step {
     pub passes: f64,
     pub latency: f64,
     pub is_barrier: bool,
+    pub reads_constants: bool,
 }
 
 impl Step {
@@ -51,6 +52,7 @@ impl Step {
                 _ => 30.0,
             },
             is_barrier: instruction.stem() == "BAR" && !instruction.has("ARV"),
+            reads_constants: instruction.class == Class::Constant,
         }
     }
 }

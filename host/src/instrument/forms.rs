@@ -13,6 +13,7 @@ pub(crate) enum Space {
     Local,
     Shared,
     Texture,
+    Constant,
     /// A barrier's.
     None,
 }
@@ -107,6 +108,13 @@ pub(super) fn expected_bytes(instruction: &Instruction) -> Option<Form<'_>> {
         .then_some(Form::Bulk { operation: Operation::BulkLoad, bytes })
 }
 
+/// A load from constant memory whose address may differ between lanes.
+pub(super) fn indexed_constant(instruction: &Instruction) -> Option<Form<'_>> {
+    let load = access(instruction, Operation::Load, access_bytes(instruction)?)?;
+    let is_constant = instruction.class == Class::Constant && load.space == Some(Space::Constant);
+    (is_constant && load.base.starts_with('%')).then_some(Form::Access(load))
+}
+
 /// Whether every thread of the block waits at it. None if it is no barrier to wait at.
 pub(super) fn is_whole_barrier(instruction: &Instruction, threads: u64) -> Option<bool> {
     forms(instruction).contains(&Form::Barrier).then(|| {
@@ -140,6 +148,7 @@ fn access<'a>(instruction: &'a Instruction, operation: Operation, bytes: u32) ->
         Some(declaration::Space::Global) => Some(Space::Global),
         Some(declaration::Space::Shared) => Some(Space::Shared),
         Some(declaration::Space::Local) => Some(Space::Local),
+        Some(declaration::Space::Constant) => Some(Space::Constant),
         Some(_) => return None,
     };
     let (base, offset) = instruction.operands().into_iter().find_map(classify::address)?;

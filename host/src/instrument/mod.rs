@@ -11,11 +11,13 @@ mod splice;
 #[cfg(test)]
 mod tests;
 pub(crate) mod timeline;
+mod unfused;
 pub(crate) mod way_out;
 pub(crate) mod what_if;
 
 pub(crate) use header::registers_for;
 pub(crate) use loops::Loops;
+pub(crate) use unfused::unfused;
 
 use crate::base::element::Element;
 use crate::base::instruction::{Code, Dialect, Flow, Function, Instruction};

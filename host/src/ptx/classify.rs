@@ -95,3 +95,9 @@ pub(crate) fn matrix_shape(instruction: &Instruction) -> Option<[u32; 3]> {
         <[u32; 3]>::try_from(sides.collect::<Option<Vec<_>>>()?).ok()
     })
 }
+
+/// ptxas gives these a subroutine for subnormal and extreme values. Even a dividend of zero takes it.
+pub(crate) fn is_exact_division(instruction: &Instruction) -> bool {
+    let stems: &[_] = if instruction.has("f32") { &["div", "rcp", "sqrt"] } else { &["div", "rcp"] };
+    stems.contains(&instruction.stem()) && instruction.has("rn")
+}

@@ -171,6 +171,7 @@ open_enum! {
         /// The path that global, local and texture accesses take through an SM.
         L1 = "l1" => "L1 throughput",
         Texture = "texture" => "the texture units",
+        Constant = "constant" => "the constant cache",
         SharedMemory = "shared-memory" => "shared memory",
         Issue = "issue" => "instruction issue",
         Fp32 = "fp32" => "the FP32 pipe",

@@ -53,3 +53,19 @@ fn a_warp_that_parts_for_an_access_is_whole_again_after_it() {
     assert_eq!(counts.total.global_store_sectors, SECTORS);
     assert_eq!([counts.bytes_read.0, counts.bytes_written.0], [4 * ELEMENTS; 2]);
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_is_counted_although_a_probe_parts_a_product_from_its_sum() {
+    let code = r#"
+        extern "C" __global__ void residual(const float* x, float* y) {
+            int i = blockIdx.x * 256 + threadIdx.x;
+            float v = x[i], square, rest;
+            asm volatile("mul.f32 %0, %1, %1;" : "=f"(square) : "f"(v));
+            float same = ((const volatile float*)x)[i];
+            asm volatile("sub.f32 %0, %1, %2;" : "=f"(rest) : "f"(square), "f"(__fmul_rn(same, same)));
+            y[i] = 1e9f * rest;
+        }"#;
+    let keys = "entry = 'residual'\ngrid = 'n / 256'\nblock = 256\nargs = ['x', 'y']";
+    assert_eq!(counts("residual.cu", code, keys).total.global_store_sectors, SECTORS);
+}

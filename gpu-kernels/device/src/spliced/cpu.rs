@@ -49,6 +49,7 @@ accesses! {
     load(): u64 => u64 = |old| old;
     load_cached(): u64 => u64 = |old| old;
     load_cached32(): u32 => u32 = |old| old;
+    store_cached32(value): u32 = |_old| value;
     store32(value): u32 = |_old| value;
     add(value): u64 = |old| old.wrapping_add(value);
     max(value): u64 = |old| old.max(value);

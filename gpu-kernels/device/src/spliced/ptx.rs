@@ -45,6 +45,7 @@ accesses! {
     load() -> u64 = "ld.volatile.global.u64 {}, [{}];" in reg64;
     load_cached() -> u64 = "ld.global.u64 {}, [{}];" in reg64;
     load_cached32() -> u32 = "ld.global.u32 {}, [{}];" in reg32;
+    store_cached32(value: u32) = "st.global.u32 [{}], {};" in reg32;
     store32(value: u32) = "st.volatile.global.u32 [{}], {};" in reg32;
     add(value: u64) = "red.global.add.u64 [{}], {};" in reg64;
     max(value: u64) = "red.global.max.u64 [{}], {};" in reg64;

@@ -10,9 +10,11 @@ use crate::probes::memory::{Scratch, entry};
 
 const NO_BUFFER: u32 = u32::MAX;
 
+/// Says whether no access had reached the sector.
 #[inline(always)]
-pub(super) fn mark_bytes(lanes: Lanes, address: u64, tag: Tag, row: Row) {
+pub(super) fn mark_bytes(lanes: Lanes, address: u64, tag: Tag, row: Row) -> bool {
     let (buffer, masked) = find(address);
+    let mut is_new = false;
     lanes.among(buffer != NO_BUFFER, |members| {
         let peers = members.sharing(buffer);
         if row.is_sampled() && is_first_of(peers) {
@@ -22,13 +24,17 @@ pub(super) fn mark_bytes(lanes: Lanes, address: u64, tag: Tag, row: Row) {
         let sector = u64::from(SECTOR_BYTES);
         let mask = Scratch(masks).at((masked / sector) as usize * size_of::<u32>());
         let bytes = u32::MAX >> (32 - (1 << tag.log_bytes())) << (masked % sector);
-        if tag.has(Tag::READS) {
-            mark(mask, bytes);
-        }
-        if tag.has(Tag::WRITES) {
-            mark(mask.at(read_mask_bytes as usize), bytes);
+        let masks = [(Tag::READS, mask), (Tag::WRITES, mask.at(read_mask_bytes as usize))];
+        let marked = masks.map(|(_, mask)| mask.load_cached32());
+        is_new = marked == [0; 2];
+        for ((flag, mask), marked) in masks.into_iter().zip(marked) {
+            // The load spares most reductions when data is used again.
+            if tag.has(flag) && bytes & !marked != 0 {
+                mask.or32(bytes);
+            }
         }
     });
+    is_new
 }
 
 /// The buffer that holds an address, and the address's place among the bytes that the masks cover.
@@ -48,12 +54,4 @@ fn find(address: u64) -> (u32, u64) {
         }
     }
     found
-}
-
-/// Sets the bytes in their sector's mask. The load spares most reductions when data is used again.
-#[inline(always)]
-fn mark(mask: Scratch, bytes: u32) {
-    if bytes & !mask.load_cached32() != 0 {
-        mask.or32(bytes);
-    }
 }

@@ -15,6 +15,8 @@ table_entries! {
         pub masks: u64,
         /// The bytes of the first of those halves.
         pub read_mask_bytes: u64,
+        /// The address of the tables that stand for L1.
+        pub caches: u64,
         /// Memory outside the buffers counts as one more, in which addresses wrap at this power of two. With 0 it doesn't.
         pub other_bytes: u64,
         /// Its place among the bytes that the masks cover.
@@ -90,12 +92,12 @@ counters! {
     }
 
     /// An instruction's accesses. In global memory, a word for each buffer follows, with the requests that reached it.
-    pub struct SiteCounts[6] {
+    pub struct SiteCounts[8] {
         /// One warp's access is a request.
         requests,
         /// The lanes that took part.
         lanes,
-        /// Sectors, or in shared memory wavefronts.
+        /// Sectors, wavefronts in shared memory, or words in constant memory.
         units,
         /// The fewest that could have moved the same bytes.
         fewest_units,
@@ -103,8 +105,17 @@ counters! {
         cache_lines,
         /// The lanes whose address an earlier lane had. A load through L1 has its wavefronts there instead.
         collisions,
+        /// The requests that would miss in L1.
+        l1_misses,
+        /// Those of them with a sector that no access had reached.
+        first_touches,
     }
 }
+
+/// The tables that stand for L1: one for each SM of any GPU.
+pub const CACHES: u32 = 256;
+/// Each has 4 bytes for each of so many sectors, which make 256 KiB.
+pub const CACHED_SECTORS: u32 = 8192;
 
 /// The worst requests take this many rows, so that a site whose counters are at word `n` has 32 words from `n` times this.
 pub const WORST_ROWS: usize = 32usize.div_ceil(SiteCounts::WORDS);

@@ -4,6 +4,7 @@
 //! branch then go on alone, and the warp is counted twice. So only [`warpwatch_leave`] has either.
 
 mod buffers;
+mod cache;
 pub mod layout;
 mod requests;
 mod row;
@@ -76,7 +77,7 @@ pub unsafe extern "C" fn warpwatch_leave(work: u32, row: Row) {
     lanes.gather();
 }
 
-/// Before a barrier, or a bulk copy of so many bytes.
+/// Before a barrier, a division's slow path, or a bulk copy of so many bytes.
 #[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
 pub unsafe extern "C" fn warpwatch_event(bytes: u32, tag: Tag, row: Row) {
     Lanes::entering().by_site(if row.is_sampled() { tag.0 } else { 0 }, |members| {
@@ -101,6 +102,18 @@ pub unsafe extern "C" fn warpwatch_shared(address: u32, tag: Tag, row: Row) {
     }
 }
 
+/// Before a load from constant memory, which serves one address of a warp at a time.
+#[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+#[inline(never)]
+pub unsafe extern "C" fn warpwatch_constant(offset: u32, tag: Tag, row: Row) {
+    if row.is_sampled() {
+        Lanes::entering().by_site(tag.0, |members| {
+            let units = members.distinct(offset / 4);
+            row.add_request(members, tag, SiteCounts { units, fewest_units: 1, ..SiteCounts::default() });
+        });
+    }
+}
+
 /// Before an access to local memory. The hardware lays the same word of a warp's 32 stacks side by side, and this
 /// counts an access's first word.
 #[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
@@ -108,8 +121,9 @@ pub unsafe extern "C" fn warpwatch_shared(address: u32, tag: Tag, row: Row) {
 pub unsafe extern "C" fn warpwatch_local(offset: u32, tag: Tag, row: Row) {
     if row.is_sampled() {
         let address = u64::from(offset / 4) * u64::from(LINE_BYTES) + u64::from(4 * warp::lane_id());
-        Lanes::entering()
-            .by_site(tag.0, |members| requests::count_sectors(members, address, tag.with_log_bytes(2), row));
+        Lanes::entering().by_site(tag.0, |members| {
+            requests::count_sectors(members, address, SiteCounts::default(), tag.with_log_bytes(2), row)
+        });
     }
 }
 
@@ -140,9 +154,13 @@ pub unsafe extern "C" fn warpwatch_texture(handle: u64, x: u32, y: u32, tag: Tag
 #[inline(always)]
 fn beyond_the_sm(lanes: Lanes, fetched: u64, in_buffer: u64, tag: Tag, row: Row) {
     lanes.by_site(tag.0, |members| {
+        let is_first = buffers::mark_bytes(members, in_buffer, tag, row);
+        let misses = cache::misses(fetched);
+        let [l1_misses, first_touches] =
+            [misses, misses & is_first].map(|own| u32::from(members.ballot(own) != 0));
         if row.is_sampled() {
-            requests::count_sectors(members, fetched, tag, row);
+            let misses = SiteCounts { l1_misses, first_touches, ..SiteCounts::default() };
+            requests::count_sectors(members, fetched, misses, tag, row);
         }
-        buffers::mark_bytes(members, in_buffer, tag, row);
     });
 }

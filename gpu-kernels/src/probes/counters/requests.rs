@@ -13,9 +13,9 @@ pub(super) const LINE_BYTES: u32 = 128;
 /// L1 looks up this many lines at a time.
 const LINES_IN_A_WAVEFRONT: u32 = 4;
 
-/// An access is aligned to its width, so it never straddles two sectors.
+/// An access is aligned to its width, so it never straddles two sectors. `misses` has the request's other counts.
 #[inline(always)]
-pub(super) fn count_sectors(members: Lanes, address: u64, tag: Tag, row: Row) {
+pub(super) fn count_sectors(members: Lanes, address: u64, misses: SiteCounts<u32>, tag: Tag, row: Row) {
     let addresses = members.distinct(address);
     let units = members.distinct(address / u64::from(SECTOR_BYTES));
     let cache_lines = members.distinct(address / u64::from(LINE_BYTES));
@@ -25,11 +25,7 @@ pub(super) fn count_sectors(members: Lanes, address: u64, tag: Tag, row: Row) {
     } else {
         wavefronts(members, address as u32, tag).used.max(cache_lines.div_ceil(LINES_IN_A_WAVEFRONT))
     };
-    row.add_request(
-        members,
-        tag,
-        SiteCounts { units, fewest_units, cache_lines, collisions, ..SiteCounts::default() },
-    );
+    row.add_request(members, tag, SiteCounts { units, fewest_units, cache_lines, collisions, ..misses });
     members.gather();
 }
 

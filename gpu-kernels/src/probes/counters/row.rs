@@ -34,7 +34,7 @@ impl Row {
         Scratch(table().counters).nth::<u64>((self.0 >> 1) + word)
     }
 
-    /// Adds one request to a site. The lanes take a counter each, so that all six go in one instruction.
+    /// Adds one request to a site. The lanes take a counter each, so that all go in one instruction.
     #[inline(always)]
     pub(super) fn add_request(self, members: Lanes, tag: Tag, counts: SiteCounts<u32>) {
         let counts = SiteCounts { requests: 1, lanes: members.count(), ..counts }.words();

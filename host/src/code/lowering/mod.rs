@@ -84,9 +84,15 @@ impl<'a> Lowering<'a> {
         accesses::fates(self)
     }
 
-    /// `counted` has the runs of each PTX instruction, and `launched` those of the kernel's first.
-    pub fn execution(&self, counted: &HashMap<usize, Runs>, launched: Runs) -> Execution<'a> {
-        solve::execution(self, counted, launched)
+    /// `counted` has the runs of each PTX instruction, `slow_paths` those of a division's that call its subroutine, and
+    /// `launched` those of the kernel's first.
+    pub fn execution(
+        &self,
+        counted: &HashMap<usize, Runs>,
+        slow_paths: &HashMap<usize, Runs>,
+        launched: Runs,
+    ) -> Execution<'a> {
+        solve::execution(self, counted, slow_paths, launched)
     }
 }
 

@@ -4,7 +4,7 @@
 //! a region holds votes for a count, and the weighted median wins. The copies of an unrolled loop share their
 //! instructions' runs in the order that the code tries them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::paths::{Bodies, Leg, Stop};
 use super::regions::{Region, regions};
@@ -30,8 +30,9 @@ struct Witness {
 struct Solver<'a, 'b> {
     lowering: &'b Lowering<'a>,
     counted: &'b HashMap<usize, Runs>,
-    /// Only these can have been unrolled.
-    in_loops: HashSet<usize>,
+    slow_paths: &'b HashMap<usize, Runs>,
+    /// Only these can have been unrolled. Each has the first instruction of its loop.
+    in_loops: HashMap<usize, usize>,
     /// The runs of each PTX instruction that earlier regions account for.
     spent: HashMap<usize, f64>,
     executed: Vec<Executed<'a>>,
@@ -41,17 +42,27 @@ struct Solver<'a, 'b> {
 pub(super) fn execution<'a>(
     lowering: &Lowering<'a>,
     counted: &HashMap<usize, Runs>,
+    slow_paths: &HashMap<usize, Runs>,
     launched: Runs,
 ) -> Execution<'a> {
-    let mut in_loops = HashSet::new();
+    let mut in_loops = HashMap::new();
     for function in &lowering.ptx.functions {
-        for block in Graph::new(function).blocks.into_iter().filter(|block| block.depth > 0) {
-            in_loops.extend(function.instructions[block.instructions].iter().map(|each| each.span.start));
+        let graph = Graph::new(function);
+        let code = |block: usize| &function.instructions[graph.blocks[block].instructions.clone()];
+        for (block, header) in (0..graph.blocks.len()).filter_map(|at| Some((at, graph.loop_of(at)?))) {
+            in_loops.extend(code(block).iter().map(|each| (each.span.start, code(header)[0].span.start)));
         }
     }
     let bodies = Bodies::of_functions(lowering.sass.functions.len());
-    let mut solver =
-        Solver { lowering, counted, in_loops, spent: HashMap::new(), executed: Vec::new(), bodies };
+    let mut solver = Solver {
+        lowering,
+        counted,
+        slow_paths,
+        in_loops,
+        spent: HashMap::new(),
+        executed: Vec::new(),
+        bodies,
+    };
     for (at, function) in lowering.sass.functions.iter().enumerate().filter(|(_, each)| !is_subroutine(each))
     {
         solver.function(function, at, (at == 0).then_some(launched), None);
@@ -75,11 +86,12 @@ impl<'a> Solver<'a, '_> {
         let graph = Graph::new(function);
         let regions = regions(function, &graph);
         let code = |block: usize| &function.instructions[graph.blocks[block].instructions.clone()];
-        let is_rare = |region: &Region| {
-            region.parent.is_some() && region.blocks.iter().flat_map(|&block| code(block)).any(is_fallback)
+        let fallback = |region: &Region| {
+            region.parent?;
+            region.blocks.iter().flat_map(|&block| code(block)).find(|each| is_fallback(each))
         };
         let witnesses = |region: &Region| {
-            let blocks = if is_rare(region) { &[][..] } else { &region.blocks };
+            let blocks = if fallback(region).is_some() { &[][..] } else { &region.blocks };
             self.witnesses(blocks.iter().flat_map(|&block| code(block)))
         };
         let witnesses: Vec<_> = regions.iter().map(witnesses).collect();
@@ -88,10 +100,13 @@ impl<'a> Solver<'a, '_> {
         let mut runs = vec![Runs::default(); function.instructions.len()];
         for (at, region) in regions.iter().enumerate() {
             let parent = region.parent.map(|parent| solved[parent]);
-            let own = match (parent, entered) {
-                (None, Some(entered)) => entered,
-                (Some(parent), _) if is_rare(region) || parent.warps == 0.0 => Runs::default(),
-                _ => self.vote(region, parent, &witnesses[at], &witnesses[at + 1..]),
+            let own = match (parent, entered, fallback(region)) {
+                (None, Some(entered), _) => entered,
+                (Some(parent), ..) if parent.warps == 0.0 => Runs::default(),
+                (Some(parent), _, Some(call)) => self.slow_path(call, parent).unwrap_or_default(),
+                _ => parent
+                    .and_then(|parent| self.unrolled_around_branches(at, &regions, &witnesses, parent))
+                    .unwrap_or_else(|| self.vote(region, parent, &witnesses[at], &witnesses[at + 1..])),
             };
             for (&origin, witness) in &witnesses[at] {
                 *self.spent.entry(origin).or_default() += own.warps * witness.copies;
@@ -124,6 +139,13 @@ impl<'a> Solver<'a, '_> {
         self.bodies.fill(body, &graph, &legs);
     }
 
+    /// Each copy of a division takes its slow path in the same part of its runs.
+    fn slow_path(&self, call: &Instruction, parent: Runs) -> Option<Runs> {
+        let division = self.lowering.origin(call)?.span.start;
+        let slow = self.slow_paths.get(&division).filter(|slow| slow.warps > 0.0)?;
+        Some(slow.resized(slow.warps * (parent.warps / self.counted.get(&division)?.warps).min(1.0)))
+    }
+
     fn witnesses(&self, code: impl Iterator<Item = &'a Instruction>) -> BTreeMap<usize, Witness> {
         let mut witnesses: BTreeMap<usize, Witness> = BTreeMap::new();
         for machine in code {
@@ -136,11 +158,38 @@ impl<'a> Solver<'a, '_> {
             witness.weight =
                 witness.weight.max(if is_predicated { WEAK / 2.0 } else { weight.unwrap_or(WEAK) });
             if weight.is_some() {
-                let can_repeat = self.in_loops.contains(&origin.span.start);
+                let can_repeat = self.in_loops.contains_key(&origin.span.start);
                 witness.copies = if can_repeat { witness.copies + 1.0 } else { 1.0 };
             }
         }
         witnesses
+    }
+
+    /// The runs of a loop whose copies each lie under a branch of their own, so that no one region tells their number.
+    fn unrolled_around_branches(
+        &self,
+        header: usize,
+        regions: &[Region],
+        witnesses: &[BTreeMap<usize, Witness>],
+        entered: Runs,
+    ) -> Option<Runs> {
+        if !regions[header].is_loop {
+            return None;
+        }
+        let loop_of = |at| {
+            std::iter::successors(Some(at), |&at: &usize| regions[at].parent).find(|&at| regions[at].is_loop)
+        };
+        let mut copies = BTreeMap::<usize, f64>::new();
+        for at in (header + 1..regions.len()).filter(|&at| loop_of(at) == Some(header)) {
+            let single =
+                witnesses[at].iter().filter(|(_, witness)| witness.copies == 1.0 && witness.weight > 1.0);
+            single.for_each(|(&origin, _)| *copies.entry(origin).or_default() += 1.0);
+        }
+        // The two sides of one branch may each hold a copy.
+        let (origin, copies) =
+            copies.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|most| most.1 > 2.0)?;
+        let trips = self.counted.get(self.in_loops.get(&origin)?)?;
+        Some(trips.resized(share(trips.warps, copies, 1.0, entered.warps)))
     }
 
     fn vote(

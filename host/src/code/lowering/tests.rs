@@ -14,6 +14,7 @@ struct Fixture {
     lines: Vec<String>,
     ptx: Code,
     sass: Code,
+    slow_paths: HashMap<usize, Runs>,
 }
 
 impl Fixture {
@@ -39,6 +40,7 @@ impl Fixture {
             lines,
             ptx: Code::gather(Dialect::Ptx, &ptx["k"], &ptx),
             sass: Code::gather(Dialect::Sass, &sass["k"], &sass),
+            slow_paths: HashMap::new(),
         }
     }
 
@@ -62,7 +64,7 @@ impl Fixture {
             let last = counts.iter().rfind(|(name, _)| self.at(name) <= at);
             (at, last.map_or(full(WARPS), |(_, runs)| *runs))
         };
-        self.lowering().execution(&self.ptx.instructions().map(runs).collect(), full(WARPS))
+        self.lowering().execution(&self.ptx.instructions().map(runs).collect(), &self.slow_paths, full(WARPS))
     }
 }
 
@@ -230,6 +232,33 @@ fn a_subroutine_is_charged_to_each_division_that_calls_it() {
     let executed = fixture.executed(&[("second", full(3.0)), ("end", full(WARPS))]);
     let charged = of_each(&executed, "MUFU", |each| (each.origin.unwrap().span.start, each.runs.warps));
     assert_eq!(charged, [(fixture.at("first"), WARPS), (fixture.at("second"), 3.0)]);
+}
+
+#[test]
+fn a_slow_path_runs_as_often_as_it_was_counted() {
+    let machine = "@!P0 BRA `(.L_end) // divide
+        CALL.REL.NOINC `($__internal_0_$__cuda_sm3x_div_rn_noftz_f32_slowpath) // divide
+        .L_end:
+        EXIT // end
+        $__internal_0_$__cuda_sm3x_div_rn_noftz_f32_slowpath:
+        MUFU.RCP R8, R8
+        RET.REL.NODEC R4 `(k)";
+    let mut fixture = Fixture::new("div.rn.f32 %f1, %f1, %f2; // divide\nret; // end", machine);
+    assert!(warps(&fixture.executed(&[]), "MUFU").is_empty());
+    let slow = Runs { warps: 3.0, lanes: 5.0 };
+    fixture.slow_paths.insert(fixture.at("divide"), slow);
+    assert_eq!(of_each(&fixture.executed(&[]), "MUFU", |each| each.runs), [slow]);
+}
+
+#[test]
+fn a_loop_that_is_unrolled_around_a_branch_runs_once_for_all_its_copies() {
+    let body = "LOOP:\n@%p2 bra SKIP; // test\nst.global.f32 [%rd1], %f1; // store\nSKIP:\n@%p1 bra LOOP; // again\nret; // end";
+    let copy = |nth| format!("@P1 BRA `(.L_{nth}) // test\nSTG.E desc[UR4][R2.64], R0 // store\n.L_{nth}:\n");
+    let copies: String = (0..4).map(copy).collect();
+    let fixture =
+        Fixture::new(body, &format!("NOP\n.L_loop:\n{copies}@P0 BRA `(.L_loop) // again\nEXIT // end"));
+    let executed = fixture.executed(&[("test", full(8.0 * WARPS)), ("end", full(WARPS))]);
+    assert_eq!(warps(&executed, "STG"), [2.0 * WARPS; 4]);
 }
 
 #[test]

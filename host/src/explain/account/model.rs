@@ -1,7 +1,8 @@
 //! The simulated cycles of each line, as shares of the warps' real time.
 
-use crate::explain::evidence::{Evidence, Variant};
+use crate::explain::evidence::Evidence;
 use crate::explain::profile::Profile;
+use crate::instrument::laps::LapKind;
 use crate::results::{Place, WaitKind};
 
 /// A share of the warps' time, before any lap corrects it.
@@ -17,22 +18,22 @@ pub(super) struct Modelled {
 /// `life` is the mean warp's, in cycles.
 pub(super) fn model(kernel: &Evidence, profile: &Profile, life: f64) -> Vec<Modelled> {
     let all = life * kernel.warps_of_the_grid();
-    // No count sees a division's slow path, so only its what-if tells that from a wait for loads.
-    let divisions = profile.sum(|line| line.exact_divisions).max(1.0);
-    let each_division =
-        kernel.gain(Variant::ApproximateDivisions).map_or(0.0, |gain| gain / kernel.net / divisions);
-
+    // ptxas may wait for an atomic's operand before it reads the clock for its loop of retries.
+    let is_retries =
+        |lap: usize| kernel.laps.as_ref().is_some_and(|all| all.laps[lap].0.kind == LapKind::Retries);
+    let lap_of_load = |lap: usize| lap.saturating_sub(is_retries(lap).into());
     let mut model = Vec::new();
     for line in &profile.lines {
         // A warp stalls at a `wgmma` until the tensor cores have room for it.
         let running = if line.has_wgmma() { WaitKind::Mma } else { WaitKind::Instructions };
         for (kind, share) in [
-            (running, line.cycles / all + line.exact_divisions * each_division),
+            (running, line.cycles / all),
             (WaitKind::Loads, line.load_cycles / all),
             (WaitKind::Stores, line.store_cycles / all),
         ] {
             let is_sure = kind == WaitKind::Instructions;
-            let part = Modelled { kind, place: line.place.clone(), lap: line.lap, share, is_sure };
+            let lap = if kind == WaitKind::Loads { line.lap.map(lap_of_load) } else { line.lap };
+            let part = Modelled { kind, place: line.place.clone(), lap, share, is_sure };
             model.extend((share > 0.0).then_some(part));
         }
     }

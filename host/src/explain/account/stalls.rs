@@ -14,6 +14,8 @@ use crate::results::{Phase, Place, WaitKind};
 
 /// The model can be this many times further out where it isn't sure.
 const UNCERTAINTY: f64 = 10.0;
+/// How far a lap of work is believed against its model, when every lane is active. Fitted to Nsight Compute's samples.
+const TRUST: f64 = 0.4;
 /// The most that a reading of the clock was seen to cost a warp, in cycles.
 const LONGEST_READING: f64 = 80.0;
 /// No correction leaves less than this part of what it corrects.
@@ -127,7 +129,11 @@ fn of_role(
     let kind = |lap: usize| laps.laps[lap].0.kind;
     let is_asynchronous = |lap| matches!(kind(lap), LapKind::Mbarrier | LapKind::Copies | LapKind::Mma);
     if laps.roles.len() == 1 && !(0..shares.len()).any(is_asynchronous) {
-        meet_the_model(&mut shares, &|lap| if kind(lap) == LapKind::Work { modelled(lap) } else { 0.0 });
+        // An idle lane's time goes to the lap where it waits, whatever its warp runs.
+        let active = profile
+            .map_or(1.0, |it| it.sum(|line| line.lane_instructions) / (32.0 * it.instructions()).max(1.0));
+        let of_work = |lap| if kind(lap) == LapKind::Work { modelled(lap) } else { 0.0 };
+        meet_the_model(&mut shares, &of_work, TRUST * active);
     }
     let phases = phases(laps, &shares, &|lap| lines_in(lap).any(|line| line.tensor_work > 0.0));
     let has_bulk_loads =
@@ -199,9 +205,10 @@ fn warp_shares<'a>(
 }
 
 /// A reading of the clock changes which warp the scheduler serves, so laps of work are about as far out as their model is,
-/// and in other ways. Each goes half way to it, and together they keep their time.
-fn meet_the_model(shares: &mut [f64], modelled: &dyn Fn(usize) -> f64) {
-    let met = Vec::from_iter(shares.iter().enumerate().map(|(lap, share)| (share * modelled(lap)).sqrt()));
+/// and in other ways. Each becomes a mean of the two, and together they keep their time.
+fn meet_the_model(shares: &mut [f64], modelled: &dyn Fn(usize) -> f64, trust: f64) {
+    let mean = |(lap, share): (usize, &f64)| share.powf(trust) * modelled(lap).powf(1.0 - trust);
+    let met = Vec::from_iter(shares.iter().enumerate().map(mean));
     let timed: f64 = shares.iter().zip(&met).filter(|(_, met)| **met > 0.0).map(|(share, _)| share).sum();
     let scale = timed / met.iter().sum::<f64>();
     shares.iter_mut().zip(met).filter(|(_, met)| *met > 0.0).for_each(|(share, met)| *share = met * scale);
@@ -266,9 +273,9 @@ mod tests {
     }
 
     #[test]
-    fn laps_of_work_go_half_way_to_their_model_and_a_wait_keeps_its_time() {
+    fn laps_of_work_meet_their_model_and_a_wait_keeps_its_time() {
         let mut shares = [0.1, 0.5, 0.4];
-        meet_the_model(&mut shares, &|lap| [4.0, 0.0, 1.0][lap]);
+        meet_the_model(&mut shares, &|lap| [4.0, 0.0, 1.0][lap], 0.5);
         assert!(
             shares.iter().zip([0.25, 0.5, 0.25]).all(|(got, wanted)| (got - wanted).abs() < 1e-9),
             "{shares:?}"

@@ -57,7 +57,7 @@ fn beyond_the_sm(kernel: &Evidence, profile: &Profile, rates: &Rates) -> [(Resou
 }
 
 fn in_the_sm(profile: &Profile, rates: &Rates) -> Vec<(Resource, ByLine)> {
-    let of_sites = [Resource::L1, Resource::Texture, Resource::Barriers]
+    let of_sites = [Resource::L1, Resource::Texture, Resource::Constant, Resource::Barriers]
         .map(|unit| (unit, ByLine::of_sites(profile.sites.iter(), |site| of_site(unit, site, rates))));
     let on = |pipe: Pipe| ByLine::of_lines(profile, |line| line.on(pipe) / rates.of(pipe));
     let mut all = Vec::from(of_sites);
@@ -93,6 +93,7 @@ pub(in crate::explain) fn of_site(unit: Resource, site: &Site, rates: &Rates) ->
     match (unit, site.space) {
         (Resource::L1, Space::Global | Space::Local) if is_plain => site.l1_wavefronts / rates.l1_wavefronts,
         (Resource::Texture, Space::Texture) => site.lanes / rates.texture_fetches,
+        (Resource::Constant, Space::Constant) => site.units / rates.constant_words(),
         (Resource::Barriers, Space::None) => site.requests / rates.barriers,
         (Resource::SharedMemory, Space::Shared) => site.units / rates.shared_wavefronts,
         _ => 0.0,

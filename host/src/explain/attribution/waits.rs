@@ -8,11 +8,12 @@ use crate::explain::causes::{Factor, Pairing, Wait};
 use crate::results::{Phase, Resource, WaitKind};
 
 /// The units whose work a warp waits for among its own instructions.
-const IN_THE_SM: [Resource; 8] = [
+const IN_THE_SM: [Resource; 9] = [
     Resource::Issue,
     Resource::SharedMemory,
     Resource::L1,
     Resource::Texture,
+    Resource::Constant,
     Resource::Tensor,
     Resource::Fp64,
     Resource::Integer,
@@ -78,7 +79,7 @@ fn times(side: Side, has_phases: bool) -> Times {
 fn exposed(times: &Times, mut covered: f64, unit: Resource) -> Times {
     let behind: &[&[Wait]] = match unit {
         Resource::Dram | Resource::L2 | Resource::Atomics => &[&[Wait::Memory]],
-        Resource::L1 | Resource::Texture => &[&[Wait::Instructions, Wait::Memory]],
+        Resource::L1 | Resource::Texture | Resource::Constant => &[&[Wait::Instructions, Wait::Memory]],
         Resource::Tensor | Resource::SharedMemory => &[&[Wait::Mma, Wait::Instructions]],
         Resource::BlockLaunches | Resource::Barriers => &[],
         _ => &[&[Wait::Instructions]],

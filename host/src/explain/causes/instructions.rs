@@ -65,7 +65,7 @@ pub(super) fn beside(pairing: Pairing, others: &[Claim]) -> Option<Claim> {
     })
 }
 
-/// No count sees the subroutine that a division calls for subnormal or extreme values.
+/// Even their quick path takes several instructions, so only the what-if tells their cost.
 pub(super) fn slow_divisions(pairing: Pairing) -> Option<Claim> {
     let divisions = ByLine::of_lines(pairing.own.counts()?, |line| line.exact_divisions);
     let observed = format!(
@@ -102,6 +102,30 @@ pub(super) fn library_calls(pairing: Pairing) -> Option<Claim> {
             place: own.largest(),
             ..Claim::new(CauseCode::Instructions, "a library call", observed)
         }
+    })
+}
+
+/// Constant memory serves a warp one address at a time.
+pub(super) fn constant_loads(pairing: Pairing) -> Option<Claim> {
+    let repeats = |profile: &Profile| {
+        ByLine::of_sites(profile.sites_in(Space::Constant), |site| site.units - site.requests)
+    };
+    let profile = pairing.own.counts()?;
+    let own = Some(repeats(profile)).filter(|own| own.total() > 0.0)?;
+    let requests: f64 = profile.sites_in(Space::Constant).map(|site| site.requests).sum();
+    let observed = format!(
+        "A warp's load from constant memory goes to {} addresses, which are served one at a time.",
+        amount(1.0 + own.total() / requests)
+    );
+    Some(Claim {
+        units: vec![
+            pairing.waste(Resource::Constant, |profile, rates| {
+                repeats(profile).total() / rates.constant_words()
+            }),
+        ],
+        cure: Some("Keep a table that threads index differently in shared or global memory.".into()),
+        place: own.largest(),
+        ..Claim::new(CauseCode::Instructions, "divergent constant loads", observed)
     })
 }
 

@@ -37,6 +37,7 @@ pub(super) fn claims(pairing: Pairing) -> Vec<Claim> {
         local_memory::claim,
         instructions::slow_divisions,
         instructions::library_calls,
+        instructions::constant_loads,
         imbalance::claim,
         barrier::claim,
         barrier_steps::claim,

@@ -2,22 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::base::class::Class;
+use super::machine::{Positions, hot_code_bytes, shares_kept, spills, steps};
 use crate::base::executed::Runs;
 use crate::base::instruction::{Code, Flow, Instruction};
 use crate::base::units::Micros;
-use crate::code::{Executed, Execution, Fate, Lowering, Multiply, Places};
+use crate::code::{Executed, Execution, Fate, Lowering, Multiply};
 use crate::explain::ProfiledLaunch;
 use crate::explain::evidence::NotCounted;
 use crate::explain::lab::Lab;
 use crate::explain::profile::{LineWork, Operation, Profile, SECTOR_BYTES, Site, Space};
-use crate::explain::steps::{Program, Step};
+use crate::explain::steps::Program;
 use crate::instrument::counters::{self, Assembly, Counted, CountedSite, Layout, Sample};
-use crate::instrument::laps::Course;
 use crate::instrument::way_out::{self, Pace};
-use crate::instrument::what_if::is_exact_division;
-use crate::instrument::{Rewritten, Subject};
+use crate::instrument::{Rewritten, Subject, unfused};
 use crate::plan::Launch;
+use crate::ptx::classify::is_exact_division;
 use crate::results::{Cache, Place};
 
 /// What counting may add to a launch, and how much slower a counted block is at worst.
@@ -25,17 +24,17 @@ const BUDGET: Micros = Micros(50_000.0);
 const SLOWDOWN: f64 = 50.0;
 /// Fewer blocks than this would be a poor sample, and take no less time, since they run side by side.
 const FEWEST_BLOCKS: f64 = 256.0;
-/// Runs in the machine code are estimates, so a share of the PTX's above this is only their error.
-const ALL_KEPT: f64 = 0.9;
 
 /// A counted launch can take 100 times as long, and each what-if runs four times. A longer kernel has only a sample of
 /// its blocks run with probes, and no what-ifs.
 pub(super) const LONG: Micros = Micros(250_000.0);
 /// That sample takes some tens of times as long as one block does.
 const LONGEST_BLOCK: Micros = Micros(100_000.0);
-/// The part of the instructions that ran whose code is hot.
-const HOT: f64 = 0.9;
-const INSTRUCTION_BYTES: f64 = 16.0;
+/// Loads from constant memory with fewer addresses a request count as a broadcast, and have no site.
+const DIVERGENT: f64 = 1.1;
+/// What L1 keeps of threads' stacks, and the share of their loads that it misses anyway.
+const STACKS_IN_L1: f64 = 128.0 * 1024.0;
+const LEAST_MISSED: f64 = 0.02;
 
 /// The kernel with its probes, and what is needed to read them.
 pub(super) struct Counting {
@@ -44,22 +43,6 @@ pub(super) struct Counting {
     sample: Sample,
     code: Code,
     fates: HashMap<usize, Fate>,
-}
-
-/// Where each instruction of the PTX stands: in the source, and among the laps.
-pub(super) struct Positions<'a> {
-    pub places: &'a Places,
-    pub course: Option<&'a Course>,
-}
-
-impl Positions<'_> {
-    fn lap(&self, at: usize) -> Option<usize> {
-        self.course?.lap_of.get(&at).copied()
-    }
-
-    fn of(&self, instruction: Option<&Instruction>) -> (Option<Place>, Option<usize>) {
-        instruction.map_or((None, None), |each| (self.places.in_source(each), self.lap(each.span.start)))
-    }
 }
 
 impl Counting {
@@ -98,7 +81,8 @@ impl Counting {
         if way_out::was_taken(&probed.words) {
             return Err(NotCounted::Stopped);
         }
-        if !probed.outputs_agree && !self.sample.runs_alone {
+        if !probed.outputs_agree && !self.sample.runs_alone && self.agrees_unfused(lab, kernel) != Some(true)
+        {
             return Err(NotCounted::OtherOutputs);
         }
         let mut profile = self.profile(kernel, positions, &probed.words)?;
@@ -106,6 +90,13 @@ impl Counting {
             extend_to_all_blocks(&mut profile, kernel);
         }
         Ok(profile)
+    }
+
+    /// A sum that cancels can turn another rounding into any difference, so both kernels are made to round alike.
+    fn agrees_unfused(&self, lab: &mut dyn Lab, kernel: &ProfiledLaunch) -> Option<bool> {
+        let plain = unfused(&Rewritten { ptx: kernel.subject?.text.into(), ..Rewritten::default() })?;
+        let (plain, probed) = (lab.launch_of(kernel.launch, &plain), unfused(&self.rewritten)?);
+        Some(lab.probe(kernel, &plain, &probed, Pace::Probed, Cache::Warm).ok()?.outputs_agree)
     }
 
     fn profile(
@@ -118,7 +109,8 @@ impl Counting {
         let counted = self.layout.read(words).ok_or(NotCounted::Empty)?;
         let instructions: HashMap<_, _> =
             self.code.instructions().map(|each| (each.span.start, each)).collect();
-        let execution = lowering(kernel).map(|it| it.execution(&counted.runs, launched(kernel.launch)));
+        let execution = lowering(kernel)
+            .map(|it| it.execution(&counted.runs, &counted.slow_paths, launched(kernel.launch)));
         let Execution { executed, paths } = execution.unwrap_or_default();
 
         let kept = shares_kept(&counted, &executed);
@@ -133,8 +125,10 @@ impl Counting {
             )
         };
         let mut sites: Vec<_> = counted.sites.iter().map(site).collect();
+        sites.retain(|site| site.space != Space::Constant || site.units > DIVERGENT * site.requests);
         land_copies_by_line(&mut sites);
         sites.extend(spills(&executed, positions));
+        complete_misses(&mut sites, &instructions, kernel);
         let describe =
             |&(at, what): &(usize, &str)| format!("{what} at {}", places.of_access(instructions[&at]));
         let mut uncounted: indexmap::IndexSet<_> = counted.uncounted.iter().map(describe).collect();
@@ -242,6 +236,7 @@ impl Counting {
             cache_lines: counted.cache_lines * kept,
             l1_wavefronts: counted.l1_wavefronts * kept,
             collisions: counted.collisions,
+            misses: counted.misses,
             buffers: counted.buffers.clone(),
             conflict: counted.conflict.clone(),
         }
@@ -263,17 +258,19 @@ fn launched(launch: &Launch) -> Runs {
     Runs { warps: blocks * threads.div_ceil(32) as f64, lanes: blocks * threads as f64 }
 }
 
-/// The share of an access's runs that the machine code makes, where ptxas has lifted it out of a loop, or joined
-/// or reused it across the rounds of one that it unrolled.
-fn shares_kept(counted: &Counted, executed: &[Executed]) -> HashMap<usize, f64> {
-    let mut made: HashMap<usize, f64> = HashMap::new();
-    for access in executed.iter().filter(|each| each.reaches_memory() && each.spill().is_none()) {
-        if let Some(origin) = access.origin {
-            *made.entry(origin.span.start).or_default() += access.runs.warps;
+/// The probes know neither which accesses pass L1 by, nor where a stack lies.
+fn complete_misses(sites: &mut [Site], instructions: &HashMap<usize, &Instruction>, kernel: &ProfiledLaunch) {
+    let warps = kernel.occupancy.map_or(0, |it| it.achieved_warps_per_sm.unwrap_or(it.warps_per_sm));
+    let stacks = f64::from(32 * warps) * f64::from(kernel.facts.map_or(0, |facts| facts.local_bytes));
+    let passes_by =
+        |at| ["volatile", "relaxed", "acquire", "cg", "cv"].into_iter().any(|way| instructions[&at].has(way));
+    for site in sites {
+        if site.space == Space::Local {
+            site.misses.in_l1 = (1.0 - STACKS_IN_L1 / stacks).max(LEAST_MISSED);
+        } else if site.operation == Operation::Atomic || site.at.is_some_and(passes_by) {
+            site.misses.in_l1 = 1.0;
         }
     }
-    let shares = made.into_iter().filter_map(|(at, warps)| Some((at, warps / counted.runs.get(&at)?.warps)));
-    shares.filter(|(_, share)| *share < ALL_KEPT).collect()
 }
 
 /// An asynchronous copy writes to shared memory as each of its lines arrives, so it takes a wavefront for each.
@@ -286,73 +283,6 @@ fn land_copies_by_line(sites: &mut [Site]) {
             to.fewest_units = to.fewest_units.max(from.cache_lines);
         }
     }
-}
-
-/// Every lane spills to the same offset of its own stack, so each word of a warp's spill fills one line.
-fn spills(executed: &[Executed], positions: &Positions) -> Vec<Site> {
-    let mut sites: BTreeMap<_, Site> = BTreeMap::new();
-    for each in executed {
-        let Some((bytes, is_store)) = each.spill() else { continue };
-        let (place, lap) = positions.of(each.origin);
-        let site = sites.entry((place.clone(), lap, is_store, bytes)).or_insert_with(|| Site {
-            at: None,
-            place,
-            lap,
-            space: Space::Local,
-            operation: if is_store { Operation::Store } else { Operation::Load },
-            bytes,
-            joined: Vec::new(),
-            requests: 0.0,
-            lanes: 0.0,
-            units: 0.0,
-            fewest_units: 0.0,
-            cache_lines: 0.0,
-            l1_wavefronts: 0.0,
-            collisions: 0.0,
-            buffers: Vec::new(),
-            conflict: None,
-        });
-        let words = f64::from(bytes.div_ceil(4));
-        site.requests += each.runs.warps;
-        site.lanes += each.runs.lanes;
-        site.units += words * (each.runs.lanes / 8.0).max(each.runs.warps);
-        site.fewest_units = site.units;
-        site.cache_lines += words * each.runs.warps;
-        site.l1_wavefronts = site.cache_lines;
-    }
-    sites.into_values().collect()
-}
-
-fn steps(executed: &[Executed], lines: &[LineWork], sites: &[Site], positions: &Positions) -> Vec<Step> {
-    let step = |each: &Executed| {
-        let (place, lap) = positions.of(each.origin);
-        let line = lines.partition_point(|line| (&line.place, line.lap) < (&place, lap));
-        let makes = |site: &Site| match each.spill() {
-            Some(spill) => {
-                (site.at, &site.place, site.lap) == (None, &place, lap)
-                    && (site.bytes, site.operation == Operation::Store) == spill
-            }
-            None => each.origin.is_some_and(|origin| site.at == Some(origin.span.start)),
-        };
-        let reaches = each.reaches_memory() || each.instruction.class == Class::Texture;
-        Step::new(
-            each,
-            line,
-            (0..if reaches { sites.len() } else { 0 }).filter(|&at| makes(&sites[at])).collect(),
-        )
-    };
-    executed.iter().map(step).collect()
-}
-
-fn hot_code_bytes(executed: &[Executed]) -> f64 {
-    let mut runs: Vec<_> = executed.iter().map(|each| each.runs.warps).collect();
-    runs.sort_by(|a, b| b.total_cmp(a));
-    let mut left = HOT * runs.iter().sum::<f64>();
-    let hot = runs.into_iter().take_while(|runs| {
-        left -= runs;
-        left + runs > 0.0
-    });
-    INSTRUCTION_BYTES * hot.count() as f64
 }
 
 /// Takes the other blocks to reach other bytes than the sample's, as far as a buffer goes.

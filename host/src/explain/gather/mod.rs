@@ -1,6 +1,7 @@
 //! Takes the measurements: counts first, and then the what-ifs that the counts call for.
 
 mod count;
+mod machine;
 mod probe;
 mod recount;
 mod waves;

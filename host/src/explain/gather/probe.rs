@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::count::{Counting, Positions};
+use super::count::Counting;
+use super::machine::Positions;
 use crate::code::{Language, Places};
 use crate::explain::ProfiledLaunch;
 use crate::explain::evidence::{Evidence, LapTimes, NotCounted};

@@ -101,6 +101,7 @@ mod tests {
             cache_lines: 1.0,
             l1_wavefronts: 1.0,
             collisions: 0.0,
+            misses: Default::default(),
             buffers: Vec::new(),
             conflict: None,
         };

@@ -51,6 +51,8 @@ pub(super) struct Access {
     pub in_the_sm: f64,
     pub in_memory: f64,
     pub contended: f64,
+    /// The part of `in_the_sm` that is other schedulers' accesses.
+    pub of_others: f64,
     /// For what reads beyond L1: the chance of each latency there, the longest first.
     pub misses: Option<[(f64, f64); 2]>,
 }
@@ -249,8 +251,7 @@ impl<'a> Scheduler<'a> {
                 (latency + served - self.load_store) * (1.0 + SCATTER * (exponential - 1.0))
             })
         });
-        // Three quarters of its scaled time are other schedulers' accesses.
-        (self.load_store - 0.75 * access.in_the_sm, beyond)
+        (self.load_store - access.of_others * access.in_the_sm, beyond)
     }
 }
 
@@ -269,8 +270,13 @@ mod tests {
         is_barrier: false,
         access: None,
     };
-    const FROM_DRAM: Access =
-        Access { in_the_sm: 4.0, in_memory: 0.0, contended: 0.0, misses: Some([(1.0, 600.0); 2]) };
+    const FROM_DRAM: Access = Access {
+        in_the_sm: 4.0,
+        in_memory: 0.0,
+        contended: 0.0,
+        of_others: 0.75,
+        misses: Some([(1.0, 600.0); 2]),
+    };
 
     fn making(access: Access, scoreboard: u8) -> Cost {
         Cost { control: Control { writes: Some(scoreboard), ..PLAIN.control }, access: Some(access), ..PLAIN }

@@ -6,7 +6,7 @@ use gpu_kernels::probes::counters::layout::Tag;
 
 use super::counted::{Operation, Space};
 use super::layout::Slot;
-use crate::base::instruction::integer;
+use crate::base::instruction::{Instruction, integer};
 use crate::instrument::forms::{Access, Lanes};
 use crate::ptx::declaration;
 
@@ -63,6 +63,26 @@ impl Call<'_> {
         site
     }
 
+    /// Counts the lanes for which a correctly rounded division or root calls ptxas's subroutine: those with an operand
+    /// that is zero, nearly subnormal or not finite, or with a negative one under a root.
+    pub fn slow_path(&mut self, division: &Instruction, slot: Slot) {
+        let (float, tiny, infinite) = if division.has("f32") {
+            ("f32", "0f0C800000", "0f7F800000")
+        } else {
+            ("f64", "0d0360000000000000", "0d7FF0000000000000")
+        };
+        let size = if division.stem() == "sqrt" { "mov" } else { "abs" };
+        let site = self.site(slot.tag(0), Lanes::All);
+        self.push(format!("{{ .reg .{float} %ww_size; setp.ne.u32 %ww_test, 0, 0"));
+        for operand in division.operands().iter().skip(1) {
+            self.push(format!("{size}.{float} %ww_size, {operand}"));
+            self.push(format!("setp.ltu.or.{float} %ww_test, %ww_size, {tiny}, %ww_test"));
+            self.push(format!("setp.eq.or.{float} %ww_test, %ww_size, {infinite}, %ww_test"));
+        }
+        self.push(format!("}} selp.b32 %ww_site, {site}, 0, %ww_test"));
+        self.push("call warpwatch_event, (0, %ww_site, %ww_row)");
+    }
+
     /// `slots` has one for the access's space, or three for a generic one. ptxas may have `widened` it, and a
     /// wide access starts at a multiple of its width.
     pub fn access(&mut self, access: &Access, widened: bool, slots: &[Slot]) {
@@ -77,6 +97,7 @@ impl Call<'_> {
         let (address, probe) = match (access.space, slots) {
             (Some(Space::Shared), _) => ("%ww_offset", format!("shared, (%ww_offset, {site}")),
             (Some(Space::Local), _) => ("%ww_offset", format!("local, (%ww_offset, {site}")),
+            (Some(Space::Constant), _) => ("%ww_offset", format!("constant, (%ww_offset, {site}")),
             (None, [_, shared, local]) => {
                 let others = format!("{}, {}", shared.tag(flags), local.tag(flags));
                 ("%ww_address", format!("generic, (%ww_address, {site}, {others}"))

@@ -14,6 +14,8 @@ pub(crate) struct Counted {
     /// Those that ran, in the order of the PTX.
     pub sites: Vec<CountedSite>,
     pub runs: HashMap<usize, Runs>,
+    /// Of each correctly rounded division or root, the runs that take its slow path.
+    pub slow_paths: HashMap<usize, Runs>,
     pub touched: BTreeMap<String, Touched>,
     /// The work of the block that did the most, over the mean block's.
     pub busiest_block: f64,
@@ -36,8 +38,17 @@ pub(crate) struct CountedSite {
     pub cache_lines: f64,
     pub l1_wavefronts: f64,
     pub collisions: f64,
+    pub misses: Misses,
     pub buffers: Vec<String>,
     pub conflict: Option<Conflict>,
+}
+
+/// Shares of a site's requests.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Misses {
+    pub in_l1: f64,
+    /// Those with a sector that no access had reached, which a cold L2 lacks too.
+    pub first: f64,
 }
 
 /// Distinct bytes. An atomic both reads and writes.

@@ -4,7 +4,7 @@ use gpu_kernels::probes::counters::layout::{
     BufferTotals, RowHeader, RunCounts, SiteCounts, Tag, WORST_ROWS, WorstLane,
 };
 
-use super::counted::{Counted, CountedSite, Operation, Space, Touched};
+use super::counted::{Counted, CountedSite, Misses, Operation, Space, Touched};
 use crate::base::executed::Runs;
 use crate::results::Conflict;
 
@@ -34,6 +34,8 @@ pub(crate) struct Layout {
     pub(super) sites: Vec<PlannedSite>,
     /// Each basic block's counters, and its instructions.
     pub(super) basic_blocks: Vec<(Slot, Vec<usize>)>,
+    /// For each correctly rounded division or root.
+    pub(super) slow_paths: Vec<(usize, Slot)>,
     pub(super) uncounted: Vec<(usize, &'static str)>,
     words: usize,
     blocks: u64,
@@ -109,6 +111,10 @@ impl Layout {
             let runs = Runs { warps, lanes: 32.0 * warps - idle_lanes };
             counted.runs.extend(instructions.iter().map(|&at| (at, runs)));
         }
+        for &(at, Slot(first)) in &self.slow_paths {
+            let SiteCounts { requests, lanes, .. } = SiteCounts::read(&scaled[first..])?;
+            counted.slow_paths.insert(at, Runs { warps: requests, lanes });
+        }
         for (name, totals) in self.buffers.iter().zip(sums[RowHeader::WORDS..].chunks(BufferTotals::WORDS)) {
             let BufferTotals { read_bytes, read_sectors, written_bytes, written_sectors } =
                 BufferTotals::read(totals)?;
@@ -124,8 +130,16 @@ impl Layout {
 
     fn site(&self, site: &PlannedSite, words: &[f64], worst: &[u64]) -> Option<CountedSite> {
         let (own, rest) = words[site.slot.0..].split_at_checked(SiteCounts::WORDS)?;
-        let SiteCounts { requests, lanes, units, fewest_units, cache_lines, collisions } =
-            SiteCounts::read(own)?;
+        let SiteCounts {
+            requests,
+            lanes,
+            units,
+            fewest_units,
+            cache_lines,
+            collisions,
+            l1_misses,
+            first_touches,
+        } = SiteCounts::read(own)?;
         let mut buffers: Vec<_> = self.buffers_of(site.space).iter().zip(rest).collect();
         buffers.retain(|(_, requests)| **requests > 0.0);
         buffers.sort_by(|a, b| b.1.total_cmp(a.1));
@@ -148,6 +162,7 @@ impl Layout {
                 cache_lines
             } * words,
             collisions: if site.operation == Operation::Atomic { collisions } else { 0.0 },
+            misses: Misses { in_l1: l1_misses / requests, first: first_touches / requests },
             buffers: buffers.into_iter().map(|(name, _)| name.clone()).collect(),
             conflict: worst_request(site, worst),
         })

@@ -11,7 +11,7 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 
 use calls::Names;
-pub(crate) use counted::{Counted, CountedSite, Operation, Space, Touched};
+pub(crate) use counted::{Counted, CountedSite, Misses, Operation, Space, Touched};
 pub(crate) use layout::Layout;
 use rewrite::Rewriter;
 pub(crate) use tables::OTHER_MEMORY;

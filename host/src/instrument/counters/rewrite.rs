@@ -11,6 +11,7 @@ use super::{Assembly, Sample, tables};
 use crate::base::instruction::{Flow, Function, Instruction};
 use crate::instrument::Subject;
 use crate::instrument::forms::{self, Access, Form, Lanes};
+use crate::ptx::classify::is_exact_division;
 use crate::ptx::{Edits, registers};
 
 const SPACES: [Space; 3] = [Space::Global, Space::Shared, Space::Local];
@@ -26,7 +27,7 @@ pub(super) struct Rewriter<'a> {
     pub edits: Edits,
 }
 
-/// Moving every lane's address by the same number of words changes no count in shared or local memory. So in
+/// Moving every lane's address by the same number of words changes no count in shared, local or constant memory. So in
 /// a basic block, accesses that agree in these need one probe between them.
 #[derive(PartialEq, Eq, Hash)]
 struct Pattern<'a> {
@@ -95,6 +96,7 @@ impl<'a> Rewriter<'a> {
     fn instruction(&mut self, instruction: &'a Instruction, patterns: &mut HashMap<Pattern<'a>, Vec<Slot>>) {
         let at = instruction.span.start;
         let mut forms = forms::forms(instruction);
+        forms.extend(forms::indexed_constant(instruction));
         if self.counts_expected_bytes {
             forms.extend(forms::expected_bytes(instruction));
         }
@@ -157,6 +159,11 @@ impl<'a> Rewriter<'a> {
                 Form::Uncounted(what) => layout.uncounted.push((at, what)),
             }
         }
+        if is_exact_division(instruction) {
+            let slot = layout.site_slot(Space::None);
+            layout.slow_paths.push((at, slot));
+            call.slow_path(instruction, slot);
+        }
         if !call.text.is_empty() {
             self.edits.insert(at, call.text);
         }
@@ -164,7 +171,7 @@ impl<'a> Rewriter<'a> {
 }
 
 fn pattern<'a>(access: &Access<'a>, instruction: &'a Instruction) -> Option<Pattern<'a>> {
-    let repeats = matches!(access.space, Some(Space::Shared | Space::Local))
+    let repeats = matches!(access.space, Some(Space::Shared | Space::Local | Space::Constant))
         && matches!(access.lanes, Lanes::All | Lanes::Rows(_));
     repeats.then(|| Pattern {
         base: access.base,

@@ -2,7 +2,9 @@
 
 use std::mem::offset_of;
 
-use gpu_kernels::probes::counters::layout::{BufferEntry, BufferTotals, RowHeader, Table, TextureEntry};
+use gpu_kernels::probes::counters::layout::{
+    BufferEntry, BufferTotals, CACHED_SECTORS, CACHES, RowHeader, Table, TextureEntry,
+};
 
 use super::layout::Layout;
 use crate::base::instruction::Code;
@@ -13,6 +15,7 @@ use crate::ptx::declaration;
 pub(super) const COUNTERS: &str = "warpwatch counters";
 const BLOCK_WORK: &str = "warpwatch block work";
 const MASKS: &str = "warpwatch masks";
+const CACHED: &str = "warpwatch caches";
 const SECTOR_BYTES: u64 = 32;
 /// Stands among a kernel's buffers for all the memory that its comparison doesn't list.
 pub(crate) const OTHER_MEMORY: &str = "(other memory)";
@@ -56,6 +59,8 @@ pub(super) fn of(
     let mut rewritten = Rewritten::default();
     rewritten.add_scratch(COUNTERS, layout.all_words() as u64);
     rewritten.add_scratch(BLOCK_WORK, layout.work_slots());
+    rewritten.add_scratch(CACHED, u64::from(CACHES * CACHED_SECTORS) / 2);
+    // Tallies are of the last.
     rewritten.add_scratch(MASKS, (2 * read_mask_bytes / size_of::<u64>() as u64).max(1));
 
     let textures = textures(subject);
@@ -75,6 +80,7 @@ pub(super) fn of(
         (offset_of!(Table, counters), COUNTERS),
         (offset_of!(Table, block_work), BLOCK_WORK),
         (offset_of!(Table, masks), MASKS),
+        (offset_of!(Table, caches), CACHED),
     ];
     let mut table = splice::Table::default();
     table.push(&header, scratch.map(|(offset, name)| (offset, Part::Address(name.into()))));

@@ -1,7 +1,7 @@
 use gpu_kernels::probes::counters::layout::{Tag, WORST_ROWS, WorstLane};
 
 use super::layout::{PlannedSite, Slot};
-use super::{Assembly, Counted, CountedSite, Layout, Operation, Space, Touched, probed};
+use super::{Assembly, Counted, CountedSite, Layout, Misses, Operation, Space, Touched, probed};
 use crate::base::executed::Runs;
 use crate::base::instruction::Instruction;
 use crate::base::module::ModuleId;
@@ -223,6 +223,24 @@ fn joined_accesses_are_counted_once_at_their_whole_width() {
 }
 
 #[test]
+fn only_constant_loads_through_a_register_have_a_site() {
+    let body = "ld.const.f32 %f1, [weights+4];\nld.const.f32 %f2, [%rd1];\nld.const.f32 %f3, [%rd1+4];";
+    let (text, layout) = rewritten(body, &Assembly::default());
+    assert_eq!(Vec::from_iter(layout.sites.iter().map(|site| site.space)), [Space::Constant; 2]);
+    assert_eq!(text.matches("call warpwatch_constant").count(), 1);
+}
+
+#[test]
+fn only_correctly_rounded_divisions_have_their_operands_tested() {
+    let body = "div.rn.f32 %f1, %f2, %f3;\ndiv.approx.f32 %f1, %f4, %f3;\nsqrt.rn.f32 %f1, %f5;";
+    let (text, layout) = rewritten(body, &Assembly::default());
+    assert_eq!(layout.slow_paths.len(), 2);
+    let tested =
+        ["abs.f32 %ww_size, %f2", "%ww_size, %f4", "mov.f32 %ww_size, %f5"].map(|test| text.contains(test));
+    assert_eq!(tested, [true, false, true], "{text}");
+}
+
+#[test]
 fn the_probes_leave_a_full_block_enough_registers() {
     let (text, _) = rewritten("", &Assembly::default());
     assert!(text.contains(".maxnreg 64 {"), "{text}");
@@ -274,8 +292,8 @@ impl MadeUp {
 #[test]
 fn rows_add_up_and_a_sample_is_scaled_to_the_whole_launch() {
     let mut made_up = MadeUp::new(25);
-    let slot = made_up.site(Space::Global, Operation::Atomic, 4, &[1, 32, 8, 4, 2, 5, 1, 0]);
-    made_up.write(made_up.layout.rows() - 1, slot, &[2, 40, 10, 6, 3, 1, 0, 2]);
+    let slot = made_up.site(Space::Global, Operation::Atomic, 4, &[1, 32, 8, 4, 2, 5, 1, 0, 1, 0]);
+    made_up.write(made_up.layout.rows() - 1, slot, &[2, 40, 10, 6, 3, 1, 2, 1, 0, 2]);
     made_up.basic_block(&[7, 9], 3, 24);
     let counted = made_up.read();
     let expected = CountedSite {
@@ -290,6 +308,7 @@ fn rows_add_up_and_a_sample_is_scaled_to_the_whole_launch() {
         cache_lines: 20.0,
         l1_wavefronts: 20.0,
         collisions: 24.0,
+        misses: Misses { in_l1: 1.0, first: 1.0 / 3.0 },
         buffers: vec!["y".into(), "x".into()],
         conflict: None,
     };

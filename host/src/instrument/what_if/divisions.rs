@@ -4,13 +4,7 @@ use super::{ON, Rewriter, WhatIf};
 use crate::base::instruction::Instruction;
 use crate::instrument::Subject;
 use crate::ptx::Edits;
-
-/// ptxas gives these a subroutine for subnormal and extreme values, which no count of the PTX can see. Even a dividend
-/// of zero takes it.
-pub(crate) fn is_exact_division(instruction: &Instruction) -> bool {
-    let stems: &[_] = if instruction.has("f32") { &["div", "rcp", "sqrt"] } else { &["div", "rcp"] };
-    stems.contains(&instruction.stem()) && instruction.has("rn")
-}
+use crate::ptx::classify::is_exact_division;
 
 /// Those in double precision are left alone unless `with_doubles`.
 pub(crate) fn approximate_divisions(subject: Subject, with_doubles: bool) -> Option<WhatIf> {

@@ -14,7 +14,7 @@ mod steering;
 mod tests;
 
 pub(crate) use addresses::{Stream, coalesced, conflict_free, uncontended};
-pub(crate) use divisions::{approximate_divisions, is_exact_division};
+pub(crate) use divisions::approximate_divisions;
 pub(crate) use from_l2::{Folded, from_l2};
 pub(crate) use in_step::in_step;
 pub(crate) use omissions::without;

@@ -73,11 +73,17 @@ impl<M: Memory> Checking<'_, M> {
             }
             Some(output) => seen.flaws.push(Flaw::GoesWrong(output)),
             None => {
-                let Some(repeated) = sampled else { return Ok(()) };
+                let Some(mut repeated) = sampled else { return Ok(()) };
                 for _ in 1..SLOW_LAUNCHES {
                     if self.takes_longer(checked, repeated) {
                         checked = Micros(checked.0.min(self.timed_run(candidate)?.0));
                     }
+                }
+                // A lone launch fetches its code anew, which can double the time of a long, straight kernel.
+                if self.takes_longer(checked, repeated) {
+                    let alone =
+                        self.launch(candidate, Way::Timed)?.0.min(self.launch(candidate, Way::Timed)?.0);
+                    repeated = Micros(repeated.0.max(alone));
                 }
                 seen.flaws.extend(self.skipped_work(checked, repeated)?);
             }

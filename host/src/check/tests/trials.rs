@@ -326,6 +326,18 @@ fn a_kernel_that_depends_on_earlier_launches_is_stateful() {
 }
 
 #[test]
+fn a_kernel_that_is_slower_alone_than_in_a_burst_leaves_no_work_out() {
+    let slow_from = |launches: usize| {
+        doubles_and(move |device| device.micros = if device.launches >= launches { 80.0 } else { 30.0 })
+    };
+    // Whichever launch is the first after the timed ones.
+    for launches in 10..20 {
+        let flaws = verified(maps(RANDOM, [slow_from(launches)])).remove(0).flaws;
+        assert!(flaws.is_empty(), "{launches}: {flaws:?}");
+    }
+}
+
+#[test]
 fn a_function_that_launches_less_for_inputs_that_it_has_seen_is_found_on_a_shared_gpu_too() {
     let launching = |kernels: [usize; 2]| {
         let function = doubles_and(move |device| {

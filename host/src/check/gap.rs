@@ -68,6 +68,10 @@ pub(crate) enum Gap {
     ProbesFailed(Error),
     #[error("its copy with probes didn't finish, and was stopped")]
     ProbesStopped,
+    #[error(
+        "it ran past its time limit in one trial, and not when that was repeated; run it again on an idle GPU"
+    )]
+    TimedOutOnce,
     #[error("only its first {0} kernels get probes")]
     TooManyLaunches(usize),
     #[error(

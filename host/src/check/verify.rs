@@ -71,6 +71,7 @@ pub(crate) enum Attempt {
     Stopped {
         candidate: usize,
         reason: String,
+        timed_out: bool,
     },
 }
 
@@ -94,6 +95,7 @@ pub(crate) struct CheckState {
     /// It ran to its end, and has outputs to check.
     pub runs: bool,
     pub crashed: bool,
+    pub has_timed_out: bool,
     pub passed: bool,
     /// It left no element unwritten.
     pub is_whole: bool,
@@ -255,7 +257,17 @@ fn run(verifier: &mut impl Verifier, trial: Trial, states: &mut [CheckState]) ->
         {
             run(verifier, Trial::Settle, states)?;
         }
-        Attempt::Stopped { candidate, reason } => {
+        // Other processes can hold the GPU for longer than a trial's time limit, so a hang has to repeat.
+        Attempt::Stopped { candidate, timed_out: true, .. } if !states[candidate].has_timed_out => {
+            states[candidate].has_timed_out = true;
+            run(verifier, Trial::Settle, states)?;
+            run(verifier, trial, states)?;
+            let state = &mut states[candidate];
+            if state.runs {
+                state.parts.push((trial.check().unwrap_or(CheckName::State), Some(Gap::TimedOutOnce)));
+            }
+        }
+        Attempt::Stopped { candidate, reason, .. } => {
             let state = &mut states[candidate];
             let flaw = match trial {
                 Trial::Settle | Trial::Update(_) => Some(Flaw::Stops(reason)),

@@ -112,6 +112,7 @@ impl Outcome {
         };
         let state = |(kernel, planned): (&KernelOutcome, &Candidate)| CheckState {
             runs: kernel.failure.is_none(),
+            has_timed_out: false,
             crashed: kernel.met_a_bad_address(),
             passed: !kernel.outputs.is_empty() && kernel.outputs.iter().all(|output| output.wrong == 0),
             is_whole: kernel.outputs.iter().all(|output| output.unwritten == 0),

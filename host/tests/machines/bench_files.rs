@@ -80,6 +80,18 @@ fn a_fault_or_a_hang_loses_only_its_own_kernel() {
 }
 
 #[test]
+fn a_gpu_that_stalls_in_one_trial_gives_no_kernel_a_fault() {
+    let machine = Machine::new();
+    let stall = machine.file("stall");
+    fs::write(&stall, "").unwrap();
+    let kernels = [("quick", scale("y", LEN, 2, 10))];
+    let (status, results) = compare_on(&machine.with("GPU_STALL", &stall), &kernels, &["--no-explain"]);
+    assert_verdicts(&results, &[Verdict::Faster]);
+    assert_has(finding(&results, "usual", FindingCode::Unchecked), "past its time limit in one trial");
+    assert_eq!(status, 0);
+}
+
+#[test]
 fn a_configuration_that_gives_other_output_is_a_fault_in_every_shard_unless_it_is_another_problem() {
     let machine = Machine::new();
     fs::write(machine.file("kernels.ptx"), PTX).unwrap();

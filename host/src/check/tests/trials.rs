@@ -507,7 +507,7 @@ impl Verifier for Scripted {
     fn attempt(&mut self, trial: Trial, candidates: &[usize]) -> Result<Attempt, Error> {
         let crashes = trial == self.fatal && candidates.contains(&1);
         Ok(if crashes {
-            Attempt::Stopped { candidate: 1, reason: String::new() }
+            Attempt::Stopped { candidate: 1, reason: String::new(), timed_out: false }
         } else {
             let follows = trial == Trial::Disturb(Disturbance::SharedMemory) && self.unwritten_read.is_some();
             let flaw = Disturbance::SharedMemory.flaw().filter(|_| follows);
@@ -541,6 +541,47 @@ impl Verifier for Scripted {
     fn change(&mut self, _: usize, _: Rewrite) -> Result<Change> {
         Ok(self.change)
     }
+}
+
+/// Its one candidate times out so often in the trial of shared memory.
+struct Stalling(u32);
+
+impl Verifier for Stalling {
+    fn attempt(&mut self, trial: Trial, _: &[usize]) -> Result<Attempt> {
+        if trial != Trial::Disturb(Disturbance::SharedMemory) || self.0 == 0 {
+            return Ok(Attempt::Ended(Ok(Vec::new())));
+        }
+        self.0 -= 1;
+        Ok(Attempt::Stopped { candidate: 0, reason: String::new(), timed_out: true })
+    }
+
+    fn differs_when_reloaded(&mut self, _: usize) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn sanitizable(&self, _: usize) -> (Vec<usize>, Option<Gap>) {
+        (Vec::new(), None)
+    }
+
+    fn sanitize(&mut self, _: usize) -> Result<Result<ProbeReport, Gap>> {
+        unreachable!("it has no PTX")
+    }
+
+    fn change(&mut self, _: usize, _: Rewrite) -> Result<Change> {
+        unreachable!("it has no PTX")
+    }
+}
+
+#[test]
+fn a_trial_that_times_out_is_a_fault_only_if_it_does_so_again() {
+    let outcome = |times| {
+        let mut states = [CheckState { runs: true, passed: true, ..CheckState::default() }];
+        verify(&mut Stalling(times), &mut states).unwrap();
+        let is_unchecked =
+            states[0].parts.contains(&(CheckName::UninitialisedReads, Some(Gap::TimedOutOnce)));
+        (states[0].flaws.len(), is_unchecked)
+    };
+    assert_eq!([0, 1, 2].map(outcome), [(0, false), (0, true), (1, false)]);
 }
 
 #[test]

@@ -131,15 +131,16 @@ pub(crate) struct RequestFailure {
     pub error: Error,
     /// What the GPU was doing then. None if the request never reached it, so that no candidate is to blame.
     pub step: Option<Step>,
+    pub timed_out: bool,
 }
 
 impl RequestFailure {
     pub fn during(step: Step, error: Error) -> Self {
-        Self { error, step: Some(step) }
+        Self { error, step: Some(step), timed_out: false }
     }
 
     pub fn unsent(error: Error) -> Self {
-        Self { error, step: None }
+        Self { error, step: None, timed_out: false }
     }
 }
 

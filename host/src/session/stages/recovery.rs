@@ -25,8 +25,8 @@ pub(super) fn run_recovering(
             Err(_) if interrupt::presses() > 1 => return Err(Error::Interrupted),
             Err(RequestFailure { step: Some(Step::Recording(library)), .. })
                 if resources.gpu.never_record(library) => {}
-            Err(RequestFailure { error, step: Some(step) }) => recovery.learn(error, step)?,
-            Err(RequestFailure { error, step: None }) => return Err(error),
+            Err(RequestFailure { error, step: Some(step), .. }) => recovery.learn(error, step)?,
+            Err(RequestFailure { error, step: None, .. }) => return Err(error),
         }
     }
     Ok(recovery.finish(Outcome::default()))

@@ -104,9 +104,11 @@ impl Verifier for GpuVerifier<'_> {
         }
         match self.ask(Request::Try { comparison, trial }, TRIAL_SLOWDOWN) {
             Ok(tried) => Ok(Attempt::Ended(tried)),
-            Err(RequestFailure { error, step: Some(Step::Launching(Target::Kernel(candidate))) }) => {
-                Ok(Attempt::Stopped { candidate, reason: error.without_cure().to_string() })
-            }
+            Err(RequestFailure {
+                error,
+                step: Some(Step::Launching(Target::Kernel(candidate))),
+                timed_out,
+            }) => Ok(Attempt::Stopped { candidate, reason: error.without_cure().to_string(), timed_out }),
             Err(failure) => Err(failure.into()),
         }
     }
@@ -118,7 +120,7 @@ impl Verifier for GpuVerifier<'_> {
         let reloaded = original.rewritten(0, Launch { module, ..launch.clone() });
         let pair = self.plan.with_candidates(vec![original.plain(), reloaded]);
         match self.ask(Request::Reloaded(pair), TRIAL_SLOWDOWN) {
-            Err(RequestFailure { error, step: None }) => Err(error),
+            Err(RequestFailure { error, step: None, .. }) => Err(error),
             answer => Ok(answer.unwrap_or(false)),
         }
     }
@@ -143,7 +145,7 @@ impl Verifier for GpuVerifier<'_> {
             Ok(None) => Err(Gap::ProbesNotLaunched),
             Ok(Some(followed)) if way_out::was_taken(&followed.words) => Err(Gap::ProbesStopped),
             Ok(Some(followed)) => Ok(self.report(at, &followed)),
-            Err(RequestFailure { error, step: None }) => return Err(error),
+            Err(RequestFailure { error, step: None, .. }) => return Err(error),
             Err(RequestFailure { error, .. }) => Err(Gap::ProbesFailed(error.without_cure())),
         })
     }

@@ -159,8 +159,11 @@ impl Worker {
                 Event::Message(Reply::Failed { error, usable: true }) => {
                     return Err(RequestFailure::during(step, error));
                 }
-                Event::Message(Reply::Failed { error, usable: false }) | Event::TimedOut(error) => {
+                Event::Message(Reply::Failed { error, usable: false }) => {
                     return Err(self.abandon(error, step));
+                }
+                Event::TimedOut(error) => {
+                    return Err(RequestFailure { timed_out: true, ..self.abandon(error, step) });
                 }
                 Event::Closed => {
                     let status = self.child.kill().map(|status| status.to_string()).unwrap_or_default();

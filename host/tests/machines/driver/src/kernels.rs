@@ -6,7 +6,7 @@ use gpu_kernels::timing::ClockProbe;
 use warpwatch_device::cpu;
 
 use crate::memory::{MOST_COMPUTED, Memory};
-use crate::script::{log, setting};
+use crate::script::{is_due_to_stall, log, setting};
 use crate::sm_clock::{MHZ, SmClock};
 use crate::state::{Code, Result};
 use crate::work::{Copy3d, Launch, Memset};
@@ -90,6 +90,9 @@ impl Chip {
                 }
                 "faults_late" => self.late_launches += 1,
                 "never_ends" => loop {
+                    std::thread::park();
+                },
+                "fill_shared" if launch.arg::<u32>(0) != 0 && is_due_to_stall() => loop {
                     std::thread::park();
                 },
                 "fill_elements" => {

@@ -12,6 +12,11 @@ pub fn cuda_version() -> u64 {
     setting("GPU_CUDA", 13000)
 }
 
+/// True once, in whichever process removes the file that `GPU_STALL` names.
+pub fn is_due_to_stall() -> bool {
+    std::env::var_os("GPU_STALL").is_some_and(|path| std::fs::remove_file(path).is_ok())
+}
+
 /// Adds a line to the file that `GPU_LOG` names.
 pub fn log(line: &str) {
     if let Some(path) = std::env::var_os("GPU_LOG") {

@@ -157,8 +157,12 @@ impl Verifier for GpuVerifier<'_> {
             }
             Rewrite::PoisonUnwritten => [0, 0xff, 0x7b].map(|byte| Mode::Following { poison: Some(byte) }),
         };
-        let (comparison, scratch) = self.in_modes(launch, &modes);
-        match self.ask(Request::Disturb { comparison, scratch }, PROBE_SLOWDOWN) {
+        let mut disturb = || {
+            let (comparison, scratch) = self.in_modes(launch, &modes);
+            self.ask(Request::Disturb { comparison, scratch }, PROBE_SLOWDOWN)
+        };
+        // As in a trial, a hang has to repeat.
+        match disturb().or_else(|failure| if failure.timed_out { disturb() } else { Err(failure) }) {
             Ok(change) => Ok(change),
             Err(RequestFailure { step: Some(Step::Launching(Target::Kernel(1..))), .. }) => {
                 Ok(Change::Follows)

@@ -110,9 +110,11 @@ pub(super) fn expected_bytes(instruction: &Instruction) -> Option<Form<'_>> {
 
 /// A load from constant memory whose address may differ between lanes.
 pub(super) fn indexed_constant(instruction: &Instruction) -> Option<Form<'_>> {
+    if instruction.class != Class::Constant {
+        return None;
+    }
     let load = access(instruction, Operation::Load, access_bytes(instruction)?)?;
-    let is_constant = instruction.class == Class::Constant && load.space == Some(Space::Constant);
-    (is_constant && load.base.starts_with('%')).then_some(Form::Access(load))
+    (load.space == Some(Space::Constant) && load.base.starts_with('%')).then_some(Form::Access(load))
 }
 
 /// Whether every thread of the block waits at it. None if it is no barrier to wait at.

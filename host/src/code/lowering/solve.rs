@@ -90,17 +90,18 @@ impl<'a> Solver<'a, '_> {
             region.parent?;
             region.blocks.iter().flat_map(|&block| code(block)).find(|each| is_fallback(each))
         };
-        let witnesses = |region: &Region| {
-            let blocks = if fallback(region).is_some() { &[][..] } else { &region.blocks };
+        let fallbacks: Vec<_> = regions.iter().map(fallback).collect();
+        let witnesses = |(region, fallback): (&Region, &Option<_>)| {
+            let blocks = if fallback.is_some() { &[][..] } else { &region.blocks };
             self.witnesses(blocks.iter().flat_map(|&block| code(block)))
         };
-        let witnesses: Vec<_> = regions.iter().map(witnesses).collect();
+        let witnesses: Vec<_> = regions.iter().zip(&fallbacks).map(witnesses).collect();
 
         let mut solved: Vec<Runs> = Vec::new();
         let mut runs = vec![Runs::default(); function.instructions.len()];
         for (at, region) in regions.iter().enumerate() {
             let parent = region.parent.map(|parent| solved[parent]);
-            let own = match (parent, entered, fallback(region)) {
+            let own = match (parent, entered, fallbacks[at]) {
                 (None, Some(entered), _) => entered,
                 (Some(parent), ..) if parent.warps == 0.0 => Runs::default(),
                 (Some(parent), _, Some(call)) => self.slow_path(call, parent).unwrap_or_default(),

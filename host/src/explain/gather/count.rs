@@ -260,7 +260,7 @@ fn launched(launch: &Launch) -> Runs {
 
 /// The probes know neither which accesses pass L1 by, nor where a stack lies.
 fn complete_misses(sites: &mut [Site], instructions: &HashMap<usize, &Instruction>, kernel: &ProfiledLaunch) {
-    let warps = kernel.occupancy.map_or(0, |it| it.achieved_warps_per_sm.unwrap_or(it.warps_per_sm));
+    let warps = kernel.occupancy.map_or(0, |it| it.resident_warps());
     let stacks = f64::from(32 * warps) * f64::from(kernel.facts.map_or(0, |facts| facts.local_bytes));
     let passes_by =
         |at| ["volatile", "relaxed", "acquire", "cg", "cv"].into_iter().any(|way| instructions[&at].has(way));

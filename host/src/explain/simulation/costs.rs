@@ -143,8 +143,8 @@ impl<'a> Accesses<'a> {
             in_the_sm: a.in_the_sm.max(b.in_the_sm),
             in_memory: a.in_memory + b.in_memory,
             contended: a.contended + b.contended,
-            of_others,
             misses: a.misses.or(b.misses),
+            ..a
         };
         let least = Access { in_the_sm: self.on_an_sm, of_others, ..Access::default() };
         step.sites.iter().map(|&site| self.of_site(site, misses)).fold(least, both)

@@ -261,11 +261,7 @@ fn short_name(resource: Resource) -> String {
 
 fn warps(kernel: &Kernel) -> Option<String> {
     let resident = kernel.occupancy.as_ref()?;
-    Some(format!(
-        "{}/{}",
-        resident.achieved_warps_per_sm.unwrap_or(resident.warps_per_sm),
-        resident.max_warps
-    ))
+    Some(format!("{}/{}", resident.resident_warps(), resident.max_warps))
 }
 
 pub(super) fn without_empty_columns(rows: Vec<Vec<(&str, Option<String>)>>) -> Table {

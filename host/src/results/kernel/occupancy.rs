@@ -30,6 +30,13 @@ pub struct Occupancy {
     pub next_step_caps_registers: bool,
 }
 
+impl Occupancy {
+    /// On an SM, with this grid.
+    pub(crate) fn resident_warps(&self) -> u32 {
+        self.achieved_warps_per_sm.unwrap_or(self.warps_per_sm)
+    }
+}
+
 open_enum! {
     /// What runs out first on an SM.
     pub enum Limiter {

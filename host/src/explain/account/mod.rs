@@ -1,6 +1,7 @@
 //! All of a kernel's time, accounted for: its clock, how long each unit is busy, and where its warps wait.
 
 mod by_line;
+mod drain;
 mod model;
 mod stalls;
 mod summary;
@@ -34,7 +35,10 @@ impl<'a> Account<'a> {
     pub fn new(evidence: &'a Evidence, rates: Option<&Rates>, sms: u32) -> Self {
         let rates = rates.map(|rates| rates.at(evidence.clock_mhz));
         let units = rates.as_ref().map(|rates| units::busy(evidence, rates)).unwrap_or_default();
-        let stalls = Stalls::of(evidence, rates.as_ref());
+        let mut stalls = Stalls::of(evidence, rates.as_ref());
+        if let [role] = &mut stalls.roles[..] {
+            drain::add(&mut role.stalls, evidence, sms);
+        }
         Self { evidence, rates, sms, net: evidence.net.0, units, stalls }
     }
 

@@ -95,6 +95,24 @@ fn with_no_counts_only_a_timed_wait_has_a_line() {
 }
 
 #[test]
+fn threads_that_the_timeline_lacks_wait_for_their_atomics_if_spreading_those_gains() {
+    let at_the_atomic = |running: f64, uncontended: f64| {
+        let mut pair = Recording::of("decoy-atomic-contention");
+        let kernel = &mut pair.kernels[0];
+        // The laps see only the loads, as when each warp's atomic enters the queue at once.
+        kernel.laps.as_mut().unwrap().roles[0].cycles[2..].fill(0.0);
+        kernel.timeline.as_mut().unwrap().threads = running * f64::from(pair.rates.sms * 2048);
+        kernel.what_ifs[0].variant = kernel.net * uncontended;
+        let lines = pair.chip().account(&pair.kernels[0]).unwrap().lines;
+        assert!(lines.iter().map(|line| line.share).sum::<f64>() <= 1.0 + 1e-9);
+        let is_atomic = |text: &String| text.contains("atomicAdd");
+        lines.iter().find(|line| line.place.text.iter().any(is_atomic)).map_or(0.0, |line| line.share)
+    };
+    let shares = [at_the_atomic(0.3, 0.1), at_the_atomic(1.0, 0.1), at_the_atomic(0.3, 0.95)];
+    assert!((0.55..0.75).contains(&shares[0]) && shares[1..] == [0.0; 2], "{shares:?}");
+}
+
+#[test]
 fn no_unit_is_said_to_be_busy_for_longer_than_its_kernel_runs() {
     let mut table = Recording::of("table");
     let is_shown = |table: &Recording| {

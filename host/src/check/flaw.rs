@@ -14,6 +14,8 @@ pub(crate) enum Flaw {
         side: Side,
         nearest: u64,
         furthest: u64,
+        /// That is so far into the guard that it may write beyond it too.
+        may_go_on: bool,
     },
     /// Its output follows what a guard holds. None if no single guard could be blamed.
     ReadsGuard(Option<(String, Side)>),

@@ -44,13 +44,14 @@ fn place(flaw: &Flaw) -> Option<&Place> {
 
 fn message(case: &Case, flaw: &Flaw) -> String {
     match flaw {
-        Flaw::WritesGuard { buffer, side, nearest, furthest } => {
+        Flaw::WritesGuard { buffer, side, nearest, furthest, may_go_on } => {
             let reach = match (nearest, furthest) {
                 (1, 1) => "the element just".to_owned(),
                 _ if nearest == furthest => format!("{nearest} elements"),
                 _ => format!("from {nearest} to {furthest} elements"),
             };
-            format!("It writes {reach} {} {buffer}. Check its bounds against the buffer's length.", beyond(*side))
+            let further = if *may_go_on { ", and may go on into other memory" } else { "" };
+            format!("It writes {reach} {} {buffer}{further}. Check its bounds against the buffer's length.", beyond(*side))
         }
         Flaw::ReadsGuard(culprit) => {
             let place = culprit.as_ref().map_or("outside its buffers".into(), |(buffer, side)| format!("{} {buffer}", beyond(*side)));

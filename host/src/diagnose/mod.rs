@@ -98,7 +98,7 @@ pub(crate) fn diagnose(case: &Case) -> Comparison {
     let Case { comparison: plan, outcome, .. } = case;
     let seen: Vec<_> = (0..case.subjects.len()).map(|index| observe(case, index)).collect();
     let mut findings = clock::findings(case);
-    findings.extend(outputs::zero_inputs(outcome));
+    findings.extend(outputs::zero_inputs(case));
     findings.extend(weakness::findings(case));
     for each in &seen {
         findings.extend(outputs::findings(case, each));

@@ -83,6 +83,12 @@ impl KernelOutcome {
         self.failure.is_none() && self.faults().all(|code| self.allowed.has(code))
     }
 
+    /// One that writes far outside a buffer may overwrite the stamps that time its rivals and itself.
+    pub fn is_safe_to_time(&self) -> bool {
+        let goes_on = |flaw: &Flaw| matches!(flaw, Flaw::WritesGuard { may_go_on: true, .. });
+        self.is_sound() || !self.flaws.iter().any(goes_on)
+    }
+
     /// Those that are allowed too.
     pub fn faults(&self) -> impl Iterator<Item = FindingCode> {
         let wrong = self.outputs.iter().filter(|output| output.wrong > 0).map(|_| FindingCode::OutputsDiffer);

@@ -109,6 +109,19 @@ fn an_unchecked_baseline_gets_a_verdict_and_a_note() {
     assert!(seen.notes[0].contains("wasn't checked") && !seen.competes(&seen.kernels[0]));
 }
 
+#[test]
+fn the_cure_for_an_input_of_zeros_suits_where_it_came_from() {
+    let mut scene = Scene::new([20.0, 10.0]);
+    scene.outcome.zero_inputs = vec!["y".into()];
+    assert!(scene.only(FindingCode::ZeroInput).contains("Give it a fill"));
+    scene.plan.buffers[0].fill = Some(plan::Fill::Existing);
+    assert!(scene.only(FindingCode::ZeroInput).contains("Put real or random values"));
+    scene.plan.buffers[0].domain = plan::Domain::Recorded;
+    assert!(scene.only(FindingCode::ZeroInput).contains("Run the programs"));
+    scene.plan.kernels.pop();
+    assert!(scene.diagnosed().findings.iter().all(|finding| finding.code != FindingCode::ZeroInput));
+}
+
 /// The last `wrong` of 512 elements differ.
 fn last_differ(wrong: u64, against: Against) -> OutputCheck {
     let sample = Sample { index: 512 - wrong, expected: Some("1.5".into()), got: Some("2.5".into()) };

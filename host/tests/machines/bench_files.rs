@@ -63,6 +63,16 @@ fn wrong_kernels_are_invalid_and_spoil_nothing_for_the_next() {
 }
 
 #[test]
+fn a_kernel_that_writes_far_past_its_buffer_is_not_timed() {
+    let overruns = scale("y", LEN + 1024, 2, 10).replace("grid = 2", "grid = 6");
+    let kernels = [("overruns", overruns), ("quick", scale("y", LEN, 2, 10))];
+    let (status, results) = compare_on(&Machine::new(), &kernels, &[]);
+    assert_verdicts(&results, &[Verdict::Invalid, Verdict::Faster]);
+    assert_has(finding(&results, "overruns", FindingCode::OutOfBounds), "may go on into other memory");
+    assert_eq!((status, results.comparisons[0].kernels[1].time_us), (1, None));
+}
+
+#[test]
 fn a_fault_or_a_hang_loses_only_its_own_kernel() {
     let kernels = [
         ("faults", scale("y", LEN, 2, 10).replace("'y'", "'u64:8'")),

@@ -58,6 +58,21 @@ fn two_programs_lead_with_what_changed_and_no_kernel_is_called_by_its_wrapper() 
 }
 
 #[test]
+fn instances_of_a_template_with_one_short_name_are_told_apart() {
+    let mut app = program("app", 10.0);
+    for (at, symbol) in ["_Z6attendIfLi128ELi16EEvPT_", "_Z6attendIdLi128ELi32EEvPT_"].into_iter().enumerate()
+    {
+        app["kernels"][at]["name"] = json!("attend");
+        app["kernels"][at]["symbol"] = json!(symbol);
+    }
+    let mut results = made_up::results([]);
+    results["programs"] = json!([app]);
+    let [terminal, ..] = reports(&[results]);
+    assert_says(&terminal, "attend [float, 16] 83.3%");
+    assert_says(&terminal, "attend [double, 32] 16.7%");
+}
+
+#[test]
 fn a_profile_leads_with_its_kernels_and_says_what_a_lone_kernels_check_shows() {
     let mut results =
         made_up::results([made_up::comparison("scale", json!({}), &[made_up::kernel("scale", 10.0)])]);

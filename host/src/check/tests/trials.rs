@@ -258,8 +258,10 @@ fn the_default_tolerance_follows_the_scale_and_a_stated_one_does_not() {
 fn guards_show_writes_and_the_reads_that_matter() {
     let writes = |at: usize| flaw(maps(RANDOM, [doubles_and(move |device| device.floats(Y)[at] = 0.0)]));
     let written = |side, distance| {
-        Some(Flaw::WritesGuard { buffer: "y".into(), side, nearest: distance, furthest: distance })
+        let may_go_on = distance == GUARD as u64;
+        Some(Flaw::WritesGuard { buffer: "y".into(), side, nearest: distance, furthest: distance, may_go_on })
     };
+    assert_eq!(writes(0), written(Side::Before, GUARD as u64));
     assert_eq!([writes(GUARD + LEN), writes(GUARD - 2)], [written(Side::After, 1), written(Side::Before, 2)]);
     let reads = doubles_and(|device| device.floats(Y)[GUARD] += device.floats(X)[GUARD - 1].max(0.0));
     assert_eq!(

@@ -35,11 +35,13 @@ impl<M: Memory> Checking<'_, M> {
         if side == Side::Before {
             is_written.reverse();
         }
+        let half = is_written.len() as u64 / 2;
         let mut distances =
             (1..).zip(is_written).filter_map(|(distance, written)| written.then_some(distance));
         let Some(nearest) = distances.next() else { return Ok(None) };
         self.memory.fill_guard(buffer, side, element)?;
         let buffer = self.plan.buffers[buffer].name.clone();
-        Ok(Some(Flaw::WritesGuard { buffer, side, nearest, furthest: distances.last().unwrap_or(nearest) }))
+        let furthest = distances.last().unwrap_or(nearest);
+        Ok(Some(Flaw::WritesGuard { buffer, side, nearest, furthest, may_go_on: furthest > half }))
     }
 }

@@ -97,6 +97,8 @@ impl<'a> Solver<'a, '_> {
         };
         let witnesses: Vec<_> = regions.iter().zip(&fallbacks).map(witnesses).collect();
 
+        let is_reached = self.reached(&regions, &witnesses);
+
         let mut solved: Vec<Runs> = Vec::new();
         let mut runs = vec![Runs::default(); function.instructions.len()];
         for (at, region) in regions.iter().enumerate() {
@@ -107,7 +109,12 @@ impl<'a> Solver<'a, '_> {
                 (Some(parent), _, Some(call)) => self.slow_path(call, parent).unwrap_or_default(),
                 _ => parent
                     .and_then(|parent| self.unrolled_around_branches(at, &regions, &witnesses, parent))
-                    .unwrap_or_else(|| self.vote(region, parent, &witnesses[at], &witnesses[at + 1..])),
+                    .unwrap_or_else(|| {
+                        let vote = |spent| self.vote(region, parent, &witnesses[at..], spent);
+                        // ptxas may compute a value again, and then both copies have all of its runs.
+                        let own = vote(&self.spent);
+                        if own.warps == 0.0 && is_reached[at] { vote(&HashMap::new()) } else { own }
+                    }),
             };
             for (&origin, witness) in &witnesses[at] {
                 *self.spent.entry(origin).or_default() += own.warps * witness.copies;
@@ -193,18 +200,47 @@ impl<'a> Solver<'a, '_> {
         Some(trips.resized(share(trips.warps, copies, 1.0, entered.warps)))
     }
 
+    /// Whether each region lies on the way to every copy of a telling instruction that ran.
+    fn reached(&self, regions: &[Region], witnesses: &[BTreeMap<usize, Witness>]) -> Vec<bool> {
+        let common = |mut one: usize, mut other: usize| {
+            while one != other {
+                let later = if one > other { &mut one } else { &mut other };
+                *later = regions[*later].parent.unwrap_or(0);
+            }
+            one
+        };
+        let mut passed = HashMap::<usize, (usize, bool)>::new();
+        for (at, own) in witnesses.iter().enumerate() {
+            for (&origin, witness) in own {
+                let (region, is_telling) = passed.entry(origin).or_insert((at, false));
+                (*region, *is_telling) = (common(*region, at), *is_telling || witness.weight > 1.0);
+            }
+        }
+        let mut is_reached = vec![false; regions.len()];
+        for (origin, (region, is_telling)) in passed {
+            is_reached[region] |=
+                is_telling && self.counted.get(&origin).is_some_and(|runs| runs.warps > 0.0);
+        }
+        for (at, region) in regions.iter().enumerate().rev() {
+            is_reached[region.parent.unwrap_or(0)] |= is_reached[at];
+        }
+        is_reached
+    }
+
+    /// `witnesses` are the region's own, and then those of later ones.
     fn vote(
         &self,
         region: &Region,
         parent: Option<Runs>,
-        own: &BTreeMap<usize, Witness>,
-        later: &[BTreeMap<usize, Witness>],
+        witnesses: &[BTreeMap<usize, Witness>],
+        spent: &HashMap<usize, f64>,
     ) -> Runs {
+        let (own, later) = (&witnesses[0], &witnesses[1..]);
         let most = parent.filter(|_| !region.is_loop).map_or(f64::INFINITY, |parent| parent.warps);
         let vote = |(origin, witness): (&usize, &Witness)| {
             let counted = *self.counted.get(origin)?;
             let warps = if witness.copies > 0.0 {
-                let left = (counted.warps - self.spent.get(origin).unwrap_or(&0.0)).max(0.0);
+                let left = (counted.warps - spent.get(origin).unwrap_or(&0.0)).max(0.0);
                 let later = later.iter().filter_map(|region| region.get(origin)).map(|each| each.copies);
                 share(
                     left,

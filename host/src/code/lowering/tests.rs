@@ -147,6 +147,24 @@ fn shape(fixture: &Fixture) -> Vec<(Vec<usize>, Option<usize>, bool)> {
 }
 
 #[test]
+fn a_value_that_is_computed_again_before_a_loop_does_not_hide_the_loop() {
+    let fixture = Fixture::new(
+        &format!("shr.u32 %r1, %r2, 5; // warp\n@%p2 bra DONE; // skip\n{SUM}\nDONE:\nret; // done"),
+        "SHF.R.U32.HI R1, RZ, 0x5, R0 // warp
+        @P2 BRA `(.L_done) // skip
+        SHF.R.U32.HI R6, RZ, 0x5, R0 // warp
+        .L_loop:
+        LDG.E R8, desc[UR4][R2.64] // load
+        @P0 BRA `(.L_loop) // again
+        .L_done:
+        EXIT // done",
+    );
+    let runs = |trips| ["SHF", "LDG"].map(|stem| warps(&summed(&fixture, trips), stem));
+    assert_eq!(runs(7.0), [vec![WARPS; 2], vec![7.0 * WARPS]]);
+    assert_eq!(runs(0.0), [vec![WARPS], vec![]]);
+}
+
+#[test]
 fn the_code_around_a_branch_is_one_region_and_each_side_another() {
     let expected = [(vec![0, 3], None, false), (vec![1], Some(0), false), (vec![2], Some(0), false)];
     assert_eq!(shape(&Fixture::new(BRANCHES, BRANCHES_MACHINE)), expected);

@@ -113,6 +113,20 @@ fn threads_that_the_timeline_lacks_wait_for_their_atomics_if_spreading_those_gai
 }
 
 #[test]
+fn instructions_are_not_said_to_wait_for_each_other_far_beyond_their_simulation() {
+    let is_said = |simulated: f64| {
+        let mut pair = Recording::of("misaligned");
+        let lines = pair.kernels.iter_mut().flat_map(|it| &mut it.profile.as_mut().unwrap().lines);
+        lines.for_each(|line| {
+            (line.cycles, line.load_cycles, line.store_cycles) = (line.cycles * simulated, 0.0, 0.0)
+        });
+        let causes = pair.kernels.iter().flat_map(|kernel| pair.chip().causes(kernel, kernel.net));
+        causes.into_iter().any(|cause| cause.message.contains("wait for each other"))
+    };
+    assert_eq!([10.0, 0.1].map(is_said), [true, false]);
+}
+
+#[test]
 fn no_unit_is_said_to_be_busy_for_longer_than_its_kernel_runs() {
     let mut table = Recording::of("table");
     let is_shown = |table: &Recording| {

@@ -41,7 +41,10 @@ pub(crate) fn of_comparison(results: &Results, comparison: &Comparison) -> Vec<A
     let mut assurances = assurances(subjects, all.as_deref());
     let mut lifted =
         results.programs.iter().flat_map(|program| &program.kernels).flat_map(|it| &it.comparison);
-    if comparison.kernels.len() == 1 && lifted.any(|name| *name == comparison.name) {
+    if let [kernel] = &comparison.kernels[..]
+        && with_result(kernel, CheckResult::NotRun).all(|check| check.name != CheckName::Outputs)
+        && lifted.any(|name| *name == comparison.name)
+    {
         for each in &mut assurances {
             each.message += " Its outputs are held to the program's own, which shows that they repeat, not that they are right.";
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::costs::{Costs, MOST_SIDES};
 use super::wording::{brief, some_of};
@@ -17,6 +17,7 @@ use crate::results::{
 const MOST_ROWS: usize = 12;
 /// A kernel with more shapes than this has one row for all that weren't chosen.
 const MOST_SHAPES: usize = 3;
+const LONGEST_ARGUMENTS: usize = 32;
 const LONGEST_COMMAND: usize = 200;
 /// A smaller part of a program's GPU time is not worth a line.
 const LEAST_GAIN: f64 = 0.02;
@@ -128,6 +129,24 @@ fn label(kernel: &ProgramKernel) -> String {
     }
 }
 
+/// Instances of one template that have the same label gain the words in which their arguments differ.
+fn label_among(kernel: &ProgramKernel, all: &[&ProgramKernel]) -> String {
+    let words = |kernel: &ProgramKernel| {
+        let name = demangle(&kernel.symbol);
+        let words = name.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        Vec::from_iter(words.map(str::to_owned))
+    };
+    let name = label(kernel);
+    let namesakes = Vec::from_iter(all.iter().filter(|other| label(other) == name).map(|other| words(other)));
+    let differs = |(at, word): &(usize, String)| namesakes.iter().any(|other| other.get(*at) != Some(word));
+    let own: IndexSet<_> =
+        words(kernel).into_iter().enumerate().filter(differs).map(|(_, word)| word).collect();
+    match Vec::from_iter(own).join(", ") {
+        own if own.is_empty() => name,
+        own => format!("{name} [{}]", shortened(&own, LONGEST_ARGUMENTS)),
+    }
+}
+
 fn of_each(programs: &[Program], lifted: &Lifted) -> Vec<Overview> {
     let overview = |program: &Program| {
         let (kernels, rest) = kernel_table(program);
@@ -229,6 +248,7 @@ fn kernel_table(program: &Program) -> (Table, Option<String>) {
     groups.sort_by(|a, b| share(b).total_cmp(&share(a)));
     let (shown, rest): (Vec<_>, Vec<_>) =
         groups.into_iter().enumerate().partition(|(at, group)| *at < MOST_ROWS || is_chosen(group[0]));
+    let listed = Vec::from_iter(shown.iter().map(|(_, group)| group[0]));
     let row = |(_, group): (usize, Vec<&ProgramKernel>)| {
         let first = group[0];
         let [typical, launch] = match group.len() {
@@ -243,7 +263,7 @@ fn kernel_table(program: &Program) -> (Table, Option<String>) {
             .map(|proof| proof.to_string())
             .or(first.not_lifted.as_ref().map(|_| "not lifted".into()));
         vec![
-            label(first),
+            label_among(first, &listed),
             percent(share(&group)),
             Micros(group.iter().map(|kernel| kernel.total_us.0).sum()).to_string(),
             group.iter().fold(0u64, |sum, kernel| sum.saturating_add(kernel.calls)).to_string(),

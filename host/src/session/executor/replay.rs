@@ -11,12 +11,15 @@ use crate::plan::{Comparison, Failure};
 
 /// As a float it is far from any data, so that a read of a guard shows in the result.
 const GUARD_BYTE: u8 = 0x7b;
+/// So few elements, such as one sum, may lie close in two replays by chance.
+const FEW_ELEMENTS: u64 = 16;
+const REPLAYS_FOR_FEW: usize = 4;
 
 /// What came of one buffer.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Replayed {
     pub from_program: Distance,
-    /// Between two replays.
+    /// The furthest that a later replay lay from the first.
     pub from_itself: Distance,
     /// The largest finite size in the program's result.
     pub scale: f64,
@@ -34,6 +37,12 @@ pub(crate) struct Distance {
     pub elements: u64,
     /// None where one side is a number and the other isn't.
     pub largest: Option<f64>,
+}
+
+impl Distance {
+    fn or_further(self, other: Self) -> Self {
+        if (other.elements, other.largest) > (self.elements, self.largest) { other } else { self }
+    }
 }
 
 impl From<Tally> for Distance {
@@ -133,11 +142,15 @@ impl Replay<'_> {
                 ..Replayed::default()
             });
         }
-        if !differing.is_empty() {
+        let replays_for = |(buffer, _): &(usize, _)| {
+            if seen[*buffer].from_program.elements < FEW_ELEMENTS { REPLAYS_FOR_FEW } else { 1 }
+        };
+        for _ in 0..differing.iter().map(replays_for).max().unwrap_or(0) {
             self.launch(None)?;
-        }
-        for (buffer, first) in differing {
-            seen[buffer].from_itself = self.tally(buffer, Some(&first))?.into();
+            for (buffer, first) in &differing {
+                let own = &mut seen[*buffer].from_itself;
+                *own = own.or_further(self.tally(*buffer, Some(first))?.into());
+            }
         }
         Ok(seen)
     }

@@ -172,5 +172,8 @@ fn timed_candidates(
             has_host_code: planned.work.has_host_code(),
         })
     };
-    (0..comparison.kernels.len()).filter_map(timed).collect()
+    (0..comparison.kernels.len())
+        .filter(|&at| outcome.kernels[at].is_safe_to_time())
+        .filter_map(timed)
+        .collect()
 }

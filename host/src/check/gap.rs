@@ -69,6 +69,10 @@ pub(crate) enum Gap {
     #[error("its copy with probes didn't finish, and was stopped")]
     ProbesStopped,
     #[error(
+        "its copy with probes wrote out of bounds where it doesn't itself; look for threads of a warp that share memory with no `__syncwarp()`"
+    )]
+    OnlyProbesStrayed,
+    #[error(
         "it ran past its time limit in one trial, and not when that was repeated; run it again on an idle GPU"
     )]
     TimedOutOnce,

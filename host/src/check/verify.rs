@@ -79,6 +79,8 @@ pub(crate) enum Attempt {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ProbeReport {
     pub strays: Vec<Stray>,
+    /// The kernel itself can't make those without changing a guard.
+    pub would_mark_a_guard: bool,
     /// The likeliest first.
     pub conflicts: Vec<Conflict>,
     /// Reads of shared memory that nothing had written.
@@ -298,6 +300,12 @@ fn sanitize(verifier: &mut impl Verifier, launch: usize, state: &mut CheckState)
             return Ok(());
         }
     };
+    // Probes can part a warp that the kernel keeps in step, and its addresses are then other than the kernel's.
+    let has_marked = state.flaws.iter().any(|flaw| matches!(flaw, Flaw::WritesGuard { .. }));
+    if seen.would_mark_a_guard && state.runs && !has_marked {
+        state.note_probes(Some(Gap::OnlyProbesStrayed));
+        return Ok(());
+    }
     state.parts.extend([(CheckName::Bounds, None), (CheckName::Races, seen.gap)]);
     let has_strayed = !seen.strays.is_empty();
     state.flaws.extend(seen.strays.into_iter().map(Flaw::Strays));

@@ -21,6 +21,6 @@ pub use driver::enqueued_so_far;
 pub(crate) use driver::{KeptContext, ensure_usable, own_calls};
 pub(crate) use handle::Gpu;
 pub(crate) use loaded::LoadedComparison;
-pub(crate) use memory::{Memory as DeviceMemory, Region};
+pub(crate) use memory::{GUARD_BYTES, Memory as DeviceMemory, Region};
 pub(crate) use observer::{Observer, Step};
 pub(crate) use record::{ExternalCandidate, Launcher, Observed};

@@ -545,10 +545,10 @@ impl Verifier for Scripted {
     }
 }
 
-/// Its one candidate times out so often in the trial of shared memory.
-struct Stalling(u32);
+/// Its one candidate times out so often in the trial of shared memory, and its probes, if any, report this.
+struct Lone(u32, Option<ProbeReport>);
 
-impl Verifier for Stalling {
+impl Verifier for Lone {
     fn attempt(&mut self, trial: Trial, _: &[usize]) -> Result<Attempt> {
         if trial != Trial::Disturb(Disturbance::SharedMemory) || self.0 == 0 {
             return Ok(Attempt::Ended(Ok(Vec::new())));
@@ -562,23 +562,52 @@ impl Verifier for Stalling {
     }
 
     fn sanitizable(&self, _: usize) -> (Vec<usize>, Option<Gap>) {
-        (Vec::new(), None)
+        (Vec::from_iter(self.1.as_ref().map(|_| 0)), None)
     }
 
     fn sanitize(&mut self, _: usize) -> Result<Result<ProbeReport, Gap>> {
-        unreachable!("it has no PTX")
+        Ok(self.1.clone().ok_or(Gap::NoPtx))
     }
 
     fn change(&mut self, _: usize, _: Rewrite) -> Result<Change> {
-        unreachable!("it has no PTX")
+        unreachable!("its probes see no conflict")
     }
+}
+
+#[test]
+fn a_store_into_a_guard_that_the_kernel_leaves_alone_is_no_fault() {
+    let outcome = |would_mark_a_guard, flaws| {
+        let stray = Stray {
+            place: Place { file: String::new(), line: 1, text: None },
+            writes: true,
+            array: "y".into(),
+            side: Side::After,
+            bytes: 4,
+            block: [0; 3],
+            thread: [0; 3],
+        };
+        let report = ProbeReport { strays: vec![stray], would_mark_a_guard, ..ProbeReport::default() };
+        let mut states = [CheckState { runs: true, passed: true, flaws, ..CheckState::default() }];
+        verify(&mut Lone(0, Some(report)), &mut states).unwrap();
+        let is_unchecked = states[0].parts.contains(&(CheckName::Bounds, Some(Gap::OnlyProbesStrayed)));
+        (states[0].flaws.iter().any(|flaw| matches!(flaw, Flaw::Strays(_))), is_unchecked)
+    };
+    let marked = Flaw::WritesGuard {
+        buffer: "y".into(),
+        side: Side::After,
+        nearest: 1,
+        furthest: 1,
+        may_go_on: false,
+    };
+    assert_eq!(outcome(true, Vec::new()), (false, true));
+    assert_eq!([outcome(true, vec![marked]), outcome(false, Vec::new())], [(true, false); 2]);
 }
 
 #[test]
 fn a_trial_that_times_out_is_a_fault_only_if_it_does_so_again() {
     let outcome = |times| {
         let mut states = [CheckState { runs: true, passed: true, ..CheckState::default() }];
-        verify(&mut Stalling(times), &mut states).unwrap();
+        verify(&mut Lone(times, None), &mut states).unwrap();
         let is_unchecked =
             states[0].parts.contains(&(CheckName::UninitialisedReads, Some(Gap::TimedOutOnce)));
         (states[0].flaws.len(), is_unchecked)

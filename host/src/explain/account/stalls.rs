@@ -16,6 +16,8 @@ use crate::results::{Phase, Place, WaitKind};
 const UNCERTAINTY: f64 = 10.0;
 /// How far a lap of work is believed against its model, when every lane is active. Fitted to Nsight Compute's samples.
 const TRUST: f64 = 0.4;
+/// Readings don't make a lap this many times as long, so a model that is shorter still has missed something in it.
+const MOST_DISTURBED: f64 = 4.0;
 /// The most that a reading of the clock was seen to cost a warp, in cycles.
 const LONGEST_READING: f64 = 80.0;
 /// No correction leaves less than this part of what it corrects.
@@ -207,7 +209,10 @@ fn warp_shares<'a>(
 /// A reading of the clock changes which warp the scheduler serves, so laps of work are about as far out as their model is,
 /// and in other ways. Each becomes a mean of the two, and together they keep their time.
 fn meet_the_model(shares: &mut [f64], modelled: &dyn Fn(usize) -> f64, trust: f64) {
-    let mean = |(lap, share): (usize, &f64)| share.powf(trust) * modelled(lap).powf(1.0 - trust);
+    let mean = |(lap, share): (usize, &f64)| match modelled(lap) {
+        0.0 => 0.0,
+        modelled => share.powf(trust) * modelled.max(share / MOST_DISTURBED).powf(1.0 - trust),
+    };
     let met = Vec::from_iter(shares.iter().enumerate().map(mean));
     let timed: f64 = shares.iter().zip(&met).filter(|(_, met)| **met > 0.0).map(|(share, _)| share).sum();
     let scale = timed / met.iter().sum::<f64>();
@@ -280,6 +285,13 @@ mod tests {
             shares.iter().zip([0.25, 0.5, 0.25]).all(|(got, wanted)| (got - wanted).abs() < 1e-9),
             "{shares:?}"
         );
+    }
+
+    #[test]
+    fn a_long_lap_stays_long_where_its_model_has_next_to_nothing() {
+        let mut shares = [0.8, 0.2];
+        meet_the_model(&mut shares, &|lap| [1e-4, 0.2][lap], TRUST);
+        assert!(shares[0] > 0.6, "{shares:?}");
     }
 
     #[test]

@@ -8,8 +8,8 @@ use crate::results::{CauseCode, Resource, WaitKind};
 
 pub(super) const FOR_MEMORY: [WaitKind; 4] =
     [WaitKind::Loads, WaitKind::Stores, WaitKind::Copies, WaitKind::Mbarrier];
-/// The simulation knows which instructions wait for which. Warps that take far longer wait for something that it lacks.
-const MOST_BEYOND_SIMULATION: f64 = 3.0;
+/// In cycles. No result within an SM takes longer, so warps that do are in a queue for some unit.
+const LONGEST_LATENCY: f64 = 40.0;
 
 /// A kernel may wait longer because it loads more, which is traffic, or because it asks for less at a time.
 pub(super) fn of_memory(pairing: Pairing) -> Option<Claim> {
@@ -73,11 +73,7 @@ pub(super) fn of_instructions(pairing: Pairing) -> Option<Claim> {
         let cycles = kernel.stalled(&[WaitKind::Instructions]).total() * kernel.rates.as_ref()?.mhz? * warps;
         Some(cycles / kernel.counts()?.instructions()).filter(|cycles| cycles.is_finite())
     };
-    let own = cycles_each(pairing.own).filter(|_| are_timed(pairing))?;
-    let simulated = pairing.own.counts().map(|it| it.sum(|line| line.cycles) / it.instructions())?;
-    if own > MOST_BEYOND_SIMULATION * simulated {
-        return None;
-    }
+    let own = cycles_each(pairing.own).filter(|&own| are_timed(pairing) && own <= LONGEST_LATENCY)?;
     if pairing.counted_rival().and_then(cycles_each).is_some_and(|rival| own < NOTABLE * rival) {
         return None;
     }

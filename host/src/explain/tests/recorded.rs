@@ -113,17 +113,14 @@ fn threads_that_the_timeline_lacks_wait_for_their_atomics_if_spreading_those_gai
 }
 
 #[test]
-fn instructions_are_not_said_to_wait_for_each_other_far_beyond_their_simulation() {
-    let is_said = |simulated: f64| {
+fn instructions_are_not_said_to_wait_for_each_other_for_longer_than_any_takes() {
+    let is_said = |instructions: f64| {
         let mut pair = Recording::of("misaligned");
-        let lines = pair.kernels.iter_mut().flat_map(|it| &mut it.profile.as_mut().unwrap().lines);
-        lines.for_each(|line| {
-            (line.cycles, line.load_cycles, line.store_cycles) = (line.cycles * simulated, 0.0, 0.0)
-        });
-        let causes = pair.kernels.iter().flat_map(|kernel| pair.chip().causes(kernel, kernel.net));
-        causes.into_iter().any(|cause| cause.message.contains("wait for each other"))
+        let lines = pair.kernels.iter_mut().flat_map(|kernel| &mut kernel.profile.as_mut().unwrap().lines);
+        lines.flat_map(|line| line.instructions.values_mut()).for_each(|count| *count *= instructions);
+        pair.causes().iter().any(|cause| cause.message.contains("wait for each other"))
     };
-    assert_eq!([10.0, 0.1].map(is_said), [true, false]);
+    assert_eq!([1.0, 0.1].map(is_said), [true, false]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::check::Side;
 
 /// A multiple of any alignment that the driver gives, so that a buffer keeps it.
-const GUARD_BYTES: usize = 4096;
+pub(crate) const GUARD_BYTES: usize = 4096;
 
 pub(crate) struct Guarded(Memory);
 

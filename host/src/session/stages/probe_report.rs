@@ -5,6 +5,7 @@ use gpu_kernels::probes::sanitizer::layout::Parties;
 use crate::base::units::Dim3;
 use crate::check::{Conflict, Gap, ProbeReport, Racers, Side, Stray};
 use crate::code::{Places, demangle};
+use crate::gpu::GUARD_BYTES;
 use crate::instrument::counters::Operation;
 use crate::instrument::sanitize::{self, Array, Ordering, Sanitized, Site};
 use crate::plan::{Buffer, Launch, Part};
@@ -15,6 +16,7 @@ pub(super) struct ProbedLaunch<'a> {
     pub launch: &'a Launch,
     pub places: Places,
     pub buffers: &'a [Buffer],
+    pub has_guards: bool,
 }
 
 impl ProbedLaunch<'_> {
@@ -31,8 +33,16 @@ impl ProbedLaunch<'_> {
         let unwritten = report.unwritten_reads.iter().filter(|_| !self.probes.has_unseen_writes);
         let blocks = self.launch.grid.count();
         let followed = (blocks * u64::from(windows)).div_ceil(self.probes.windows().into());
+        let is_in_a_guard = |seen: &sanitize::OutOfBounds| {
+            matches!(seen.array, Array::Buffer(_)) && seen.access.bytes <= GUARD_BYTES as u64
+        };
+        // What is read out of bounds may be written back unchanged.
+        let would_mark_a_guard = self.has_guards
+            && report.out_of_bounds.iter().all(|seen| seen.site.operation == Operation::Store)
+            && report.out_of_bounds.iter().any(is_in_a_guard);
         ProbeReport {
             strays,
+            would_mark_a_guard,
             conflicts,
             unwritten_reads: unwritten.map(|site| self.place(site)).collect(),
             has_tickets: self.probes.has_tickets,
@@ -166,7 +176,8 @@ mod tests {
         let race = Race { other_site: 0, is_shared: false, parties }.word();
         let second = SiteReport { out_of_bounds: 0, near_buffer: 0, race, reads_unwritten: 0 };
         let places = Places::of(&probes.code, "k.ptx", |_| None);
-        let probed = ProbedLaunch { probes: &probes, launch: &launch, places, buffers: &buffers };
+        let probed =
+            ProbedLaunch { probes: &probes, launch: &launch, places, buffers: &buffers, has_guards: true };
         let report = probed.report([Default::default(), second.words()].as_flattened(), 1, None);
         report.conflicts.first().map(|conflict| !conflict.may_be_ordered)
     }

@@ -63,12 +63,13 @@ impl<'a> GpuVerifier<'a> {
     fn report(&mut self, at: usize, followed: &Followed) -> ProbeReport {
         let Self { lab, plan, probing } = self;
         let mut probed = |at: usize| {
-            let Sanitizable { launch, probes, .. } = &probing.launches[at];
+            let Sanitizable { candidate, launch, probes, .. } = &probing.launches[at];
             ProbedLaunch {
                 probes,
                 launch,
                 places: lab.places(&probes.code, launch.module),
                 buffers: &plan.buffers,
+                has_guards: plan.kernels[*candidate].work.has_guards(),
             }
         };
         let overlapped = probing.launches[at].overlaps.map(&mut probed);
